@@ -1,0 +1,41 @@
+"""Builds the Cython kernels. Everything else is declared in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+SOURCE = Path("src/vsm")
+CHECKED = os.environ.get("VSM_BOUNDS_CHECK") == "1"
+
+# No -march=native and no -ffast-math: a wheel must run anywhere and give the same bits.
+# Fusing a * b + c would round differently from one CPU to the next.
+FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+
+extensions = [
+    Extension(
+        f"vsm.{path.stem}",
+        [path.as_posix()],
+        include_dirs=[SOURCE.as_posix()],
+        depends=[header.as_posix() for header in SOURCE.glob("*.h")],
+        extra_compile_args=FLAGS,
+    )
+    for path in sorted(SOURCE.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if CHECKED else "build/fast",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": True, "force": CHECKED}},
+)

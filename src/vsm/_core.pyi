@@ -1,0 +1,53 @@
+from vsm._types import Array, Floats, Ids, Integers
+
+SPREAD: int
+BLANKS: int
+SLACK: int
+
+def vector_level() -> int: ...
+def count_ids(ids: Array, counts: Integers, shift: int) -> None: ...
+def renumber(ids: Ids, new_ids: Ids) -> None: ...
+def remove_id(ids: Ids, offsets: Integers, unwanted: int) -> None: ...
+def count_documents(
+    ids: Ids,
+    offsets: Integers,
+    level: int,
+    accumulator: Array,
+    touched_buffer: Ids,
+    words: Ids,
+    counts: Array,
+    ends: Integers,
+) -> None: ...
+def lay_out(
+    ids: Ids,
+    offsets: Integers,
+    codes: Ids | None,
+    keep: Floats | None,
+    seed: int,
+    close_gaps: bool,
+    spacing: int,
+    stream: Ids,
+    counts: Integers,
+) -> None: ...
+def index_positions(
+    stream: Ids, start: int, stop: int, cursors: Integers, positions: Array
+) -> None: ...
+def count_windows(
+    stream: Ids,
+    positions: Array,
+    starts: Integers,
+    weights: Floats,
+    left: int,
+    right: int,
+    spacing: int,
+    n_columns: int,
+    level: int,
+    accumulator: Array,
+    touched_buffer: Ids,
+    columns: Ids,
+    values: Array,
+    ends: Integers,
+) -> None: ...
+def sum_windows(
+    stream: Ids, start: int, stop: int, weights: Floats, before: Floats, after: Floats
+) -> None: ...

@@ -1,0 +1,347 @@
+"""Loops over token ids: term-document and window counts.
+
+No table of pairs is ever built. One row at a time is added up in a dense accumulator, which
+fits in cache, and is then written out with its columns in order. A row is the work of a single
+thread, in a fixed order, so the result does not depend on how the rows are shared out.
+
+Nothing here checks its arguments. vsm.counting does, and supplies every buffer.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from vsm._machine cimport best_level, prefetch, rank_sort
+
+
+ctypedef fused sum_t:
+    uint32_t  # flat counts, where a call adds less than 2**32 - 1 in all
+    double    # all others; exact on whole numbers up to 2**53
+
+ctypedef fused index_t:
+    int32_t
+    int64_t
+
+ctypedef fused position_t:
+    uint32_t
+    int64_t
+
+
+cpdef enum:
+    # In a stream (see `lay_out`), ids from n_words on are blanks: first SPREAD for gaps, then
+    # SPREAD for the space between documents. The accumulator has cells for them too, so adding
+    # a neighbour needs no test. Using several keeps a run of them from queueing on one cell.
+    SPREAD = 8
+    BLANKS = 2 * SPREAD
+    SLACK = BLANKS + 8  # entries that a list of columns needs past its end
+
+cdef enum:
+    AHEAD = 16  # at most SLACK: how many steps early memory is asked for
+    FEW = 160   # up to here, ranking the columns beats a radix sort
+    MAX_RADIX_BITS = 11
+
+
+def vector_level():
+    """Return the widest instruction set of this CPU: 0 portable, 1 AVX2, 2 AVX-512."""
+    return best_level()
+
+
+def count_ids(const index_t[::1] ids, int64_t[::1] counts, int shift):
+    """Add 1 to counts[id + shift] for each id."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ids.shape[0]):
+            counts[ids[i] + shift] += 1
+
+
+def renumber(int32_t[::1] ids, const int32_t[::1] new_ids):
+    """Replace each id by new_ids[id]."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ids.shape[0]):
+            ids[i] = new_ids[ids[i]]
+
+
+def remove_id(int32_t[::1] ids, int64_t[::1] offsets, int32_t unwanted):
+    """Close up the documents over every occurrence of one id, and correct their offsets."""
+    cdef Py_ssize_t document, i, start = 0, size = 0
+    with nogil:
+        for document in range(1, offsets.shape[0]):
+            for i in range(start, offsets[document]):
+                ids[size] = ids[i]
+                size += ids[i] != unwanted
+            start, offsets[document] = offsets[document], size
+
+
+# ---- Writing out an accumulator
+
+cdef void radix_sort(int32_t *keys, Py_ssize_t n, int32_t limit, int32_t *out) noexcept nogil:
+    """Sort keys below `limit` into `out`. The input is used as scratch."""
+    cdef int32_t places[2 << MAX_RADIX_BITS]
+    cdef int32_t *low = places
+    cdef int32_t *high
+    cdef int32_t *source = keys
+    cdef int32_t *target = out
+    cdef int32_t key, mask, below_low, below_high
+    cdef int bits = 1, width, shift = 0
+    cdef Py_ssize_t i
+    while <int64_t> 1 << bits < limit:
+        bits += 1
+    # Digits go in pairs, counted in one pass, and the second brings the keys back to `source`.
+    width = (bits + 1) // 2 if bits <= 2 * MAX_RADIX_BITS else (bits + 3) // 4
+    mask = (1 << width) - 1
+    high = low + mask + 1
+    while shift < bits:
+        memset(places, 0, (2 * sizeof(int32_t)) << width)
+        for i in range(n):
+            low[source[i] >> shift & mask] += 1
+            high[source[i] >> shift >> width & mask] += 1
+        below_low = below_high = 0
+        for i in range(mask + 1):
+            low[i], below_low = below_low, below_low + low[i]
+            high[i], below_high = below_high, below_high + high[i]
+        for i in range(n):
+            key = source[i]
+            target[low[key >> shift & mask]] = key
+            low[key >> shift & mask] += 1
+        for i in range(n):
+            key = target[i]
+            source[high[key >> shift >> width & mask]] = key
+            high[key >> shift >> width & mask] += 1
+        shift += 2 * width
+    for i in range(n):
+        out[i] = source[i]
+
+
+cdef inline Py_ssize_t drain_touched(
+    sum_t *sums, int32_t *touched, Py_ssize_t n, int32_t limit, int level,
+    int32_t *columns, sum_t *values,
+) noexcept nogil:
+    """Move the listed cells out of the accumulator, in order, and return their number."""
+    cdef Py_ssize_t i
+    if n <= FEW:
+        rank_sort(level, touched, n, columns)
+    else:
+        radix_sort(touched, n, limit, columns)
+    for i in range(n):
+        values[i] = sums[columns[i]]
+        sums[columns[i]] = 0
+    return n
+
+
+cdef inline Py_ssize_t drain_all(
+    sum_t *sums, int32_t limit, int32_t *columns, sum_t *values
+) noexcept nogil:
+    """Move every nonzero cell out of the accumulator, and return their number."""
+    cdef Py_ssize_t n = 0
+    cdef int32_t column
+    cdef sum_t value
+    for column in range(limit):
+        value = sums[column]
+        columns[n] = column
+        values[n] = value
+        n += value != 0
+    memset(sums, 0, limit * sizeof(sum_t))
+    return n
+
+
+# ---- Term-document counts
+
+def count_documents(
+    const int32_t[::1] ids, const int64_t[::1] offsets, int level,
+    sum_t[::1] accumulator, int32_t[::1] touched_buffer,
+    int32_t[::1] words, sum_t[::1] counts, int64_t[::1] ends,
+):
+    """Write each document's distinct words and their counts, and where they end.
+
+    The accumulator has a cell for -1 and then one for each word; it is zero before and after.
+    """
+    cdef sum_t *sums = &accumulator[1]
+    cdef int32_t *touched = &touched_buffer[0]
+    cdef int32_t word, n_words = accumulator.shape[0] - 1
+    cdef Py_ssize_t document, i, n, size = 0
+    cdef sum_t before
+    with nogil:
+        for document in range(offsets.shape[0] - 1):
+            n = 0
+            accumulator[0] = 1  # so that unknown words never count as newly touched
+            for i in range(offsets[document], offsets[document + 1]):
+                word = ids[i]
+                before = sums[word]
+                sums[word] = before + 1
+                touched[n] = word
+                n += before == 0
+            size += drain_touched(sums, touched, n, n_words, level, &words[size], &counts[size])
+            ends[document] = size
+        accumulator[0] = 0
+
+
+# ---- Window counts
+
+cdef inline double uniform(uint64_t seed, uint64_t position) noexcept nogil:
+    """Return a number in [0, 1) that depends on nothing else: the SplitMix64 generator."""
+    cdef uint64_t x = seed + (position + 1) * 0x9E3779B97F4A7C15ULL
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9ULL
+    x = (x ^ x >> 27) * 0x94D049BB133111EBULL
+    return <int64_t> ((x ^ x >> 31) >> 11) / 9007199254740992.0
+
+
+def lay_out(
+    const int32_t[::1] ids, const int64_t[::1] offsets, const int32_t[::1] codes,
+    const double[::1] keep, uint64_t seed, bint close_gaps, Py_ssize_t spacing,
+    int32_t[::1] stream, int64_t[::1] counts,
+):
+    """Copy documents into a stream, with `spacing` blanks after each, and count what is there.
+
+    A word is written as codes[word], or as itself without `codes`. With `keep`, it stays with
+    probability keep[word]. Blanks also fill what is left of the stream.
+    """
+    cdef int32_t word, n_words = counts.shape[0] - BLANKS
+    cdef Py_ssize_t document, i, size = 0
+    cdef bint sampled = keep is not None, coded = codes is not None, gap
+    with nogil:
+        for document in range(offsets.shape[0] - 1):
+            for i in range(offsets[document], offsets[document + 1]):
+                word = ids[i]
+                gap = word < 0
+                word += gap
+                if sampled:
+                    gap |= uniform(seed, i) >= keep[word]
+                if coded:
+                    word = codes[word]
+                word += -gap & (n_words + (i & SPREAD - 1) - word)
+                stream[size] = word
+                counts[word] += 1
+                size += not (gap & close_gaps)
+            for i in range(size, size + spacing):
+                stream[i] = n_words + SPREAD + (i & SPREAD - 1)
+            size += spacing
+        for i in range(size, stream.shape[0]):
+            stream[i] = n_words + SPREAD
+
+
+def index_positions(
+    const int32_t[::1] stream, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] cursors,
+    position_t[::1] positions,
+):
+    """Counting sort: list each position at its word's cursor, unless that cursor is negative."""
+    cdef Py_ssize_t i, last = stop - 1
+    cdef int64_t cursor
+    cdef position_t *out = &positions[0]
+    with nogil:
+        for i in range(start, stop):
+            prefetch(&cursors[stream[min(i + 2 * AHEAD, last)]])
+            prefetch(out + cursors[stream[min(i + AHEAD, last)]])
+            cursor = cursors[stream[i]]
+            if cursor >= 0:
+                out[cursor] = <position_t> i
+                cursors[stream[i]] = cursor + 1
+
+
+cdef struct Window:
+    Py_ssize_t left, right  # how far it reaches
+    const double *weights   # by distance, from 1; ignored for flat counts
+    int32_t edge            # ids from here on are the space between documents
+    bint spaced             # whether that space is as wide as the window
+
+
+cdef inline Py_ssize_t add_side(
+    const int32_t *centre, Py_ssize_t step, Py_ssize_t reach, const Window *window, bint spaced,
+    sum_t *sums, int32_t *touched, Py_ssize_t n,
+) noexcept nogil:
+    """Add the neighbours on one side of a token. List newly touched cells, if given a list."""
+    cdef Py_ssize_t distance
+    cdef int32_t column
+    cdef sum_t before, weight = 1
+    for distance in range(1, reach + 1):
+        column = centre[step * distance]
+        if not spaced and column >= window.edge:
+            break
+        if sum_t is double:
+            weight = window.weights[distance - 1]
+        before = sums[column]
+        sums[column] = before + weight
+        if touched != NULL:
+            touched[n] = column
+            n += (before == 0) & (weight != 0)
+    return n
+
+
+cdef inline Py_ssize_t add_row(
+    const int32_t *stream, const position_t *positions, Py_ssize_t count, Window window,
+    bint spaced, sum_t *sums, int32_t *touched,
+) noexcept nogil:
+    """Add the neighbours of every occurrence of one word."""
+    cdef Py_ssize_t i, n = 0
+    cdef const int32_t *centre
+    for i in range(count):
+        centre = stream + positions[i + AHEAD]
+        prefetch(centre - window.left)
+        prefetch(centre + window.right)
+        centre = stream + positions[i]
+        n = add_side(centre, -1, window.left, &window, spaced, sums, touched, n)
+        n = add_side(centre, 1, window.right, &window, spaced, sums, touched, n)
+    return n
+
+
+def count_windows(
+    const int32_t[::1] stream, const position_t[::1] positions, const int64_t[::1] starts,
+    const double[::1] weights, Py_ssize_t left, Py_ssize_t right, Py_ssize_t spacing,
+    int32_t n_columns, int level, sum_t[::1] accumulator, int32_t[::1] touched_buffer,
+    int32_t[::1] columns, sum_t[::1] values, int64_t[::1] ends,
+):
+    """Write the cells of each row, and where they end.
+
+    Row r's word stands at positions[starts[r]:starts[r + 1]], and SLACK entries follow the last
+    row's. Only ids below `n_columns` are written. The accumulator has a cell for every id of the
+    stream. Those below `n_columns` are zero before and after. The others are set above zero
+    here, so that they are never listed as newly touched.
+    """
+    cdef sum_t *sums = &accumulator[0]
+    cdef int32_t *touched = &touched_buffer[0]
+    cdef const position_t *occurrences
+    cdef Py_ssize_t row, count, i, n, size = 0, n_ids = accumulator.shape[0]
+    cdef Window window = Window(
+        left, right, &weights[0], n_ids - SPREAD, spacing >= max(left, right)
+    )
+    with nogil:
+        for i in range(n_columns, n_ids):
+            sums[i] = 1
+        for row in range(starts.shape[0] - 1):
+            occurrences, count = &positions[starts[row]], starts[row + 1] - starts[row]
+            # Each call below is compiled apart, with its constant arguments folded in.
+            if window.spaced and count * (left + right) > n_columns // 4:
+                # So many cells are hit that reading them all is cheaper than listing them.
+                add_row(&stream[0], occurrences, count, window, True, sums, NULL)
+                n = drain_all(sums, n_columns, &columns[size], &values[size])
+            else:
+                if window.spaced:
+                    n = add_row(&stream[0], occurrences, count, window, True, sums, touched)
+                else:
+                    n = add_row(&stream[0], occurrences, count, window, False, sums, touched)
+                drain_touched(sums, touched, n, n_columns, level, &columns[size], &values[size])
+            size += n
+            ends[row] = size
+
+
+def sum_windows(
+    const int32_t[::1] stream, Py_ssize_t start, Py_ssize_t stop, const double[::1] weights,
+    double[::1] before, double[::1] after,
+):
+    """Add up, for each word, the weights of all its neighbours before it and after it."""
+    cdef int32_t word, other, n_words = before.shape[0]
+    cdef Py_ssize_t i, distance
+    cdef double total
+    with nogil:
+        for i in range(start, stop):
+            word = stream[i]
+            if word >= n_words:
+                continue
+            total = 0
+            for distance in range(1, weights.shape[0] + 1):
+                other = stream[i + distance]
+                if other < n_words:
+                    total += weights[distance - 1]
+                    before[other] += weights[distance - 1]
+                elif other >= n_words + SPREAD:
+                    break
+            after[word] += total

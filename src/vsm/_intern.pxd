@@ -1,0 +1,32 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+
+cdef enum:
+    OVERREAD = 16  # a word's bytes are read this many at a time, so buffers end with such slack
+
+
+cdef struct Slot:
+    uint64_t head   # bytes 0-7 of a short word, or the hash of a long one
+    uint32_t tail   # bytes 8-11 of a short word, or LONG
+    int32_t number  # the word's id plus one; 0 in an empty slot
+
+
+cdef class WordTable:
+    cdef readonly Py_ssize_t size
+    cdef uint64_t mask
+    cdef Slot *slots
+    cdef uint8_t *text      # the words' UTF-8, end to end
+    cdef int64_t *bounds    # word i is text[bounds[i]:bounds[i + 1]]
+    cdef int64_t *tallies   # how often each word was scanned
+    cdef Py_ssize_t word_room, text_room
+    cdef object slot_array, text_array, bound_array, tally_array
+
+    cdef int intern_spans(
+        self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
+        int32_t *ids, bint add,
+    ) except -1 nogil
+    cdef int32_t insert(
+        self, Slot *slot, Slot key, const uint8_t *word, Py_ssize_t size
+    ) except -1 nogil
+    cdef int make_room(self, Py_ssize_t words, Py_ssize_t size) except -1
+    cdef int rehash(self, Py_ssize_t n_slots) except -1

@@ -1,0 +1,15 @@
+from vsm._types import Array
+
+PANEL_BYTES: int
+
+def multiply(
+    starts: Array,
+    stops: Array,
+    indices: Array,
+    values: Array,
+    transposed: bool,
+    level: int,
+    panel: Array,
+    out: Array,
+) -> None: ...
+def cut_lines(starts: Array, stops: Array, indices: Array, bound: int, cuts: Array) -> None: ...

@@ -1,0 +1,66 @@
+"""Sparse × dense, which is all that the SVD asks of its matrix.
+
+The dense side is a panel PANEL_BYTES wide, so that a row of it lives in registers and all of it
+in cache. The loops themselves are in _products.h, where each can be compiled for three
+instruction sets. vsm._operator supplies the panels and shares out the work.
+"""
+
+from libc.stdint cimport int32_t, int64_t
+
+
+ctypedef fused index_t:
+    int32_t
+    int64_t
+
+ctypedef fused real_t:
+    float
+    double
+
+
+cdef extern from "_products.h" nogil:
+    int VSM_PANEL_BYTES
+    void vsm_product(
+        bint transposed, int level, size_t real_size, size_t index_size, size_t n_lines,
+        const void *starts, const void *stops, const void *indices, const void *values,
+        const void *panel, void *out,
+    )
+
+
+PANEL_BYTES = VSM_PANEL_BYTES
+
+
+def multiply(
+    const index_t[::1] starts, const index_t[::1] stops, const index_t[::1] indices,
+    const real_t[::1] values, bint transposed, int level,
+    const real_t[:, ::1] panel, real_t[:, ::1] out,
+):
+    """Multiply a panel by the cells from starts[r] up to stops[r] of each line r.
+
+    Set out[r] = Σ value × panel[index], or if `transposed`, add value × panel[r] to out[index].
+    """
+    if starts.shape[0] and values.shape[0]:
+        with nogil:
+            vsm_product(
+                transposed, level, sizeof(real_t), sizeof(index_t), starts.shape[0],
+                &starts[0], &stops[0], &indices[0], &values[0], &panel[0, 0], &out[0, 0],
+            )
+    elif not transposed:
+        out[:, :] = 0
+
+
+def cut_lines(
+    const index_t[::1] starts, const index_t[::1] stops, const index_t[::1] indices,
+    int64_t bound, index_t[::1] cuts,
+):
+    """Set cuts[r] to the first cell of line r whose index is at least `bound`."""
+    cdef Py_ssize_t line, low, high, middle
+    with nogil:
+        for line in range(starts.shape[0]):
+            low, high = starts[line], stops[line]
+            while low < high:
+                middle = (low + high) // 2
+                if indices[middle] < bound:
+                    low = middle + 1
+                else:
+                    high = middle
+            cuts[line] = <index_t> low

@@ -1,0 +1,62 @@
+from typing import final
+
+from vsm._types import Array, Floats, Ids, Integers
+
+NEARLY_ONE: float
+
+def sort(scores: Floats, found: Integers, sizes: Integers) -> None: ...
+def measure(rows: Array, lengths: Floats) -> None: ...
+def shortlist(
+    rough: Array,
+    first: int,
+    scales: Floats,
+    queries: Floats,
+    items: Array,
+    divisors: Floats,
+    cosine: bool,
+    threshold: float,
+    mask: Array | None,
+    own: Integers,
+    scores: Floats,
+    found: Integers,
+    sizes: Integers,
+) -> None: ...
+def post(
+    indptr: Array,
+    terms: Array,
+    values: Floats,
+    first: int,
+    scale: float,
+    cursors: Integers,
+    items: Ids,
+    weights: Array,
+) -> None: ...
+
+@final
+class Postings:
+    def __new__(
+        cls,
+        starts: Integers,
+        items: Ids,
+        weights: Array,
+        highest: Array,
+        lowest: Array,
+        scale: float,
+        n_items: int,
+    ) -> Postings: ...
+    def search(
+        self,
+        indptr: Array,
+        indices: Array,
+        values: Floats,
+        query_indptr: Integers,
+        query_terms: Integers,
+        query_values: Floats,
+        cosine: bool,
+        threshold: float,
+        mask: Array | None,
+        own: Integers,
+        scores: Floats,
+        found: Integers,
+        sizes: Integers,
+    ) -> None: ...
