@@ -1,0 +1,45 @@
+"""Text to vectors by counting: term-document and word-word matrices, tf-idf, PPMI and SVD.
+
+Each stage is a function from one immutable value to the next.
+
+Examples
+--------
+>>> corpus = vsm.Corpus.from_texts(["a cherry pie", "a plum pie", "the big data"])
+>>> weights = vsm.ppmi(vsm.word_word(corpus, window=2))
+>>> vsm.Vectors(weights).most_similar("cherry", topn=1)
+[('plum', 1.0)]
+"""
+
+from vsm._version import VERSION as __version__
+from vsm.counting import term_document, word_word
+from vsm.decomposition import SVD, svd
+from vsm.embedding import embed
+from vsm.matrix import Matrix
+from vsm.similarity import cosine
+from vsm.statistics import Statistics
+from vsm.storage import load
+from vsm.text.corpus import Corpus
+from vsm.text.tokenizer import Tokenizer
+from vsm.text.vocabulary import Vocabulary
+from vsm.vectors import Vectors
+from vsm.weighting import pmi, ppmi, tfidf
+
+__all__ = [
+    "SVD",
+    "Corpus",
+    "Matrix",
+    "Statistics",
+    "Tokenizer",
+    "Vectors",
+    "Vocabulary",
+    "__version__",
+    "cosine",
+    "embed",
+    "load",
+    "pmi",
+    "ppmi",
+    "svd",
+    "term_document",
+    "tfidf",
+    "word_word",
+]

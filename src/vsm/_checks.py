@@ -1,0 +1,70 @@
+"""Checks on arguments. A wrong type is a TypeError, and a wrong value a ValueError."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import TypeVar
+
+import numpy as np
+
+_T = TypeVar("_T")
+
+
+def integer(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> int:
+    """Return a whole number that lies within inclusive bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    _within(name, int(value), least, most)
+    return int(value)
+
+
+def real(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
+    """Return a finite number that lies within inclusive bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, not {value}")
+    _within(name, float(value), least, most)
+    return float(value)
+
+
+def positive(name: str, value: object, most: float = math.inf) -> float:
+    """Return a finite number above zero."""
+    number = real(name, value, most=most)
+    if number <= 0:
+        raise ValueError(f"{name} must be above 0, not {value}")
+    return number
+
+
+def _within(name: str, value: float, least: float, most: float) -> None:
+    if value < least:
+        raise ValueError(f"{name} must be at least {least:,}, not {value:,}")
+    if value > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {value:,}")
+
+
+def seed(value: object) -> int:
+    """Return a seed for a random generator."""
+    return integer("seed", value, 0, 2**64 - 1)
+
+
+def flag(name: str, value: object) -> bool:
+    """Return True or False. A string such as "no" would be true, so nothing else is taken."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {type(value).__name__}")
+    return bool(value)
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    """Return one of a few strings."""
+    if isinstance(value, str) and value in options:
+        return value
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+
+
+def instance(name: str, value: object, kind: type[_T], advice: str = "") -> _T:
+    """Return an object of one class."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}{advice}")
+    return value

@@ -1,0 +1,79 @@
+"""Checks a matrix that is to be weighted, and finds its words and its documents."""
+
+from typing import Any
+
+import numpy as np
+
+from vsm import _checks, _core, _parallel, _sparse, _table
+from vsm._parallel import Workers
+from vsm._types import Integers, Json, Sparse
+from vsm.matrix import Matrix, _as_matrix
+
+# Beyond these, a product of two totals would leave the range of float64.
+_SMALLEST, _LARGEST = 1e-100, 1e100
+
+
+def as_counts(source: Any) -> Matrix:
+    """Return a Matrix whose stored values are all above 0."""
+    matrix = _as_matrix(source, "counts")
+    if "weighting" in matrix._settings:
+        raise ValueError(
+            f"these are {matrix._settings['weighting']['scheme']} weights, not counts; "
+            "to weight them again all the same, pass their .values"
+        )
+    values = matrix._values.data
+    if not len(values) or matrix._counted_here:
+        return matrix
+    if values.min() < 0:
+        place = _table.cell(matrix._as_table(), values.argmin())
+        raise ValueError(f"counts must not be negative, but {place}")
+    if float(values.min()) < _SMALLEST or float(values.max()) > _LARGEST:
+        worst = values.argmin() if float(values.min()) < _SMALLEST else values.argmax()
+        place = _table.cell(matrix._as_table(), worst)
+        raise ValueError(f"counts must be from {_SMALLEST} to {_LARGEST}, but {place}")
+    return matrix
+
+
+class Documents:
+    """Term-document counts, stored document by document."""
+
+    def __init__(self, counts: Any, words: str | None) -> None:
+        self._matrix = as_counts(counts)
+        recorded = self._matrix._settings.get("words")
+        if words is None and recorded is None:
+            raise ValueError(
+                "say where the words are: words='rows', or words='columns' as in scikit-learn"
+            )
+        self._axis = _checks.choice("words", words or recorded, ("rows", "columns"))
+        if recorded not in (None, self._axis):
+            raise ValueError(f"words={words!r}, but this Matrix has its words in its {recorded}")
+        in_rows = self._axis == "rows"
+        self.words = self._matrix.rows if in_rows else self._matrix.columns
+        self.values = _sparse.in_layout(self._matrix._values, "csc" if in_rows else "csr")
+
+    def __len__(self) -> int:
+        return len(self.values.indptr) - 1
+
+    def frequencies(self, workers: Workers) -> Integers:
+        """Return the number of documents that hold each word."""
+        return document_frequencies(self.values.indices, len(self.words), workers)
+
+    def weighted(self, weights: Sparse, weighting: Json) -> Matrix:
+        """Return weights under the labels of the counts."""
+        settings = self._matrix._settings | {"words": self._axis, "weighting": weighting}
+        return Matrix._of(weights, self._matrix.rows, self._matrix.columns, settings)
+
+
+def document_frequencies(indices: Any, n_words: int, workers: Workers) -> Integers:
+    """Return how often each word is among the indices of a canonical array of documents."""
+
+    def count(span: slice) -> Integers:
+        part = np.zeros(n_words, np.int64)
+        _core.count_ids(indices[span], part, 0)
+        return part
+
+    df = np.zeros(n_words, np.int64)
+    spans = _parallel.spans(len(indices), max(4 * _parallel.GRAIN, 16 * n_words))
+    for part in workers.map(count, spans):
+        df += part
+    return df

@@ -1,0 +1,135 @@
+"""Runs kernels over ranges of their input, on threads that live for one call.
+
+With no lasting pool a fork is safe, and Ctrl-C and progress bars act between two ranges.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice, pairwise
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from vsm import _checks
+from vsm._types import Array
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+# The tokens, bytes or nonzeros in one range: about a millisecond of work, whose output fits in
+# cache. Ranges depend on this alone, never on the number of threads, and so no result does.
+GRAIN = 1 << 19
+MAX_THREADS = 1024
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None or -1 is every core that the process may use, -2 all but one."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    n_jobs = _checks.integer("n_jobs", n_jobs, most=MAX_THREADS)
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0; pass None for all cores")
+    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
+    """Group lines into ranges of about equal work. Line i costs offsets[i + 1] - offsets[i]."""
+    grain = grain or GRAIN
+    n_lines = len(offsets) - 1
+    if offsets[-1] - offsets[0] <= grain:
+        return [slice(0, n_lines)]
+    marks = np.arange(int(offsets[0]) + grain, int(offsets[-1]), grain, dtype=offsets.dtype)
+    cuts = np.unique([0, *np.searchsorted(offsets, marks).tolist(), n_lines])
+    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
+
+
+def spans(size: int, grain: int | None = None) -> list[slice]:
+    """Cut the range from 0 to `size` into equal parts."""
+    grain = grain or GRAIN
+    return [slice(start, min(start + grain, size)) for start in range(0, size, grain)]
+
+
+def with_end(lines: slice) -> slice:
+    """Widen a range of lines to the range of their offsets, which has one more entry."""
+    return slice(lines.start, lines.stop + 1)
+
+
+class Workers:
+    """The `n_jobs` and `progress` of one public call."""
+
+    def __init__(self, n_jobs: int | None, progress: bool = False) -> None:
+        self.threads = thread_count(n_jobs)
+        self.progress = _checks.flag("progress", progress)
+
+    def map(
+        self, function: Callable[[_Task], _Result], tasks: Iterable[_Task], title: str = ""
+    ) -> Iterator[_Result]:
+        """Yield the results in order. Tasks are drawn in this thread, a few ahead of them."""
+        total = len(tasks) if isinstance(tasks, list) else None
+        with self.bar(title, total) as advance:
+            for result in self._results(function, iter(tasks)):
+                yield result
+                advance(1)
+
+    def run(
+        self, function: Callable[[_Task], object], tasks: Iterable[_Task], title: str = ""
+    ) -> None:
+        """Run tasks for their effect."""
+        deque(self.map(function, tasks, title), maxlen=0)
+
+    def _results(
+        self, function: Callable[[_Task], _Result], tasks: Iterator[_Task]
+    ) -> Iterator[_Result]:
+        first = list(islice(tasks, 2))
+        if self.threads == 1 or len(first) < 2:
+            yield from map(function, chain(first, tasks))
+            return
+        pending: deque[Future[_Result]] = deque()
+        pool = ThreadPoolExecutor(self.threads, "vsm")
+        try:
+            for task in chain(first, tasks):
+                pending.append(pool.submit(function, task))
+                if len(pending) > 3 * self.threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def bar(
+        self, title: str, total: int | None = None, unit: str = " blocks"
+    ) -> Iterator[Callable[[int], object]]:
+        """Give a function that advances a progress bar. Work with no title shows none."""
+        if not (self.progress and title):
+            yield lambda steps: None
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(desc=title, total=total, unit=unit, unit_scale=unit == "B", leave=False) as bar:
+            yield bar.update
+
+
+class PerThread(Generic[_Result]):
+    """Scratch space of which each thread gets its own, made when it first asks."""
+
+    def __init__(self, make: Callable[[], _Result]) -> None:
+        self._make = make
+        self._made: dict[int, _Result] = {}
+
+    def get(self) -> _Result:
+        """Return the calling thread's."""
+        thread = threading.get_ident()
+        if thread not in self._made:
+            self._made[thread] = self._make()
+        return self._made[thread]
+
+    def all(self) -> list[_Result]:
+        """Return every thread's."""
+        return list(self._made.values())

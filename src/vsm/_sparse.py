@@ -1,0 +1,210 @@
+"""Compressed sparse arrays that the kernels can trust.
+
+A line is a row of a CSR array or a column of a CSC one. In a canonical array each line's indices
+rise, `indices` and `indptr` share one type, and all three arrays are read-only.
+"""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import DTypeLike
+
+from vsm import _parallel, _weigh
+from vsm._archive import Reader, Writer
+from vsm._arrays import Growing, frozen
+from vsm._parallel import Workers
+from vsm._types import Array, Floats, Integers, Json, Sparse
+
+MAX_INT32 = 2**31 - 1
+VALUE_TYPES = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+VALUE_TYPES += ["float32", "float64"]
+
+_CLASSES = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
+
+
+class Block(NamedTuple):
+    """Consecutive lines as a kernel wrote them, with room to spare after the last."""
+
+    indices: Array
+    values: Array
+    ends: Integers
+
+
+def assemble(
+    values: Array, indices: Array, indptr: Array, shape: tuple[int, int], layout: str
+) -> Sparse:
+    """Wrap arrays that are known to be in order, without copying them."""
+    index_type = np.int32 if max(*shape, len(values)) <= MAX_INT32 else np.int64
+    array = _CLASSES[layout](
+        (values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False)),
+        shape=shape,
+    )
+    array.has_canonical_format = True
+    for part in (array.data, array.indices, array.indptr):
+        frozen(part)
+    return array
+
+
+def adopt(array: Sparse) -> Sparse:
+    """Make canonical an array that SciPy has just made, and nobody else holds."""
+    if not array.has_canonical_format:
+        array.sum_duplicates()
+    return assemble(array.data, array.indices, array.indptr, array.shape, array.format)
+
+
+def in_layout(array: Sparse, layout: str) -> Sparse:
+    """Return a canonical array as CSR or CSC."""
+    return array if array.format == layout else adopt(array.asformat(layout))
+
+
+def transposed(array: Sparse) -> Sparse:
+    """Return the transpose of a canonical array, on the same memory."""
+    layout = "csc" if array.format == "csr" else "csr"
+    return assemble(array.data, array.indices, array.indptr, array.shape[::-1], layout)
+
+
+def with_values(array: Sparse, values: Array, drop_zeros: bool) -> Sparse:
+    """Return an array with new values in the same cells."""
+    if not drop_zeros:
+        return assemble(values, array.indices, array.indptr, array.shape, array.format)
+    result = _CLASSES[array.format](
+        (values, array.indices.copy(), array.indptr.copy()), array.shape
+    )
+    result.eliminate_zeros()
+    return adopt(result)
+
+
+def lent(array: Sparse) -> Sparse:
+    """Return an array for users: whatever they set on it, ours stays as it was checked."""
+    loan = copy.copy(array)
+    loan.data, loan.indices, loan.indptr = (
+        part.view() for part in (array.data, array.indices, array.indptr)
+    )
+    return loan
+
+
+def join(
+    blocks: Iterable[Block], shape: tuple[int, int], layout: str, dtype: DTypeLike, most: int
+) -> Sparse:
+    """Join blocks, which hold at most `most` cells in all, into one array."""
+    indices = Growing(np.int32 if max(shape) <= MAX_INT32 else np.int64, most)
+    values, indptr = Growing(dtype, most), [np.zeros(1, np.int64)]
+    for block in blocks:
+        size = block.ends[-1] if len(block.ends) else 0
+        indptr.append(block.ends + values.size)
+        indices.append(block.indices[:size])
+        values.append(block.values[:size])
+    return assemble(values.finish(), indices.finish(), np.concatenate(indptr), shape, layout)
+
+
+def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:
+    """Turn a pair for (rows, columns) into one for (lines, indices), or back."""
+    return (rows, columns) if array.format == "csr" else (columns, rows)
+
+
+def kernel_values(array: Sparse) -> Array:
+    """Return the values in a type that the kernels take."""
+    values: Array = array.data
+    return values if values.dtype.name in ("int64", "float32") else np.asarray(values, np.float64)
+
+
+def sums(array: Sparse, workers: Workers) -> tuple[Floats, Floats]:
+    """Return the sums of the rows and of the columns, in float64."""
+    n_lines, n_indices = oriented(array, *array.shape)
+    along, across, values = np.zeros(n_lines), np.zeros(n_indices), kernel_values(array)
+
+    def sum_range(lines: slice) -> Floats:
+        part, indptr = np.zeros(n_indices), array.indptr[_parallel.with_end(lines)]
+        _weigh.sum_lines(indptr, array.indices, values, along[lines], part)
+        return part
+
+    grain = max(4 * _parallel.GRAIN, 16 * n_indices)
+    for part in workers.map(sum_range, _parallel.ranges(array.indptr, grain)):
+        across += part
+    return oriented(array, along, across)
+
+
+def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    """Move row i to rows[i] and column j to columns[j], in an array of a new shape. -1 drops."""
+    line_places, index_places = oriented(array, rows, columns)
+    n_lines, n_indices = oriented(array, *shape)
+    lines = array if array.format == "csr" else transposed(array)
+    sources = np.full(n_lines, -1)
+    sources[line_places[line_places >= 0]] = np.flatnonzero(line_places >= 0)
+    if not np.array_equal(sources, np.arange(lines.shape[0])):
+        lines = lines[sources[sources >= 0]]
+    values, indices = lines.data, lines.indices
+    indptr = lines.indptr[np.concatenate([[0], np.cumsum(sources >= 0)])]
+    if np.array_equal(index_places, np.arange(len(index_places))):
+        return assemble(values, indices, indptr, shape, array.format)
+    indices = index_places.astype(np.int32 if n_indices <= MAX_INT32 else np.int64)[indices]
+    kept = np.flatnonzero(indices >= 0)
+    parts = values[kept], indices[kept], np.searchsorted(kept, indptr)
+    return adopt(_CLASSES[array.format](parts, shape=shape))
+
+
+def cell_at(array: Sparse, place: int) -> tuple[int, int]:
+    """Return the row and column of a stored value."""
+    line = int(np.searchsorted(array.indptr, place, "right")) - 1
+    return oriented(array, line, int(array.indices[place]))
+
+
+def canonical(array: Sparse, dtype: DTypeLike) -> Sparse:
+    """Return a checked, canonical copy of a user's sparse array, with no stored zeros.
+
+    SciPy's own loops trust an array as ours do, so it is checked before they see it.
+    """
+    if array.format == "coo":
+        array = scipy.sparse.coo_array((array.data.astype(dtype), array.coords), shape=array.shape)
+    elif array.format == "bsr":
+        n_lines, n_indices = np.array(array.shape) // array.blocksize
+        check_structure(array.indptr, array.indices, len(array.data), n_lines, n_indices)
+    if array.format not in _CLASSES:
+        array = array.tocsr()
+    check_structure(array.indptr, array.indices, len(array.data), *oriented(array, *array.shape))
+    size = array.indptr[-1]
+    parts = array.data[:size].astype(dtype), array.indices[:size].copy(), array.indptr.copy()
+    result = _CLASSES[array.format](parts, shape=array.shape)
+    result.sum_duplicates()
+    result.eliminate_zeros()
+    return adopt(result)
+
+
+def check_structure(indptr: Array, indices: Array, size: int, n_lines: int, n_indices: int) -> None:
+    """Refuse an array that points outside itself."""
+    if indptr.dtype.kind not in "iu" or indices.dtype.kind not in "iu" or indices.ndim != 1:
+        raise ValueError("the sparse array's indptr and indices must be flat arrays of integers")
+    if indptr.shape != (n_lines + 1,) or indptr[0] != 0 or indptr[-1] > min(size, len(indices)):
+        raise ValueError("the sparse array's indptr does not match its shape and its data")
+    if (indptr[1:] < indptr[:-1]).any():
+        raise ValueError("the sparse array's indptr must not fall")
+    used = indices[: indptr[-1]]
+    if len(used) and (used.min() < 0 or used.max() >= n_indices):
+        wrong = used.min() if used.min() < 0 else used.max()
+        raise ValueError(f"the sparse array has the index {wrong}, out of range for {n_indices}")
+
+
+def write(file: Writer, name: str, array: Sparse) -> Json:
+    """Write a canonical array, and return its entry in the manifest."""
+    for part in ("data", "indices", "indptr"):
+        file.array(f"{name}.{part}", getattr(array, part))
+    return {"layout": array.format, "shape": [int(size) for size in array.shape]}
+
+
+def read(file: Reader, name: str, record: Json) -> Sparse:
+    """Read an array, and check that it is canonical."""
+    layout, (n_rows, n_columns) = record["layout"], (len(range(n)) for n in record["shape"])
+    n_lines, n_indices = {"csr": (n_rows, n_columns), "csc": (n_columns, n_rows)}[layout]
+    values = file.array(f"{name}.data", VALUE_TYPES, [None])
+    indices = file.array(f"{name}.indices", ["int32", "int64"], [len(values)])
+    indptr = file.array(f"{name}.indptr", [indices.dtype.name], [n_lines + 1])
+    check_structure(indptr, indices, len(values), n_lines, n_indices)
+    array = _CLASSES[layout]((values, indices, indptr), shape=(n_rows, n_columns))
+    if indptr[-1] != len(values) or not array.has_canonical_format:
+        raise ValueError(f"the indices of {name} are out of order")
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        raise ValueError(f"{name} is not finite")
+    return adopt(array)

@@ -1,0 +1,74 @@
+"""The ``vsm`` command."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import vsm
+from vsm import _cpu
+from vsm._display import printable
+from vsm.cli import _build, _demo, _info, _query
+
+__all__ = ["main"]
+
+_MISTAKES = (ValueError, TypeError, KeyError, OSError, ImportError, MemoryError)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="vsm", description="Text to vectors by counting.", allow_abbrev=False)
+    version = f"vsm {vsm.__version__} ({_cpu.LEVELS[_cpu.level]})"
+    parser.add_argument("--version", action="version", version=version)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (_demo, _build, _query, _info):
+        module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status.
+
+    Examples
+    --------
+    >>> main(["info", "missing.vsm"])
+    1
+    """
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
+            arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all that it wants. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except _MISTAKES as error:
+        _report(_message(error))
+        return 1
+    return 0
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, KeyError):
+        return str(error.args[0])
+    return str(error) or "out of memory"
+
+
+def _report(message: str) -> None:
+    print(f"vsm: {printable(message)}", file=sys.stderr)

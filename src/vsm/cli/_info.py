@@ -1,0 +1,53 @@
+"""The command that describes a file, or this installation."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+import vsm
+from vsm import _cpu, _parallel
+from vsm._types import Json
+from vsm.cli import _options, _output
+from vsm.cli._options import Arguments, Commands
+
+
+def register(commands: Commands) -> None:
+    """Add this command."""
+    parser = _options.command(commands, "info", info)
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a file that vsm wrote")
+    _options.add_json(parser)
+
+
+def info(arguments: Arguments) -> None:
+    """Check and describe a file, or with no file, this installation."""
+    record: Json = {"vsm": vsm.__version__, "vector path": _cpu.LEVELS[_cpu.level]}
+    if arguments.file is None:
+        record |= {"threads": _parallel.thread_count(None)}
+        record |= {"numpy": np.__version__, "scipy": scipy.__version__}
+    else:
+        loaded = vsm.load(arguments.file, mmap=True)
+        loaded._read_all()
+        settings = getattr(loaded, "_settings", {})
+        record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
+    _output.fields(record, arguments.json)
+
+
+def sizes(stored: Any) -> Json:
+    """Return the kind and the dimensions of an object."""
+    record: Json = {"kind": stored._kind}
+    if isinstance(stored, vsm.Corpus):
+        record |= {"documents": len(stored), "tokens": len(stored.ids)}
+        record |= {"words": len(stored.vocabulary)}
+    elif isinstance(stored, vsm.Statistics):
+        record |= {"documents": stored.n_documents, "words": len(stored.words)}
+    elif isinstance(stored, vsm.Matrix):
+        record |= {"rows": stored.shape[0], "columns": stored.shape[1]}
+        record |= {"stored": int(stored.values.nnz), "dtype": stored.values.dtype.name}
+    elif isinstance(stored, vsm.SVD):
+        record |= {"rows": len(stored.rows), "columns": len(stored.columns)}
+        record |= {"components": len(stored.s), "energy": float(stored.energy[-1])}
+    else:
+        record |= {"words": len(stored), "dimensions": stored.values.shape[1]}
+        record |= {"dtype": stored.values.dtype.name}
+    return record

@@ -1,0 +1,147 @@
+"""Options that several commands share, and what they stand for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import vsm
+from vsm import _archive
+from vsm._types import Json
+from vsm.text.tokenizer import _restore
+
+Parser: TypeAlias = argparse.ArgumentParser
+Arguments: TypeAlias = argparse.Namespace
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction[Any]
+else:
+    Commands = Any
+
+
+def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> Parser:
+    """Add a command, which its function's docstring describes."""
+    about = (run.__doc__ or "").strip()
+    summary = about.partition("\n")[0]
+    parser: Parser = commands.add_parser(name, help=summary, description=about, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_reading(parser: Parser, min_count: int) -> None:
+    """Add the options that turn files into a Corpus."""
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
+    add = parser.add_argument_group("reading").add_argument
+    add("--document", choices=["line", "paragraph", "file"], help="one document (default: line)")
+    add("--encoding", help="of the files (default: utf-8)")
+    add("--errors", help="for undecodable bytes: strict (default), replace or ignore")
+    add("--keep-case", action="store_true", help="do not lower-case")
+    add("--punctuation", action="store_true", help="make punctuation marks tokens")
+    add("--stop-words", metavar="FILE", help="'english', or a file of words to remove")
+    add("--stemmer", metavar="LANGUAGE", help="stem with Snowball")
+    add("--max-words", type=int, metavar="N", help="keep only the N commonest words")
+    add(
+        "--min-count",
+        type=int,
+        default=min_count,
+        metavar="N",
+        help="leave out rarer words (default: %(default)s)",
+    )
+
+
+def add_output(parser: Parser) -> None:
+    """Add the options of a command that works for a while and writes a file."""
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
+    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    add_json(parser)
+
+
+def add_json(parser: Parser) -> None:
+    """Add the switch from a table to JSON."""
+    parser.add_argument("--json", action="store_true", help="print JSON, not a table")
+
+
+def given(arguments: Arguments, *names: str) -> Json:
+    """Return the options that were given. For the others, the library's defaults hold."""
+    values = {name: getattr(arguments, name) for name in names}
+    return {
+        name: value for name, value in values.items() if value is not None and value is not False
+    }
+
+
+def refuse(arguments: Arguments, names: tuple[str, ...], reason: str) -> None:
+    """Refuse options that would have no effect."""
+    for name in given(arguments, *names):
+        raise ValueError(f"--{name.replace('_', '-')} does not apply {reason}")
+
+
+def running(arguments: Arguments) -> Json:
+    """Return `n_jobs` and `progress`."""
+    return {"n_jobs": arguments.jobs, "progress": sys.stderr.isatty()}
+
+
+def check_output(output: str, inputs: list[str]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    folder = os.path.dirname(output) or "."
+    if not os.path.isdir(folder):
+        raise ValueError(f"cannot write to {output}: there is no folder {folder}")
+    _archive.check_target(output)
+    if os.path.exists(output) and any(
+        os.path.exists(p) and os.path.samefile(p, output) for p in inputs
+    ):
+        raise ValueError(f"{output} is also an input, and would be lost; choose another output")
+
+
+READING = (
+    *("document", "encoding", "errors", "max_words"),
+    *("keep_case", "punctuation", "stop_words", "stemmer"),
+)
+
+
+def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
+    """Return the tokenizer that the reading options describe."""
+    stop_words = arguments.stop_words
+    if stop_words not in (None, "english"):
+        split = vsm.Tokenizer(lowercase=False)
+        options = given(arguments, "encoding", "errors")
+        stop_words = vsm.Corpus.from_files(stop_words, tokenizer=split, **options).vocabulary
+    return vsm.Tokenizer(
+        lowercase=not arguments.keep_case,
+        punctuation=arguments.punctuation,
+        stop_words=stop_words,
+        stemmer=arguments.stemmer,
+    )
+
+
+def source(arguments: Arguments, *saved: type) -> Any:
+    """Return the text files as a Corpus, or else the one saved object that was given."""
+    if len(arguments.files) == 1 and _archive.is_archive(arguments.files[0]):
+        refuse(arguments, READING, "to a saved file, whose text is already read")
+        loaded = load(arguments.files[0], vsm.Corpus, *saved)
+        return loaded._prune(arguments.min_count) if isinstance(loaded, vsm.Corpus) else loaded
+    return vsm.Corpus.from_files(
+        arguments.files,
+        tokenizer=tokenizer(arguments),
+        **given(arguments, "document", "encoding", "errors", "min_count", "max_words"),
+        **running(arguments),
+    )
+
+
+def load(path: str, *kinds: type) -> Any:
+    """Open a saved object, which must be of one of these kinds."""
+    loaded = vsm.load(path, mmap=True)
+    if not isinstance(loaded, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise ValueError(f"{path} holds {type(loaded).__name__}, and this command takes {wanted}")
+    return loaded
+
+
+def spelled(word: str, labels: Any, settings: Json) -> Any:
+    """Return a typed word as the labels have it: tokenized like the text, or as a number."""
+    if word in labels:
+        return word
+    if not labels._packed:
+        return int(word) if word.removeprefix("-").isdecimal() else word
+    split = _restore(settings.get("tokenizer"), None)
+    tokens = split(word) if isinstance(split, vsm.Tokenizer) else []
+    return tokens[0] if len(tokens) == 1 else word

@@ -1,0 +1,338 @@
+"""The definitions, in plain Python: what the kernels are tested against and timed against.
+
+Documents are lists of ids. A matrix is a dict of dicts, which holds only its nonzero cells.
+Arguments mean what they do in `vsm`, and are not checked.
+"""
+
+import heapq
+import math
+import re
+import sys
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain, groupby
+from typing import TypeAlias
+
+from vsm.text._rules import HAN, VARIATION_SELECTORS
+
+__all__ = [
+    "cosine",
+    "encode",
+    "nearest",
+    "pmi",
+    "ppmi",
+    "product",
+    "term_document",
+    "tfidf",
+    "tokenize",
+    "word_word",
+]
+
+_Vector: TypeAlias = Mapping[int, float]
+_Matrix: TypeAlias = Mapping[int, _Vector]
+
+_ASCII_WORD = r"\w+(?:(?<=[a-zA-Z])'(?=[a-zA-Z])\w+)*"
+_ASCII = {False: re.compile(_ASCII_WORD, re.A), True: re.compile(f"{_ASCII_WORD}|[!-~]", re.A)}
+
+
+def tokenize(
+    text: str,
+    *,
+    lowercase: bool = True,
+    punctuation: bool = False,
+    stop_words: Collection[str] = (),
+    stemmer: Callable[[str], str] | None = None,
+) -> list[str]:
+    """Return the tokens of a text. Stop words must be given as tokens are written.
+
+    Examples
+    --------
+    >>> tokenize("Don’t panic!")
+    ["don't", 'panic']
+    """
+    if text.isascii():
+        tokens = _ASCII[punctuation].findall(text.lower() if lowercase else text)
+    else:
+        tokens = _unicode_tokens(text, lowercase, punctuation)
+    if stop_words:
+        tokens = [token for token in tokens if token not in stop_words]
+    return [stem for stem in map(stemmer, tokens) if stem] if stemmer else tokens
+
+
+def _unicode_tokens(text: str, lowercase: bool, punctuation: bool) -> list[str]:
+    invisible, token = _unicode_patterns()
+    text = invisible[1].sub("", invisible[0].sub("", text)).replace("’", "'")
+    found = token.findall(text)
+    tokens = [unicodedata.normalize("NFC", w or s) for w, s in found if w or punctuation]
+    if lowercase:
+        return [unicodedata.normalize("NFC", word.replace("İ", "i").lower()) for word in tokens]
+    return tokens
+
+
+@cache
+def _unicode_patterns() -> tuple[list[re.Pattern[str]], re.Pattern[str]]:
+    """Return patterns for what is dropped, and one for a word or else a symbol."""
+    kinds = [unicodedata.category(chr(code)) for code in range(sys.maxunicode + 1)]
+    for kind, blocks in (("Han", HAN), ("Cf", VARIATION_SELECTORS)):
+        for first, last in blocks:
+            kinds[first : last + 1] = [kind] * (last + 1 - first)
+    kinds[0x200C] = kinds[0x200D] = "Joiner"
+
+    def any_of(*prefixes: str) -> str:
+        runs = groupby(range(len(kinds)), lambda code: kinds[code].startswith(prefixes))
+        spans = [list(codes) for wanted, codes in runs if wanted]
+        return "".join(f"\\U{span[0]:08x}-\\U{span[-1]:08x}" for span in spans)
+
+    letter, joiner = any_of("L", "M"), "\u200c\u200d"
+    part, marks = f"[{any_of('L', 'M', 'N')}_]", f"(?:[{joiner}]*[{any_of('M')}])*"
+    word = f"{part}+(?:(?:[{joiner}]+|(?<=[{letter}])'(?=[{letter}])){part}+)*"
+    stray_joiners = f"(?<![{letter}{joiner}])[{joiner}]+|[{joiner}]+(?![{letter}{joiner}])"
+    symbol = f"[^ {any_of('Z', 'Cc', 'Cs')}{joiner}]"
+    return (
+        [re.compile(f"[{any_of('Cf')}]"), re.compile(stray_joiners)],
+        re.compile(f"({word}|[{any_of('Han')}]{marks})|({symbol}{marks})"),
+    )
+
+
+def encode(
+    token_lists: Sequence[Sequence[str]], *, min_count: int = 1, max_words: int | None = None
+) -> tuple[list[str], list[list[int]]]:
+    """Return the words, by falling count and then code point, and the documents as their ids.
+
+    Examples
+    --------
+    >>> encode([["b", "a", "c", "b", "a"]], min_count=2)
+    (['a', 'b'], [[1, 0, -1, 1, 0]])
+    """
+    counts = Counter(chain.from_iterable(token_lists))
+    frequent = sorted(word for word, count in counts.items() if count >= min_count)
+    words = sorted(frequent, key=counts.__getitem__, reverse=True)[:max_words]
+    ids = dict.fromkeys(counts, -1) | {word: i for i, word in enumerate(words)}
+    return words, [[ids[token] for token in tokens] for tokens in token_lists]
+
+
+def term_document(documents: Iterable[Sequence[int]]) -> _Matrix:
+    """Return counts[document][word].
+
+    Examples
+    --------
+    >>> term_document([[0, 1, 0, -1]])
+    {0: Counter({0: 2, 1: 1})}
+    """
+    counts = dict(enumerate(map(Counter, documents)))
+    for words in counts.values():
+        del words[-1]
+    return counts
+
+
+def word_word(
+    documents: Sequence[Sequence[int]],
+    window: int = 4,
+    *,
+    decay: str | Sequence[float] = "flat",
+    direction: str = "both",
+    targets: Collection[int] | None = None,
+    contexts: Collection[int] | None = None,
+    close_gaps: bool = False,
+    subsample: float | None = None,
+    seed: int = 0,
+) -> _Matrix:
+    """Return counts[word][context].
+
+    Examples
+    --------
+    >>> word_word([[0, 0, 0]], window=1)
+    {0: Counter({0: 4})}
+    """
+    if subsample is not None:
+        documents = _subsampled(documents, subsample, seed)
+    if close_gaps:
+        documents = [[word for word in document if word >= 0] for document in documents]
+    left, right = window * (direction != "right"), window * (direction != "left")
+    weights = _weights(decay, window)
+
+    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    for document in documents:
+        for i, word in enumerate(document):
+            before, after = document[max(i - left, 0) : i], document[i + 1 : i + 1 + right]
+            if decay == "flat":
+                counts[word].update([*before, *after])
+                continue
+            for side in (reversed(before), after):
+                for context, weight in zip(side, weights, strict=False):
+                    if weight:
+                        counts[word][context] += weight  # type: ignore[assignment]
+
+    for row in counts.values():
+        del row[-1]
+        if contexts is not None:
+            for context in row.keys() - contexts:
+                del row[context]
+    wanted = counts.keys() - {-1} if targets is None else targets
+    return {word: counts[word] for word in wanted if counts[word]}
+
+
+def _weights(decay: str | Sequence[float], window: int) -> Sequence[float]:
+    distances = range(1, window + 1)
+    if decay == "linear":
+        return [(window - d + 1) / window for d in distances]
+    if decay == "harmonic":
+        return [1 / d for d in distances]
+    return [1] * window if isinstance(decay, str) else decay
+
+
+def _subsampled(documents: Sequence[Sequence[int]], threshold: float, seed: int) -> list[list[int]]:
+    counts = Counter(word for document in documents for word in document if word >= 0)
+    total = counts.total()
+    chances = {word: math.sqrt(threshold * total / count) for word, count in counts.items()}
+    draws = _split_mix_64(seed)
+    return [[w if next(draws) < chances.get(w, 0) else -1 for w in words] for words in documents]
+
+
+def _split_mix_64(state: int) -> Iterator[float]:
+    """Yield numbers in [0, 1), one for each token of the corpus."""
+    while True:
+        x = state = (state + 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        yield ((x ^ x >> 31) >> 11) / 2**53
+
+
+_FREQUENCIES: dict[str, Callable[[_Vector], _Vector]] = {
+    "textbook": lambda row: {w: math.log10(count + 1) for w, count in row.items()},
+    "n": lambda row: row,
+    "l": lambda row: {w: 1 + math.log10(count) for w, count in row.items()},
+    "b": lambda row: dict.fromkeys(row, 1),
+    "a": lambda row: {w: 0.5 + 0.5 * count / max(row.values()) for w, count in row.items()},
+    "L": lambda row: {
+        w: (1 + math.log10(count)) / (1 + math.log10(sum(row.values()) / len(row)))
+        for w, count in row.items()
+    },
+}
+_IDFS: dict[str, Callable[[int, int], float]] = {
+    "sklearn": lambda n, df: math.log((1 + n) / (1 + df)) + 1,
+    "n": lambda n, df: 1,
+    "t": lambda n, df: math.log10(n / df),
+    "p": lambda n, df: math.log10(max(1, (n - df) / df)),
+}
+
+
+def tfidf(counts: _Matrix, scheme: str = "textbook") -> _Matrix:
+    """Return weights[document][word]. `counts` has a row for every document, also an empty one.
+
+    Examples
+    --------
+    >>> tfidf({0: {7: 9}, 1: {}}, "btn")[0][7] == math.log10(2)
+    True
+    """
+    named = {"textbook": ("textbook", "t", "n"), "sklearn": ("n", "sklearn", "c")}
+    frequency, rarity, length = named.get(scheme, tuple(scheme))
+    df = Counter(chain.from_iterable(counts.values()))
+    idf = {word: _IDFS[rarity](len(counts), df[word]) for word in df}
+    weights = {}
+    for document, row in counts.items():
+        row = {w: tf * idf[w] for w, tf in _FREQUENCIES[frequency](row).items() if idf[w]}
+        weights[document] = _unit(row) if length == "c" else row
+    return weights
+
+
+def pmi(counts: _Matrix, *, alpha: float = 1.0, min_count: float = 1) -> _Matrix:
+    """Return log2(P(w, c) / (P(w) Pα(c))) for the cells that were seen.
+
+    Examples
+    --------
+    >>> pmi({0: {0: 1}, 1: {1: 1}})
+    {0: {0: 1.0}, 1: {1: 1.0}}
+    """
+    context_totals: defaultdict[int, float] = defaultdict(float)
+    for row in counts.values():
+        for context, count in row.items():
+            context_totals[context] += count
+    smoothed = {context: total**alpha for context, total in context_totals.items()}
+    whole, least = sum(smoothed.values()), 0 if min_count == 1 else min_count
+    weights = {}
+    for word, row in counts.items():
+        total = sum(row.values())
+        weights[word] = {
+            context: math.log2(count * whole / (total * smoothed[context]))
+            for context, count in row.items()
+            if count >= least
+        }
+    return weights
+
+
+def ppmi(
+    counts: _Matrix, *, alpha: float = 1.0, shift: float = 1.0, min_count: float = 1
+) -> _Matrix:
+    """Return max(PMI − log2(shift), 0).
+
+    Examples
+    --------
+    >>> ppmi({0: {0: 1}, 1: {1: 1}}, shift=2)
+    {0: {}, 1: {}}
+    """
+    least = math.log2(shift)
+    return {
+        word: {context: weight - least for context, weight in row.items() if weight > least}
+        for word, row in pmi(counts, alpha=alpha, min_count=min_count).items()
+    }
+
+
+def product(left: _Matrix, right: _Matrix) -> _Matrix:
+    """Return the matrix product.
+
+    Examples
+    --------
+    >>> product({0: {0: 2, 1: 3}}, {0: {5: 10}, 1: {5: 1}})
+    {0: {5: 23}}
+    """
+    result: dict[int, dict[int, float]] = {i: {} for i in left}
+    for i, row in left.items():
+        for j, weight in row.items():
+            for k, value in right[j].items():
+                result[i][k] = result[i].get(k, 0) + weight * value
+    return result
+
+
+def _unit(vector: _Vector) -> _Vector:
+    length = math.hypot(*vector.values())
+    return {key: value / length for key, value in vector.items()} if length else {}
+
+
+def _dot(a: _Vector, b: _Vector) -> float:
+    return math.fsum(value * b[key] for key, value in a.items() if key in b)
+
+
+def cosine(a: _Vector, b: _Vector) -> float:
+    """Return a · b / (|a| |b|), or 0 if either is zero.
+
+    Examples
+    --------
+    >>> cosine({0: 1}, {0: 3, 1: 4})
+    0.6
+    """
+    return _dot(_unit(a), _unit(b))
+
+
+def nearest(
+    query: _Vector,
+    items: Sequence[_Vector],
+    k: int | None = 10,
+    *,
+    metric: str = "cosine",
+    threshold: float = -math.inf,
+    mask: Sequence[bool] | None = None,
+) -> list[tuple[int, float]]:
+    """Return the best (item, score) pairs, ties by position, by scoring every item.
+
+    Examples
+    --------
+    >>> nearest({0: 1}, [{1: 1}, {0: 2}], k=1)
+    [(1, 1.0)]
+    """
+    score = cosine if metric == "cosine" else _dot
+    pairs = [(i, score(query, item)) for i, item in enumerate(items) if mask is None or mask[i]]
+    pairs = [pair for pair in pairs if pair[1] >= threshold]
+    return heapq.nlargest(len(pairs) if k is None else k, pairs, key=lambda pair: pair[1])

@@ -1,0 +1,48 @@
+"""Opens what `save` wrote. docs/format.md specifies the file."""
+
+import os
+from typing import Any
+
+from vsm import _checks
+from vsm._archive import Reader
+from vsm._types import FilePath
+from vsm.decomposition import SVD
+from vsm.matrix import Matrix
+from vsm.statistics import Statistics
+from vsm.text.corpus import Corpus
+from vsm.text.tokenizer import _resolve, _Splitter
+from vsm.vectors import Vectors
+
+__all__ = ["load"]
+
+_KINDS = {kind._kind: kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors)}
+
+
+def load(path: FilePath, *, mmap: bool = False, tokenizer: _Splitter | None = None) -> Any:
+    """Open a saved Corpus, Statistics, Matrix, SVD or Vectors. Loading runs no code.
+
+    Parameters
+    ----------
+    path : path
+        A file that ``save`` wrote.
+    mmap : bool
+        Map the file instead of reading it. The manifest and the sizes are then checked at once,
+        and each array's checksum and bounds before its first use. Otherwise all is checked now.
+    tokenizer : callable, optional
+        The tokenizer, if it was a function or used one: a file cannot hold those.
+
+    Examples
+    --------
+    >>> vsm.Matrix([[1, 2]], ["a"], ["x", "y"]).save("counts.vsm")
+    >>> load("counts.vsm", mmap=True)["a", "y"]
+    2
+    """
+    mmap = _checks.flag("mmap", mmap)
+    tokenizer = None if tokenizer is None else _resolve(tokenizer)
+    file = Reader(path, mmap)
+    if file.kind not in _KINDS:
+        raise ValueError(f"{os.fspath(path)} holds a {file.kind!r}, which needs a newer vsm")
+    loaded = _KINDS[file.kind]._open(file, tokenizer)
+    if not mmap:
+        loaded._read_all()
+    return loaded

@@ -1,0 +1,1 @@
+"""From text to token ids. The public names are imported from `vsm` itself."""

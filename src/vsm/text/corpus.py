@@ -1,0 +1,442 @@
+"""Documents as token ids."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vsm import _core, _intern, _stored
+from vsm._archive import Reader, Writer
+from vsm._arrays import frozen
+from vsm._labels import Labels, labels_for
+from vsm._parallel import Workers
+from vsm._types import FilePath, Ids, Integers, Json, Label
+from vsm.text import _draft, _readers, _sources
+from vsm.text.tokenizer import Tokenizer, _record, _resolve, _restore, _Splitter
+from vsm.text.vocabulary import Vocabulary, _checked_limits, _frequent, _ranked
+
+__all__ = ["Corpus"]
+
+# With no vocabulary, the largest id sets the number of words. One stray id must not cost gigabytes.
+_MAX_UNNAMED_WORDS = 1 << 24
+
+
+class Corpus(_stored.Stored):
+    """Documents as token ids, with their vocabulary. Make one with a ``from_`` method.
+
+    Document ``d`` is ``ids[offsets[d]:offsets[d + 1]]``. A word outside the vocabulary keeps its
+    place, as -1.
+
+    Examples
+    --------
+    >>> corpus = Corpus.from_texts(["the cat sat", "the cat"], min_count=2)
+    >>> corpus.vocabulary, corpus.ids.tolist(), corpus.offsets.tolist()
+    (Vocabulary(['cat', 'the']), [1, 0, -1, 1, 0], [0, 3, 5])
+    """
+
+    _kind = "corpus"
+    _ids: Ids
+    _offsets: Integers
+    _vocabulary: Vocabulary
+    _names: Labels | None
+    _tokenizer: _Splitter | None
+    _pruned: bool  # whether words were left out for being rare here
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("use Corpus.from_texts, .from_files, .from_tokens or .from_ids")
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str],
+        *,
+        names: Iterable[Label] | None = None,
+        tokenizer: _Splitter | None = None,
+        min_count: int = 1,
+        max_words: int | None = None,
+        vocabulary: Iterable[str] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> "Corpus":
+        """Tokenize texts.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            One string per document. It is read once.
+        names : sequence of str or of int, optional
+            A distinct name for each document.
+        tokenizer : Tokenizer or callable, optional
+            A function from a text to its tokens; by default ``Tokenizer()``.
+        min_count : int
+            Leave out of the vocabulary the words seen fewer times than this.
+        max_words : int, optional
+            Keep only this many of the commonest words.
+        vocabulary : Vocabulary or sequence of str, optional
+            Use these words and ids. Otherwise words go by falling count, ties by code point.
+        n_jobs : int, optional
+            The number of threads; by default, all cores. It never changes the result.
+        progress : bool
+            Show a progress bar on standard error.
+
+        Examples
+        --------
+        >>> Corpus.from_texts(["to be, or not to be"])
+        <Corpus: 1 document, 6 tokens, 4 words>
+        """
+        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
+        tokenizer = _resolve(tokenizer)
+        with plan.workers.bar("reading", unit=" texts") as advance:
+            documents = _sources.iterate(texts, "texts", "[text]")
+            draft = _read(_counted(documents, advance) if progress else documents, tokenizer, plan)
+        _check_not_empty(draft, texts, "texts")
+        return plan.finish(draft, names, tokenizer)
+
+    @classmethod
+    def from_files(
+        cls,
+        paths: FilePath | Iterable[FilePath],
+        *,
+        document: str = "line",
+        encoding: str = "utf-8",
+        errors: str = "strict",
+        names: Iterable[Label] | None = None,
+        tokenizer: _Splitter | None = None,
+        min_count: int = 1,
+        max_words: int | None = None,
+        vocabulary: Iterable[str] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> "Corpus":
+        """Read and tokenize plain-text files.
+
+        Parameters
+        ----------
+        paths : path or sequence of paths
+            Files, folders, or "-" for standard input. A folder is read in sorted order, with its
+            subfolders and without hidden entries.
+        document : {"line", "paragraph", "file"}
+            What one document is. A blank line is an empty document, or ends a paragraph. Whole
+            files are named by their paths.
+        encoding, errors : str
+            As in `open`.
+        names, tokenizer, min_count, max_words, vocabulary, n_jobs, progress
+            As in `from_texts`.
+
+        Examples
+        --------
+        >>> import pathlib
+        >>> _ = pathlib.Path("plays.txt").write_text("Twelfth Night\\nHenry V\\n")
+        >>> Corpus.from_files("plays.txt")
+        <Corpus: 2 documents, 4 tokens, 4 words>
+        """  # noqa: D301
+        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
+        tokenizer = _resolve(tokenizer)
+        files = _readers.Files(paths, document, encoding, errors)
+        if names is None and document == "file":
+            names = Labels(files.paths, "the files")
+        if type(tokenizer) is Tokenizer and document != "paragraph":
+            draft = _scan(files.utf8(plan.workers), tokenizer, document == "line", plan)
+        else:
+            draft = _read(files.texts(plan.workers), tokenizer, plan)
+        if not draft.n_documents:
+            raise ValueError(f"there are no documents: {', '.join(files.paths[:3])} has no text")
+        return plan.finish(draft, names, tokenizer)
+
+    @classmethod
+    def from_tokens(
+        cls,
+        token_lists: Iterable[Iterable[str]],
+        *,
+        names: Iterable[Label] | None = None,
+        min_count: int = 1,
+        max_words: int | None = None,
+        vocabulary: Iterable[str] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> "Corpus":
+        """Take documents that are already split. Tokens are kept exactly as given.
+
+        Parameters
+        ----------
+        token_lists : iterable of lists of str
+            One list per document. It is read once.
+        names, min_count, max_words, vocabulary, n_jobs, progress
+            As in `from_texts`.
+
+        Examples
+        --------
+        >>> Corpus.from_tokens([["New York", "is", "big"]]).vocabulary
+        Vocabulary(['New York', 'big', 'is'])
+        """
+        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
+        documents = _sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
+        advice = "; pass a list for each document, or use Corpus.from_texts"
+        with plan.workers.bar("reading", unit=" texts") as advance:
+            lists = _sources.token_lists(_counted(documents, advance), "token_lists has", advice)
+            draft = _draft.intern(lists)
+        _check_not_empty(draft, token_lists, "token_lists")
+        return plan.finish(draft, names, None)
+
+    @classmethod
+    def from_ids(
+        cls,
+        ids: Any,
+        offsets: Any = None,
+        vocabulary: Iterable[Label] | None = None,
+        *,
+        pad: int | None = None,
+        separator: int | None = None,
+        names: Iterable[Label] | None = None,
+    ) -> "Corpus":
+        """Take token ids from elsewhere. They are copied, and never renumbered.
+
+        Parameters
+        ----------
+        ids : array of int, or a list of them
+            One flat array, a 2-D array with a document in each row, or an array per document.
+        offsets : array of int, optional
+            Where each document of a flat array starts, and then its length.
+        vocabulary : Vocabulary or sequence of str, optional
+            The word of each id. By default, each id stands for itself.
+        pad : int, optional
+            An id to remove.
+        separator : int, optional
+            An id that ends a document, and is removed.
+        names : sequence of str or of int, optional
+            A distinct name for each document.
+
+        Examples
+        --------
+        >>> Corpus.from_ids([[1, 2, 0], [2, 0, 0]], pad=0).offsets.tolist()
+        [0, 2, 3]
+        """
+        given = _as_vocabulary(vocabulary)
+        flat, bounds = _sources.id_arrays(
+            ids, offsets, pad, separator, None if given is None else len(given)
+        )
+        if len(bounds) < 2:
+            raise ValueError("there are no documents: ids is empty")
+        if given is None:
+            n_words = int(flat.max(initial=-1)) + 1
+            if not 0 < n_words <= max(_MAX_UNNAMED_WORDS, len(flat)):
+                raise ValueError(
+                    f"with no vocabulary, the largest id must be from 0 to "
+                    f"{_MAX_UNNAMED_WORDS - 1:,}, not {n_words - 1:,}"
+                )
+            given = Vocabulary(range(n_words), _count(flat, n_words))
+        return _assemble(flat, bounds, given, names, None, False)
+
+    def encode(
+        self,
+        texts: Iterable[str],
+        *,
+        names: Iterable[Label] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> "Corpus":
+        """Return new texts as a Corpus with this tokenizer and vocabulary.
+
+        A Corpus that was made from tokens takes lists of tokens.
+
+        Examples
+        --------
+        >>> Corpus.from_texts(["a b"]).encode(["B, c"]).ids.tolist()
+        [1, -1]
+        """
+        options: Json = {"names": names, "n_jobs": n_jobs, "progress": progress}
+        if self._tokenizer is None:
+            return Corpus.from_tokens(texts, vocabulary=self._vocabulary, **options)
+        return Corpus.from_texts(
+            texts, tokenizer=self._tokenizer, vocabulary=self._vocabulary, **options
+        )
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The word of each id."""
+        return self._vocabulary
+
+    @property
+    def ids(self) -> Ids:
+        """All documents' token ids, end to end: read-only int32."""
+        return self._ids.view()
+
+    @property
+    def offsets(self) -> Integers:
+        """Where each document starts in `ids`, and then their length: read-only int64."""
+        return self._offsets.view()
+
+    @property
+    def names(self) -> Labels | None:
+        """The documents' names, or None if they have none."""
+        return self._names
+
+    @property
+    def tokenizer(self) -> _Splitter | None:
+        """The tokenizer, or None if tokens or ids were given."""
+        return self._tokenizer
+
+    @cached_property
+    def _word_counts(self) -> Integers:
+        """How often each word occurs here. A given vocabulary may have other counts, or none."""
+        return _count(self._ids, len(self._vocabulary))
+
+    @cached_property
+    def _counted(self) -> Vocabulary:
+        return Vocabulary(self._vocabulary, self._word_counts)
+
+    def _prune(self, min_count: int) -> "Corpus":
+        """Return this corpus with its rare words outside the vocabulary."""
+        words = self._counted
+        kept = _frequent(self._word_counts, min_count)
+        if len(kept) == len(words):
+            return self
+        new_ids = np.full(len(words) + 1, -1, np.int32)  # the last entry serves -1
+        new_ids[kept] = np.arange(len(kept))
+        ids, vocabulary = new_ids[self._ids], words._take(kept)
+        return _assemble(ids, self._offsets, vocabulary, self._names, self._tokenizer, True)
+
+    @property
+    def _settings(self) -> Json:
+        return {"tokenizer": _record(self._tokenizer), "pruned": self._pruned}
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __repr__(self) -> str:
+        sizes = {"document": len(self), "token": len(self._ids), "word": len(self._vocabulary)}
+        parts = (f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in sizes.items())
+        return f"<Corpus: {', '.join(parts)}>"
+
+    def _write(self, file: Writer) -> Json:
+        file.array("ids", self._ids)
+        file.array("offsets", self._offsets)
+        return {
+            "vocabulary": _stored.write_labels(file, "vocabulary", self._vocabulary),
+            "names": _stored.write_labels(file, "names", self._names),
+            **self._settings,
+        }
+
+    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+        def offsets() -> Integers:
+            offsets = file.array("offsets", ["int64"], [None])
+            _sources.check_offsets(offsets, file.shape("ids")[0])
+            return offsets
+
+        def ids() -> Ids:
+            ids = file.array("ids", ["int32"], [None])
+            _sources.check_ids(ids, self._offsets, len(self._vocabulary))
+            return ids
+
+        def names() -> Labels | None:
+            names = fields["names"]
+            return names and _stored.read_labels(file, "names", names, len(self))
+
+        return {
+            "_offsets": offsets,
+            "_vocabulary": lambda: _vocabulary_in(file, fields["vocabulary"]),
+            "_ids": ids,
+            "_names": names,
+            "_tokenizer": lambda: _restore(fields["tokenizer"], tokenizer),
+            "_pruned": lambda: bool(fields["pruned"]),
+        }
+
+
+class _Plan:
+    """The options that every way of reading shares, checked before any reading starts."""
+
+    def __init__(
+        self,
+        min_count: int,
+        max_words: int | None,
+        vocabulary: Iterable[str] | None,
+        workers: Workers,
+    ) -> None:
+        self.min_count, self.max_words = _checked_limits(min_count, max_words)
+        self.vocabulary, self.workers = _as_vocabulary(vocabulary), workers
+        if self.vocabulary is not None:
+            if self.min_count > 1 or max_words is not None:
+                raise ValueError(
+                    "a given vocabulary is never changed, so min_count and max_words do not "
+                    "apply; pass vocabulary.prune(...)"
+                )
+            if not self.vocabulary._packed:
+                raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
+
+    def finish(
+        self, draft: _draft.Draft, names: Iterable[Label] | None, tokenizer: _Splitter | None
+    ) -> Corpus:
+        """Choose the vocabulary, and give the tokens their final ids."""
+        words = draft.table.packed()
+        if self.vocabulary is not None:
+            ids, offsets = draft.settle(self.vocabulary._table.look_up(*words), self.workers)
+            return _assemble(ids, offsets, self.vocabulary, names, tokenizer, False)
+        if not draft.counts.any():
+            raise ValueError("the documents hold no words, or only stop words")
+        kept = _ranked(words, draft.counts, max(self.min_count, 1))[: self.max_words]
+        vocabulary = Vocabulary(Labels._of(_intern.take(*words, kept)), draft.counts[kept])
+        final = np.full(len(draft.counts), -1, np.int32)
+        final[kept] = np.arange(len(kept))
+        pruned = len(kept) < int(np.count_nonzero(draft.counts))
+        corpus = _assemble(*draft.settle(final, self.workers), vocabulary, names, tokenizer, pruned)
+        corpus._counted, corpus._word_counts = vocabulary, draft.counts[kept]
+        return corpus
+
+
+def _read(texts: Iterator[str], tokenizer: _Splitter, plan: _Plan) -> _draft.Draft:
+    if type(tokenizer) is Tokenizer:  # a subclass may split otherwise, so it runs in Python
+        return _scan(_sources.utf8(texts), tokenizer, False, plan)
+    return _draft.intern(_sources.split(texts, tokenizer))
+
+
+def _scan(pieces: Iterable[bytes], tokenizer: Tokenizer, lines: bool, plan: _Plan) -> _draft.Draft:
+    draft = _draft.scan(pieces, tokenizer._scanner, lines, plan.workers)
+    tokenizer._finish(draft)
+    return draft
+
+
+def _assemble(
+    ids: Ids,
+    offsets: Integers,
+    vocabulary: Vocabulary,
+    names: Iterable[Label] | None,
+    tokenizer: _Splitter | None,
+    pruned: bool,
+) -> Corpus:
+    corpus = Corpus.__new__(Corpus)
+    corpus._ids, corpus._offsets, corpus._vocabulary = frozen(ids), frozen(offsets), vocabulary
+    corpus._names = None if names is None else labels_for(names, len(corpus), "names", "documents")
+    corpus._tokenizer, corpus._pruned = tokenizer, pruned
+    return corpus
+
+
+def _as_vocabulary(words: Iterable[Label] | None) -> Vocabulary | None:
+    if words is None:
+        return None
+    vocabulary = words if isinstance(words, Vocabulary) else Vocabulary(words)
+    if not 0 < len(vocabulary) <= _sources.MAX_ID:
+        raise ValueError(f"a vocabulary must have from 1 to {_sources.MAX_ID:,} words")
+    return vocabulary
+
+
+def _vocabulary_in(file: Reader, record: Json) -> Vocabulary | None:
+    return _as_vocabulary(_stored.read_labels(file, "vocabulary", record))
+
+
+def _count(ids: Ids, n_words: int) -> Integers:
+    counts = np.zeros(n_words + 1, np.int64)
+    _core.count_ids(ids, counts, 1)
+    return counts[1:]
+
+
+def _counted(documents: Iterator[Any], advance: Callable[[int], object]) -> Iterator[Any]:
+    for document in documents:
+        yield document
+        advance(1)
+
+
+def _check_not_empty(draft: _draft.Draft, source: object, what: str) -> None:
+    if not draft.n_documents:
+        spent = ", or is a generator that was already read" * isinstance(source, Iterator)
+        raise ValueError(f"there are no documents: {what} is empty{spent}")

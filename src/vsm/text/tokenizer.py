@@ -1,0 +1,214 @@
+"""Splits text into words."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from vsm import _checks, _cpu, _scan
+from vsm._types import Json
+from vsm.text import _rules, _stop_words
+from vsm.text._draft import Draft
+
+__all__ = ["Tokenizer"]
+
+_Splitter: TypeAlias = Callable[[str], Iterable[str]]
+_RAW = chr(_scan.RAW)
+
+
+class Tokenizer:
+    """A function from a text to its tokens, which `Corpus` runs in native code.
+
+    A word is a run of Unicode letters, marks, digits and underscores, in NFC. An apostrophe or a
+    joiner control between letters stays inside it, other invisible characters are dropped, and
+    each Han character is a word.
+
+    Parameters
+    ----------
+    lowercase : bool
+        Lower-case each word as Python does, except that İ becomes i.
+    punctuation : bool
+        Make every other visible character a token too.
+    stop_words : collection of str, or "english"
+        Words to remove, before stemming. They are normalised and lower-cased as the text is.
+    stemmer : str or callable
+        A Snowball language, which needs PyStemmer, or a function from a word to its stem. It
+        runs once per distinct word. An empty stem removes the word.
+
+    Examples
+    --------
+    >>> Tokenizer()("Don’t panic: vitamin C, 我爱猫")
+    ["don't", 'panic', 'vitamin', 'c', '我', '爱', '猫']
+    >>> Tokenizer(punctuation=True, stop_words=["The"])("The end.")
+    ['end', '.']
+    """
+
+    def __init__(
+        self,
+        *,
+        lowercase: bool = True,
+        punctuation: bool = False,
+        stop_words: Iterable[str] | str | None = None,
+        stemmer: str | Callable[[str], str] | None = None,
+    ) -> None:
+        self._lowercase = _checks.flag("lowercase", lowercase)
+        self._punctuation = _checks.flag("punctuation", punctuation)
+        self._stop_words = frozenset(map(self._spell, _listed(stop_words)))
+        if isinstance(stemmer, str):
+            stemmer = stemmer.lower()
+            _snowball(stemmer)
+        elif stemmer is not None and not callable(stemmer):
+            raise TypeError(f"stemmer must be a language or a callable, not {stemmer!r}")
+        self._stemmer = stemmer
+
+    @property
+    def lowercase(self) -> bool:
+        """Whether words are lower-cased."""
+        return self._lowercase
+
+    @property
+    def punctuation(self) -> bool:
+        """Whether visible characters outside words are tokens."""
+        return self._punctuation
+
+    @property
+    def stop_words(self) -> frozenset[str]:
+        """The words that are removed."""
+        return self._stop_words
+
+    @property
+    def stemmer(self) -> str | Callable[[str], str] | None:
+        """The Snowball language or the function that stems words."""
+        return self._stemmer
+
+    def __call__(self, text: str) -> list[str]:
+        """Return the tokens of one text."""
+        _checks.instance("text", text, str)
+        tokens = self._scanner.split(text.encode("utf-8", "surrogatepass"), _cpu.level)
+        if not text.isascii():
+            tokens = [self._spell(token[1:]) if token[0] == _RAW else token for token in tokens]
+        if self._stop_words:
+            tokens = [token for token in tokens if token not in self._stop_words]
+        if self._stemmer is not None:
+            words = list(dict.fromkeys(tokens))
+            stems = dict(zip(words, self._stem(words), strict=True))
+            tokens = [stems[token] for token in tokens if stems[token]]
+        return tokens
+
+    def _finish(self, draft: Draft) -> None:
+        """Do to a scanned corpus what a call does to one text, but once per distinct word."""
+        draft.respell(lambda words: [self._spell(word[1:]) for word in words], prefix=_scan.RAW)
+        draft.remove(self._stop_words)
+        if self._stemmer is not None:
+            draft.respell(self._stem)
+            draft.remove([""])
+
+    @property
+    def _scanner(self) -> _scan.Scanner:
+        return _rules.scanner(self._lowercase, self._punctuation)
+
+    def _spell(self, word: str) -> str:
+        return _rules.spell(word, self._lowercase)
+
+    def _stem(self, words: list[str]) -> list[str]:
+        if not callable(self._stemmer):
+            return list(_snowball(str(self._stemmer)).stemWords(words))
+        stems = list(map(self._stemmer, words))
+        for word, stem in zip(words, stems, strict=True):
+            if not isinstance(stem, str):
+                raise TypeError(f"the stemmer must return a str, but gave {stem!r} for {word!r}")
+        return stems
+
+    def _arguments(self) -> Json:
+        return {
+            "lowercase": self._lowercase,
+            "punctuation": self._punctuation,
+            "stop_words": sorted(self._stop_words),
+            "stemmer": self._stemmer,
+        }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tokenizer) and self._arguments() == other._arguments()
+
+    def __hash__(self) -> int:
+        return hash((self._lowercase, self._punctuation, self._stop_words))
+
+    def __repr__(self) -> str:
+        arguments, defaults = self._arguments(), Tokenizer()._arguments()
+        changed = {name: value for name, value in arguments.items() if value != defaults[name]}
+        if self._stop_words == _stop_words.ENGLISH:
+            changed["stop_words"] = "english"
+        return f"Tokenizer({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
+
+
+def _listed(stop_words: Iterable[str] | str | None) -> list[str]:
+    if stop_words is None:
+        return []
+    if isinstance(stop_words, str):
+        if stop_words != "english":
+            raise ValueError(f"stop_words must be 'english' or a list of words, not {stop_words!r}")
+        return list(_stop_words.ENGLISH)
+    if not isinstance(stop_words, Iterable):
+        raise TypeError(f"stop_words must be a list of words, not {type(stop_words).__name__}")
+    return [_checks.instance("a stop word", word, str).strip() for word in stop_words]
+
+
+def _snowball(language: str) -> Any:
+    """Return a new stemmer. One cannot be shared, because it keeps state between words."""
+    try:
+        import Stemmer
+    except ImportError as error:
+        raise ImportError(f"stemmer={language!r} needs PyStemmer: pip install PyStemmer") from error
+    try:
+        return Stemmer.Stemmer(language, 0)
+    except (KeyError, UnicodeError):
+        known = ", ".join(Stemmer.algorithms())
+        raise ValueError(f"there is no stemmer for {language!r}; choose from {known}") from None
+
+
+def _resolve(tokenizer: _Splitter | None) -> _Splitter:
+    """Return the tokenizer that an argument stands for."""
+    if tokenizer is not None and (not callable(tokenizer) or isinstance(tokenizer, type)):
+        raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
+    return Tokenizer() if tokenizer is None else tokenizer
+
+
+def _record(tokenizer: _Splitter | None) -> Json | None:
+    """Describe a tokenizer in JSON. Of a function, only the name can be kept."""
+    if tokenizer is None:
+        return None
+    if isinstance(tokenizer, _Absent):
+        return tokenizer.record
+    if type(tokenizer) is not Tokenizer:
+        return {"function": _name(tokenizer)}
+    record = {"rules": _rules.VERSION, **tokenizer._arguments()}
+    if callable(tokenizer.stemmer):
+        record["stemmer"] = {"function": _name(tokenizer.stemmer)}
+    return record
+
+
+def _restore(record: Json | None, given: _Splitter | None) -> _Splitter | None:
+    """Return the tokenizer of a saved object: the one given to `load`, or the one recorded."""
+    if given is not None or record is None:
+        return given
+    for part in (record, record.get("stemmer")):
+        if isinstance(part, dict) and "function" in part:
+            return _Absent(str(part["function"]), record)
+    if record["rules"] != _rules.VERSION:
+        raise ValueError(f"its tokenizer follows rules {record['rules']}; upgrade vsm to read it")
+    return Tokenizer(**{name: record[name] for name in Tokenizer()._arguments()})
+
+
+def _name(function: object) -> str:
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+class _Absent:
+    """Stands for a function that could not be saved. Only new texts need it."""
+
+    def __init__(self, name: str, record: Json) -> None:
+        self.name, self.record = name, record
+
+    def __call__(self, text: str) -> list[str]:
+        raise ValueError(
+            f"the tokenizer uses the function {self.name}, which a file cannot hold; "
+            "pass it again, as in vsm.load(path, tokenizer=...)"
+        )
