@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+from support import assert_same
+
+import vsm
+from vsm.cli import _docstrings
+
+
+def test_count_weight_top_and_similar(shell):
+    assert shell.json("count fruit.txt --window 1 -o counts.vsm")["stored"] == 16
+    assert shell.json("top counts.vsm Cherry -k 1") == [{"column": "pie", "value": 5}]
+    shell("weight counts.vsm --alpha 0.75 -o ppmi.vsm")
+    expected = vsm.ppmi(vsm.word_word(vsm.Corpus.from_files("fruit.txt"), 1), alpha=0.75)
+    assert_same(vsm.load("ppmi.vsm"), expected)
+    assert shell.json("similar ppmi.vsm cherry -k 1 --explain") == [
+        {"query": "cherry", "word": "plum", "cosine": 1, "shared": ["pie", "sweet"]}
+    ]
+    assert shell("similar ppmi.vsm data -k 1") == "query  word  cosine\ndata   file  1.0000\n"
+
+
+def test_documents_get_tfidf(shell):
+    Path("stop.txt").write_text("Sweet\nbig, pie\n")
+    reading = "--stop-words stop.txt --stemmer english"
+    shell(f"count fruit.txt --matrix term-document {reading} -o counts.vsm")
+    shell("weight counts.vsm --formula ntn -o weights.vsm")
+    assert vsm.load("weights.vsm").rows == ["set", "cherri", "data", "file", "plum"]
+    assert shell.json("top weights.vsm cherries -k 1") == [
+        {"column": 0, "value": pytest.approx(0.60206)}
+    ]
+
+
+@pytest.mark.parametrize("source", ["fruit.txt", "counts.vsm"])
+def test_embed_from_text_or_counts(shell, source):
+    shell("count fruit.txt -o counts.vsm")
+    assert shell.json(f"embed {source} --dim 5 -o words.vsm")["dimensions"] == 5
+    assert [row["word"] for row in shell.json("similar words.vsm cherry data -k 1")] == [
+        "plum",
+        "file",
+    ]
+
+
+def test_info(shell):
+    shell("count fruit.txt --window 3 -o counts.vsm")
+    record = shell.json("info counts.vsm")
+    assert (record["kind"], record["rows"], record["settings"]["window"]) == ("matrix", 8, 3)
+    assert "vector path" in shell("info")
+
+
+def test_words_cannot_drive_the_terminal(shell):
+    vsm.Matrix([[1]], ["a"], ["\x1b[2J"]).save("m.vsm")
+    assert "\\x1b[2J" in shell("top m.vsm a")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("count missing.txt -o out.vsm", "missing.txt: No such file"),
+        ("count fruit.txt", "--output"),
+        ("count fruit.txt -o fruit.txt", "also an input"),
+        ("count fruit.txt -o nowhere/out.vsm", "no folder nowhere"),
+        ("count fruit.txt --window 0 -o out.vsm", "window must be at least 1"),
+        ("count fruit.txt --matrix term-document --window 2 -o out.vsm", "--window does not apply"),
+        ("weight counts.vsm --scheme pmi --shift 2 -o out.vsm", "--shift does not apply"),
+        ("embed fruit.txt --min-count 99 -o out.vsm", "removes every word"),
+        ("top counts.vsm chery", "did you mean 'cherry'"),
+        ("similar fruit.txt cherry", "not a vsm file"),
+        ("dance", "invalid choice"),
+    ],
+)
+def test_a_mistake_is_one_line(shell, line, message):
+    shell("count fruit.txt -o counts.vsm")
+    assert message in shell.refuses(line)
+    assert not Path("out.vsm").exists()
+
+
+def test_docstrings_are_parsed_and_never_run(tmp_path):
+    source = tmp_path / "module.py"
+    source.write_text(
+        '"""Top."""\nraise SystemExit\nclass A:\n def f():\n  """Sum.\n\n  >>> 1\n  1\n  """'
+    )
+    assert [text.strip() for text in _docstrings.docstrings(source)] == ["Top.", "Sum."]

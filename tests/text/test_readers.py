@@ -1,0 +1,100 @@
+import io
+import sys
+from pathlib import Path
+
+import pytest
+from support import words_of
+
+from vsm import Corpus
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+CLEAN = "one café\n\ntwo 我\nthree\n"
+DOCUMENTS = {
+    "line": [["one", "café"], [], ["two", "我"], ["three"]],
+    "paragraph": [["one", "café"], ["two", "我", "three"]],
+    "file": [["one", "café", "two", "我", "three"]],
+}
+
+
+def written(data, name="text.txt"):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(data if isinstance(data, bytes) else data.encode())
+    return name
+
+
+@pytest.mark.parametrize("tokenizer", [None, str.split])
+@pytest.mark.parametrize("document", DOCUMENTS)
+@pytest.mark.parametrize(
+    "text",
+    [CLEAN, "\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.replace("\n", "\r"), CLEAN[:-1]],
+    ids=["clean", "BOM", "CRLF", "CR", "no final newline"],
+)
+def test_a_file_as_users_save_it(text, document, tokenizer):
+    paths = [written(text, name) for name in ("a.txt", "b.txt")]
+    corpus = Corpus.from_files(paths, document=document, tokenizer=tokenizer)
+    assert words_of(corpus) == DOCUMENTS[document] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
+@pytest.mark.parametrize("document", ["line", "paragraph"])
+def test_pieces_may_end_anywhere(n_jobs, encoding, document):
+    path = written(((CLEAN + "\n") * 150).replace("\n", "\r\n").encode(encoding))
+    corpus = Corpus.from_files(path, document=document, encoding=encoding, n_jobs=n_jobs)
+    assert words_of(corpus) == (DOCUMENTS[document] + [[]] * (document == "line")) * 150
+
+
+def test_an_undecodable_byte_is_reported_with_its_file_and_line(n_jobs):
+    path = written(b"fine\r\n" * 500 + b"caf\xe9 noir\n")
+    with pytest.raises(ValueError, match=r"text\.txt, line 501: .*encoding.*errors"):
+        Corpus.from_files(path, n_jobs=n_jobs)
+    assert words_of(Corpus.from_files(path, encoding="latin-1"))[-1] == ["café", "noir"]
+    assert words_of(Corpus.from_files(path, errors="replace"))[-1] == ["caf", "noir"]
+
+
+def test_a_folder_is_read_in_order_without_hidden_entries():
+    for name in ("c.txt", "b/2.txt", "a.txt", ".git/HEAD", "b/.DS_Store"):
+        written(Path(name).stem, f"texts/{name}")
+    written("", "texts/empty.txt")
+    corpus = Corpus.from_files(Path("texts"), document="file")
+    assert [Path(name).name for name in corpus.names] == ["a.txt", "2.txt", "c.txt", "empty.txt"]
+    assert words_of(corpus) == [["a"], ["2"], ["c"], []]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"%PDF-1.7\n1 0 obj\n",
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+        b"\xff\xd8\xff\xe0\0\x10JFIF\0\1\1\0\0\1",
+    ],
+)
+@pytest.mark.parametrize("errors", ["strict", "replace"])
+def test_a_file_that_is_not_text_is_named(data, errors):
+    written("words", "texts/a.txt")
+    written(data, "texts/scan")
+    with pytest.raises(ValueError, match="scan is not a text file"):
+        Corpus.from_files("texts", errors=errors)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert words_of(Corpus.from_files("-")) == DOCUMENTS["line"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "options", "error", "message"),
+    [
+        ("missing.txt", {}, FileNotFoundError, "missing.txt"),
+        ([], {}, ValueError, "no documents"),
+        (3, {}, TypeError, "paths"),
+        ("text.txt", {}, ValueError, "text.txt has no text"),
+        ("text.txt", {"encoding": "klingon"}, ValueError, "klingon"),
+        ("text.txt", {"encoding": "hex"}, ValueError, "hex"),
+        ("text.txt", {"document": "page"}, ValueError, "document"),
+    ],
+)
+def test_bad_input(paths, options, error, message):
+    written("")
+    with pytest.raises(error, match=message):
+        Corpus.from_files(paths, **options)
