@@ -1,8 +1,12 @@
 """Sets the stage for the examples in docstrings."""
 
+import os
+
 import pytest
 
 import vsm
+
+os.environ["MPLBACKEND"] = "agg"
 
 
 @pytest.fixture(autouse=True)

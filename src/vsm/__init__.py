@@ -10,6 +10,7 @@ Examples
 [('plum', 1.0)]
 """
 
+from vsm import evaluation, plotting
 from vsm._version import VERSION as __version__
 from vsm.counting import term_document, word_word
 from vsm.decomposition import SVD, svd
@@ -35,7 +36,9 @@ __all__ = [
     "__version__",
     "cosine",
     "embed",
+    "evaluation",
     "load",
+    "plotting",
     "pmi",
     "ppmi",
     "svd",

@@ -13,10 +13,12 @@ def printable(value: object) -> str:
     )
 
 
-def number(value: float) -> str:
-    """Return a count in full, and any other number to four significant digits."""
+def number(value: float, digits: int = 4) -> str:
+    """Return a count in full, and any other number to a few significant digits."""
     return (
-        f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+        f"{value:,.0f}"
+        if isinstance(value, int) or 1000 <= abs(value) < 1e15
+        else f"{value:.{digits}g}"
     )
 
 

@@ -6,6 +6,7 @@ for a random block X. The small matrix T = Qᵀ G Q then has nearly G's largest 
 docs/formulas.md gives the stopping rule.
 """
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -20,8 +21,11 @@ from vsm._operator import Operator, panel_width
 from vsm._types import Array, Floats
 
 MAX_RESTARTS = 200
-_NOISE = 16  # roundings, in units of the largest eigenvalue, that no iteration can remove
-DEBUG = None
+_NOISE = 4  # roundings, in units of the largest eigenvalue, that no iteration can remove
+# A singular value's error stayed below a fifth of its vector's relative residual in the hardest
+# case that was found, evenly spaced values. It is far lower on text.
+RESIDUAL_PER_ERROR = 4
+_MIN_STEPS = 8  # a lone value above a flat spectrum takes a few steps to show at all
 
 
 class Eigenpairs(NamedTuple):
@@ -96,7 +100,7 @@ def _lanczos(
     projected = np.zeros((most, most))  # the upper triangle of T
     block = basis.random_block(width)
     block, _ = basis.extend(block, np.zeros((1, width)), (block.T @ block).astype(np.float64))
-    coupled, restarts, next_check = 0, 0, k + width
+    coupled, restarts, next_check = 0, 0, max(k + width, _MIN_STEPS * width)
 
     with operator.workers.bar("SVD") as advance:
         while True:
@@ -115,19 +119,21 @@ def _lanczos(
                 continue
             values, vectors = _leading(projected[:size, :size], k + (most - k) // 3)
             residuals = np.linalg.norm(coupling @ vectors[-width:, :k], axis=0)
-            if DEBUG:
-                DEBUG(size, values[:k], residuals)
-            excess = (residuals / (_allowed(tol) * values[:k] + floor * values[0] + 1e-300)).max()
+            excess = (
+                residuals
+                / np.maximum(RESIDUAL_PER_ERROR * tol * values[:k], floor * values[0] + 1e-300)
+            ).max()
             if excess <= 1 or restarts == MAX_RESTARTS:
                 break
-            next_check = size + width
+            # Solving T is dear, and a residual seldom falls by more than half in a step.
+            next_check = size + width * int(math.log2(excess))
             if full:
                 # Keep the best approximations. T is diagonal on them, and all of them couple to
                 # the newest block.
                 basis.shrink(vectors)
                 projected[:] = 0
                 projected[np.diag_indices(len(values))] = values
-                coupled, restarts, next_check = 0, restarts + 1, 0
+                coupled, restarts, next_check = 0, restarts + 1, next_check - size + len(values)
 
     if excess > 1:
         warnings.warn(
@@ -137,7 +143,3 @@ def _lanczos(
             stacklevel=2,
         )
     return Eigenpairs(values[:k], basis.combine(vectors[:, :k]))
-
-
-def _allowed(tol: float) -> float:
-    return 2 * tol

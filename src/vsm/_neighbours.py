@@ -97,6 +97,10 @@ class Items:
     def _fill(self, queries: Any, batch: slice, request: Any, heaps: _Heaps) -> None:
         raise NotImplementedError
 
+    def scores(self, query: Floats) -> Floats:
+        """Return every item's score for one dense query."""
+        raise NotImplementedError
+
 
 class _Dense(Items):
     _batch = 256
@@ -129,6 +133,11 @@ class _Dense(Items):
         # A tile of scores is still in cache when the kernel reads it.
         for tile in _parallel.spans(self._size, max(1, _parallel.GRAIN // 2 // len(part))):
             _topk.shortlist(rough @ self._rough[tile].T, tile.start, *exact, *wanted, *heaps)
+
+    def scores(self, query: Floats) -> Floats:
+        scores = np.empty(self._size)
+        _topk.score_all(query, self._values, self._divisors, scores)
+        return scores
 
 
 class _Sparse(Items):
@@ -163,6 +172,12 @@ class _Sparse(Items):
         wanted = request.threshold, request.mask, request.own[batch]
         postings.search(*self._rows, starts, terms, values, self._cosine, *wanted, *heaps)
         self._idle.append(postings)
+
+    def scores(self, query: Floats) -> Floats:
+        indptr, indices, values = self._rows
+        return np.asarray(
+            _sparse.assemble(values, indices, indptr, (self._size, len(query)), "csr") @ query
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}

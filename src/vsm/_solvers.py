@@ -83,7 +83,10 @@ def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
             operator = Operator(problem.values, dtype, problem.factor, problem.workers)
             squares, short = _krylov.largest(operator, k, problem.tol, problem.seed)
             # Rounding goes with the largest value. If it drowns the smallest, use more digits.
-            if _krylov.noise(dtype) * squares[0] <= problem.tol * squares[-1]:
+            if (
+                _krylov.noise(dtype) * squares[0]
+                <= _krylov.RESIDUAL_PER_ERROR * problem.tol * squares[-1]
+            ):
                 break
         wide = operator.shape[0] <= operator.shape[1]
         s = np.sqrt(squares)

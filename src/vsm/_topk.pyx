@@ -126,6 +126,17 @@ def measure(const real_t[:, ::1] rows, double[::1] lengths):
             lengths[row] = sqrt(dot(&wide[0], &wide[0], size))
 
 
+def score_all(
+    const double[::1] query, const real_t[:, ::1] items, const double[::1] divisors,
+    double[::1] scores,
+):
+    """Set query · item / the item's divisor, for every item."""
+    cdef Py_ssize_t item
+    with nogil:
+        for item in range(items.shape[0]):
+            scores[item] = dot(&query[0], &items[item, 0], items.shape[1]) / divisors[item]
+
+
 cdef enum:
     GROUP = 32  # rough scores that are compared with the bar at once, in vector registers
 

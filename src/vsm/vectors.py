@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm import _checks, _rows, _sparse, _stored, _table
+from vsm import _checks, _formats, _rows, _sparse, _stored, _table
 from vsm._archive import Reader, Writer
 from vsm._arrays import check_fits, frozen
 from vsm._labels import Labels, labels_for
 from vsm._neighbours import Items, Request
 from vsm._parallel import Workers
 from vsm._table import Table
-from vsm._types import Array, Floats, Json, Label
+from vsm._types import Array, FilePath, Floats, Json, Label
 from vsm.similarity import cosine
 from vsm.text.tokenizer import _Splitter
 
 __all__ = ["Vectors"]
+
+_ANALOGY_METHODS = ("additive", "multiplicative")
 
 
 class Vectors(_stored.Stored):
@@ -153,6 +155,47 @@ class Vectors(_stored.Stored):
         )
         return self._labelled(found.indices, found.scores, asked, topn)
 
+    def analogy(
+        self, a: Label, b: Label, c: Label, topn: int = 10, *, method: str = "additive"
+    ) -> list[tuple[Label, float]]:
+        """Answer "a is to b as c is to x", as (x, score), best first.
+
+        The "additive" score is cos(x, b − a + c), with each word at length 1. The
+        "multiplicative" one is p(x, b) p(x, c) / (p(x, a) + 1e-6), with p = (1 + cos) / 2, which
+        keeps one large cosine from deciding alone. The three words are left out.
+
+        Examples
+        --------
+        >>> rows = [[1, 0, 0], [1, 0, 1], [0, 1, 0], [0, 1, 1], [1, 1, 0]]
+        >>> v = Vectors(rows, ["man", "king", "woman", "queen", "couple"])
+        >>> v.analogy("man", "king", "woman")[0][0]
+        'queen'
+        """
+        asked = {self._labels.index(word) for word in (a, b, c)}
+        if _checks.choice("method", method, _ANALOGY_METHODS) == "additive":
+            return self.most_similar([b, c], [a], topn)
+        scores = _multiplicative(*(self._items.scores(self._direction(w)) for w in (a, b, c)))
+        best = np.argsort(-scores, kind="stable")[: _checks.integer("topn", topn, 0) + 3]
+        return self._labelled(best, scores[best], asked, topn)
+
+    def doesnt_match(self, words: Iterable[Label]) -> Label:
+        """Return the word with the lowest cosine to the mean of all, each at length 1.
+
+        Examples
+        --------
+        >>> Vectors([[1, 0], [9, 1], [0, 1]], ["tea", "coffee", "brick"]).doesnt_match(
+        ...     ["tea", "brick", "coffee"]
+        ... )
+        'brick'
+        """
+        if isinstance(words, str):
+            raise TypeError("words must be a list of words, not one str")
+        listed: list[Label] = sorted(words) if isinstance(words, set) else list(words)
+        if not listed:
+            raise ValueError("words is empty")
+        unit = _rows.unit(self[listed])
+        return listed[int((unit * unit.sum(axis=0)).sum(axis=1).argmin())]
+
     def _direction(self, part: Any) -> Floats:
         if _is_label(part):
             return np.asarray(_rows.unit(self[part][None])[0])
@@ -194,6 +237,57 @@ class Vectors(_stored.Stored):
         shared = shared[np.argsort(-shares[shared], kind="stable")]
         return list(zip(self._contexts._take(shared), shares[shared].tolist(), strict=True))
 
+    def export(self, path: FilePath, format: str = "word2vec") -> None:
+        """Write dense vectors for another program.
+
+        Parameters
+        ----------
+        path : path
+            A file, or for "projector" a folder to give to ``tensorboard --logdir``.
+        format : {"word2vec", "word2vec-binary", "glove", "projector"}
+            The first three cannot hold a label with white space, and refuse one.
+
+        Examples
+        --------
+        >>> Vectors([[0.5, 2]], ["cherry"]).export("words.txt", "glove")
+        >>> Vectors.read("words.txt", "glove")["cherry"].tolist()
+        [0.5, 2.0]
+        """
+        format = _checks.choice("format", format, _formats.WRITABLE)
+        if self._is_sparse:
+            raise ValueError(f"{format} holds dense vectors; reduce these with svd, or use save()")
+        _formats.write(path, format, self._labels, self._values)
+
+    @classmethod
+    def read(
+        cls,
+        path: FilePath,
+        format: str = "word2vec",
+        *,
+        encoding: str = "utf-8",
+        errors: str = "strict",
+    ) -> "Vectors":
+        """Read another program's vectors, as float32.
+
+        Parameters
+        ----------
+        path : path
+            The file.
+        format : {"word2vec", "word2vec-binary", "glove"}
+            GloVe's text is word2vec's without the first line. fastText's .vec is word2vec's.
+        encoding, errors : str
+            Of the words, as in `open`.
+
+        Examples
+        --------
+        >>> Vectors([[0.5, 2]], ["cherry"]).export("words.bin", "word2vec-binary")
+        >>> Vectors.read("words.bin", "word2vec-binary")
+        <Vectors: 1 × 2, dense float32>
+        """
+        format = _checks.choice("format", format, _formats.READABLE)
+        words, values = _formats.read(path, format, encoding, errors)
+        return cls._of(values, Labels(words), None, {})
+
     def __repr__(self) -> str:
         kind = "sparse" if self._is_sparse else "dense"
         return f"<Vectors: {len(self):,} × {self._values.shape[1]:,}, {kind} {self._values.dtype}>"
@@ -228,6 +322,11 @@ class Vectors(_stored.Stored):
             "_values": values,
             "_settings": lambda: dict(fields["settings"]),
         }
+
+
+def _multiplicative(a: Floats, b: Floats, c: Floats) -> Floats:
+    """Return Levy and Goldberg's 3CosMul from the cosines with the three words."""
+    return (1 + b) * (1 + c) / 4 / ((1 + a) / 2 + 1e-6)
 
 
 def _is_label(part: object) -> bool:

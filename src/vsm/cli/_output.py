@@ -42,4 +42,4 @@ def _cell(value: object) -> str:
         return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.3g}"
     if isinstance(value, list):
         return ", ".join(map(_cell, value[:8])) + f", … {len(value):,} in all" * (len(value) > 8)
-    return str(value)
+    return "-" if value is None else str(value)

@@ -20,6 +20,13 @@ def register(commands: Commands) -> None:
     parser.add_argument("--explain", action="store_true", help="of weights: show shared contexts")
     _add_listing(parser)
 
+    parser = _options.command(commands, "analogy", analogy)
+    parser.add_argument("model", metavar="MODEL", help="a file of vectors, weights or an SVD")
+    for name in "abc":
+        parser.add_argument(name, metavar=name.upper())
+    parser.add_argument("--method", choices=["additive", "multiplicative"], default="additive")
+    _add_listing(parser)
+
 
 def _add_listing(parser: Parser) -> None:
     parser.add_argument("-k", type=int, default=10, help="how many to list (default: 10)")
@@ -51,3 +58,12 @@ def similar(arguments: Arguments) -> None:
             if arguments.explain:
                 records[-1]["shared"] = [c for c, _ in vectors.explain(word, other)[:_REASONS]]
     _output.rows(records, arguments.json)
+
+
+def analogy(arguments: Arguments) -> None:
+    """Answer: A is to B as C is to what."""
+    vectors = model(arguments.model)
+    typed = arguments.a, arguments.b, arguments.c
+    a, b, c = (spelled(word, vectors.labels, vectors.settings) for word in typed)
+    answers = vectors.analogy(a, b, c, arguments.k, method=arguments.method)
+    _output.rows([{"word": word, "score": score} for word, score in answers], arguments.json)

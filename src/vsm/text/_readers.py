@@ -39,7 +39,7 @@ class Files:
             codecs.lookup_error(errors)
         except LookupError as error:
             raise ValueError(str(error)) from None
-        self.paths = _expand(paths)
+        self.paths = expand(paths)
 
     def utf8(self, workers: Workers) -> Iterator[bytes]:
         """Yield the files as UTF-8 with END after each, unless a newline has ended its line."""
@@ -65,7 +65,7 @@ class Files:
         size = sum(os.path.getsize(path) for path in self.paths if path != STANDARD_INPUT)
         with workers.bar("reading", size or None, "B") as advance:
             for path in self.paths:
-                with _open(path) as file:
+                with opened(path) as file:
                     yield self._recode(file, path, advance)
 
     def _recode(
@@ -110,7 +110,15 @@ class Files:
         )
 
 
-def _open(path: str) -> AbstractContextManager[BinaryIO]:
+def lines(path: str, encoding: str, errors: str) -> Iterator[str]:
+    """Yield the lines of one file."""
+    if os.path.isdir(path):
+        raise ValueError(f"{path} is a folder, not a file")
+    return Files(path, "line", encoding, errors).texts(Workers(1))
+
+
+def opened(path: str) -> AbstractContextManager[BinaryIO]:
+    """Open a file, or standard input, for its bytes."""
     return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
 
 
@@ -126,7 +134,7 @@ def _lines(pieces: Iterable[bytes]) -> Iterator[str]:
         yield last
 
 
-def _expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
+def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
     """List the files in the order given, and those in a folder in sorted order."""
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
         paths = [paths]

@@ -1,0 +1,113 @@
+"""Reads evaluation sets: word pairs with scores, and analogy questions."""
+
+import csv
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from vsm.text import _readers
+
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_SEPARATORS = "\t;,| "
+
+
+class Pair(NamedTuple):
+    """Two words, and how alike people judged them."""
+
+    first: str
+    second: str
+    score: float
+
+
+class Question(NamedTuple):
+    """a is to b as c is to d."""
+
+    section: str
+    words: list[str]
+
+
+def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Return the lines that hold something, each with its number and its fields."""
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            fields = [line]
+        fields = [field.strip() for field in fields if field.strip()]
+        if fields and not fields[0].startswith("#"):
+            rows.append((number, fields))
+    return rows
+
+
+def _shape(fields: list[str]) -> str:
+    """Return n for each number and w for each word."""
+    return "".join("n" if _NUMBER.fullmatch(field) else "w" for field in fields)
+
+
+def _table(lines: list[str], pattern: str) -> tuple[list[tuple[int, list[str]]], str]:
+    """Split lines at the separator that gives most of them a wanted shape. Return that too."""
+    best, rows, shape = 0, _rows(lines, "\t"), ""
+    for separator in _SEPARATORS:
+        split = _rows(lines, separator)
+        shapes = Counter(_shape(fields) for _, fields in split)
+        for candidate, count in shapes.items():
+            if count > best and re.fullmatch(pattern, candidate):
+                best, rows, shape = count, split, candidate
+    return rows, shape
+
+
+def is_analogies(path: str, encoding: str) -> bool:
+    """Say whether a file holds four words a line, rather than two and a score."""
+    lines = list(_readers.lines(path, encoding, "strict"))
+    return _table(lines, "wwww|n?ww+n+.*")[1] == "wwww"
+
+
+def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
+    """Return the pairs of a table. Lines above the first pair are a title or a header."""
+    rows, shape = _table(list(_readers.lines(path, encoding, "strict")), "n?ww+n+.*")
+    if not shape:
+        raise ValueError(f"{path} has no lines of two words and a score")
+    word = shape.index("w")  # a number before it only counts the rows
+
+    def fits(fields: list[str]) -> bool:
+        return _shape(fields)[word + 2 :] == shape[word + 2 :]
+
+    start = next(i for i, (_, fields) in enumerate(rows) if fits(fields))
+    header = [name.casefold() for name in rows[start - 1][1]] if start else []
+    scores = [i for i in range(word + 2, len(shape)) if shape[i] == "n"]
+    if column is not None:
+        scores = [i for i in scores if header[i - len(shape) :][:1] == [column.strip().casefold()]]
+    if len(scores) != 1:
+        raise ValueError(
+            f"{path} has {'no such column' if column else 'several columns'} of scores; "
+            f"set column to the name of one (its header is {', '.join(header) or 'missing'})"
+        )
+    for number, fields in rows[start:]:
+        if not fits(fields):
+            raise ValueError(f"{path}, line {number}: expected two words and a score, not {fields}")
+    return [
+        Pair(
+            fields[word],
+            fields[word + 1],
+            float(fields[scores[0]].replace(",", ".").replace("−", "-")),
+        )
+        for _, fields in rows[start:]
+    ]
+
+
+def questions(path: str, encoding: str) -> list[Question]:
+    """Return the questions of a file in which a line such as ": capitals" starts a section."""
+    rows, shape = _table(list(_readers.lines(path, encoding, "strict")), "wwww")
+    if not shape:
+        raise ValueError(f"{path} has no lines of four words")
+    result: list[Question] = []
+    section = ""
+    for number, fields in rows:
+        if fields[0].startswith(":"):
+            section = " ".join(fields).lstrip(": ")
+        elif len(fields) == 4:
+            result.append(Question(section, fields))
+        elif result or section:
+            raise ValueError(f"{path}, line {number}: expected four words, not {fields}")
+    return result

@@ -1,0 +1,105 @@
+"""The commands that evaluate, plot and export."""
+
+import math
+from pathlib import Path
+
+import vsm
+from vsm import _archive, _formats, _judgements, evaluation, plotting
+from vsm._types import Json
+from vsm.cli import _options, _output, _query
+from vsm.cli._options import Arguments, Commands, given, refuse, spelled
+from vsm.text import _readers
+
+_DEFAULT_SIDE = 12
+
+
+def register(commands: Commands) -> None:
+    """Add these commands."""
+    parser = _options.command(commands, "evaluate", evaluate)
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file of vectors")
+    add("tests", nargs="+", metavar="TEST", help="files of word pairs or analogies, or folders")
+    add("--max-words", type=int, metavar="N", help="use only the N commonest words")
+    add("--method", choices=["additive", "multiplicative"], help="analogies (default: additive)")
+    add("--column", metavar="NAME", help="word pairs: the scores, if there are several")
+    add("--encoding", default="utf-8", help="of the tests (default: %(default)s)")
+    _options.add_json(parser)
+
+    parser = _options.command(commands, "plot", plot)
+    add = parser.add_argument
+    add("picture", choices=["energy", "words", "heatmap"])
+    add("file", metavar="FILE", help="a matrix or an SVD, or for words also vectors")
+    add("words", nargs="*", metavar="WORD", help="the words to draw, or a heat map's rows")
+    add("--columns", nargs="+", metavar="LABEL", help="heatmap (default: the rows' strongest)")
+    add("--dim", type=int, metavar="N", help="energy of a matrix: components (default: 300)")
+    add("-o", "--output", required=True, metavar="OUT", help="a .png, .svg or .pdf file")
+
+    parser = _options.command(commands, "export", export)
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file of dense vectors")
+    add("--format", choices=_formats.WRITABLE, default="word2vec", help="default: %(default)s")
+    add("-o", "--output", required=True, metavar="OUT", help="a file; for projector, a folder")
+
+
+def evaluate(arguments: Arguments) -> None:
+    """Score vectors on word pairs (Spearman's correlation) and on analogies (accuracy)."""
+    vectors, records = _query.model(arguments.model), []
+    for path in _readers.expand(arguments.tests):
+        options = given(arguments, "max_words", "encoding")
+        if _judgements.is_analogies(path, arguments.encoding):
+            score = evaluation.analogies(vectors, path, **options, **given(arguments, "method"))
+            records.append(_record(path, "accuracy", score))
+        else:
+            score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "column"))
+            records.append(_record(path, "spearman", score))
+    _output.rows(records, arguments.json)
+
+
+def _record(path: str, measure: str, score: evaluation.Score) -> Json:
+    value = None if math.isnan(score.value) else score.value
+    sizes = {"covered": score.covered, "total": score.total, "coverage": score.coverage}
+    return {"test": path, "measure": measure, "value": value, **sizes}
+
+
+def plot(arguments: Arguments) -> None:
+    """Draw the energy curve, words in two dimensions, or a heat map."""
+    _options.check_output(arguments.output, [arguments.file])
+    unused = {"energy": ("columns",), "words": ("columns", "dim"), "heatmap": ("dim",)}
+    refuse(arguments, unused[arguments.picture], f"to {arguments.picture}")
+    if arguments.picture == "energy":
+        if arguments.words:
+            raise ValueError("the energy curve takes no words")
+        source = _options.load(arguments.file, vsm.SVD, vsm.Matrix)
+        if isinstance(source, vsm.Matrix):
+            source = vsm.svd(source, 300 if arguments.dim is None else arguments.dim)
+        ax = plotting.energy(source)
+    elif arguments.picture == "words":
+        source = _options.load(arguments.file, vsm.Vectors, vsm.SVD, vsm.Matrix)
+        source = vsm.Vectors(source) if isinstance(source, vsm.Matrix) else source
+        labels = source.rows if isinstance(source, vsm.SVD) else source.labels
+        words = [spelled(word, labels, source._settings) for word in arguments.words]
+        ax = plotting.words(source, list(dict.fromkeys(words)) or None)
+    else:
+        ax = plotting.heatmap(_slice(_options.load(arguments.file, vsm.Matrix), arguments))
+    with _archive.replacing(arguments.output) as file:
+        figure = ax.get_figure(root=True)
+        figure.savefig(file, format=Path(arguments.output).suffix[1:] or "png", dpi=150)  # type: ignore[union-attr]
+
+
+def _slice(matrix: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
+    rows = [spelled(word, matrix.rows, matrix.settings) for word in arguments.words]
+    columns = [spelled(label, matrix.columns, matrix.settings) for label in arguments.columns or ()]
+    if rows and not columns:
+        each = max(1, _DEFAULT_SIDE // len(rows))
+        columns = [column for row in rows for column, _ in matrix.top(row, each)]
+    return matrix.select(
+        dict.fromkeys(rows or matrix.rows[:_DEFAULT_SIDE]),
+        dict.fromkeys(columns or matrix.columns[:_DEFAULT_SIDE]),
+    )
+
+
+def export(arguments: Arguments) -> None:
+    """Write vectors for another program."""
+    if arguments.format != "projector":
+        _options.check_output(arguments.output, [arguments.model])
+    _query.model(arguments.model).export(arguments.output, arguments.format)

@@ -1,0 +1,171 @@
+"""Pictures, on matplotlib: the energy curve, words in two dimensions, and a heat map.
+
+Each function draws on `ax`, or else on a new pyplot figure, and returns the Axes.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vsm import _checks, _display, _rows
+from vsm._types import Floats, Label
+from vsm.decomposition import SVD, svd
+from vsm.matrix import _as_matrix
+from vsm.vectors import Vectors
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["energy", "heatmap", "words"]
+
+_MAX_WORDS = 200
+_MAX_SIDE = 100
+_MAX_WRITTEN_SIDE = 16
+_INK, _ACCENT, _FAINT = "#1f5fa8", "#c2410c", "#999999"
+_LITERAL = {"parse_math": False, "usetex": False}  # a label such as $x$ is text, not a formula
+
+
+def energy(decomposition: SVD, threshold: float = 0.9, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the share of the energy, Σ s² / Σ A², that the first k components hold.
+
+    A line marks `threshold`, and a point the smallest k that reaches it.
+
+    Examples
+    --------
+    >>> energy(vsm.svd([[3, 0], [0, 4]])).get_xlabel()
+    'components'
+    """
+    shares = _checks.instance("decomposition", decomposition, SVD).energy
+    threshold, ax = _checks.positive("threshold", threshold, 1), _axes(ax, 6.4, 4)
+    ax.plot(np.arange(len(shares) + 1), [0, *shares], color=_INK, marker="o" * (len(shares) <= 40))
+    ax.axhline(threshold, color=_ACCENT, linestyle="--", linewidth=1)
+    k = int(np.searchsorted(shares, threshold - 1e-12)) + 1
+    if k <= len(shares):
+        ax.plot(k, shares[k - 1], "o", color=_ACCENT)
+        title = (
+            f"{threshold * 100:g}% of the energy needs {k:,} of these {len(shares):,} components"
+        )
+    else:
+        title = f"{len(shares):,} components hold {shares[-1]:.1%} of the energy"
+    ax.set(title=title, xlabel="components", ylabel="cumulative energy", ylim=(0, 1.04))
+    ax.set_xlim(left=0)
+    ax.locator_params("x", integer=True)
+    ax.yaxis.set_major_formatter("{x:.0%}")
+    return ax
+
+
+def words(
+    source: Vectors | SVD, words: Iterable[Label] | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw up to 200 words in two dimensions, with labels that keep clear of each other.
+
+    Of an SVD, the first two columns of U are drawn. Vectors of two dimensions are drawn as they
+    are. Others are scaled to length 1 and projected on the chosen words' principal components.
+
+    Examples
+    --------
+    >>> [text.get_text() for text in words(Vectors([[1, 0], [0, 1]], ["a", "b"])).texts]
+    ['a', 'b']
+    """
+    is_svd = isinstance(source, SVD)
+    vectors = source.vectors(0) if isinstance(source, SVD) else source
+    labels = _checks.instance("source", vectors, Vectors, "; pass Vectors or an SVD").labels
+    places = np.arange(len(labels)) if words is None else labels._locate(words, "words")
+    if not 0 < len(places) <= _MAX_WORDS:
+        raise ValueError(f"a plot takes 1 to {_MAX_WORDS} words, not {len(places):,}; choose some")
+    chosen = list(labels._take(places))
+    points, axis = vectors[chosen], "column {} of U" if is_svd else "dimension {}"
+    if points.shape[1] > 2 and not is_svd:
+        unit = _rows.unit(points)
+        points, axis = svd(unit - unit.mean(axis=0), 2).vectors().values, "principal component {}"
+    points = np.pad(points[:, :2].astype(np.float64), [(0, 0), (0, max(0, 2 - points.shape[1]))])
+
+    side = max(6, len(chosen) ** 0.5)
+    ax = _axes(ax, 1.25 * side, side)
+    ax.scatter(points[:, 0], points[:, 1], s=16, color=_INK, zorder=3)
+    ax.set(xlabel=axis.format(1), ylabel=axis.format(2))
+    ax.margins(0.14)
+    _label(ax, points, [_text(word) for word in chosen])
+    return ax
+
+
+def _label(ax: "Axes", points: Floats, texts: list[str]) -> None:
+    """Put each text at the nearest spot that covers no point and no earlier text."""
+    figure: Any = ax.get_figure()
+    figure.draw_without_rendering()
+    per_point = figure.dpi / 72
+    dots, frame = ax.transData.transform(points) / per_point, ax.bbox.get_points() / per_point
+    centres, halves = list(dots), [np.array([2.5, 2.5])] * len(dots)
+    angles = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 22, 158, 338, 202])
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    gaps = np.repeat([4, 9, 16, 24, 34, 46, 60, 80], len(angles))[:, None]
+    directions = np.tile(directions, (len(gaps) // len(angles), 1))
+
+    for point, dot, text in zip(points, dots, texts, strict=True):
+        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 10, **_LITERAL}
+        note = ax.annotate(text, tuple(point), (0, 0), textcoords="offset points", **style)
+        note.set_in_layout(False)
+        half = note.get_window_extent().size / per_point / 2 + 1
+        offsets = directions / np.abs(directions).max(axis=1)[:, None] * half + directions * gaps
+        reach = half + np.array(halves) - np.abs(dot + offsets[:, None] - np.array(centres))
+        covered = np.maximum(reach, 0).prod(axis=2).sum(axis=1)
+        outside = ((dot + offsets - half < frame[0]) | (dot + offsets + half > frame[1])).any(
+            axis=1
+        )
+        best = int(np.argmin(covered + 1e4 * outside))
+        note.xyann = tuple(offsets[best])
+        centres.append(dot + offsets[best])
+        halves.append(half)
+        if gaps[best] > 4:
+            end = (dot + directions[best] * gaps[best]) * per_point
+            line = np.array([point, ax.transData.inverted().transform(end)])
+            ax.plot(*line.T, color=_FAINT, linewidth=0.6, scalex=False, scaley=False)
+
+
+def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a Matrix of up to 100 × 100 cells, such as one from `Matrix.select`.
+
+    Examples
+    --------
+    >>> len(heatmap(vsm.Matrix([[1, 0], [2, 5]], ["a", "b"], ["x", "y"])).texts)
+    4
+    """
+    matrix = _as_matrix(matrix, "matrix")
+    n_rows, n_columns = matrix.shape
+    if not 0 < min(matrix.shape) <= max(matrix.shape) <= _MAX_SIDE:
+        raise ValueError(
+            f"a heat map takes 1 to {_MAX_SIDE} rows and columns, not {n_rows:,} × {n_columns:,}; "
+            "select some"
+        )
+    cells, written = matrix.values.toarray(), max(matrix.shape) <= _MAX_WRITTEN_SIDE
+    width, height = (0.75, 0.45) if written else (0.2, 0.2)
+    ax = _axes(ax, 2.8 + width * n_columns, 1.8 + height * n_rows)
+    peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
+    image = ax.imshow(
+        cells, "RdBu" if signed else "Blues", aspect="auto", vmin=-peak * signed, vmax=peak
+    )
+    ax.figure.colorbar(image, ax=ax)
+    ax.set_yticks(range(n_rows), list(map(_text, matrix.rows)), **_LITERAL)
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", **_LITERAL}
+    ax.set_xticks(range(n_columns), list(map(_text, matrix.columns)), **slanted)
+    if written:
+        for (row, column), value in np.ndenumerate(cells):
+            colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
+            text = _display.number(value.item(), digits=3)
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+    return ax
+
+
+def _text(label: Label) -> str:
+    return _display.printable(_display.shortened(label))
+
+
+def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("plots need matplotlib: pip install matplotlib") from error
+    return pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
