@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from support import arrays, as_array, as_dicts
 
 import vsm
-from vsm import _sparse, reference
+from vsm import _operator, _sparse, reference
 from vsm._operator import Operator
 from vsm._parallel import Workers
 
@@ -20,10 +20,12 @@ from vsm._parallel import Workers
     st.sampled_from([np.float32, np.float64]),
     st.booleans(),
     st.booleans(),
+    st.booleans(),
 )
-def test_products_equal_the_reference(n_jobs, array, width, layout, dtype, transposed, wide):
+def test_products_equal_the_reference(n_jobs, array, width, layout, dtype, transposed, wide, mapped):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_sparse, "MAX_INT32", 0 if wide else _sparse.MAX_INT32)
+        patch.setattr(_operator, "is_mapped", lambda array: mapped)
         operator = Operator(vsm.Matrix(layout(array)).values, dtype, 1, Workers(n_jobs))
     left = array.T if transposed else array
     block = np.random.default_rng(0).integers(-9, 9, (left.shape[1], width)).astype(dtype)

@@ -12,7 +12,7 @@ import scipy.sparse
 import stored_objects
 
 import vsm
-from vsm import _archive
+from vsm import _archive, _arrays
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OBJECTS = stored_objects.build()
@@ -79,9 +79,8 @@ def test_a_mapped_load_is_aligned_and_copies_nothing():
     values = vsm.load("a.vsm", mmap=True).values
     for part in (values.data, values.indices, values.indptr):
         assert part.ctypes.data % 64 == 0
-        while isinstance(part, np.ndarray | memoryview):
-            part = part.obj if isinstance(part, memoryview) else part.base
-        assert type(part).__name__ == "mmap"
+        assert _arrays.is_mapped(part)
+    assert not _arrays.is_mapped(vsm.load("a.vsm").values.data)
 
 
 def test_a_function_must_be_given_again():

@@ -1,6 +1,7 @@
 """Dense arrays: frozen ones, growing ones, and ones that may not fit in memory."""
 
 import math
+import mmap
 import os
 from typing import TypeVar
 
@@ -35,6 +36,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + ALIGNMENT, np.uint8)
     return room[-room.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
+
+
+def is_mapped(array: Array) -> bool:
+    """Say whether an array's memory is a file's."""
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    return isinstance(owner, mmap.mmap)
 
 
 def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str) -> None:

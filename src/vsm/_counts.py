@@ -37,7 +37,7 @@ def as_counts(source: Any) -> Matrix:
 class Documents:
     """Term-document counts, stored document by document."""
 
-    def __init__(self, counts: Any, words: str | None) -> None:
+    def __init__(self, counts: Any, words: str | None, workers: Workers) -> None:
         self._matrix = as_counts(counts)
         recorded = self._matrix._settings.get("words")
         if words is None and recorded is None:
@@ -49,14 +49,15 @@ class Documents:
             raise ValueError(f"words={words!r}, but this Matrix has its words in its {recorded}")
         in_rows = self._axis == "rows"
         self.words = self._matrix.rows if in_rows else self._matrix.columns
-        self.values = _sparse.in_layout(self._matrix._values, "csc" if in_rows else "csr")
+        self.values = _sparse.in_layout(self._matrix._values, "csc" if in_rows else "csr", workers)
+        self._workers = workers
 
     def __len__(self) -> int:
         return len(self.values.indptr) - 1
 
-    def frequencies(self, workers: Workers) -> Integers:
+    def frequencies(self) -> Integers:
         """Return the number of documents that hold each word."""
-        return document_frequencies(self.values.indices, len(self.words), workers)
+        return document_frequencies(self.values.indices, len(self.words), self._workers)
 
     def weighted(self, weights: Sparse, weighting: Json) -> Matrix:
         """Return weights under the labels of the counts."""

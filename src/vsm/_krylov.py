@@ -74,7 +74,7 @@ def _may_lack_copies(values: Floats, width: int, tol: float, dtype: Any) -> bool
     """Say whether a value fills a whole block. The space holds no more copies of one than that."""
     if len(values) <= width:
         return False
-    close = 2 * tol * values + noise(dtype) * values[0]
+    close = 2 * min(tol, 1e-3) * values + noise(dtype) * values[0]
     repeated = values[: 1 - width] - values[width - 1 :] <= close[width - 1 :]
     return bool((repeated & (values[: 1 - width] - values[-1] > close[-1])).any())
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from vsm import _blas, _core, _parallel, _rows, _sparse, _table, _topk
+from vsm import _blas, _parallel, _rows, _sparse, _table, _topk
 from vsm._arrays import offsets_of
 from vsm._parallel import Workers
 from vsm._types import Array, Floats, Integers
@@ -147,13 +147,14 @@ class _Sparse(Items):
         super().__init__(values.shape, cosine)
         if self._size > _sparse.MAX_INT32:
             raise ValueError(f"at most {_sparse.MAX_INT32:,} sparse items can be searched")
-        rows = _rows.unit(values) if cosine else _sparse.in_layout(values, "csr")
+        rows = _sparse.in_layout(values, "csr", workers)
+        rows = _rows.unit(rows) if cosine else rows
         self._rows: tuple[Array, Array, Floats] = (
             rows.indptr,
             rows.indices,
             np.asarray(rows.data, np.float64),
         )
-        self._lists = _invert(*self._rows, rows.shape[1], workers)
+        self._lists = _invert(rows, cosine, workers)
         self._idle: list[_topk.Postings] = []
 
     def _fill(self, queries: Any, batch: slice, request: Any, heaps: _Heaps) -> None:
@@ -183,35 +184,26 @@ class _Sparse(Items):
         return vars(self) | {"_idle": []}
 
 
-def _invert(
-    indptr: Array, terms: Array, values: Floats, n_terms: int, workers: Workers
-) -> tuple[Integers, Array, Array, Array, Array, float]:
+def _invert(rows: Any, cosine: bool, workers: Workers) -> tuple[Integers, Array, Array, Array, Array, float]:
     """Return each term's items and rough weights, its highest and lowest weight, and the scale."""
-    parts = _parallel.ranges(indptr, max(4 * _parallel.GRAIN, 8 * n_terms))
-    cursors = np.zeros((len(parts), n_terms), np.int64)
+    values, rough = np.asarray(rows.data, np.float64), np.empty(rows.nnz, np.float32)
 
-    def survey(part: int) -> float:
-        bounds = indptr[_parallel.with_end(parts[part])]
-        cells = slice(bounds[0], bounds[-1])
-        _core.count_ids(terms[cells], cursors[part], 0)
+    def longest(part: slice) -> float:
+        bounds = rows.indptr[_parallel.with_end(part)]
         firsts = bounds[:-1][np.diff(bounds) > 0] - bounds[0]
-        return _scale_for(np.sqrt(np.add.reduceat(np.square(values[cells]), firsts)))
+        return _scale_for(np.sqrt(np.add.reduceat(np.square(values[bounds[0] : bounds[-1]]), firsts)))
 
-    scale = max(workers.map(survey, range(len(parts))))
-    starts = offsets_of(cursors.sum(axis=0))
-    cursors = starts[:-1] + cursors.cumsum(axis=0) - cursors
-    items, weights = np.empty(len(values), np.int32), np.empty(len(values), np.float32)
-
-    def post(part: int) -> None:
-        bounds = indptr[_parallel.with_end(parts[part])]
-        _topk.post(bounds, terms, values, parts[part].start, scale, cursors[part], items, weights)
-
-    workers.run(post, range(len(parts)))
-    used = np.diff(starts) > 0
-    highest, lowest = np.zeros((2, n_terms), np.float32)
-    highest[used] = np.maximum.reduceat(weights, starts[:-1][used])
-    lowest[used] = np.minimum.reduceat(weights, starts[:-1][used])
-    return starts, items, weights, highest, lowest, scale
+    scale = 1.0 if cosine else max(workers.map(longest, _parallel.ranges(rows.indptr)))
+    workers.run(
+        lambda cells: np.divide(values[cells], scale, out=rough[cells], casting="same_kind"),
+        _parallel.spans(len(values)),
+    )
+    lists = _sparse.in_layout(_sparse.with_values(rows, rough, drop_zeros=False), "csc", workers)
+    starts, used = lists.indptr.astype(np.int64), np.diff(lists.indptr) > 0
+    highest, lowest = np.zeros((2, rows.shape[1]), np.float32)
+    highest[used] = np.maximum.reduceat(lists.data, starts[:-1][used])
+    lowest[used] = np.minimum.reduceat(lists.data, starts[:-1][used])
+    return starts, np.asarray(lists.indices, np.int32), lists.data, highest, lowest, scale
 
 
 def _scale_for(lengths: Floats) -> float:

@@ -1,11 +1,15 @@
-"""Sparse × dense, which is all that the SVD asks of its matrix.
+"""Sparse × dense, which is all that the SVD asks of its matrix, and the transpose.
 
 The dense side is a panel PANEL_BYTES wide, so that a row of it lives in registers and all of it
 in cache. The loops themselves are in _products.h, where each can be compiled for three
 instruction sets. vsm._operator supplies the panels and shares out the work.
 """
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from vsm._machine cimport prefetch
+
+import numpy as np
 
 
 ctypedef fused index_t:
@@ -15,6 +19,10 @@ ctypedef fused index_t:
 ctypedef fused real_t:
     float
     double
+
+ctypedef fused bits_t:  # values that are only moved
+    uint32_t
+    uint64_t
 
 
 cdef extern from "_products.h" nogil:
@@ -50,9 +58,11 @@ def multiply(
 
 def cut_lines(
     const index_t[::1] starts, const index_t[::1] stops, const index_t[::1] indices,
-    int64_t bound, index_t[::1] cuts,
+    int64_t bound,
 ):
-    """Set cuts[r] to the first cell of line r whose index is at least `bound`."""
+    """Return the first cell of each line whose index is at least `bound`."""
+    result = np.array(starts)
+    cdef index_t[::1] cuts = result
     cdef Py_ssize_t line, low, high, middle
     with nogil:
         for line in range(starts.shape[0]):
@@ -64,3 +74,23 @@ def cut_lines(
                 else:
                     high = middle
             cuts[line] = <index_t> low
+    return result
+
+
+def transpose(
+    const index_t[::1] indptr, const index_t[::1] indices, const bits_t[::1] values,
+    Py_ssize_t first, int64_t[::1] cursors, index_t[::1] lines, bits_t[::1] moved,
+):
+    """Counting sort: write each cell of the lines from `first` on at its index's cursor."""
+    cdef Py_ssize_t line, i, last = indptr[indptr.shape[0] - 1] - 1
+    cdef int64_t place
+    with nogil:
+        for line in range(indptr.shape[0] - 1):
+            for i in range(indptr[line], indptr[line + 1]):
+                prefetch(&cursors[indices[min(i + 32, last)]])
+                place = cursors[indices[min(i + 16, last)]]
+                prefetch(&lines[0] + place)
+                prefetch(&moved[0] + place)
+                place = cursors[indices[i]]
+                lines[place], moved[place] = <index_t> (first + line), values[i]
+                cursors[indices[i]] = place + 1

@@ -12,9 +12,9 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import DTypeLike
 
-from vsm import _parallel, _weigh
+from vsm import _core, _parallel, _products, _weigh
 from vsm._archive import Reader, Writer
-from vsm._arrays import Growing, frozen
+from vsm._arrays import Growing, frozen, offsets_of
 from vsm._parallel import Workers
 from vsm._types import Array, Floats, Integers, Json, Sparse
 
@@ -55,9 +55,29 @@ def adopt(array: Sparse) -> Sparse:
     return assemble(array.data, array.indices, array.indptr, array.shape, array.format)
 
 
-def in_layout(array: Sparse, layout: str) -> Sparse:
+def in_layout(array: Sparse, layout: str, workers: Workers | None = None) -> Sparse:
     """Return a canonical array as CSR or CSC."""
-    return array if array.format == layout else adopt(array.asformat(layout))
+    if array.format == layout:
+        return array
+    if array.dtype.itemsize < 4:
+        return adopt(array.asformat(layout))
+    workers, n_indices = workers or Workers(1), oriented(array, *array.shape)[1]
+    parts = _parallel.ranges(array.indptr, max(4 * _parallel.GRAIN, 8 * n_indices))
+    bounds = [array.indptr[_parallel.with_end(part)] for part in parts]
+    counts = np.zeros((len(parts), n_indices), np.int64)
+    workers.run(
+        lambda i: _core.count_ids(array.indices[bounds[i][0] : bounds[i][-1]], counts[i], 0),
+        range(len(parts)),
+    )
+    indptr = offsets_of(counts.sum(axis=0))
+    cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
+    lines, values = np.empty_like(array.indices), np.empty_like(array.data)
+    old, new = (part.view(f"u{part.itemsize}") for part in (array.data, values))
+    workers.run(
+        lambda i: _products.transpose(bounds[i], array.indices, old, parts[i].start, cursors[i], lines, new),
+        range(len(parts)),
+    )
+    return assemble(values, lines, indptr, array.shape, layout)
 
 
 def transposed(array: Sparse) -> Sparse:

@@ -22,16 +22,6 @@ def shortlist(
     found: Integers,
     sizes: Integers,
 ) -> None: ...
-def post(
-    indptr: Array,
-    terms: Array,
-    values: Floats,
-    first: int,
-    scale: float,
-    cursors: Integers,
-    items: Ids,
-    weights: Array,
-) -> None: ...
 
 @final
 class Postings:

@@ -12,8 +12,6 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
 
-from vsm._machine cimport prefetch
-
 import numpy as np
 
 
@@ -192,25 +190,6 @@ cdef inline float least_rough(const Best *best, double scale, double error) noex
 
 
 # ---- Sparse items
-
-def post(
-    const index_t[::1] indptr, const index_t[::1] terms, const double[::1] values,
-    Py_ssize_t first, double scale, int64_t[::1] cursors, int32_t[::1] items, float[::1] weights,
-):
-    """Counting sort: list the items from `first` on at the cursors of their terms."""
-    cdef Py_ssize_t item, i, last = indptr[indptr.shape[0] - 1] - 1
-    cdef int64_t place
-    with nogil:
-        for item in range(indptr.shape[0] - 1):
-            for i in range(indptr[item], indptr[item + 1]):
-                prefetch(&cursors[terms[min(i + 32, last)]])
-                place = cursors[terms[min(i + 16, last)]]
-                prefetch(&items[0] + place)
-                prefetch(&weights[0] + place)
-                place = cursors[terms[i]]
-                items[place], weights[place] = <int32_t> (first + item), <float> (values[i] / scale)
-                cursors[terms[i]] = place + 1
-
 
 cdef struct Term:
     double worth       # its bound per posting: the best terms to read come first

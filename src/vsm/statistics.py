@@ -68,11 +68,11 @@ class Statistics(_stored.Stored):
         >>> Statistics.of(vsm.term_document(vsm.Corpus.from_texts(["a b a", "a"]))).df.tolist()
         [2, 1]
         """
-        documents = _counts.Documents(counts, words)
+        documents = _counts.Documents(counts, words, Workers(n_jobs))
         if not len(documents):
             raise ValueError("counts has no documents")
         mean_length = float(documents.values.data.sum(dtype=np.float64)) / len(documents)
-        statistics = cls(documents.frequencies(Workers(n_jobs)), len(documents), mean_length)
+        statistics = cls(documents.frequencies(), len(documents), mean_length)
         statistics._words = documents.words
         return statistics
 

@@ -90,11 +90,11 @@ def tfidf(
     [1 × 4, 3 stored]
     """
     formula, workers = _scheme(scheme), Workers(n_jobs, progress)
-    documents = _counts.Documents(counts, words)
+    documents = _counts.Documents(counts, words, workers)
     if formula.averaged and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
     if statistics is None:
-        df, n_documents = documents.frequencies(workers), len(documents)
+        df, n_documents = documents.frequencies(), len(documents)
     else:
         statistics = _checks.instance("statistics", statistics, Statistics)
         df, n_documents = statistics._df_of(documents.words), statistics.n_documents

@@ -1,0 +1,106 @@
+"""Builds the standard corpora in bench/data: UTF-8, one document a line.
+
+dictionaries.txt  entries of GCIDE, WordNet and FOLDOC (Debian's dict-* packages)
+prose.txt         books, news, speeches and reviews (conda-forge's nltk_data)
+all.txt           the two, one after the other
+
+Needs apt-get and micromamba, and a few minutes the first time.
+"""
+
+import gzip
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "data"
+DICTIONARIES = ["gcide", "wn", "foldoc"]
+BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+PARAGRAPH, LINE, FILE = r"\n\s*\n", r"\n", r"\Z"
+PROSE = {
+    "gutenberg/*.txt": PARAGRAPH,
+    "abc/*.txt": PARAGRAPH,
+    "state_union/*.txt": LINE,
+    "inaugural/*.txt": PARAGRAPH,
+    "movie_reviews/*/*.txt": FILE,
+    "reuters/t*/*": FILE,
+    "europarl_raw/english/*": LINE,
+    "webtext/*.txt": LINE,
+    "brown/c???": PARAGRAPH,
+}
+
+
+def number(digits: str) -> int:
+    return sum(BASE64.index(d) << 6 * i for i, d in enumerate(reversed(digits)))
+
+
+def dictionary_entries(packages: Path) -> Iterator[str]:
+    dictd = packages / "usr/share/dictd"
+    if not dictd.exists():
+        subprocess.run(["apt-get", "update", "-qq"], check=False)  # only root may
+        subprocess.run(
+            ["apt-get", "download", *(f"dict-{n}" for n in DICTIONARIES)], cwd=packages, check=True
+        )
+        for deb in packages.glob("*.deb"):
+            subprocess.run(["dpkg-deb", "-x", deb, packages], check=True)
+    for name in DICTIONARIES:
+        body = gzip.decompress((dictd / f"{name}.dict.dz").read_bytes())
+        rows = [
+            row.split("\t")
+            for row in (dictd / f"{name}.index").read_text(errors="replace").splitlines()
+        ]
+        for start, size in sorted({(number(row[1]), number(row[2])) for row in rows}):
+            yield body[start : start + size].decode(errors="replace")
+
+
+def prose_documents(packages: Path) -> Iterator[str]:
+    prefix = packages / "nltk"
+    if not prefix.exists():
+        command = [
+            "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            prefix,
+            "-c",
+            "conda-forge",
+            "--no-deps",
+            "nltk_data",
+        ]
+        subprocess.run(command, check=True)
+    for pattern, separator in PROSE.items():
+        for path in sorted((prefix / "lib/nltk_data/corpora").glob(pattern)):
+            text = path.read_text(encoding="utf-8", errors="replace")
+            if pattern.startswith("brown"):
+                text = re.sub(r"/[^\s/]+(?=\s)", "", text)  # part-of-speech tags
+            yield from re.split(separator, text)
+
+
+def as_lines(documents: Iterable[str]) -> str:
+    lines = (" ".join(document.split()) for document in documents)
+    return "".join(f"{line}\n" for line in lines if line)
+
+
+def standard(name: str) -> Path:
+    """Return the path of a corpus, which is built if it is missing."""
+    path = FOLDER / f"{name}.txt"
+    if not path.exists():
+        missing = [tool for tool in ("apt-get", "micromamba") if not shutil.which(tool)]
+        if missing:
+            raise SystemExit(
+                f"building {path} needs {missing[0]}; or run make bench TEXT=yours.txt"
+            )
+        packages = FOLDER / "packages"
+        packages.mkdir(parents=True, exist_ok=True)
+        dictionaries, prose = (
+            as_lines(dictionary_entries(packages)),
+            as_lines(prose_documents(packages)),
+        )
+        for stem, text in {
+            "dictionaries": dictionaries,
+            "prose": prose,
+            "all": dictionaries + prose,
+        }.items():
+            (FOLDER / f"{stem}.txt").write_text(text, encoding="utf-8")
+    return path
