@@ -22,7 +22,9 @@ from vsm._parallel import Workers
     st.booleans(),
     st.booleans(),
 )
-def test_products_equal_the_reference(n_jobs, array, width, layout, dtype, transposed, wide, mapped):
+def test_products_equal_the_reference(
+    n_jobs, array, width, layout, dtype, transposed, wide, mapped
+):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_sparse, "MAX_INT32", 0 if wide else _sparse.MAX_INT32)
         patch.setattr(_operator, "is_mapped", lambda array: mapped)

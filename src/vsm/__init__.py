@@ -16,28 +16,33 @@ from vsm.counting import term_document, word_word
 from vsm.decomposition import SVD, svd
 from vsm.embedding import embed
 from vsm.matrix import Matrix
-from vsm.similarity import cosine
+from vsm.search import Index
+from vsm.similarity import Neighbours, cosine, nearest
 from vsm.statistics import Statistics
 from vsm.storage import load
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import Tokenizer
 from vsm.text.vocabulary import Vocabulary
 from vsm.vectors import Vectors
-from vsm.weighting import pmi, ppmi, tfidf
+from vsm.weighting import bm25, pmi, ppmi, tfidf
 
 __all__ = [
     "SVD",
     "Corpus",
+    "Index",
     "Matrix",
+    "Neighbours",
     "Statistics",
     "Tokenizer",
     "Vectors",
     "Vocabulary",
     "__version__",
+    "bm25",
     "cosine",
     "embed",
     "evaluation",
     "load",
+    "nearest",
     "plotting",
     "pmi",
     "ppmi",

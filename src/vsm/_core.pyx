@@ -54,11 +54,12 @@ def count_ids(const index_t[::1] ids, int64_t[::1] counts, int shift):
 
 
 def renumber(int32_t[::1] ids, const int32_t[::1] new_ids):
-    """Replace each id by new_ids[id]."""
+    """Replace each id, but -1, by new_ids[id]."""
     cdef Py_ssize_t i
     with nogil:
         for i in range(ids.shape[0]):
-            ids[i] = new_ids[ids[i]]
+            if ids[i] >= 0:
+                ids[i] = new_ids[ids[i]]
 
 
 def remove_id(int32_t[::1] ids, int64_t[::1] offsets, int32_t unwanted):

@@ -6,7 +6,7 @@ import numpy as np
 
 from vsm import _checks, _core, _parallel, _sparse, _table
 from vsm._parallel import Workers
-from vsm._types import Integers, Json, Sparse
+from vsm._types import Array, Integers, Json, Sparse
 from vsm.matrix import Matrix, _as_matrix
 
 # Beyond these, a product of two totals would leave the range of float64.
@@ -58,6 +58,16 @@ class Documents:
     def frequencies(self) -> Integers:
         """Return the number of documents that hold each word."""
         return document_frequencies(self.values.indices, len(self.words), self._workers)
+
+    def lengths(self) -> Array:
+        """Return each document's number of tokens. A slice keeps those of the whole."""
+        axis = int(self._axis == "rows")
+        names = (self._matrix.rows, self._matrix.columns)[axis]
+        return self._matrix._margins(self._workers)[axis].at(names)
+
+    def mean_length(self) -> float:
+        """Return the mean of `lengths`."""
+        return float(self.lengths().sum()) / max(len(self), 1)
 
     def weighted(self, weights: Sparse, weighting: Json) -> Matrix:
         """Return weights under the labels of the counts."""

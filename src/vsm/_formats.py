@@ -14,7 +14,7 @@ from vsm import _archive, _parallel
 from vsm._arrays import Growing
 from vsm._labels import Labels
 from vsm._types import Array, FilePath
-from vsm.text import _readers
+from vsm.text import _files
 
 READABLE = ("word2vec", "word2vec-binary", "glove")
 WRITABLE = (*READABLE, "projector")
@@ -115,7 +115,8 @@ def _sizes(name: str, header: bytes) -> tuple[int, int]:
 def _read_text(name: str, format: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
     # Bytes split at ASCII spaces only, so a word may hold any other.
     encoded = (
-        line.encode("utf-8", "surrogatepass") for line in _readers.lines(name, encoding, errors)
+        line.encode("utf-8", "surrogatepass")
+        for line in _files.Decoder(encoding, errors).lines(name)
     )
     lines: Iterator[tuple[int, bytes]] = (item for item in enumerate(encoded, 1) if item[1].strip())
     first = next(lines, None)
@@ -153,7 +154,7 @@ def _is_number(text: bytes) -> bool:
 
 
 def _read_binary(name: str, format: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
-    with _readers.opened(name) as file:
+    with _files.opened(name) as file:
         n_words, width = _sizes(name, file.readline(100))
         records = _records(file, 4 * width)
         for count in range(n_words):

@@ -253,11 +253,10 @@ def pack(list words not None):
 
 
 def unpack(const uint8_t[::1] text, const int64_t[::1] bounds):
-    """Return packed words as strings."""
+    """Return packed words as strings. Like `take`, this needs no slack after them."""
+    cdef const char *start = <const char *> &text[0] if text.shape[0] else NULL
     return [
-        PyUnicode_DecodeUTF8(
-            <const char *> &text[bounds[i]], bounds[i + 1] - bounds[i], "surrogatepass"
-        )
+        PyUnicode_DecodeUTF8(start + bounds[i], bounds[i + 1] - bounds[i], "surrogatepass")
         for i in range(bounds.shape[0] - 1)
     ]
 
@@ -273,7 +272,8 @@ def take(const uint8_t[::1] text, const int64_t[::1] bounds, const int32_t[::1] 
     cdef uint8_t[::1] out = text_array
     with nogil:
         for i in range(n):
-            memcpy(&out[ends[i]], &text[bounds[ids[i]]], ends[i + 1] - ends[i])
+            if ends[i] < ends[i + 1]:
+                memcpy(&out[ends[i]], &text[bounds[ids[i]]], ends[i + 1] - ends[i])
     return text_array, bound_array
 
 

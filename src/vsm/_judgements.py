@@ -1,11 +1,13 @@
-"""Reads evaluation sets: word pairs with scores, and analogy questions."""
+"""Reads evaluation sets: word pairs with scores, analogy questions, and judged queries."""
 
 import csv
+import os
 import re
 from collections import Counter
 from typing import NamedTuple
 
-from vsm.text import _readers
+from vsm._parallel import Workers
+from vsm.text import _files, _readers, _tables
 
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SEPARATORS = "\t;,| "
@@ -24,6 +26,13 @@ class Question(NamedTuple):
 
     section: str
     words: list[str]
+
+
+class Query(NamedTuple):
+    """A query, and how relevant each judged document is to it."""
+
+    text: str
+    grades: dict[str, int]
 
 
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
@@ -59,13 +68,13 @@ def _table(lines: list[str], pattern: str) -> tuple[list[tuple[int, list[str]]],
 
 def is_analogies(path: str, encoding: str) -> bool:
     """Say whether a file holds four words a line, rather than two and a score."""
-    lines = list(_readers.lines(path, encoding, "strict"))
+    lines = list(_files.Decoder(encoding).lines(path))
     return _table(lines, "wwww|n?ww+n+.*")[1] == "wwww"
 
 
 def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
     """Return the pairs of a table. Lines above the first pair are a title or a header."""
-    rows, shape = _table(list(_readers.lines(path, encoding, "strict")), "n?ww+n+.*")
+    rows, shape = _table(list(_files.Decoder(encoding).lines(path)), "n?ww+n+.*")
     if not shape:
         raise ValueError(f"{path} has no lines of two words and a score")
     word = shape.index("w")  # a number before it only counts the rows
@@ -98,7 +107,7 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
 
 def questions(path: str, encoding: str) -> list[Question]:
     """Return the questions of a file in which a line such as ": capitals" starts a section."""
-    rows, shape = _table(list(_readers.lines(path, encoding, "strict")), "wwww")
+    rows, shape = _table(list(_files.Decoder(encoding).lines(path)), "wwww")
     if not shape:
         raise ValueError(f"{path} has no lines of four words")
     result: list[Question] = []
@@ -111,3 +120,22 @@ def questions(path: str, encoding: str) -> list[Question]:
         elif result or section:
             raise ValueError(f"{path}, line {number}: expected four words, not {fields}")
     return result
+
+
+def queries(folder: str, split: str) -> list[Query]:
+    """Return the judged queries of a collection in BEIR's layout."""
+    files = _readers.Files(os.path.join(folder, "queries.jsonl"), name_column="_id")
+    texts = {query.name: query.text for query in files.documents(Workers(1))}
+    path = os.path.join(folder, "qrels", f"{split}.tsv")
+    judged: dict[str, Query] = {}
+    lines, names = _files.Decoder("utf-8").lines(path), ("query-id", "corpus-id", "score")
+    for number, fields in _tables.csv_rows(path, lines, names, _tables.Dialect()):
+        query, document, grade = map(str.strip, fields)
+        if query not in texts:
+            raise ValueError(f"{path}, line {number}: queries.jsonl has no query {query!r}")
+        if not (whole := re.fullmatch(r"([-+]?\d{1,9})([.,]0*)?", grade)):
+            raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
+        judged.setdefault(query, Query(texts[query], {})).grades[document] = int(whole[1])
+    if not judged:
+        raise ValueError(f"{path} holds no judgements")
+    return list(judged.values())

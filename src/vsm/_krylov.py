@@ -22,9 +22,6 @@ from vsm._types import Array, Floats
 
 MAX_RESTARTS = 200
 _NOISE = 4  # roundings, in units of the largest eigenvalue, that no iteration can remove
-# A singular value's error stayed below a fifth of its vector's relative residual in the hardest
-# case that was found, evenly spaced values. It is far lower on text.
-RESIDUAL_PER_ERROR = 4
 _MIN_STEPS = 8  # a lone value above a flat spectrum takes a few steps to show at all
 
 
@@ -43,6 +40,15 @@ def capacity(k: int, width: int) -> int:
 def noise(dtype: Any) -> float:
     """Return the error in an eigenvalue that rounding alone causes, relative to the largest."""
     return _NOISE * float(np.finfo(dtype).eps)
+
+
+def allowed_residual(tol: float) -> float:
+    """Return the relative residual r at which a singular value is within `tol`.
+
+    The error stays below the larger of r / 4 and 50 r² on evenly spaced values, the hardest
+    spectrum that we have found. On text it is a few times r².
+    """
+    return min(4 * tol, math.sqrt(tol / 50))
 
 
 def largest(operator: Operator, k: int, tol: float, seed: int) -> Eigenpairs:
@@ -121,7 +127,7 @@ def _lanczos(
             residuals = np.linalg.norm(coupling @ vectors[-width:, :k], axis=0)
             excess = (
                 residuals
-                / np.maximum(RESIDUAL_PER_ERROR * tol * values[:k], floor * values[0] + 1e-300)
+                / np.maximum(allowed_residual(tol) * values[:k], floor * values[0] + 1e-300)
             ).max()
             if excess <= 1 or restarts == MAX_RESTARTS:
                 break

@@ -184,14 +184,18 @@ class _Sparse(Items):
         return vars(self) | {"_idle": []}
 
 
-def _invert(rows: Any, cosine: bool, workers: Workers) -> tuple[Integers, Array, Array, Array, Array, float]:
+def _invert(
+    rows: Any, cosine: bool, workers: Workers
+) -> tuple[Integers, Array, Array, Array, Array, float]:
     """Return each term's items and rough weights, its highest and lowest weight, and the scale."""
     values, rough = np.asarray(rows.data, np.float64), np.empty(rows.nnz, np.float32)
 
     def longest(part: slice) -> float:
         bounds = rows.indptr[_parallel.with_end(part)]
         firsts = bounds[:-1][np.diff(bounds) > 0] - bounds[0]
-        return _scale_for(np.sqrt(np.add.reduceat(np.square(values[bounds[0] : bounds[-1]]), firsts)))
+        return _scale_for(
+            np.sqrt(np.add.reduceat(np.square(values[bounds[0] : bounds[-1]]), firsts))
+        )
 
     scale = 1.0 if cosine else max(workers.map(longest, _parallel.ranges(rows.indptr)))
     workers.run(

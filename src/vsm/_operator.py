@@ -81,7 +81,9 @@ def _gathering(array: Sparse, workers: Workers) -> _Product:
 
     def product(panel: Array, out: Array) -> None:
         def gather(lines: slice) -> None:
-            _products.multiply(starts[lines], stops[lines], *cells, False, _cpu.level, panel, out[lines])
+            _products.multiply(
+                starts[lines], stops[lines], *cells, False, _cpu.level, panel, out[lines]
+            )
 
         workers.run(gather, ranges)
 
@@ -98,7 +100,9 @@ def _scattering(array: Sparse, workers: Workers) -> _Product:
     sample = np.sort(array.indices[:: array.nnz // _SAMPLE + 1])
     bounds = [int(sample[len(sample) * band // n_bands]) for band in range(1, n_bands)]
     starts, stops, cells = array.indptr[:-1], array.indptr[1:], (array.indices, array.data)
-    cuts = list(workers.map(lambda bound: _products.cut_lines(starts, stops, array.indices, bound), bounds))
+    cuts = list(
+        workers.map(lambda bound: _products.cut_lines(starts, stops, array.indices, bound), bounds)
+    )
 
     def product(panel: Array, out: Array) -> None:
         def scatter(band: tuple[Array, Array]) -> None:

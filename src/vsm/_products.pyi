@@ -13,4 +13,12 @@ def multiply(
     out: Array,
 ) -> None: ...
 def cut_lines(starts: Array, stops: Array, indices: Array, bound: int) -> Array: ...
-def transpose(indptr: Array, indices: Array, values: Array, first: int, cursors: Array, lines: Array, moved: Array) -> None: ...
+def transpose(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    first: int,
+    cursors: Array,
+    lines: Array,
+    moved: Array,
+) -> None: ...

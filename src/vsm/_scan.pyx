@@ -43,7 +43,7 @@ cdef enum:
 
 
 cdef inline uint32_t decode(const uint8_t *text, Py_ssize_t size, Py_ssize_t *at) noexcept nogil:
-    """Read one character and step past it. A byte that starts none reads as NUL."""
+    """Read one character and step past it. A byte that starts none reads as a space."""
     cdef const uint8_t *p = text + at[0]
     cdef Py_ssize_t left = size - at[0]
     cdef uint32_t lead = p[0], code
@@ -56,9 +56,9 @@ cdef inline uint32_t decode(const uint8_t *text, Py_ssize_t size, Py_ssize_t *at
     if 0xF0 <= lead < 0xF8 and left >= 4:
         at[0] += 4
         code = (lead & 0x07) << 18 | (p[1] & 0x3F) << 12 | (p[2] & 0x3F) << 6 | p[3] & 0x3F
-        return code if code < N_CODE_POINTS else 0
+        return code if code < N_CODE_POINTS else ord(" ")
     at[0] += 1
-    return lead if lead < 0x80 else 0
+    return lead if lead < 0x80 else ord(" ")
 
 
 cdef inline uint8_t *encode(uint32_t code, uint8_t *out) noexcept nogil:

@@ -85,7 +85,7 @@ def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
             # Rounding goes with the largest value. If it drowns the smallest, use more digits.
             if (
                 _krylov.noise(dtype) * squares[0]
-                <= _krylov.RESIDUAL_PER_ERROR * problem.tol * squares[-1]
+                <= _krylov.allowed_residual(problem.tol) * squares[-1]
             ):
                 break
         wide = operator.shape[0] <= operator.shape[1]

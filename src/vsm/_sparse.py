@@ -33,15 +33,17 @@ class Block(NamedTuple):
     ends: Integers
 
 
+def narrowed(values: Array, indices: Array, indptr: Array, side: int) -> tuple[Array, Array, Array]:
+    """Give indices and indptr one type, int32 if all fits, because SciPy would copy them."""
+    index_type = np.int32 if max(side, len(indptr) - 1, len(values)) <= MAX_INT32 else np.int64
+    return values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False)
+
+
 def assemble(
     values: Array, indices: Array, indptr: Array, shape: tuple[int, int], layout: str
 ) -> Sparse:
     """Wrap arrays that are known to be in order, without copying them."""
-    index_type = np.int32 if max(*shape, len(values)) <= MAX_INT32 else np.int64
-    array = _CLASSES[layout](
-        (values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False)),
-        shape=shape,
-    )
+    array = _CLASSES[layout](narrowed(values, indices, indptr, max(shape)), shape=shape)
     array.has_canonical_format = True
     for part in (array.data, array.indices, array.indptr):
         frozen(part)
@@ -74,7 +76,9 @@ def in_layout(array: Sparse, layout: str, workers: Workers | None = None) -> Spa
     lines, values = np.empty_like(array.indices), np.empty_like(array.data)
     old, new = (part.view(f"u{part.itemsize}") for part in (array.data, values))
     workers.run(
-        lambda i: _products.transpose(bounds[i], array.indices, old, parts[i].start, cursors[i], lines, new),
+        lambda i: _products.transpose(
+            bounds[i], array.indices, old, parts[i].start, cursors[i], lines, new
+        ),
         range(len(parts)),
     )
     return assemble(values, lines, indptr, array.shape, layout)
@@ -106,18 +110,25 @@ def lent(array: Sparse) -> Sparse:
     return loan
 
 
-def join(
-    blocks: Iterable[Block], shape: tuple[int, int], layout: str, dtype: DTypeLike, most: int
-) -> Sparse:
-    """Join blocks, which hold at most `most` cells in all, into one array."""
-    indices = Growing(np.int32 if max(shape) <= MAX_INT32 else np.int64, most)
+def concatenate(
+    blocks: Iterable[Block], n_indices: int, dtype: DTypeLike, most: int
+) -> tuple[Array, Array, Integers]:
+    """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
+    indices = Growing(np.int32 if n_indices <= MAX_INT32 else np.int64, most)
     values, indptr = Growing(dtype, most), [np.zeros(1, np.int64)]
     for block in blocks:
         size = block.ends[-1] if len(block.ends) else 0
         indptr.append(block.ends + values.size)
         indices.append(block.indices[:size])
         values.append(block.values[:size])
-    return assemble(values.finish(), indices.finish(), np.concatenate(indptr), shape, layout)
+    return values.finish(), indices.finish(), np.concatenate(indptr)
+
+
+def join(
+    blocks: Iterable[Block], shape: tuple[int, int], layout: str, dtype: DTypeLike, most: int
+) -> Sparse:
+    """Join blocks, which hold at most `most` cells in all, into one array."""
+    return assemble(*concatenate(blocks, max(shape), dtype, most), shape, layout)
 
 
 def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:

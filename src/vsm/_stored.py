@@ -1,14 +1,15 @@
 """What every object that can be saved shares: `save`, labels, and reading on first use."""
 
+import codecs
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
-from vsm import _archive, _intern
+from vsm import _archive, _intern, _parallel
 from vsm._archive import Reader, Writer
 from vsm._labels import Labels
-from vsm._types import Array, FilePath, Json
+from vsm._types import Array, FilePath, Json, Packed
 from vsm.text.tokenizer import _Splitter
 from vsm.text.vocabulary import Vocabulary
 
@@ -86,9 +87,8 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     if labels._positional:
         kind = "positions"
     elif labels._packed:
-        kind, (text, bounds) = "strings", labels._packed
-        file.array(f"{name}.text", text[: bounds[-1]])
-        file.array(f"{name}.bounds", bounds)
+        kind = "strings"
+        write_strings(file, name, labels._packed)
     else:
         kind = "integers"
         try:
@@ -111,7 +111,9 @@ def read_labels(file: Reader, name: str, record: Json, size: int | None = None) 
     elif record["type"] == "integers":
         labels = Labels(file.array(f"{name}.integers", ["int64"], [size]).tolist(), name)
     else:
-        labels = _read_strings(file, name, size)
+        text, bounds = read_strings(file, name, size)
+        labels = Labels._of((np.pad(text, (0, _intern.SLACK)), bounds))
+        labels._check_distinct(name)
     if record["counts"]:
         return Vocabulary(labels, file.array(f"{name}.counts", ["int64"], [size]))
     return labels
@@ -137,15 +139,22 @@ def read_axes(file: Reader, fields: Json, shape: Sequence[int], owner: Any) -> P
     return {"_rows": lambda: read_labels(file, "rows", fields["rows"], n_rows), "_columns": columns}
 
 
-def _read_strings(file: Reader, name: str, size: int) -> Labels:
+def write_strings(file: Writer, name: str, strings: Packed) -> None:
+    """Write packed strings."""
+    text, bounds = strings
+    file.array(f"{name}.text", text[: bounds[-1]])
+    file.array(f"{name}.bounds", bounds)
+
+
+def read_strings(file: Reader, name: str, size: int) -> Packed:
+    """Read strings, and check that each is UTF-8."""
     text = file.array(f"{name}.text", ["uint8"], [None])
     bounds = file.array(f"{name}.bounds", ["int64"], [size + 1])
     if bounds[0] != 0 or bounds[-1] != len(text) or (bounds[1:] < bounds[:-1]).any():
         raise ValueError(f"the bounds of the {name} are out of order")
-    str(text.data, "utf-8", "surrogatepass")
-    text = np.pad(text, (0, _intern.SLACK))
-    if (text[bounds] & 0xC0 == 0x80).any():
+    decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
+    for span in _parallel.spans(len(text)):
+        decoder.decode(text[span].tobytes(), final=span.stop == len(text))
+    if (text[bounds[bounds < len(text)]] & 0xC0 == 0x80).any():
         raise ValueError(f"a bound of the {name} lies inside a character")
-    labels = Labels._of((text, bounds))
-    labels._check_distinct(name)
-    return labels
+    return text, bounds

@@ -19,9 +19,12 @@ def tfidf(
     kind: Frequency,
     augmented: bool,
     averaged: bool,
-    idf: Floats,
-    unit: bool,
+    idf: Floats | None,
+    norm: int,
     weights: Array,
+) -> None: ...
+def bm25(
+    indptr: Array, words: Array, counts: Array, halfway: Floats, idf: Floats, weights: Array
 ) -> None: ...
 def pmi(
     indptr: Array,

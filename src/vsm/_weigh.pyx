@@ -1,4 +1,4 @@
-"""Loops over the nonzeros of a compressed sparse matrix: sums, tf-idf, PMI and PPMI.
+"""Loops over the nonzeros of a compressed sparse matrix: sums, tf-idf, BM25, PMI and PPMI.
 
 A kernel takes a range of lines, which are rows in CSR and columns in CSC. It is given the
 matrix's whole `indices` and `counts`, and the range's part of `indptr`. Values are computed in
@@ -84,17 +84,18 @@ def sum_lines(
 
 def tfidf(
     const index_t[::1] indptr, const index_t[::1] words, const count_t[::1] counts,
-    Frequency kind, bint augmented, bint averaged, const double[::1] idf, bint unit,
+    Frequency kind, bint augmented, bint averaged, const double[::1] idf, int norm,
     weight_t[::1] weights,
 ):
-    """Weigh the documents, which are the lines.
+    """Weigh the documents, which are the lines. `weights` may be `counts`, and `idf` None.
 
-    `augmented` turns the frequency f into 0.5 + 0.5 f / max f, `averaged` divides it by that of
-    the mean count, and `unit` scales each document to length 1.
+    `augmented` turns the frequency f into 0.5 + 0.5 f / max f, and `averaged` divides it by that
+    of the mean count. A `norm` of 1 or 2 scales each document so that that norm is 1.
     """
     cdef const double *table = FREQUENCIES[<int> kind]
     cdef Py_ssize_t document, i, start, stop
-    cdef double base = 0.5 * augmented, scale = 1, weight, squares, largest, total
+    cdef double base = 0.5 * augmented, scale = 1, weight, largest, total
+    cdef bint rarity = idf is not None
     cdef count_t count
     with nogil:
         for document in range(indptr.shape[0] - 1):
@@ -105,17 +106,31 @@ def tfidf(
                     largest = max(largest, <double> counts[i])
                     total += counts[i]
                 scale = 0.5 / largest if augmented else 1 / frequency(kind, total / (stop - start))
-            squares = 0
+            total = 0
             for i in range(start, stop):
                 count = counts[i]
                 weight = table[<int> count] if is_small(count) else frequency(kind, count)
-                weight = (base + scale * weight) * idf[words[i]]
+                weight = (base + scale * weight) * (idf[words[i]] if rarity else 1)
                 weights[i] = <weight_t> weight
-                squares += weight * weight
-            if unit and squares > 0:
-                weight = 1 / sqrt(squares)
+                total += weight * weight if norm == 2 else fabs(weight)
+            if norm and total > 0:
+                weight = 1 / (sqrt(total) if norm == 2 else total)
                 for i in range(start, stop):
                     weights[i] = <weight_t> (weights[i] * weight)
+
+
+def bm25(
+    const index_t[::1] indptr, const index_t[::1] words, const count_t[::1] counts,
+    const double[::1] halfway, const double[::1] idf, weight_t[::1] weights,
+):
+    """Write idf * count / (count + halfway) for the documents, which are the lines."""
+    cdef Py_ssize_t document, i
+    cdef double count
+    with nogil:
+        for document in range(indptr.shape[0] - 1):
+            for i in range(indptr[document], indptr[document + 1]):
+                count = counts[i]
+                weights[i] = <weight_t> (idf[words[i]] * count / (count + halfway[document]))
 
 
 def pmi(

@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from vsm import _core, _cpu, _documents, _parallel
-from vsm._arrays import frozen, offsets_of
+from vsm._arrays import frozen
 from vsm._labels import Labels
 from vsm._parallel import Workers
 from vsm._sparse import Block
+from vsm._stream import Sample, Stream
 from vsm._sums import Margin, Margins
-from vsm._types import Array, Floats, Integers
+from vsm._types import Floats, Integers
 from vsm.text.corpus import Corpus
-
-MAX_NARROW_POSITION = 2**32 - 1
 
 
 class Window(NamedTuple):
@@ -31,15 +30,7 @@ class Window(NamedTuple):
     right: bool
 
 
-class Sample(NamedTuple):
-    """Which tokens count."""
-
-    chances: Floats | None  # of staying, by word
-    seed: int
-    close_gaps: bool
-
-
-class Stream:
+class Counter:
     """A corpus laid out for counting. Its ids are codes, in which the contexts come first."""
 
     def __init__(
@@ -63,51 +54,18 @@ class Stream:
             self._codes[order] = np.arange(n_words)
 
         # A whole window of blanks after each document spares a test for each neighbour, unless
-        # that would more than double the stream.
+        # that would make the stream much longer.
         self._spacing = reach if reach * len(corpus) <= 2 * len(ids) else 1
-        starts = offsets + self._spacing * np.arange(1, len(offsets) + 1)
-        self._ids = np.empty(starts[-1], np.int32)
-        self._ids[: self._spacing] = n_words + _core.SPREAD
-        documents = _parallel.ranges(starts, max(4 * _parallel.GRAIN, 16 * n_words))
-        self._parts = [slice(starts[part.start], starts[part.stop]) for part in documents]
-        self._counts = np.zeros((len(documents), n_words + _core.BLANKS), np.int64)
-
-        def lay_out(part: int) -> None:
-            _core.lay_out(
-                ids,
-                offsets[_parallel.with_end(documents[part])],
-                None if contexts is None else self._codes,
-                *sample,
-                self._spacing,
-                self._ids[self._parts[part]],
-                self._counts[part],
-            )
-
-        workers.run(lay_out, range(len(documents)))
-
-    def _index(self, codes: Array) -> tuple[Array, Integers]:
-        """List the positions of these words, word by word. Return them, and where each starts."""
-        counts = self._counts[:, codes]
-        starts = offsets_of(counts.sum(axis=0))
-        narrow = len(self._ids) <= MAX_NARROW_POSITION
-        positions = np.empty(starts[-1] + _core.SLACK, np.uint32 if narrow else np.int64)
-        positions[starts[-1] :] = 0
-        firsts = starts[:-1] + counts.cumsum(axis=0) - counts
-
-        def index(part: int) -> None:
-            cursors = np.full(self._counts.shape[1], -1, np.int64)
-            cursors[codes] = firsts[part]
-            span = self._parts[part]
-            _core.index_positions(self._ids, span.start, span.stop, cursors, positions)
-
-        self._workers.run(index, range(len(self._parts)))
-        return positions, starts
+        codes = None if contexts is None else self._codes
+        self._stream = Stream(ids, offsets, n_words, workers, self._spacing, codes, sample)
 
     def count(self, targets: Integers | None) -> Iterator[Block]:
         """Yield the rows of these words, or of all, a range at a time."""
-        positions, starts = self._index(self._codes if targets is None else self._codes[targets])
+        positions, starts = self._stream.index(
+            self._codes if targets is None else self._codes[targets]
+        )
         window, width = self._window, self._left + self._right
-        accumulators = _documents.Accumulators(self._counts.shape[1])
+        accumulators = _documents.Accumulators(len(self._codes) + _core.BLANKS)
 
         def count_range(rows: slice) -> Block:
             bounds = starts[_parallel.with_end(rows)]
@@ -119,7 +77,7 @@ class Stream:
                 np.empty(len(bounds) - 1, np.int64),
             )
             _core.count_windows(
-                self._ids,
+                self._stream.ids,
                 positions,
                 bounds,
                 window.weights,
@@ -145,11 +103,13 @@ class Stream:
 
         def sum_part(span: slice) -> Floats:
             sums = np.zeros((2, len(words)))
-            _core.sum_windows(self._ids, span.start, span.stop, window.weights, sums[0], sums[1])
+            _core.sum_windows(
+                self._stream.ids, span.start, span.stop, window.weights, sums[0], sums[1]
+            )
             return sums
 
         sums = np.zeros((2, len(words)))
-        for part in self._workers.map(sum_part, self._parts):
+        for part in self._workers.map(sum_part, self._stream.parts):
             sums += part
         before, after = sums[:, self._codes]
 

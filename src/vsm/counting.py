@@ -10,6 +10,7 @@ from vsm import _checks, _documents, _sparse, _windows
 from vsm._labels import Labels
 from vsm._parallel import Workers
 from vsm._sparse import Block
+from vsm._stream import Sample
 from vsm._types import Floats, Json, Label
 from vsm.matrix import Matrix
 from vsm.text.corpus import Corpus
@@ -149,23 +150,23 @@ def word_word(
     rows = None if targets is None else words._locate(targets, "targets")
     columns = None if contexts is None else words._locate(contexts, "contexts")
 
-    stream = _windows.Stream(
+    counter = _windows.Counter(
         corpus,
         _windows.Window(weights, scale, flat, direction != "right", direction != "left"),
-        _windows.Sample(_chances(corpus, subsample), seed, close_gaps),
+        Sample(_chances(corpus, subsample), seed, close_gaps),
         columns,
         workers,
     )
     row_words = words if rows is None else words._take(rows)
     column_words = words if columns is None else words._take(columns)
     values = _sparse.join(
-        (_fitting(block, count_type) for block in stream.count(rows)),
+        (_fitting(block, count_type) for block in counter.count(rows)),
         (len(row_words), len(column_words)),
         "csr",
         count_type,
-        stream.most_cells,
+        counter.most_cells,
     )
-    whole = None if rows is None and columns is None else stream.margins(words)
+    whole = None if rows is None and columns is None else counter.margins(words)
     return _counted(Matrix._of(values, row_words, column_words, settings, whole))
 
 

@@ -1,18 +1,19 @@
-"""How well word vectors agree with people: similarity judgements and analogies."""
+"""How well a model agrees with people: on word pairs, on analogies, and on what a query wants."""
 
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from vsm import _checks, _judgements, _parallel, _rows
 from vsm._types import Array, FilePath, Integers
+from vsm.search import Index
 from vsm.vectors import _ANALOGY_METHODS, Vectors, _multiplicative
 
-__all__ = ["Score", "analogies", "word_pairs"]
+__all__ = ["Score", "analogies", "retrieval", "word_pairs"]
 
 _BATCH = 128
 
@@ -24,9 +25,9 @@ class Score:
     Attributes
     ----------
     value : float
-        The correlation or the accuracy on the covered items; NaN if they are too few for one.
+        The measure; NaN if too few items are covered for one.
     covered : int
-        The items all of whose words have vectors.
+        The items all of whose words have vectors, or the queries that have hits.
     total : int
         All items.
     sections : mapping
@@ -140,6 +141,71 @@ def analogies(
     for i, question in enumerate(questions):
         sections[question.section].append(i)
     return score(slice(None), {name: score(part, {}) for name, part in sections.items()})
+
+
+def retrieval(
+    index: Index, folder: FilePath, *, k: int = 10, depth: int = 1000, split: str = "test"
+) -> dict[str, Score]:
+    """Return the means of "ndcg", "map" and "recall" over the judged queries of a collection.
+
+    As in trec_eval, nDCG is Σ grade / log2(rank + 1) over the first k hits, divided by the most
+    that it could be. Average precision is the sum of the precisions at the relevant hits, over the
+    number of relevant documents, and recall is the share of those among the hits. A query with no
+    hits scores 0, and is not counted as covered.
+
+    Parameters
+    ----------
+    index : Index
+        The collection's documents, named by their ids.
+    folder : path
+        In BEIR's layout: it holds queries.jsonl and qrels/test.tsv.
+    k : int
+        The hits that count for nDCG.
+    depth : int
+        The hits that count for average precision and recall.
+    split : str
+        The name of the file in qrels.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> Path("qrels").mkdir()
+    >>> _ = Path("qrels/test.tsv").write_text("query-id,corpus-id,score\\nq,b,1")
+    >>> _ = Path("queries.jsonl").write_text('{"_id": "q", "text": "pie"}')
+    >>> retrieval(Index.build(["pie", "plum pie"], names=["a", "b"]), ".")["map"].value
+    0.5
+    """  # noqa: D301
+    index = _checks.instance("index", index, Index)
+    k, depth = _checks.integer("k", k, 1), _checks.integer("depth", depth, 1)
+    queries = _judgements.queries(os.fspath(folder), split)
+    if {name for query in queries for name in query.grades}.isdisjoint(map(str, index.names)):
+        raise ValueError("no judged document is in the index; name its documents by their _id")
+    runs = index.search_many([query.text for query in queries], max(k, depth))
+    values = np.array(
+        [
+            _measures(
+                [query.grades.get(str(name), 0) for name, _ in hits],
+                query.grades.values(),
+                k,
+                depth,
+            )
+            for query, hits in zip(queries, runs, strict=True)
+        ]
+    )
+    means = zip(("ndcg", "map", "recall"), values.mean(axis=0).tolist(), strict=True)
+    return {name: Score(mean, sum(map(bool, runs)), len(runs)) for name, mean in means}
+
+
+def _measures(found: list[int], judged: Iterable[int], k: int, depth: int) -> tuple[float, ...]:
+    def gain(grades: list[int]) -> float:
+        return sum(max(grade, 0) / math.log2(rank + 1) for rank, grade in enumerate(grades[:k], 1))
+
+    relevant = sorted((grade for grade in judged if grade > 0), reverse=True)
+    if not relevant:
+        return 0, 0, 0
+    ranks = [rank for rank, grade in enumerate(found[:depth], 1) if grade > 0]
+    precisions = sum(hits / rank for hits, rank in enumerate(ranks, 1))
+    return gain(found) / gain(relevant), precisions / len(relevant), len(ranks) / len(relevant)
 
 
 class _Words:

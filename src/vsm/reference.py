@@ -18,6 +18,7 @@ from typing import TypeAlias
 from vsm.text._rules import HAN, VARIATION_SELECTORS
 
 __all__ = [
+    "bm25",
     "cosine",
     "encode",
     "nearest",
@@ -236,6 +237,27 @@ def tfidf(counts: _Matrix, scheme: str = "textbook") -> _Matrix:
         row = {w: tf * idf[w] for w, tf in _FREQUENCIES[frequency](row).items() if idf[w]}
         weights[document] = _unit(row) if length == "c" else row
     return weights
+
+
+def bm25(counts: _Matrix, *, k1: float = 1.5, b: float = 0.75) -> _Matrix:
+    """Return weights[document][word]. `counts` has a row for every document, also an empty one.
+
+    Examples
+    --------
+    >>> bm25({0: {7: 1}, 1: {8: 1}}, k1=0)[0][7] == math.log(2)
+    True
+    """
+    df = Counter(chain.from_iterable(counts.values()))
+    idf = {word: math.log(1 + (len(counts) - n + 0.5) / (n + 0.5)) for word, n in df.items()}
+    lengths = {document: sum(row.values()) for document, row in counts.items()}
+    mean = sum(lengths.values()) / len(counts)
+    return {
+        document: {
+            word: idf[word] * count / (count + k1 * (1 - b + b * lengths[document] / mean))
+            for word, count in row.items()
+        }
+        for document, row in counts.items()
+    }
 
 
 def pmi(counts: _Matrix, *, alpha: float = 1.0, min_count: float = 1) -> _Matrix:

@@ -1,14 +1,18 @@
-"""Cosines."""
+"""Cosines, and exact nearest neighbours."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from vsm import _rows, _table, _topk
-from vsm._arrays import check_fits
-from vsm._types import Floats
+from vsm import _checks, _neighbours, _rows, _sparse, _table, _topk
+from vsm._arrays import check_fits, frozen
+from vsm._neighbours import Found, Items, Request
+from vsm._parallel import Workers
+from vsm._types import Array, Floats, Integers
 
-__all__ = ["cosine"]
+__all__ = ["Neighbours", "cosine", "nearest"]
 
 
 def cosine(a: Any, b: Any) -> Any:
@@ -45,3 +49,102 @@ def cosine(a: Any, b: Any) -> Any:
     if first.is_vector and second.is_vector:
         return float(cosines[0, 0])
     return cosines[0] if first.is_vector else cosines[:, 0] if second.is_vector else cosines
+
+
+class Neighbours(Sequence[tuple[Integers, Floats]]):
+    """What `nearest` found: for each query, the items' positions and their scores, best first.
+
+    Examples
+    --------
+    >>> indices, scores = nearest([[1, 0]], [[0, 1], [3, 4]], k=1)[0]
+    >>> indices.tolist(), scores.tolist()
+    ([1], [0.6])
+    """
+
+    def __init__(self, found: Found) -> None:
+        self._indices, self._scores, self._offsets = map(frozen, found)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, query: Any) -> Any:
+        place = range(len(self))[query]
+        if isinstance(place, range):
+            return [self[i] for i in place]
+        span = slice(self._offsets[place], self._offsets[place + 1])
+        return self._indices[span], self._scores[span]
+
+    def __repr__(self) -> str:
+        return f"<Neighbours: {len(self._indices):,} for {len(self):,} queries>"
+
+
+def nearest(
+    queries: Any,
+    items: Any = None,
+    k: int | None = 10,
+    *,
+    metric: str = "cosine",
+    threshold: float | None = None,
+    mask: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Neighbours:
+    """Return each query's k nearest items, exactly, without building the matrix of all scores.
+
+    Parameters
+    ----------
+    queries, items : Matrix, Vectors, or a SciPy sparse or NumPy array
+        Their rows. Labelled columns are aligned by label. With no `items`, the queries are
+        compared with each other, and each is left out of its own result.
+    k : int or None
+        How many for each query, at most. None gives all that reach `threshold`.
+    metric : {"cosine", "dot"}
+        a · b / (|a| |b|), or a · b. Scores are float64, and ties go by position.
+    threshold : float, optional
+        The least score. Without it, items that score 0 or less are returned like any others.
+    mask : array of bool, optional
+        For each item, whether it may be returned.
+    n_jobs : int, optional
+        The number of threads; by default, all cores. It never changes the result.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> [indices.tolist() for indices, scores in nearest([[1, 0], [9, 1], [0, 1]], k=1)]
+    [[1], [0], [1]]
+    """
+    by_cosine = _checks.choice("metric", metric, ("cosine", "dot")) == "cosine"
+    if k is None and threshold is None:
+        raise ValueError("k=None needs a threshold; for all scores, use cosine")
+    workers, asked = Workers(n_jobs, progress), _table.as_table(queries, "queries", vector=True)
+    among = asked if items is None else _table.as_table(items, "items")
+    request = Request(
+        None if k is None else _checks.integer("k", k, 0),
+        -math.inf if threshold is None else _checks.real("threshold", threshold),
+        _as_mask(mask, len(among.rows)),
+        np.arange(len(asked.rows)) if items is None else None,
+    )
+    if threshold is None:
+        shape = len(asked.rows), 2 * min(request.k or 0, len(among.rows))
+        check_fits("the result", shape, np.float64, "lower k")
+    values = _sparse.in_layout(asked.values, "csr", workers) if asked.is_sparse else asked.values
+    if by_cosine:
+        values = _rows.unit(values)
+    else:
+        _neighbours.check_range(values)
+    values = asked._replace(values=values).aligned(among.columns, "each query")
+    return Neighbours(
+        Items.of(among.values, by_cosine, workers).search(values, request, workers, "searching")
+    )
+
+
+def _as_mask(mask: Any, size: int) -> Array | None:
+    if mask is None:
+        return None
+    array = np.asarray(mask)
+    if array.dtype != bool and array.size:
+        raise TypeError(f"mask must hold True or False for each item, not {array.dtype}")
+    if array.shape != (size,):
+        raise ValueError(f"mask has the shape {array.shape}, and there are {size:,} items")
+    return array.astype(np.uint8)

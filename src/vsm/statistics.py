@@ -71,8 +71,7 @@ class Statistics(_stored.Stored):
         documents = _counts.Documents(counts, words, Workers(n_jobs))
         if not len(documents):
             raise ValueError("counts has no documents")
-        mean_length = float(documents.values.data.sum(dtype=np.float64)) / len(documents)
-        statistics = cls(documents.frequencies(), len(documents), mean_length)
+        statistics = cls(documents.frequencies(), len(documents), documents.mean_length())
         statistics._words = documents.words
         return statistics
 

@@ -8,6 +8,7 @@ from vsm._archive import Reader
 from vsm._types import FilePath
 from vsm.decomposition import SVD
 from vsm.matrix import Matrix
+from vsm.search import Index
 from vsm.statistics import Statistics
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import _resolve, _Splitter
@@ -15,11 +16,11 @@ from vsm.vectors import Vectors
 
 __all__ = ["load"]
 
-_KINDS = {kind._kind: kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors)}
+_KINDS = {kind._kind: kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
 
 
 def load(path: FilePath, *, mmap: bool = False, tokenizer: _Splitter | None = None) -> Any:
-    """Open a saved Corpus, Statistics, Matrix, SVD or Vectors. Loading runs no code.
+    """Open a saved Corpus, Statistics, Matrix, SVD, Vectors or Index. Loading runs no code.
 
     Parameters
     ----------

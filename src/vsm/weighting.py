@@ -1,4 +1,4 @@
-"""From counts to weights: tf-idf, PMI and PPMI.
+"""From counts to weights: tf-idf, BM25, PMI and PPMI.
 
 What depends on a whole row or column (an idf, a probability) is computed here. The kernels in
 `_weigh` then apply it to each stored cell.
@@ -12,12 +12,12 @@ import numpy as np
 from vsm import _checks, _counts, _parallel, _sparse, _table, _weigh
 from vsm._parallel import Workers
 from vsm._sparse import Block
-from vsm._types import Floats, Json, Sparse
+from vsm._types import Floats, Integers, Json, Sparse
 from vsm._weigh import Frequency
 from vsm.matrix import Matrix
 from vsm.statistics import Statistics
 
-__all__ = ["pmi", "ppmi", "tfidf"]
+__all__ = ["bm25", "pmi", "ppmi", "tfidf"]
 
 
 class _Scheme(NamedTuple):
@@ -93,15 +93,20 @@ def tfidf(
     documents = _counts.Documents(counts, words, workers)
     if formula.averaged and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
-    if statistics is None:
-        df, n_documents = documents.frequencies(), len(documents)
-    else:
-        statistics = _checks.instance("statistics", statistics, Statistics)
-        df, n_documents = statistics._df_of(documents.words), statistics.n_documents
+    df, n_documents = _frequencies(documents, statistics)
     weights = _weigh_documents(
         documents.values, formula, _idf(formula.idf, df, n_documents), workers
     )
     return documents.weighted(weights, {"scheme": "tfidf", "formula": scheme})
+
+
+def _frequencies(
+    documents: _counts.Documents, statistics: Statistics | None
+) -> tuple[Integers, int]:
+    if statistics is None:
+        return documents.frequencies(), len(documents)
+    statistics = _checks.instance("statistics", statistics, Statistics)
+    return statistics._df_of(documents.words), statistics.n_documents
 
 
 def _scheme(name: str) -> _Scheme:
@@ -134,11 +139,62 @@ def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, workers: Work
     def weigh(documents: slice) -> bool:
         indptr = counts.indptr[_parallel.with_end(documents)]
         frequency = scheme.frequency, scheme.augmented, scheme.averaged
-        _weigh.tfidf(indptr, counts.indices, values, *frequency, idf, scheme.unit, weights)
+        _weigh.tfidf(indptr, counts.indices, values, *frequency, idf, 2 * scheme.unit, weights)
         return bool(weights[indptr[0] : indptr[-1]].all())
 
     no_zeros = list(workers.map(weigh, _parallel.ranges(counts.indptr), "weighting"))
     return _sparse.with_values(counts, weights, drop_zeros=not all(no_zeros))
+
+
+def bm25(
+    counts: Any,
+    *,
+    k1: float = 1.5,
+    b: float = 0.75,
+    statistics: Statistics | None = None,
+    words: str | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Matrix:
+    """Weight term-document counts by BM25. A document's score is the sum over the query's words.
+
+    A weight is ln(1 + (N − df + 0.5) / (df + 0.5)) × count / (count + k1 (1 − b + b × length /
+    mean length)), where a document's length is the sum of its counts.
+
+    Parameters
+    ----------
+    counts, statistics, words, n_jobs, progress
+        As in `tfidf`. `statistics` must have a mean length.
+    k1 : float
+        The count at which a word has half of its greatest weight, in a document of mean length.
+    b : float
+        From 0 to 1: how much a document's length counts against it.
+
+    Examples
+    --------
+    >>> round(bm25([[1, 0], [0, 1]], words="rows")[0, 0], 4)  # ln(2) × 1 / 2.5
+    0.2773
+    """
+    k1, b = _checks.real("k1", k1, 0, 1e6), _checks.real("b", b, 0, 1)
+    workers = Workers(n_jobs, progress)
+    documents = _counts.Documents(counts, words, workers)
+    df, n_documents = _frequencies(documents, statistics)
+    mean_length = documents.mean_length() if statistics is None else statistics.mean_length
+    if mean_length is None:
+        raise ValueError("bm25 needs statistics that have a mean_length")
+
+    idf = np.log1p((n_documents - df + 0.5) / (df + 0.5))
+    halfway = k1 * (1 - b + b * documents.lengths() / (mean_length or 1))
+    array = documents.values
+    values, weights = _sparse.kernel_values(array), np.empty(array.nnz, _table.float_type(array))
+
+    def weigh(part: slice) -> None:
+        indptr = array.indptr[_parallel.with_end(part)]
+        _weigh.bm25(indptr, array.indices, values, halfway[part], idf, weights)
+
+    workers.run(weigh, _parallel.ranges(array.indptr), "weighting")
+    settings = {"scheme": "bm25", "k1": k1, "b": b}
+    return documents.weighted(_sparse.with_values(array, weights, drop_zeros=False), settings)
 
 
 def pmi(

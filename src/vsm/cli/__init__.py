@@ -11,7 +11,7 @@ from typing import NoReturn
 import vsm
 from vsm import _cpu
 from vsm._display import printable
-from vsm.cli import _assess, _build, _demo, _info, _query
+from vsm.cli import _assess, _build, _demo, _info, _query, _search
 
 __all__ = ["main"]
 
@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     version = f"vsm {vsm.__version__} ({_cpu.LEVELS[_cpu.level]})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (_demo, _build, _query, _assess, _info):
+    for module in (_demo, _build, _query, _search, _assess, _info):
         module.register(commands)
     return parser
 

@@ -8,7 +8,7 @@ from vsm import _archive, _formats, _judgements, evaluation, plotting
 from vsm._types import Json
 from vsm.cli import _options, _output, _query
 from vsm.cli._options import Arguments, Commands, given, refuse, spelled
-from vsm.text import _readers
+from vsm.text import _files
 
 _DEFAULT_SIDE = 12
 
@@ -17,11 +17,16 @@ def register(commands: Commands) -> None:
     """Add these commands."""
     parser = _options.command(commands, "evaluate", evaluate)
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a file of vectors")
-    add("tests", nargs="+", metavar="TEST", help="files of word pairs or analogies, or folders")
+    add("model", metavar="MODEL", help="a file of vectors, or an index")
+    add("tests", nargs="+", metavar="TEST", help="word pairs, analogies, or a BEIR folder")
     add("--max-words", type=int, metavar="N", help="use only the N commonest words")
     add("--method", choices=["additive", "multiplicative"], help="analogies (default: additive)")
     add("--column", metavar="NAME", help="word pairs: the scores, if there are several")
+    add("-k", type=int, default=10, help="an index: the hits that count for nDCG (default: 10)")
+    add(
+        "--depth", type=int, default=1000, help="an index: those for MAP and recall (default: 1000)"
+    )
+    add("--split", default="test", help="an index: the file in qrels (default: test)")
     add("--encoding", default="utf-8", help="of the tests (default: %(default)s)")
     _options.add_json(parser)
 
@@ -42,9 +47,28 @@ def register(commands: Commands) -> None:
 
 
 def evaluate(arguments: Arguments) -> None:
-    """Score vectors on word pairs (Spearman's correlation) and on analogies (accuracy)."""
-    vectors, records = _query.model(arguments.model), []
-    for path in _readers.expand(arguments.tests):
+    """Score vectors on word pairs and analogies, or an index on judged queries."""
+    loaded = _options.load(arguments.model, vsm.Vectors, vsm.Matrix, vsm.SVD, vsm.Index)
+    is_index = isinstance(loaded, vsm.Index)
+    records = (
+        _retrieval(loaded, arguments) if is_index else _words(_query.as_vectors(loaded), arguments)
+    )
+    _output.rows(records, arguments.json)
+
+
+def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
+    refuse(arguments, ("max_words", "method", "column"), "to an index")
+    options, cuts = given(arguments, "k", "depth", "split"), {"ndcg": arguments.k}
+    return [
+        _record(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
+        for folder in arguments.tests
+        for measure, score in evaluation.retrieval(index, folder, **options).items()
+    ]
+
+
+def _words(vectors: vsm.Vectors, arguments: Arguments) -> list[Json]:
+    records = []
+    for path in _files.expand(arguments.tests):
         options = given(arguments, "max_words", "encoding")
         if _judgements.is_analogies(path, arguments.encoding):
             score = evaluation.analogies(vectors, path, **options, **given(arguments, "method"))
@@ -52,7 +76,7 @@ def evaluate(arguments: Arguments) -> None:
         else:
             score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "column"))
             records.append(_record(path, "spearman", score))
-    _output.rows(records, arguments.json)
+    return records
 
 
 def _record(path: str, measure: str, score: evaluation.Score) -> Json:

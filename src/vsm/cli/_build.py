@@ -7,7 +7,12 @@ from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
 
 _WINDOW = ("window", "decay", "direction", "close_gaps", "subsample", "seed")
-_SCHEME_OPTIONS = {"ppmi": ("alpha", "shift"), "pmi": ("alpha",), "tfidf": ("formula", "words")}
+_SCHEME_OPTIONS = {
+    "ppmi": ("alpha", "shift"),
+    "pmi": ("alpha",),
+    "tfidf": ("formula", "words"),
+    "bm25": ("k1", "b", "words"),
+}
 
 
 def register(commands: Commands) -> None:
@@ -37,7 +42,9 @@ def register(commands: Commands) -> None:
     add("--alpha", type=float, help="ppmi, pmi: the contexts' smoothing (default: 1)")
     add("--shift", type=float, help="ppmi: subtract log2 of this (default: 1)")
     add("--formula", help="tfidf: textbook (default), sklearn, or a SMART triple such as ltc")
-    add("--words", choices=["rows", "columns"], help="tfidf: where a hand-made matrix has them")
+    add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
+    add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
+    add("--words", choices=["rows", "columns"], help="where a hand-made matrix has its words")
     _options.add_output(parser)
 
     parser = _options.command(commands, "embed", embed)
@@ -54,10 +61,10 @@ def count(arguments: Arguments) -> None:
     _options.check_output(arguments.output, arguments.files)
     options = given(arguments, "dtype", *_WINDOW) | running(arguments)
     if arguments.matrix == "word-word":
-        _save(vsm.word_word(_options.source(arguments), **options), arguments)
+        save(vsm.word_word(_options.source(arguments), **options), arguments)
     else:
         refuse(arguments, _WINDOW, "to a term-document matrix")
-        _save(vsm.term_document(_options.source(arguments), **options), arguments)
+        save(vsm.term_document(_options.source(arguments), **options), arguments)
 
 
 def weight(arguments: Arguments) -> None:
@@ -73,7 +80,7 @@ def weight(arguments: Arguments) -> None:
     options = given(arguments, *wanted) | running(arguments)
     if "formula" in options:
         options["scheme"] = options.pop("formula")
-    _save(getattr(vsm, scheme)(counts, **options), arguments)
+    save(getattr(vsm, scheme)(counts, **options), arguments)
 
 
 def embed(arguments: Arguments) -> None:
@@ -83,9 +90,10 @@ def embed(arguments: Arguments) -> None:
     if isinstance(source, vsm.Matrix):
         refuse(arguments, ("window",), "to counts, which already have one")
     options = given(arguments, "dim", "window", "min_count", "seed") | running(arguments)
-    _save(vsm.embed(source, **options), arguments)
+    save(vsm.embed(source, **options), arguments)
 
 
-def _save(result: Any, arguments: Arguments) -> None:
+def save(result: Any, arguments: Arguments) -> None:
+    """Write the output, and say what it holds."""
     result.save(arguments.output)
     _output.fields({"file": arguments.output, **_info.sizes(result)}, arguments.json)

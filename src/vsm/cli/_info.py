@@ -44,6 +44,8 @@ def sizes(stored: Any) -> Json:
     elif isinstance(stored, vsm.Matrix):
         record |= {"rows": stored.shape[0], "columns": stored.shape[1]}
         record |= {"stored": int(stored.values.nnz), "dtype": stored.values.dtype.name}
+    elif isinstance(stored, vsm.Index):
+        record |= {"documents": len(stored), "words": len(stored._current().counts.rows)}
     elif isinstance(stored, vsm.SVD):
         record |= {"rows": len(stored.rows), "columns": len(stored.columns)}
         record |= {"components": len(stored.s), "energy": float(stored.energy[-1])}

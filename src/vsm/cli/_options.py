@@ -28,17 +28,23 @@ def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> 
     return parser
 
 
-def add_reading(parser: Parser, min_count: int) -> None:
-    """Add the options that turn files into a Corpus."""
+def add_reading(parser: Parser, min_count: int | None) -> None:
+    """Add the options that turn files into a Corpus; with `min_count`, those that prune it too."""
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
     add = parser.add_argument_group("reading").add_argument
     add("--document", choices=["line", "paragraph", "file"], help="one document (default: line)")
+    add("--column", action="append", metavar="NAME", help="a table's text field; may be repeated")
+    add("--name-column", metavar="NAME", help="a table's field that names the documents")
+    add("--separator", metavar="CHAR", help="of CSV (default: the one that the header has)")
+    add("--unquoted", action="store_true", help="quotation marks in CSV are plain text")
     add("--encoding", help="of the files (default: utf-8)")
     add("--errors", help="for undecodable bytes: strict (default), replace or ignore")
     add("--keep-case", action="store_true", help="do not lower-case")
     add("--punctuation", action="store_true", help="make punctuation marks tokens")
     add("--stop-words", metavar="FILE", help="'english', or a file of words to remove")
     add("--stemmer", metavar="LANGUAGE", help="stem with Snowball")
+    if min_count is None:
+        return
     add("--max-words", type=int, metavar="N", help="keep only the N commonest words")
     add(
         "--min-count",
@@ -92,10 +98,17 @@ def check_output(output: str, inputs: list[str]) -> None:
         raise ValueError(f"{output} is also an input, and would be lost; choose another output")
 
 
+_FILES = ("document", "column", "name_column", "separator", "encoding", "errors")
 READING = (
-    *("document", "encoding", "errors", "max_words"),
+    *_FILES,
+    *("unquoted", "max_words"),
     *("keep_case", "punctuation", "stop_words", "stemmer"),
 )
+
+
+def files(arguments: Arguments) -> Json:
+    """Return the options that say how to cut files into documents."""
+    return given(arguments, *_FILES) | {"quoted": not arguments.unquoted}
 
 
 def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
@@ -104,7 +117,8 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
     if stop_words not in (None, "english"):
         split = vsm.Tokenizer(lowercase=False)
         options = given(arguments, "encoding", "errors")
-        stop_words = vsm.Corpus.from_files(stop_words, tokenizer=split, **options).vocabulary
+        words = vsm.Corpus.from_files(stop_words, document="file", tokenizer=split, **options)
+        stop_words = words.vocabulary
     return vsm.Tokenizer(
         lowercase=not arguments.keep_case,
         punctuation=arguments.punctuation,
@@ -122,7 +136,8 @@ def source(arguments: Arguments, *saved: type) -> Any:
     return vsm.Corpus.from_files(
         arguments.files,
         tokenizer=tokenizer(arguments),
-        **given(arguments, "document", "encoding", "errors", "min_count", "max_words"),
+        **files(arguments),
+        **given(arguments, "min_count", "max_words"),
         **running(arguments),
     )
 

@@ -35,7 +35,11 @@ def _add_listing(parser: Parser) -> None:
 
 def model(path: str) -> vsm.Vectors:
     """Open a file as vectors."""
-    loaded = _options.load(path, vsm.Vectors, vsm.Matrix, vsm.SVD)
+    return as_vectors(_options.load(path, vsm.Vectors, vsm.Matrix, vsm.SVD))
+
+
+def as_vectors(loaded: vsm.Vectors | vsm.Matrix | vsm.SVD) -> vsm.Vectors:
+    """Return the vectors of the rows."""
     if isinstance(loaded, vsm.Vectors):
         return loaded
     return loaded.vectors() if isinstance(loaded, vsm.SVD) else vsm.Vectors(loaded)

@@ -13,7 +13,7 @@ from vsm._arrays import Growing
 from vsm._parallel import PerThread, Workers
 from vsm._types import Ids, Integers
 
-_REMOVED = -2  # unlike -1, a word outside the vocabulary, it does not keep its place
+REMOVED = -2  # unlike -1, a word outside the vocabulary, it does not keep its place
 
 
 class Draft:
@@ -56,7 +56,7 @@ class Draft:
         old = self.table.look_up(*_intern.pack(list(words)))
         old = old[old >= 0]
         if len(old):
-            self._move(old, np.full(len(old), _REMOVED, np.int32))
+            self._move(old, np.full(len(old), REMOVED, np.int32))
 
     def _move(self, old: Ids, new: Ids) -> None:
         targets = np.arange(self.table.size, dtype=np.int32)
@@ -78,15 +78,15 @@ class Draft:
                 _core.renumber(ids[span], numberings[table])
 
         workers.run(renumber, _parallel.spans(len(self._parts), 16))
-        if (final == _REMOVED).any():
-            _core.remove_id(ids, offsets, _REMOVED)
+        if (final == REMOVED).any():
+            _core.remove_id(ids, offsets, REMOVED)
             ids.resize(offsets[-1], refcheck=False)
         return ids, offsets
 
 
 def _follow(targets: Ids, ids: Ids) -> Ids:
     """Return targets[ids], with removed words left removed."""
-    return np.where(ids == _REMOVED, ids, targets[np.maximum(ids, 0)])
+    return np.where(ids == REMOVED, ids, targets[np.maximum(ids, 0)])
 
 
 def scan(pieces: Iterable[bytes], scanner: _scan.Scanner, lines: bool, workers: Workers) -> Draft:

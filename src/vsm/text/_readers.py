@@ -1,165 +1,141 @@
-"""Reads text files, in bounded pieces."""
+"""Cuts files into documents: the one reader behind `Corpus.from_files` and every command."""
 
-import codecs
-import io
 import os
-import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from itertools import groupby
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
 
-import numpy as np
-
-from vsm import _checks, _parallel
+from vsm import _checks
 from vsm._parallel import Workers
 from vsm._types import FilePath
+from vsm.text import _files, _tables
 from vsm.text._sources import END
 
-STANDARD_INPUT = "-"
+_JSON_LINES = (".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv", *_JSON_LINES)
 
-# Most other formats give themselves away by NULs. These may start with a page of plain text.
-_NOT_TEXT = re.compile(r"%PDF-\d|%!PS|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
-_HEAD = 1024
+
+class Document(NamedTuple):
+    """A text, and where it stands."""
+
+    text: str
+    path: str
+    line: int
+    name: str | None = None
+
+    @property
+    def place(self) -> str:
+        """The file and line, as editors and compilers write them."""
+        return f"{self.path}:{self.line}"
 
 
 class Files:
     """The files that one call reads, and how it cuts them into documents."""
 
     def __init__(
-        self, paths: FilePath | Iterable[FilePath], document: str, encoding: str, errors: str
+        self,
+        paths: FilePath | Iterable[FilePath],
+        *,
+        document: str = "line",
+        column: str | Sequence[str] | None = None,
+        name_column: str | None = None,
+        separator: str | None = None,
+        quoted: bool = True,
+        encoding: str = "utf-8",
+        errors: str = "strict",
     ) -> None:
         self.document = _checks.choice("document", document, ("line", "paragraph", "file"))
-        self._encoding = _checks.instance("encoding", encoding, str)
-        self._errors = _checks.instance("errors", errors, str)
-        try:
-            b"a".decode(encoding, "ignore")
-            codecs.lookup_error(errors)
-        except LookupError as error:
-            raise ValueError(str(error)) from None
-        self.paths = expand(paths)
+        self._decoder = _files.Decoder(encoding, errors)
+        if separator is not None:
+            separator = _checks.instance("separator", separator, str).replace("\\t", "\t")
+            if len(separator) != 1 or separator in '"\r\n ':
+                raise ValueError(f"separator must be one character, such as ';', not {separator!r}")
+        self._dialect = _tables.Dialect(separator, _checks.flag("quoted", quoted))
+        listed = [column] if isinstance(column, str) or not isinstance(column, Iterable) else column
+        columns = [_tables.DEFAULT_COLUMN] if column is None else list(listed)
+        if not columns:
+            raise ValueError("column is empty; name at least one")
+        fields = columns if name_column is None else [*columns, name_column]
+        self._fields = [_checks.instance("a column's name", field, str) for field in fields]
+        self.has_names = name_column is not None or document == "file"
+        self._all_tables = (column, name_column, self._dialect) != (None, None, _tables.Dialect())
+        if self._all_tables and document != "line":
+            raise ValueError(
+                f"in a table each row is a document, so document cannot be {document!r}"
+            )
+        self.paths = _files.expand(paths)
+
+    def _is_table(self, path: str) -> bool:
+        return self._all_tables or (self.document == "line" and _files.suffix(path) in _TABLES)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the scanner can find the documents' ends by itself."""
+        return self.document != "paragraph" and not any(map(self._is_table, self.paths))
 
     def utf8(self, workers: Workers) -> Iterator[bytes]:
-        """Yield the files as UTF-8 with END after each, unless a newline has ended its line."""
-        for pieces in self._each(workers):
+        """Yield plain files as UTF-8 with END after each, unless a newline has ended its line."""
+        for path, advance in self._each(workers):
             piece = b""
-            for piece in pieces:
+            for piece in self._decoder.pieces(path, advance):
                 yield piece
             if self.document == "file" or piece[-1:] not in b"\n":
                 yield END
 
-    def texts(self, workers: Workers) -> Iterator[str]:
-        """Yield the documents as strings."""
-        for pieces in self._each(workers):
-            if self.document == "file":
-                yield b"".join(pieces).decode("utf-8", "surrogatepass")
+    def documents(self, workers: Workers) -> Iterator[Document]:
+        """Yield the documents one by one."""
+        for path, advance in self._each(workers):
+            lines = self._decoder.lines(path, advance)
+            if self._is_table(path):
+                yield from self._rows(path, lines)
+            elif self.document == "file":
+                yield Document("\n".join(lines), path, 1, path)
             elif self.document == "line":
-                yield from _lines(pieces)
+                yield from (Document(text, path, number) for number, text in enumerate(lines, 1))
             else:
-                groups = groupby(_lines(pieces), lambda line: bool(line.strip()))
-                yield from ("\n".join(lines) for filled, lines in groups if filled)
+                for filled, run in groupby(enumerate(lines, 1), lambda item: bool(item[1].strip())):
+                    if filled:
+                        numbers, texts = zip(*run, strict=True)
+                        yield Document("\n".join(texts), path, numbers[0])
 
-    def _each(self, workers: Workers) -> Iterator[Iterator[bytes]]:
-        size = sum(os.path.getsize(path) for path in self.paths if path != STANDARD_INPUT)
+    def _rows(self, path: str, lines: Iterator[str]) -> Iterator[Document]:
+        head = []
+        for line in lines:
+            head.append(line)
+            if line.strip():
+                break
+        lines, suffix = chain(head, lines), _files.suffix(path)
+        if suffix in _JSON_LINES or (
+            suffix not in _TABLES and "".join(head).lstrip()[:1] in ("{", "[")
+        ):
+            rows = _tables.json_rows(path, lines, self._fields)
+        else:
+            rows = _tables.csv_rows(path, lines, self._fields, self._dialect)
+        for number, fields in rows:
+            name = fields.pop().strip() if self.has_names else None
+            if name == "":
+                raise ValueError(f"{path}, line {number} has no {self._fields[-1]}")
+            yield Document("\n".join(filter(None, fields)), path, number, name)
+
+    def _each(self, workers: Workers) -> Iterator[tuple[str, Callable[[int], object]]]:
+        size = sum(os.path.getsize(path) for path in self.paths if path != _files.STANDARD_INPUT)
         with workers.bar("reading", size or None, "B") as advance:
             for path in self.paths:
-                with opened(path) as file:
-                    yield self._recode(file, path, advance)
+                yield path, advance
 
-    def _recode(
-        self, file: BinaryIO, path: str, advance: Callable[[int], object]
-    ) -> Iterator[bytes]:
-        """Yield a file as UTF-8 of whole characters, with plain newlines and no byte-order mark."""
-        decoder = io.IncrementalNewlineDecoder(
-            codecs.getincrementaldecoder(self._encoding)(self._errors), translate=True
-        )
-        line, first, data = 1, True, b" "
-        while data:
-            data = file.read(max(_parallel.GRAIN, _HEAD) if first else _parallel.GRAIN)
-            if first:
-                self._check_is_text(data, path)
-            try:
-                text = decoder.decode(data, final=not data)
-            except UnicodeDecodeError as error:
-                raise self._undecodable(error, path, line) from None
-            piece = (text.removeprefix("\ufeff") if first else text).encode(
-                "utf-8", "surrogatepass"
-            )
-            line += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
-            first = False
-            advance(len(data))
-            if piece:
-                yield piece
+    def check_not_empty(self, n_documents: int) -> None:
+        """Refuse files that held nothing."""
+        if not n_documents:
+            raise ValueError(f"there are no documents: {', '.join(self.paths[:3])} has no text")
 
-    def _check_is_text(self, data: bytes, path: str) -> None:
-        head = data[:_HEAD].decode(self._encoding, "replace").replace("\r\n", "\n")
-        if _NOT_TEXT.match(head):
+
+def named(documents: Iterable[Document], names: dict[str, None]) -> Iterator[str]:
+    """Yield the texts, and collect the names, of which none may come twice."""
+    for document in documents:
+        if document.name in names:
             raise ValueError(
-                f"{path} is not a text file in {self._encoding}; leave it out, "
-                "or if it is text in UTF-16 or the like, set encoding"
+                f"{document.path}, line {document.line}: the name {document.name!r} is there twice"
             )
-
-    def _undecodable(self, error: UnicodeDecodeError, path: str, line: int) -> ValueError:
-        before = error.object[: error.start].decode(self._encoding, "replace")
-        line += len(re.findall(r"\r\n?|\n", before))
-        return ValueError(
-            f"{path}, line {line}: byte 0x{error.object[error.start]:02x} is not {self._encoding}; "
-            "set encoding to the file's (such as cp1252), or errors to replace"
-        )
-
-
-def lines(path: str, encoding: str, errors: str) -> Iterator[str]:
-    """Yield the lines of one file."""
-    if os.path.isdir(path):
-        raise ValueError(f"{path} is a folder, not a file")
-    return Files(path, "line", encoding, errors).texts(Workers(1))
-
-
-def opened(path: str) -> AbstractContextManager[BinaryIO]:
-    """Open a file, or standard input, for its bytes."""
-    return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
-
-
-def _lines(pieces: Iterable[bytes]) -> Iterator[str]:
-    held: list[str] = []
-    for piece in pieces:
-        *ended, rest = piece.decode("utf-8", "surrogatepass").split("\n")
-        if ended:
-            ended[0], held = "".join([*held, ended[0]]), []
-            yield from ended
-        held.append(rest)
-    if last := "".join(held):
-        yield last
-
-
-def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
-    """List the files in the order given, and those in a folder in sorted order."""
-    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
-        paths = [paths]
-    files: list[str] = []
-    for path in paths:
-        if not isinstance(path, str | os.PathLike):
-            raise TypeError(f"paths must be paths of files or folders, not {type(path).__name__}")
-        if os.path.isdir(path):
-            found = list(_walk(Path(path), ()))
-            if not found:
-                raise ValueError(f"there are no files in the folder {os.fspath(path)}")
-            files += found
-        else:
-            files.append(os.fspath(path))
-    if not files:
-        raise ValueError("there are no documents: paths is empty")
-    return files
-
-
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
-    above = (*above, folder.resolve())
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
-            continue
-        if not entry.is_dir():
-            yield str(entry)
-        elif entry.resolve() not in above:  # a link to a folder above would never end
-            yield from _walk(entry, above)
+        if document.name is not None:
+            names[document.name] = None
+        yield document.text

@@ -1,6 +1,6 @@
 """Documents as token ids."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -89,7 +89,9 @@ class Corpus(_stored.Stored):
         tokenizer = _resolve(tokenizer)
         with plan.workers.bar("reading", unit=" texts") as advance:
             documents = _sources.iterate(texts, "texts", "[text]")
-            draft = _read(_counted(documents, advance) if progress else documents, tokenizer, plan)
+            draft = _read_draft(
+                _counted(documents, advance) if progress else documents, tokenizer, plan.workers
+            )
         _check_not_empty(draft, texts, "texts")
         return plan.finish(draft, names, tokenizer)
 
@@ -99,6 +101,10 @@ class Corpus(_stored.Stored):
         paths: FilePath | Iterable[FilePath],
         *,
         document: str = "line",
+        column: str | Sequence[str] | None = None,
+        name_column: str | None = None,
+        separator: str | None = None,
+        quoted: bool = True,
         encoding: str = "utf-8",
         errors: str = "strict",
         names: Iterable[Label] | None = None,
@@ -109,7 +115,7 @@ class Corpus(_stored.Stored):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
-        """Read and tokenize plain-text files.
+        """Read and tokenize plain text, CSV, TSV or JSON Lines, compressed or not.
 
         Parameters
         ----------
@@ -119,6 +125,15 @@ class Corpus(_stored.Stored):
         document : {"line", "paragraph", "file"}
             What one document is. A blank line is an empty document, or ends a paragraph. Whole
             files are named by their paths.
+        column : str or sequence of str, optional
+            The fields of a table that hold the text, in any letter case. Each row is a document.
+            By default, a .csv, .tsv, .jsonl or .ndjson file is read by its field "text".
+        name_column : str, optional
+            The field that names the documents. Names stay strings.
+        separator : str, optional
+            Of CSV; by default whichever of comma, semicolon, tab and | the header has.
+        quoted : bool
+            False if quotation marks in CSV are plain text.
         encoding, errors : str
             As in `open`.
         names, tokenizer, min_count, max_words, vocabulary, n_jobs, progress
@@ -133,15 +148,27 @@ class Corpus(_stored.Stored):
         """  # noqa: D301
         plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
         tokenizer = _resolve(tokenizer)
-        files = _readers.Files(paths, document, encoding, errors)
-        if names is None and document == "file":
-            names = Labels(files.paths, "the files")
-        if type(tokenizer) is Tokenizer and document != "paragraph":
-            draft = _scan(files.utf8(plan.workers), tokenizer, document == "line", plan)
+        files = _readers.Files(
+            paths,
+            document=document,
+            column=column,
+            name_column=name_column,
+            separator=separator,
+            quoted=quoted,
+            encoding=encoding,
+            errors=errors,
+        )
+        if names is not None and name_column is not None:
+            raise ValueError("pass names or name_column, not both")
+        found: dict[str, None] = {}
+        if type(tokenizer) is Tokenizer and files.is_plain:
+            draft = _scan(files.utf8(plan.workers), tokenizer, document == "line", plan.workers)
         else:
-            draft = _read(files.texts(plan.workers), tokenizer, plan)
-        if not draft.n_documents:
-            raise ValueError(f"there are no documents: {', '.join(files.paths[:3])} has no text")
+            texts = _readers.named(files.documents(plan.workers), found)
+            draft = _read_draft(texts, tokenizer, plan.workers)
+        files.check_not_empty(draft.n_documents)
+        if names is None and files.has_names:
+            names = Labels(found or files.paths, "the files")
         return plan.finish(draft, names, tokenizer)
 
     @classmethod
@@ -384,14 +411,16 @@ class _Plan:
         return corpus
 
 
-def _read(texts: Iterator[str], tokenizer: _Splitter, plan: _Plan) -> _draft.Draft:
+def _read_draft(texts: Iterator[str], tokenizer: _Splitter, workers: Workers) -> _draft.Draft:
     if type(tokenizer) is Tokenizer:  # a subclass may split otherwise, so it runs in Python
-        return _scan(_sources.utf8(texts), tokenizer, False, plan)
+        return _scan(_sources.utf8(texts), tokenizer, False, workers)
     return _draft.intern(_sources.split(texts, tokenizer))
 
 
-def _scan(pieces: Iterable[bytes], tokenizer: Tokenizer, lines: bool, plan: _Plan) -> _draft.Draft:
-    draft = _draft.scan(pieces, tokenizer._scanner, lines, plan.workers)
+def _scan(
+    pieces: Iterable[bytes], tokenizer: Tokenizer, lines: bool, workers: Workers
+) -> _draft.Draft:
+    draft = _draft.scan(pieces, tokenizer._scanner, lines, workers)
     tokenizer._finish(draft)
     return draft
 

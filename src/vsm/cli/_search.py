@@ -1,0 +1,99 @@
+"""The commands that index and search documents."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+import vsm
+from vsm import _rankings
+from vsm._parallel import Workers
+from vsm._types import Json
+from vsm.cli import _build, _options, _output
+from vsm.cli._options import Arguments, Commands, given, running
+from vsm.text import _readers
+
+_SNIPPET = 100  # characters
+_LEAD = 25  # of them, before the first match
+# What a mark goes around: a run without spaces or ASCII punctuation, or one Han character.
+_PIECE = re.compile(r"[\u2e80-\u9fff]|[^\s!-&(-/:-@\[-^`{-~\u2e80-\u9fff]+")
+
+
+def register(commands: Commands) -> None:
+    """Add these commands."""
+    parser = _options.command(commands, "index", index)
+    _options.add_reading(parser, min_count=None)
+    add = parser.add_argument
+    add("--ranking", choices=_rankings.NAMES, help="default: bm25")
+    add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
+    add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
+    add("--dim", type=int, metavar="N", help="lsa, hybrid: components (default: 100)")
+    add("--no-text", action="store_true", help="keep no texts, and so show no snippets")
+    _options.add_output(parser)
+
+    parser = _options.command(commands, "search", search)
+    parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
+    parser.add_argument("query", nargs="+", metavar="QUERY")
+    parser.add_argument("-k", type=int, default=10, help="how many to list (default: 10)")
+    _options.add_json(parser)
+
+    parser = _options.command(commands, "duplicates", duplicates)
+    parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
+    parser.add_argument("--threshold", type=float, help="the least cosine (default: 0.9)")
+    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_json(parser)
+
+
+def index(arguments: Arguments) -> None:
+    """Index documents for search. One with no name is known by its file and line."""
+    _options.check_output(arguments.output, arguments.files)
+    files, names = _readers.Files(arguments.files, **_options.files(arguments)), dict[str, None]()
+    documents = files.documents(Workers(1, running(arguments)["progress"]))
+    texts = list(_readers.named((d._replace(name=d.name or d.place) for d in documents), names))
+    files.check_not_empty(len(texts))
+    options = given(arguments, "ranking", "k1", "b", "dim") | running(arguments)
+    options |= {"tokenizer": _options.tokenizer(arguments), "store_text": not arguments.no_text}
+    _build.save(vsm.Index.build(texts, names=list(names), **options), arguments)
+
+
+def search(arguments: Arguments) -> None:
+    """List the documents that best match a query, with its words marked like *this*."""
+    index, query = _options.load(arguments.index, vsm.Index), " ".join(arguments.query)
+    records: list[Json] = [
+        {"name": name, "score": score} for name, score in index.search(query, arguments.k)
+    ]
+    if index._current().collection.texts is not None:
+        for record in records:
+            record["snippet"] = snippet(index.text(record["name"]), query, index.tokenizer)
+    _output.rows(records, arguments.json)
+
+
+def snippet(text: str, query: str, tokenizer: Callable[[str], Iterable[str]]) -> str:
+    """Return the stretch of a text that holds the most different words of the query."""
+    text, wanted = " ".join(text.split()), set(tokenizer(query))
+    matching = {piece: wanted.intersection(tokenizer(piece)) for piece in set(_PIECE.findall(text))}
+    matches = [match for match in _PIECE.finditer(text) if matching[match[0]]]
+
+    def within(first: int) -> Iterator[re.Match[str]]:
+        end = matches[first].start() + _SNIPPET - _LEAD
+        return (match for match in matches[first : first + _SNIPPET] if match.end() <= end)
+
+    start = 0
+    if matches and len(text) > _SNIPPET:
+        best = max(
+            range(len(matches)), key=lambda i: len({w for m in within(i) for w in matching[m[0]]})
+        )
+        first = matches[best].start()
+        start = 0 if first <= _LEAD else text.find(" ", first - _LEAD, first) + 1 or first
+    stop = start + _SNIPPET
+    if stop < len(text) and (space := text.rfind(" ", stop - _LEAD, stop + 1)) > 0:
+        stop = space
+    marked = _PIECE.sub(lambda m: f"*{m[0]}*" if matching.get(m[0]) else m[0], text[start:stop])
+    return "… " * (start > 0) + marked + " …" * (stop < len(text))
+
+
+def duplicates(arguments: Arguments) -> None:
+    """List every pair of documents with a high tf-idf cosine."""
+    index = _options.load(arguments.index, vsm.Index)
+    pairs = index.duplicates(**given(arguments, "threshold"), **running(arguments))
+    _output.rows(
+        [{"first": a, "second": b, "cosine": cosine} for a, b, cosine in pairs], arguments.json
+    )

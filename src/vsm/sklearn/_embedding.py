@@ -1,0 +1,98 @@
+"""EmbeddingVectorizer."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+import vsm
+from vsm import _rows
+from vsm._types import Array
+from vsm.sklearn import _host
+from vsm.text.tokenizer import _Splitter
+
+
+class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Fit word vectors on texts with `vsm.embed`, and give one dense float32 row for each text.
+
+    A row is Σ count × (ln((1 + N) / (1 + df)) + 1) × the word's unit vector, scaled to length 1.
+    A text with no known word gets zeros.
+
+    Parameters
+    ----------
+    dim, tokenizer, window, min_count
+        As in `vsm.embed`. A small vocabulary gives fewer dimensions.
+    random_state : int, RandomState or None
+        Sets the seed.
+
+    Attributes
+    ----------
+    vectors_ : vsm.Vectors
+        The words' vectors.
+    statistics_ : vsm.Statistics
+        N and df.
+
+    Examples
+    --------
+    >>> texts = ["sweet cherry pie", "sweet plum pie", "big data sets"]
+    >>> EmbeddingVectorizer(2, min_count=1).fit_transform(texts).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        dim: int = 300,
+        *,
+        tokenizer: _Splitter | None = None,
+        window: int = 10,
+        min_count: int = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.dim, self.tokenizer, self.window = dim, tokenizer, window
+        self.min_count, self.random_state = min_count, random_state
+
+    def fit(self, X: Iterable[str], y: Any = None) -> "EmbeddingVectorizer":
+        """Learn the word vectors."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Iterable[str], y: Any = None) -> Array:
+        """Learn the word vectors, and return the rows of the same texts, which are read once."""
+        return self._average(self._fit(X))
+
+    def transform(self, X: Iterable[str]) -> Array:
+        """Return a row for each text."""
+        check_is_fitted(self)
+        n_jobs, words = _host.workers().threads, self.vectors_.labels
+        corpus = vsm.Corpus.from_texts(X, tokenizer=self.tokenizer, vocabulary=words, n_jobs=n_jobs)
+        return self._average(vsm.term_document(corpus, dtype=np.float32, n_jobs=n_jobs))
+
+    def _fit(self, texts: Iterable[str]) -> vsm.Matrix:
+        n_jobs, least = _host.workers().threads, self.min_count
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        corpus = vsm.Corpus.from_texts(
+            texts, tokenizer=self.tokenizer, min_count=least, n_jobs=n_jobs
+        )
+        self.vectors_ = vsm.embed(
+            corpus, self.dim, window=self.window, min_count=least, seed=seed, n_jobs=n_jobs
+        )
+        self._directions = _rows.unit(self.vectors_.values).astype(np.float32)
+        self._n_features_out = self._directions.shape[1]
+        counts = vsm.term_document(corpus, dtype=np.float32, n_jobs=n_jobs)
+        self.statistics_ = vsm.Statistics.of(counts, n_jobs=n_jobs)
+        return counts
+
+    def _average(self, counts: vsm.Matrix) -> Array:
+        weights = vsm.tfidf(
+            counts, "sklearn", statistics=self.statistics_, n_jobs=_host.workers().threads
+        )
+        rows: Array = _rows.unit(weights.T.values @ self._directions).astype(np.float32)
+        return rows
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags

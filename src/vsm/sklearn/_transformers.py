@@ -1,0 +1,214 @@
+"""Transformers from counts to weights."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransformer
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+import vsm
+from vsm import _counts, _parallel, _sparse, _weigh, weighting
+from vsm._parallel import Workers
+from vsm._types import Array, Sparse
+from vsm._weigh import Frequency
+from vsm.sklearn import _host
+
+_FLOATS = [np.float64, np.float32]
+_POWERS = {None: 0, "l1": 1, "l2": 2}
+
+
+class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+    """scikit-learn's TfidfTransformer, with the same parameters and results, on all cores.
+
+    By default a weight is count × (ln((1 + N) / (1 + df)) + 1), and each row has length 1.
+
+    Examples
+    --------
+    >>> TfidfTransformer().fit_transform([[3, 4]]).toarray().round(2).tolist()
+    [[0.6, 0.8]]
+    """
+
+    idf_: Array
+
+    def _fit_checked(self, counts: Sparse) -> "TfidfTransformer":
+        """Fit on counts that a vectorizer has just made."""
+        if not counts.shape[0]:
+            return self.fit(counts)  # type: ignore[no-any-return]
+        n_documents, self.n_features_in_ = counts.shape
+        if self.use_idf:
+            dtype = counts.dtype if counts.dtype in _FLOATS else np.dtype(np.float64)
+            df = _counts.document_frequencies(counts.indices, counts.shape[1], _host.workers())
+            smoothing = int(self.smooth_idf)
+            self.idf_ = (
+                np.log(dtype.type(n_documents + smoothing) / (df + smoothing).astype(dtype)) + 1
+            )
+        return self
+
+    def transform(self, X: Any, copy: bool = True) -> Sparse:
+        """Return the weights. With ``copy=False``, a float CSR matrix is overwritten."""
+        check_is_fitted(self)
+        counts = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, copy=copy, reset=False)
+        if not scipy.sparse.issparse(counts):
+            counts = _host.csr_class()(counts)
+        _sparse.check_structure(counts.indptr, counts.indices, len(counts.data), *counts.shape)
+        parts = counts.data, counts.indices, counts.indptr
+        usual = all(part.flags.carray for part in parts) and parts[1].dtype == parts[2].dtype
+        if (
+            not usual
+            or not isinstance(counts, _host.csr_class())
+            or counts.data.min(initial=1) <= 0
+        ):
+            return self._in_scikit_learn(counts)
+        return self._transform_checked(counts)
+
+    def _in_scikit_learn(self, counts: Sparse) -> Sparse:
+        """Leave the odd cases to the class whose results, or errors, they must have."""
+        plain = TheirTfidfTransformer(**self.get_params())
+        vars(plain).update(
+            {name: vars(self)[name] for name in ("idf_", "n_features_in_") if name in vars(self)}
+        )
+        return plain.transform(counts, copy=not counts.data.flags.writeable)
+
+    def _transform_checked(self, counts: Sparse) -> Sparse:
+        """Overwrite CSR counts, all above 0, with their weights."""
+        n_documents, width = counts.shape
+        idf = np.asarray(self.idf_) if "idf_" in vars(self) else None
+        if not n_documents or (
+            idf is not None and (idf.shape != (width,) or not idf.flags.c_contiguous)
+        ):
+            return self._in_scikit_learn(counts)
+        if counts.dtype.char not in "df":
+            counts.data = counts.data.astype(np.float64)
+            if counts.data.min(initial=1) <= 0:  # a narrow integer has wrapped around
+                return self._in_scikit_learn(counts)
+        if idf is not None and idf.dtype.char not in "df":
+            idf = idf.astype(np.float64)
+        if idf is not None and not self.smooth_idf and not np.isfinite(idf[counts.indices]).all():
+            return self._in_scikit_learn(counts)
+        frequency = Frequency.SUBLINEAR if self.sublinear_tf else Frequency.NATURAL
+        power, indices, values = _POWERS[self.norm], counts.indices, counts.data
+
+        def weigh(indptr: Array, indices: Array, idf: Array | None) -> None:
+            _weigh.tfidf(indptr, indices, values, frequency, False, False, idf, power, values)
+
+        if idf is not None and idf.dtype.char == "f":
+            if len(indices) < width:  # convert the fewer numbers
+                idf, indices = idf[indices], np.arange(len(indices), dtype=indices.dtype)
+            idf = idf.astype(np.float64)
+        if len(values) <= _parallel.GRAIN:
+            weigh(counts.indptr, indices, idf)
+        else:
+            parts = [
+                counts.indptr[_parallel.with_end(rows)] for rows in _parallel.ranges(counts.indptr)
+            ]
+            _host.workers().run(lambda indptr: weigh(indptr, indices, idf), parts)
+        return counts
+
+
+class _Weighting(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+    """What the transformers of non-negative counts share."""
+
+    def _counts(self, X: Any, reset: bool) -> vsm.Matrix:
+        if not reset:
+            check_is_fitted(self)
+        counts = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=reset)
+        check_non_negative(counts, type(self).__name__)
+        return vsm.Matrix(counts)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class Bm25Transformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Weight document-term counts by BM25, with the statistics of the training documents.
+
+    A weight is ln(1 + (N − df + 0.5) / (df + 0.5)) × count / (count + k1 (1 − b + b × length /
+    mean length)).
+
+    Parameters
+    ----------
+    k1, b : float
+        As in `vsm.bm25`.
+
+    Attributes
+    ----------
+    statistics_ : vsm.Statistics
+        N, df and the mean length.
+
+    Examples
+    --------
+    >>> Bm25Transformer().fit_transform([[1, 0], [0, 1]]).toarray().round(3).tolist()
+    [[0.277, 0.0], [0.0, 0.277]]
+    """
+
+    def __init__(self, *, k1: float = 1.5, b: float = 0.75) -> None:
+        self.k1, self.b = k1, b
+
+    def fit(self, X: Any, y: Any = None) -> "Bm25Transformer":
+        """Learn the statistics of counts that have a row for each document."""
+        vsm.bm25([[1]], k1=self.k1, b=self.b, words="columns")  # checks the parameters
+        counts, n_jobs = self._counts(X, reset=True), _host.workers().threads
+        self.statistics_ = vsm.Statistics.of(counts, words="columns", n_jobs=n_jobs)
+        return self
+
+    def transform(self, X: Any) -> Sparse:
+        """Return the weights."""
+        counts, n_jobs = self._counts(X, reset=False), _host.workers().threads
+        weights = vsm.bm25(
+            counts,
+            k1=self.k1,
+            b=self.b,
+            statistics=self.statistics_,
+            words="columns",
+            n_jobs=n_jobs,
+        )
+        return _host.csr_class()(weights.values, copy=True)
+
+
+class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Weight counts by PPMI, with the columns' probabilities taken from the training rows.
+
+    A weight is max(log2(P(c | row) / Pα(c)) − log2(shift), 0). On the training rows that is
+    `vsm.ppmi`. A column that was empty in training stays empty.
+
+    Parameters
+    ----------
+    alpha, shift : float
+        As in `vsm.ppmi`.
+
+    Attributes
+    ----------
+    column_totals_ : ndarray
+        The sums of the training columns.
+
+    Examples
+    --------
+    >>> PpmiTransformer().fit_transform([[1, 0], [0, 1]]).toarray().tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+
+    def __init__(self, *, alpha: float = 1.0, shift: float = 1.0) -> None:
+        self.alpha, self.shift = alpha, shift
+
+    def fit(self, X: Any, y: Any = None) -> "PpmiTransformer":
+        """Learn the columns' totals."""
+        vsm.ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
+        self.column_totals_ = np.array(
+            self._counts(X, reset=True)._margins(_host.workers())[1].sums
+        )
+        return self
+
+    def transform(self, X: Any) -> Sparse:
+        """Return the weights."""
+        counts = _counts.as_counts(self._counts(X, reset=False))
+        workers: Workers = _host.workers()
+        seen = self.column_totals_ > 0
+        smoothed = np.where(seen, self.column_totals_ ** float(self.alpha), np.inf)
+        rows, total = counts._margins(workers)[0].sums, (smoothed[seen].sum() or 1) / self.shift
+        weights = weighting._log_ratios(counts._values, rows, smoothed, total, 0, True, workers)
+        return _host.csr_class()(weights, copy=True)
