@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import N_WORDS, as_array, assert_same, corpus_of, dense, id_documents, zipf_documents
 
 import vsm
-from vsm import _documents, _sparse, _stream, reference
+from vsm import _documents, _sparse, _windows, reference
 
 some_words = st.none() | st.lists(st.integers(0, N_WORDS - 1), unique=True)
 
@@ -96,7 +96,7 @@ def test_the_wide_types_give_the_same_counts(monkeypatch):
     corpus = corpus_of(zipf_documents(20, 50, 40), 40)
     expected = vsm.word_word(corpus), vsm.term_document(corpus)
     monkeypatch.setattr(_sparse, "MAX_INT32", 10)
-    monkeypatch.setattr(_stream, "MAX_NARROW_POSITION", 10)
+    monkeypatch.setattr(_windows, "MAX_SEGMENT", 10)
     monkeypatch.setattr(_documents, "MAX_NARROW", 10)
     for wide, narrow in zip(
         (vsm.word_word(corpus), vsm.term_document(corpus)), expected, strict=True

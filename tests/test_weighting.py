@@ -152,3 +152,10 @@ def test_a_bad_count_is_reported_with_its_place(value):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call(vsm.term_document(vsm.Corpus.from_texts(TEXTS)))
+
+
+@given(arrays(), st.sampled_from([0, 0.9, 1.5]), st.sampled_from([0, 0.4, 1]))
+def test_bm25_equals_the_reference(n_jobs, array, k1, b):
+    expected = as_array(reference.bm25(as_dicts(array), k1=k1, b=b), array.shape)
+    weights = vsm.bm25(array, k1=k1, b=b, words="columns", n_jobs=n_jobs)
+    np.testing.assert_allclose(dense(weights), expected, rtol=1e-12)

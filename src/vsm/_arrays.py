@@ -16,6 +16,7 @@ ALIGNMENT = 64
 
 # Pages that are never written cost nothing, so a growing array reserves up to this many entries.
 _RESERVE = 1 << 27
+_SMALL = 1 << 16
 
 
 def frozen(array: _A) -> _A:
@@ -62,16 +63,16 @@ def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str)
 class Growing:
     """An array of unknown length, written from front to back."""
 
-    def __init__(self, dtype: DTypeLike, most: int = _RESERVE) -> None:
+    def __init__(self, dtype: DTypeLike, most: float = _RESERVE) -> None:
         self._array: Array = np.empty(0, dtype)
-        self._reserve = min(most, _RESERVE)
+        self._reserve = int(min(most, _RESERVE))
         self.size = 0
 
     def append(self, values: Array) -> None:
         """Add values at the end, converted to this array's type."""
         end = self.size + len(values)
-        if self.size and len(self._array) < end <= self._reserve:
-            # Only a second block calls for the reserve, so small jobs map no memory.
+        if len(self._array) < end <= self._reserve and self.size and end > _SMALL:
+            # Only now is the reserve called for, so small jobs map no memory.
             first, self._array = self._array, np.empty(self._reserve, self._array.dtype)
             self._array[: self.size] = first[: self.size]
         elif end > len(self._array):

@@ -53,7 +53,7 @@ def joined(parts: list[Collection], workers: Workers) -> Collection:
         for part, places in zip(parts, ids, strict=True)
         for n in [part.counts.shape[1]]
     ]
-    blocks = (_sparse.Block(a.indices, a.data, a.indptr[1:].astype(np.int64)) for a in arrays)
+    blocks = map(_sparse.Block.of, arrays)
     names = Labels([name for part in parts for name in part.counts.columns])
     words = Vocabulary(Labels._of(_intern.take(*table.packed(), order)), totals[order])
     dtype, cells = np.result_type(*{a.dtype for a in arrays}), sum(a.nnz for a in arrays)

@@ -18,13 +18,21 @@ def count_documents(
     counts: Array,
     ends: Integers,
 ) -> None: ...
+def thin(
+    ids: Ids,
+    chances: Floats | None,
+    seed: int,
+    first: int,
+    close_gaps: bool,
+    kept: Ids,
+    ends: Integers,
+) -> int: ...
 def lay_out(
     ids: Ids,
-    offsets: Integers,
+    start: int,
+    stop: int,
+    breaks: Integers,
     codes: Ids | None,
-    keep: Floats | None,
-    seed: int,
-    close_gaps: bool,
     spacing: int,
     stream: Ids,
     counts: Integers,
@@ -41,6 +49,9 @@ def count_windows(
     right: int,
     spacing: int,
     n_columns: int,
+    earlier: Integers,
+    earlier_columns: Ids,
+    earlier_values: Floats,
     level: int,
     accumulator: Array,
     touched_buffer: Ids,
@@ -49,5 +60,5 @@ def count_windows(
     ends: Integers,
 ) -> None: ...
 def sum_windows(
-    stream: Ids, start: int, stop: int, weights: Floats, before: Floats, after: Floats
+    ids: Ids, start: int, stop: int, ends: Integers, weights: Floats, before: Floats, after: Floats
 ) -> None: ...

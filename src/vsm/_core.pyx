@@ -21,10 +21,6 @@ ctypedef fused index_t:
     int32_t
     int64_t
 
-ctypedef fused position_t:
-    uint32_t
-    int64_t
-
 
 cpdef enum:
     # In a stream (see `lay_out`), ids from n_words on are blanks: first SPREAD for gaps, then
@@ -186,55 +182,78 @@ cdef inline double uniform(uint64_t seed, uint64_t position) noexcept nogil:
     return <int64_t> ((x ^ x >> 31) >> 11) / 9007199254740992.0
 
 
-def lay_out(
-    const int32_t[::1] ids, const int64_t[::1] offsets, const int32_t[::1] codes,
-    const double[::1] keep, uint64_t seed, bint close_gaps, Py_ssize_t spacing,
-    int32_t[::1] stream, int64_t[::1] counts,
+def thin(
+    const int32_t[::1] ids, const double[::1] chances, uint64_t seed, uint64_t first,
+    bint close_gaps, int32_t[::1] kept, int64_t[::1] ends,
 ):
-    """Copy documents into a stream, with `spacing` blanks after each, and count what is there.
+    """Copy ids, of which each stays with its word's chance, if there are any. Return their number.
 
-    A word is written as codes[word], or as itself without `codes`. With `keep`, it stays with
-    probability keep[word]. Blanks also fill what is left of the stream.
+    The others become -1, and `close_gaps` removes every -1. `ends` are moved to match.
+    """
+    cdef int32_t word
+    cdef Py_ssize_t document, i, start = 0, stop, size = 0, n_ends = ends.shape[0]
+    cdef bint sampled = chances is not None
+    with nogil:
+        for document in range(n_ends + 1):
+            stop = ends[document] if document < n_ends else ids.shape[0]
+            for i in range(start, stop):
+                word = ids[i]
+                if sampled:
+                    word |= -<int32_t> (uniform(seed, first + i) >= chances[max(word, 0)])
+                kept[size] = word
+                size += (word >= 0) | (not close_gaps)
+            start = stop
+            if document < n_ends:
+                ends[document] = size
+    return size
+
+
+def lay_out(
+    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] breaks,
+    const int32_t[::1] codes, Py_ssize_t spacing, int32_t[::1] stream, int64_t[::1] counts,
+):
+    """Copy a range of ids into a stream, with `spacing` blanks at each break, and count them.
+
+    A word is written as codes[word], or as itself without `codes`, and -1 as a blank.
     """
     cdef int32_t word, n_words = counts.shape[0] - BLANKS
-    cdef Py_ssize_t document, i, size = 0
-    cdef bint sampled = keep is not None, coded = codes is not None, gap
+    cdef Py_ssize_t document, i, end, size = 0, n_breaks = breaks.shape[0]
+    cdef bint coded = codes is not None, gap
     with nogil:
-        for document in range(offsets.shape[0] - 1):
-            for i in range(offsets[document], offsets[document + 1]):
+        for document in range(n_breaks + 1):
+            end = breaks[document] if document < n_breaks else stop
+            for i in range(start, end):
                 word = ids[i]
                 gap = word < 0
                 word += gap
-                if sampled:
-                    gap |= uniform(seed, i) >= keep[word]
                 if coded:
                     word = codes[word]
                 word += -gap & (n_words + (i & SPREAD - 1) - word)
                 stream[size] = word
                 counts[word] += 1
-                size += not (gap & close_gaps)
-            for i in range(size, size + spacing):
-                stream[i] = n_words + SPREAD + (i & SPREAD - 1)
-            size += spacing
-        for i in range(size, stream.shape[0]):
-            stream[i] = n_words + SPREAD
+                size += 1
+            start = end
+            if document < n_breaks:
+                for i in range(size, size + spacing):
+                    stream[i] = n_words + SPREAD + (i & SPREAD - 1)
+                size += spacing
 
 
 def index_positions(
     const int32_t[::1] stream, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] cursors,
-    position_t[::1] positions,
+    uint32_t[::1] positions,
 ):
     """Counting sort: list each position at its word's cursor, unless that cursor is negative."""
     cdef Py_ssize_t i, last = stop - 1
     cdef int64_t cursor
-    cdef position_t *out = &positions[0]
+    cdef uint32_t *out = &positions[0]
     with nogil:
         for i in range(start, stop):
             prefetch(&cursors[stream[min(i + 2 * AHEAD, last)]])
             prefetch(out + cursors[stream[min(i + AHEAD, last)]])
             cursor = cursors[stream[i]]
             if cursor >= 0:
-                out[cursor] = <position_t> i
+                out[cursor] = <uint32_t> i
                 cursors[stream[i]] = cursor + 1
 
 
@@ -268,11 +287,11 @@ cdef inline Py_ssize_t add_side(
 
 
 cdef inline Py_ssize_t add_row(
-    const int32_t *stream, const position_t *positions, Py_ssize_t count, Window window,
-    bint spaced, sum_t *sums, int32_t *touched,
+    const int32_t *stream, const uint32_t *positions, Py_ssize_t count, Window window,
+    bint spaced, sum_t *sums, int32_t *touched, Py_ssize_t n,
 ) noexcept nogil:
     """Add the neighbours of every occurrence of one word."""
-    cdef Py_ssize_t i, n = 0
+    cdef Py_ssize_t i
     cdef const int32_t *centre
     for i in range(count):
         centre = stream + positions[i + AHEAD]
@@ -285,9 +304,11 @@ cdef inline Py_ssize_t add_row(
 
 
 def count_windows(
-    const int32_t[::1] stream, const position_t[::1] positions, const int64_t[::1] starts,
+    const int32_t[::1] stream, const uint32_t[::1] positions, const int64_t[::1] starts,
     const double[::1] weights, Py_ssize_t left, Py_ssize_t right, Py_ssize_t spacing,
-    int32_t n_columns, int level, sum_t[::1] accumulator, int32_t[::1] touched_buffer,
+    int32_t n_columns, const int64_t[:, :] earlier, const int32_t[::1] earlier_columns,
+    const double[::1] earlier_values, int level,
+    sum_t[::1] accumulator, int32_t[::1] touched_buffer,
     int32_t[::1] columns, sum_t[::1] values, int64_t[::1] ends,
 ):
     """Write the cells of each row, and where they end.
@@ -295,12 +316,13 @@ def count_windows(
     Row r's word stands at positions[starts[r]:starts[r + 1]], and SLACK entries follow the last
     row's. Only ids below `n_columns` are written. The accumulator has a cell for every id of the
     stream. Those below `n_columns` are zero before and after. The others are set above zero
-    here, so that they are never listed as newly touched.
+    here, so that they are never listed as newly touched. Row r starts out with the earlier cells
+    from earlier[s, r] up to earlier[s, r + 1], for every s.
     """
     cdef sum_t *sums = &accumulator[0]
     cdef int32_t *touched = &touched_buffer[0]
-    cdef const position_t *occurrences
-    cdef Py_ssize_t row, count, i, n, size = 0, n_ids = accumulator.shape[0]
+    cdef const uint32_t *occurrences
+    cdef Py_ssize_t row, count, part, i, n, size = 0, n_ids = accumulator.shape[0]
     cdef Window window = Window(
         left, right, &weights[0], n_ids - SPREAD, spacing >= max(left, right)
     )
@@ -309,40 +331,46 @@ def count_windows(
             sums[i] = 1
         for row in range(starts.shape[0] - 1):
             occurrences, count = &positions[starts[row]], starts[row + 1] - starts[row]
+            n = 0
+            for part in range(earlier.shape[0]):
+                for i in range(earlier[part, row], earlier[part, row + 1]):
+                    touched[n] = earlier_columns[i]
+                    n += sums[earlier_columns[i]] == 0
+                    sums[earlier_columns[i]] += <sum_t> earlier_values[i]
             # Each call below is compiled apart, with its constant arguments folded in.
-            if window.spaced and count * (left + right) > n_columns // 4:
+            if window.spaced and n + count * (left + right) > n_columns // 4:
                 # So many cells are hit that reading them all is cheaper than listing them.
-                add_row(&stream[0], occurrences, count, window, True, sums, NULL)
+                add_row(&stream[0], occurrences, count, window, True, sums, NULL, 0)
                 n = drain_all(sums, n_columns, &columns[size], &values[size])
             else:
                 if window.spaced:
-                    n = add_row(&stream[0], occurrences, count, window, True, sums, touched)
+                    n = add_row(&stream[0], occurrences, count, window, True, sums, touched, n)
                 else:
-                    n = add_row(&stream[0], occurrences, count, window, False, sums, touched)
+                    n = add_row(&stream[0], occurrences, count, window, False, sums, touched, n)
                 drain_touched(sums, touched, n, n_columns, level, &columns[size], &values[size])
             size += n
             ends[row] = size
 
 
 def sum_windows(
-    const int32_t[::1] stream, Py_ssize_t start, Py_ssize_t stop, const double[::1] weights,
-    double[::1] before, double[::1] after,
+    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] ends,
+    const double[::1] weights, double[::1] before, double[::1] after,
 ):
-    """Add up, for each word, the weights of all its neighbours before it and after it."""
-    cdef int32_t word, other, n_words = before.shape[0]
-    cdef Py_ssize_t i, distance
+    """Add up, for each word, the weights of its neighbours before it and after it.
+
+    Only pairs whose first token is in the range count. `ends` are the documents', from there on.
+    """
+    cdef Py_ssize_t i, distance, document = 0
     cdef double total
     with nogil:
         for i in range(start, stop):
-            word = stream[i]
-            if word >= n_words:
+            while ends[document] <= i:
+                document += 1
+            if ids[i] < 0:
                 continue
             total = 0
-            for distance in range(1, weights.shape[0] + 1):
-                other = stream[i + distance]
-                if other < n_words:
+            for distance in range(1, min(weights.shape[0] + 1, ends[document] - i)):
+                if ids[i + distance] >= 0:
                     total += weights[distance - 1]
-                    before[other] += weights[distance - 1]
-                elif other >= n_words + SPREAD:
-                    break
-            after[word] += total
+                    before[ids[i + distance]] += weights[distance - 1]
+            after[ids[i]] += total

@@ -11,11 +11,15 @@ from vsm.matrix import Matrix, _as_matrix
 
 # Beyond these, a product of two totals would leave the range of float64.
 _SMALLEST, _LARGEST = 1e-100, 1e100
+_PER_LABEL = 64  # bytes: its total, and what is computed from that
 
 
-def as_counts(source: Any) -> Matrix:
+def as_counts(source: Any, workers: Workers) -> Matrix:
     """Return a Matrix whose stored values are all above 0."""
     matrix = _as_matrix(source, "counts")
+    workers.require(
+        _PER_LABEL * sum(matrix.shape), "the totals of {:,} × {:,} counts".format(*matrix.shape)
+    )
     if "weighting" in matrix._settings:
         raise ValueError(
             f"these are {matrix._settings['weighting']['scheme']} weights, not counts; "
@@ -38,7 +42,7 @@ class Documents:
     """Term-document counts, stored document by document."""
 
     def __init__(self, counts: Any, words: str | None, workers: Workers) -> None:
-        self._matrix = as_counts(counts)
+        self._matrix = as_counts(counts, workers)
         recorded = self._matrix._settings.get("words")
         if words is None and recorded is None:
             raise ValueError(

@@ -35,11 +35,7 @@ def count(ids: Ids, offsets: Integers, n_words: int, workers: Workers) -> Iterat
         bounds = offsets[_parallel.with_end(documents)]
         sums, touched = accumulators.get(bounds[-1] - bounds[0])
         room = np.minimum(np.diff(bounds), n_words).sum() + _core.SLACK
-        block = Block(
-            np.empty(room, np.int32),
-            np.empty(room, sums.dtype),
-            np.empty(len(bounds) - 1, np.int64),
-        )
+        block = Block.empty(room, sums.dtype, len(bounds) - 1)
         _core.count_documents(ids, bounds, _cpu.level, sums, touched, *block)
         return block
 

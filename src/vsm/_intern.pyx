@@ -277,6 +277,21 @@ def take(const uint8_t[::1] text, const int64_t[::1] bounds, const int32_t[::1] 
     return text_array, bound_array
 
 
+def hashes(const uint8_t[::1] text, const int64_t[::1] bounds):
+    """Return 32 bits for each packed word that are the same in every process."""
+    cdef Py_ssize_t i, k, n = bounds.shape[0] - 1
+    cdef uint64_t state
+    result = np.empty(n, np.uint32)
+    cdef uint32_t[::1] out = result
+    with nogil:
+        for i in range(n):
+            state = 1
+            for k in range(bounds[i], bounds[i + 1]):
+                state = mix(state + text[k], GOLDEN)
+            out[i] = <uint32_t> (state * GOLDEN >> 32)
+    return result
+
+
 cdef struct Ranked:
     uint64_t prefix  # the first eight bytes, the first on top, which settle most comparisons
     const uint8_t *word

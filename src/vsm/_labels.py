@@ -29,6 +29,7 @@ class Labels(Sequence[Any]):
             return
         if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
             raise TypeError(f"{what} must be a list, not {type(labels).__name__}")
+        labels = labels.to_pylist() if hasattr(labels, "to_pylist") else labels  # Arrow
         items: list[Any] = sorted(labels) if isinstance(labels, Set) else list(labels)
         is_alike = _is_integer if items and _is_integer(items[0]) else _is_string
         for position, item in enumerate(items):
@@ -60,6 +61,11 @@ class Labels(Sequence[Any]):
     @property
     def _packed(self) -> Packed | None:
         return self._source if isinstance(self._source, tuple) else None
+
+    @property
+    def _sizes(self) -> tuple[int, int]:
+        """How many labels there are, and how many bytes spell them."""
+        return len(self), len(self._packed[0]) if self._packed else 0
 
     @cached_property
     def _items(self) -> Sequence[Any]:

@@ -202,7 +202,7 @@ def _invert(
         lambda cells: np.divide(values[cells], scale, out=rough[cells], casting="same_kind"),
         _parallel.spans(len(values)),
     )
-    lists = _sparse.in_layout(_sparse.with_values(rows, rough, drop_zeros=False), "csc", workers)
+    lists = _sparse.in_layout(_sparse.with_values(rows, rough), "csc", workers)
     starts, used = lists.indptr.astype(np.int64), np.diff(lists.indptr) > 0
     highest, lowest = np.zeros((2, rows.shape[1]), np.float32)
     highest[used] = np.maximum.reduceat(lists.data, starts[:-1][used])

@@ -28,17 +28,15 @@ class Operator:
         """Stand for values × factor."""
         self.shape: tuple[int, int] = values.shape
         self.dtype, self.workers = np.dtype(dtype), workers
-        dense = isinstance(values, np.ndarray)
-        cells = values if dense else values.data
-        cells = np.asarray(cells if factor == 1 else cells * np.float64(factor), dtype)
-        self._dense = cells if dense else None
-        if dense:
+        self._dense = None
+        if isinstance(values, np.ndarray):
+            self._dense = np.asarray(values if factor == 1 else values * np.float64(factor), dtype)
             return
         self._panels = [aligned_zeros((size, panel_width(dtype)), dtype) for size in self.shape]
-        array = _sparse.with_values(values, cells, drop_zeros=False)
+        array = _sparse.with_values(values, workers.budget.converted(values.data, dtype, factor))
         # Gathering on a transposed copy is three times as fast as scattering. But a mapped
         # matrix may be larger than memory, so that is read in place.
-        if is_mapped(array.indices):
+        if is_mapped(array.indices) or workers.budget.limited:
             across = _scattering(array, workers)
         else:
             other = "csc" if array.format == "csr" else "csr"

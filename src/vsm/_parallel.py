@@ -15,7 +15,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from vsm import _checks
-from vsm._types import Array
+from vsm._budget import Budget, Size
+from vsm._types import Array, FilePath, Json
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -24,6 +25,11 @@ _Result = TypeVar("_Result")
 # cache. Ranges depend on this alone, never on the number of threads, and so no result does.
 GRAIN = 1 << 19
 MAX_THREADS = 1024
+
+# What a budget must hold, in bytes.
+_PER_THREAD = 24_000_000  # its chunks or blocks, on their way
+_PER_WORD = 200  # its spelling's place, its slot in a table, and its entries in a dozen arrays
+_PER_WORD_AND_THREAD = 50  # in accumulators, and in the longest row
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -61,11 +67,47 @@ def with_end(lines: slice) -> slice:
 
 
 class Workers:
-    """The `n_jobs` and `progress` of one public call."""
+    """The `n_jobs`, `progress`, `memory` and `scratch` of one public call."""
 
-    def __init__(self, n_jobs: int | None, progress: bool = False) -> None:
+    def __init__(
+        self,
+        n_jobs: int | None,
+        progress: bool = False,
+        memory: Size | Budget = None,
+        scratch: FilePath | None = None,
+    ) -> None:
         self.threads = thread_count(n_jobs)
         self.progress = _checks.flag("progress", progress)
+        self.budget = memory if isinstance(memory, Budget) else Budget(memory, scratch)
+        self.room_beside(0, 0)
+
+    @property
+    def options(self) -> Json:
+        """The arguments with which another public call runs like this one."""
+        return {"n_jobs": self.threads, "progress": self.progress, "memory": self.budget}
+
+    def require(self, size: float, what: str, advice: str = "") -> None:
+        """Refuse a job that must hold `size` bytes, if the budget has no room for them."""
+        self.budget.require(size + _PER_THREAD, what, advice)
+
+    @staticmethod
+    def _need(n_words: int, n_bytes: int) -> int:
+        return _PER_THREAD + (_PER_WORD + _PER_WORD_AND_THREAD) * n_words + 3 * n_bytes
+
+    def holds(self, n_words: int, n_bytes: int) -> bool:
+        """Say whether the budget is enough for so many words, of so many bytes in all."""
+        return self._need(n_words, n_bytes) <= self.budget.usable
+
+    def room_beside(self, n_words: int, n_bytes: int) -> float:
+        """Return the bytes left for tokens beside so many words. Use fewer threads if need be."""
+        if not self.budget.limited:
+            return self.budget.usable
+        need = self._need(n_words, n_bytes)
+        what = f"a vocabulary of {n_words:,} words" if n_words else "any job"
+        self.budget.require(need, what, "raise min_count" if n_words else "")
+        room, each = self.budget.usable - need, _PER_THREAD + _PER_WORD_AND_THREAD * n_words
+        self.threads = min(self.threads, 1 + int(room / 3 / each))
+        return room - (self.threads - 1) * each + (_PER_THREAD + _PER_WORD * n_words) / 4
 
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task], title: str = ""
@@ -95,7 +137,7 @@ class Workers:
         try:
             for task in chain(first, tasks):
                 pending.append(pool.submit(function, task))
-                if len(pending) > 3 * self.threads:
+                if len(pending) > (1 if self.budget.limited else 3) * self.threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -73,7 +73,7 @@ class TfIdf(Ranking):
 
     def _weigh(self, queries: Sparse) -> Sparse:
         weights = np.log10(queries.data + 1.0) * self._idf[queries.indices]
-        return _rows.unit(_sparse.with_values(queries, weights, drop_zeros=False))
+        return _rows.unit(_sparse.with_values(queries, weights))
 
 
 class Lsa(Ranking):
@@ -86,7 +86,7 @@ class Lsa(Ranking):
 
     def _terms(self, queries: Sparse) -> Sparse:
         weights = (1 + np.log10(queries.data)) * self._idf[queries.indices]
-        return _sparse.with_values(queries, weights.astype(np.float32), drop_zeros=False)
+        return _sparse.with_values(queries, weights.astype(np.float32))
 
     def _weigh(self, queries: Sparse) -> Floats:
         return np.asarray(_rows.unit(self._terms(queries) @ self.space.words))
@@ -110,7 +110,7 @@ class Lsa(Ranking):
 
 def _decompose(counts: Matrix, dim: int, workers: Workers) -> Space:
     weights = tfidf(counts, _LSA_SCHEME, n_jobs=workers.threads)._values
-    weights = _sparse.with_values(weights, weights.data.astype(np.float32), drop_zeros=False)
+    weights = _sparse.with_values(weights, weights.data.astype(np.float32))
     table = _table.Table(weights, counts.rows, counts.columns)
     d = decomposition.svd(table, dim, n_jobs=workers.threads, progress=workers.progress)
     words = np.ascontiguousarray(d.u[:, : max(1, np.count_nonzero(d.s))])

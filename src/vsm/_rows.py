@@ -29,7 +29,7 @@ def unit(values: Any) -> Any:
         cells, np.repeat(-np.frexp(np.maximum.reduceat(np.abs(cells), starts))[1], sizes)
     )
     cells /= np.repeat(_nonzero(np.sqrt(np.add.reduceat(np.square(cells), starts))), sizes)
-    return _sparse.with_values(rows, cells, drop_zeros=False)
+    return _sparse.with_values(rows, cells)
 
 
 def _nonzero(lengths: Floats) -> Floats:

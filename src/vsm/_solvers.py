@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import DTypeLike
 
 from vsm import _blas, _krylov, _table
 from vsm._arrays import check_fits
-from vsm._operator import Operator
+from vsm._operator import Operator, panel_width
 from vsm._parallel import Workers
 from vsm._types import Array, Floats
+
+_PER_LINE = 50  # bytes, for a row's or a column's label and bounds
 
 
 class Factors(NamedTuple):
@@ -61,6 +64,12 @@ def lapack(problem: Problem, k: int) -> Factors:
     """Return all components, computed in float64 on a dense copy."""
     values = problem.values
     check_fits("a dense SVD", (4, *values.shape), np.float64, "use solver='krylov' and a smaller k")
+    _require(
+        8 * (4 * math.prod(values.shape) + 6 * min(values.shape) ** 2),
+        values.shape,
+        k,
+        problem.workers,
+    )
     dense = np.asarray(values if isinstance(values, np.ndarray) else values.toarray(), np.float64)
     with _blas.threads(problem.workers.threads):
         u, s, vt = _dense_svd(dense)
@@ -76,10 +85,29 @@ def _dense_svd(dense: Array) -> tuple[Array, Array, Array]:
     return u, s, vt
 
 
+def require_krylov(
+    shape: tuple[int, int], k: int, dtype: DTypeLike, need_v: bool, workers: Workers
+) -> None:
+    """Refuse a budget that cannot hold the basis, the panels and the result."""
+    width, (short, long) = panel_width(dtype), sorted(shape)
+    basis = min(_krylov.capacity(k, width) + width, short)
+    solving = short * (basis + k + 6 * width) + long * width
+    finishing = (short + long) * (k + width) * (1 if need_v else 0)
+    small = 5 * 8 * (basis + width) ** 2  # T, and LAPACK's room to solve it
+    size = np.dtype(dtype).itemsize * max(solving, finishing) + small + _PER_LINE * (short + long)
+    _require(size, shape, k, workers)
+
+
+def _require(size: float, shape: tuple[int, int], k: int, workers: Workers) -> None:
+    what = "{:,} components of a {:,} × {:,} matrix".format(k, *shape)
+    workers.require(size, what, "ask for fewer")
+
+
 def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
     """Return k components by our block Lanczos. Without `need_v`, V may have no rows."""
     with _blas.threads(1):
         for dtype in dict.fromkeys([problem.dtype, np.float64]):
+            require_krylov(problem.values.shape, k, dtype, need_v, problem.workers)
             operator = Operator(problem.values, dtype, problem.factor, problem.workers)
             squares, short = _krylov.largest(operator, k, problem.tol, problem.seed)
             # Rounding goes with the largest value. If it drowns the smallest, use more digits.
@@ -90,11 +118,11 @@ def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
                 break
         wide = operator.shape[0] <= operator.shape[1]
         s = np.sqrt(squares)
-        well_spread = s[-1] > s[0] * np.finfo(dtype).eps ** 0.25
-        if wide and well_spread and not need_v:
+        if wide and not need_v:
+            s[squares <= squares[0] * _krylov.noise(dtype)] = 0
             return Factors(short, s / problem.factor, np.empty((0, k), dtype))
         long = operator.times(short, transposed=wide)
-    if well_spread:
+    if s[-1] > s[0] * np.finfo(dtype).eps ** 0.25:
         long /= s.astype(dtype)
     else:
         # The long vectors of small values are mostly rounding. This makes them orthonormal, and
@@ -111,6 +139,8 @@ def scipy_solver(problem: Problem, k: int, solver: str) -> Factors:
     """Return k components by ARPACK or PROPACK."""
     from scipy.sparse.linalg import svds
 
+    if problem.workers.budget.limited:
+        raise ValueError(f"{solver} copies the matrix, so it cannot keep to memory; use 'auto'")
     if k >= min(problem.values.shape):
         return lapack(problem, k)  # ARPACK cannot find them all
     values = (problem.values * np.float64(problem.factor)).astype(problem.dtype)

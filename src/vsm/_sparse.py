@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from vsm import _core, _parallel, _products, _weigh
 from vsm._archive import Reader, Writer
 from vsm._arrays import Growing, frozen, offsets_of
+from vsm._budget import UNLIMITED, Budget, Spill
 from vsm._parallel import Workers
 from vsm._types import Array, Floats, Integers, Json, Sparse
 
@@ -32,11 +33,30 @@ class Block(NamedTuple):
     values: Array
     ends: Integers
 
+    @classmethod
+    def empty(
+        cls, room: int, dtype: DTypeLike, n_lines: int, index_type: DTypeLike = np.int32
+    ) -> "Block":
+        """Return buffers for a kernel."""
+        return cls(np.empty(room, index_type), np.empty(room, dtype), np.empty(n_lines, np.int64))
 
-def narrowed(values: Array, indices: Array, indptr: Array, side: int) -> tuple[Array, Array, Array]:
+    @classmethod
+    def of(cls, array: Sparse) -> "Block":
+        """Return all the lines of an array."""
+        return cls(array.indices, array.data, array.indptr[1:].astype(np.int64))
+
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return int(self.ends[-1]) if len(self.ends) else 0
+
+
+def narrowed(
+    values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED
+) -> tuple[Array, Array, Array]:
     """Give indices and indptr one type, int32 if all fits, because SciPy would copy them."""
     index_type = np.int32 if max(side, len(indptr) - 1, len(values)) <= MAX_INT32 else np.int64
-    return values, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False)
+    return values, budget.converted(indices, index_type), budget.converted(indptr, index_type)
 
 
 def assemble(
@@ -73,7 +93,7 @@ def in_layout(array: Sparse, layout: str, workers: Workers | None = None) -> Spa
     )
     indptr = offsets_of(counts.sum(axis=0))
     cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
-    lines, values = np.empty_like(array.indices), np.empty_like(array.data)
+    lines, values = (workers.budget.empty(array.nnz, a.dtype) for a in (array.indices, array.data))
     old, new = (part.view(f"u{part.itemsize}") for part in (array.data, values))
     workers.run(
         lambda i: _products.transpose(
@@ -90,15 +110,21 @@ def transposed(array: Sparse) -> Sparse:
     return assemble(array.data, array.indices, array.indptr, array.shape[::-1], layout)
 
 
-def with_values(array: Sparse, values: Array, drop_zeros: bool) -> Sparse:
+def with_values(array: Sparse, values: Array) -> Sparse:
     """Return an array with new values in the same cells."""
-    if not drop_zeros:
-        return assemble(values, array.indices, array.indptr, array.shape, array.format)
-    result = _CLASSES[array.format](
-        (values, array.indices.copy(), array.indptr.copy()), array.shape
-    )
-    result.eliminate_zeros()
-    return adopt(result)
+    return assemble(values, array.indices, array.indptr, array.shape, array.format)
+
+
+def without_zeros(array: Sparse, workers: Workers) -> Sparse:
+    """Return an array that stores no zeros."""
+
+    def drop(lines: slice) -> Block:
+        bounds = array.indptr[_parallel.with_end(lines)]
+        kept = bounds[0] + np.flatnonzero(array.data[bounds[0] : bounds[-1]])
+        return Block(array.indices[kept], array.data[kept], np.searchsorted(kept, bounds[1:]))
+
+    blocks = workers.map(drop, _parallel.ranges(array.indptr))
+    return join(blocks, array.shape, array.format, array.dtype, array.nnz, workers.budget)
 
 
 def lent(array: Sparse) -> Sparse:
@@ -110,25 +136,40 @@ def lent(array: Sparse) -> Sparse:
     return loan
 
 
-def concatenate(
-    blocks: Iterable[Block], n_indices: int, dtype: DTypeLike, most: int
-) -> tuple[Array, Array, Integers]:
-    """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
-    indices = Growing(np.int32 if n_indices <= MAX_INT32 else np.int64, most)
-    values, indptr = Growing(dtype, most), [np.zeros(1, np.int64)]
+def append(
+    blocks: Iterable[Block],
+    values: Growing | Spill,
+    indices: Growing | Spill,
+    ends: Growing | Spill,
+) -> None:
+    """Write blocks after the lines that are there."""
     for block in blocks:
-        size = block.ends[-1] if len(block.ends) else 0
-        indptr.append(block.ends + values.size)
-        indices.append(block.indices[:size])
-        values.append(block.values[:size])
-    return values.finish(), indices.finish(), np.concatenate(indptr)
+        ends.append(block.ends + values.size)
+        indices.append(block.indices[: block.size])
+        values.append(block.values[: block.size])
+
+
+def concatenate(
+    blocks: Iterable[Block], side: int, dtype: DTypeLike, most: int, budget: Budget = UNLIMITED
+) -> tuple[Array, Array, Array]:
+    """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
+    indices = budget.growing(np.int32 if side <= MAX_INT32 else np.int64, most)
+    values, indptr = budget.growing(dtype, most), budget.growing(np.int64, side + 1)
+    indptr.append(np.zeros(1))
+    append(blocks, values, indices, indptr)
+    return narrowed(values.finish(), indices.finish(), indptr.finish(), side, budget)
 
 
 def join(
-    blocks: Iterable[Block], shape: tuple[int, int], layout: str, dtype: DTypeLike, most: int
+    blocks: Iterable[Block],
+    shape: tuple[int, int],
+    layout: str,
+    dtype: DTypeLike,
+    most: int,
+    budget: Budget = UNLIMITED,
 ) -> Sparse:
     """Join blocks, which hold at most `most` cells in all, into one array."""
-    return assemble(*concatenate(blocks, max(shape), dtype, most), shape, layout)
+    return assemble(*concatenate(blocks, max(shape), dtype, most, budget), shape, layout)
 
 
 def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:
@@ -136,16 +177,18 @@ def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:
     return (rows, columns) if array.format == "csr" else (columns, rows)
 
 
-def kernel_values(array: Sparse) -> Array:
+def kernel_values(array: Sparse, budget: Budget = UNLIMITED) -> Array:
     """Return the values in a type that the kernels take."""
     values: Array = array.data
-    return values if values.dtype.name in ("int64", "float32") else np.asarray(values, np.float64)
+    is_taken = values.dtype.name in ("int64", "float32")
+    return values if is_taken else budget.converted(values, np.float64)
 
 
 def sums(array: Sparse, workers: Workers) -> tuple[Floats, Floats]:
     """Return the sums of the rows and of the columns, in float64."""
     n_lines, n_indices = oriented(array, *array.shape)
-    along, across, values = np.zeros(n_lines), np.zeros(n_indices), kernel_values(array)
+    along, across = np.zeros(n_lines), np.zeros(n_indices)
+    values = kernel_values(array, workers.budget)
 
     def sum_range(lines: slice) -> Floats:
         part, indptr = np.zeros(n_indices), array.indptr[_parallel.with_end(lines)]
@@ -175,6 +218,22 @@ def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -
     kept = np.flatnonzero(indices >= 0)
     parts = values[kept], indices[kept], np.searchsorted(kept, indptr)
     return adopt(_CLASSES[array.format](parts, shape=shape))
+
+
+def taken(array: Sparse, rows: Array | None, columns: Array | None, workers: Workers) -> Sparse:
+    """Return the rows and the columns at these places; for None, all."""
+    lines, indices = oriented(array, rows, columns)
+    by_row = array if array.format == "csr" else transposed(array)
+    lines = np.arange(by_row.shape[0]) if lines is None else lines
+
+    def take(span: slice) -> Block:
+        part = by_row[lines[span]]
+        return Block.of(adopt(part if indices is None else part[:, indices]))
+
+    cells = offsets_of(by_row.indptr[lines + 1] - by_row.indptr[lines])
+    blocks = workers.map(take, _parallel.ranges(cells, max(_parallel.GRAIN, by_row.shape[1])))
+    shape = oriented(array, len(lines), by_row.shape[1] if indices is None else len(indices))
+    return join(blocks, shape, array.format, array.dtype, cells[-1], workers.budget)
 
 
 def cell_at(array: Sparse, place: int) -> tuple[int, int]:

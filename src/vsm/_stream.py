@@ -1,27 +1,18 @@
 """Documents laid end to end with blanks between them, and the positions of each word there."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from vsm import _core, _parallel
 from vsm._arrays import offsets_of
 from vsm._parallel import Workers
-from vsm._types import Array, Floats, Ids, Integers
-
-MAX_NARROW_POSITION = 2**32 - 1
-
-
-class Sample(NamedTuple):
-    """Which tokens stay."""
-
-    chances: Floats | None = None  # of staying, by word
-    seed: int = 0
-    close_gaps: bool = False
+from vsm._types import Array, Ids, Integers
 
 
 class Stream:
-    """Token ids, in which every id from `n_words` on is a blank. See `_core.lay_out`."""
+    """Token ids, in which every id from `n_words` on is a blank. See `_core.lay_out`.
+
+    Positions are 32 bits wide, so callers keep a stream shorter than 2³².
+    """
 
     def __init__(
         self,
@@ -31,40 +22,47 @@ class Stream:
         workers: Workers,
         spacing: int = 1,
         codes: Ids | None = None,
-        sample: Sample = Sample(),  # noqa: B008
+        body: slice = slice(None),
     ) -> None:
-        self._workers = workers
-        # Where each document starts, unless gaps are closed.
-        self.starts = offsets + spacing * np.arange(1, len(offsets) + 1)
-        self.ids = np.empty(self.starts[-1], np.int32)
-        self.ids[:spacing] = n_words + _core.SPREAD
-        documents = _parallel.ranges(self.starts, max(4 * _parallel.GRAIN, 16 * n_words))
-        self.parts = [slice(self.starts[part.start], self.starts[part.stop]) for part in documents]
-        self._counts = np.zeros((len(documents), n_words + _core.BLANKS), np.int64)
+        """Lay documents out. Tokens outside `body` are only neighbours, and are never listed."""
+        self._workers, (first, last, _) = workers, body.indices(len(ids))
+        self.ids = np.empty(len(ids) + spacing * len(offsets), np.int32)
+        cuts = np.array([0, *range(first, last, max(4 * _parallel.GRAIN, 16 * n_words)), last])
+        # The blanks before a document go with its first token. The last part takes those left.
+        breaks = np.append(np.searchsorted(offsets, cuts), len(offsets))
+        cuts = np.append(cuts, len(ids))
+        places = (cuts + spacing * breaks).tolist()
+        self.parts = list(map(slice, places[:-1], places[1:]))
+        self._counts = np.zeros((len(self.parts), n_words + _core.BLANKS), np.int64)
 
-        def lay_out(part: int) -> None:
-            bounds, stream = (
-                offsets[_parallel.with_end(documents[part])],
-                self.ids[self.parts[part]],
+        def lay_out(i: int) -> None:
+            starts, stream = offsets[breaks[i] : breaks[i + 1]], self.ids[self.parts[i]]
+            _core.lay_out(
+                ids, cuts[i], cuts[i + 1], starts, codes, spacing, stream, self._counts[i]
             )
-            _core.lay_out(ids, bounds, codes, *sample, spacing, stream, self._counts[part])
 
-        workers.run(lay_out, range(len(documents)))
+        for i in (0, len(self.parts) - 1):
+            lay_out(i)
+        workers.run(lay_out, range(1, len(self.parts) - 1))
 
     def index(self, words: Array) -> tuple[Array, Integers]:
-        """List the positions of these words, word by word. Return them, and where each starts."""
-        counts = self._counts[:, words]
-        starts = offsets_of(counts.sum(axis=0))
-        narrow = len(self.ids) <= MAX_NARROW_POSITION
-        positions = np.empty(starts[-1] + _core.SLACK, np.uint32 if narrow else np.int64)
+        """List the positions of these words, word by word. Return them, and where each starts.
+
+        The counts turn into cursors, so this can be done once.
+        """
+        parts, cursors = self.parts[1:-1], self._counts[1:-1]
+        del self._counts
+        starts = offsets_of(cursors.sum(axis=0)[words])
+        positions = np.empty(starts[-1] + _core.SLACK, np.uint32)
         positions[starts[-1] :] = 0
-        firsts = starts[:-1] + counts.cumsum(axis=0) - counts
+        following = starts[:-1]
+        for row in cursors:
+            current, following = following, following + row[words]
+            row[:] = -1
+            row[words] = current
 
-        def index(part: int) -> None:
-            cursors = np.full(self._counts.shape[1], -1, np.int64)
-            cursors[words] = firsts[part]
-            span = self.parts[part]
-            _core.index_positions(self.ids, span.start, span.stop, cursors, positions)
+        def index(i: int) -> None:
+            _core.index_positions(self.ids, parts[i].start, parts[i].stop, cursors[i], positions)
 
-        self._workers.run(index, range(len(self.parts)))
+        self._workers.run(index, range(len(parts)))
         return positions, starts

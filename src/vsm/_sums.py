@@ -45,8 +45,8 @@ def margins(table: Table, workers: Workers) -> Margins:
     return Margin(table.rows, frozen(sums[0])), Margin(table.columns, frozen(sums[1]))
 
 
-def joint_settings(first: Json, second: Json) -> Json:
-    """Return the settings of a sum. Refuse counts that do not add up, or warn if only nearly."""
+def check_settings(first: Json, second: Json) -> None:
+    """Refuse matrices that do not add up."""
     if "weighting" in first or "weighting" in second:
         raise ValueError("weights do not add up; add the counts, and then weight the sum")
     for name in sorted((first.keys() | second.keys()) - {"pruned", "seed"}):
@@ -55,6 +55,11 @@ def joint_settings(first: Json, second: Json) -> Json:
                 f"these counts were made with different settings: {name} is "
                 f"{first.get(name)!r:.200} in one and {second.get(name)!r:.200} in the other"
             )
+
+
+def joint_settings(first: Json, second: Json) -> Json:
+    """Return the settings of a sum, and warn if it is only nearly a count of all the text."""
+    check_settings(first, second)
     pruned = first.get("pruned") or second.get("pruned")
     if pruned or first.get("subsample"):
         warnings.warn(

@@ -1,23 +1,20 @@
 """From a Corpus to a Matrix of counts."""
 
-import math
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm import _checks, _documents, _sparse, _windows
-from vsm._labels import Labels
+from vsm import _checks, _documents
+from vsm._budget import Size
+from vsm._jobs import TermDocument, WordWord
+from vsm._labels import labels_for
 from vsm._parallel import Workers
-from vsm._sparse import Block
-from vsm._stream import Sample
-from vsm._types import Floats, Json, Label
+from vsm._types import FilePath, Label
 from vsm.matrix import Matrix
 from vsm.text.corpus import Corpus
 
 __all__ = ["term_document", "word_word"]
 
-_MAX_WINDOW = 100_000
 _CORPUS_ADVICE = "; make one with vsm.Corpus.from_texts(texts)"
 
 
@@ -25,6 +22,8 @@ def term_document(
     corpus: Corpus,
     *,
     dtype: DTypeLike | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
@@ -36,6 +35,8 @@ def term_document(
         The documents.
     dtype : NumPy type, optional
         An integer type, float32 or float64; by default int64. A count must fit in it.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional
         The number of threads; by default, all cores. It never changes the result.
     progress : bool
@@ -58,19 +59,12 @@ def term_document(
     [5 × 2, 6 stored]
     """
     corpus = _checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
-    count_type, workers = _count_type(dtype, whole=True), Workers(n_jobs, progress)
+    job, workers = TermDocument(dtype), Workers(n_jobs, progress, memory, scratch)
     words = corpus._counted
-    documents = Labels(range(len(corpus))) if corpus.names is None else corpus.names
+    workers.room_beside(*words._sizes)
     blocks = _documents.count(corpus.ids, corpus.offsets, len(words), workers)
-    values = _sparse.join(
-        (_fitting(block, count_type) for block in blocks),
-        (len(words), len(documents)),
-        "csc",
-        count_type,
-        len(corpus.ids),
-    )
-    settings = {"counts": "term-document", "words": "rows", **corpus._settings}
-    return _counted(Matrix._of(values, words, documents, settings))
+    documents = labels_for(corpus.names, len(corpus), "names", "documents")
+    return job.matrix(blocks, words, documents, corpus._settings, workers)
 
 
 def word_word(
@@ -85,6 +79,8 @@ def word_word(
     subsample: float | None = None,
     seed: int = 0,
     dtype: DTypeLike | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
@@ -116,6 +112,8 @@ def word_word(
     dtype : NumPy type, optional
         By default int64 for flat counts, and float64 for others. Sums are exact or taken in
         float64 whatever it is. A count that does not fit is an error.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional
         The number of threads; by default, all cores. It never changes the result.
     progress : bool
@@ -132,95 +130,8 @@ def word_word(
     [4 × 4, 6 stored]
     """
     corpus = _checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
-    window = _checks.integer("window", window, 1, _MAX_WINDOW)
-    weights, scale = _weights(decay, window)
-    settings: Json = {
-        "counts": "word-word",
-        "window": window,
-        "decay": decay if isinstance(decay, str) else weights.tolist(),
-        "direction": _checks.choice("direction", direction, ("both", "left", "right")),
-        "close_gaps": _checks.flag("close_gaps", close_gaps),
-        "subsample": None if subsample is None else _checks.positive("subsample", subsample),
-        "seed": _checks.seed(seed),
-        **corpus._settings,
-    }
-    flat = settings["decay"] == "flat"
-    count_type, workers = _count_type(dtype, whole=flat), Workers(n_jobs, progress)
-    words = corpus._counted
-    rows = None if targets is None else words._locate(targets, "targets")
-    columns = None if contexts is None else words._locate(contexts, "contexts")
-
-    counter = _windows.Counter(
-        corpus,
-        _windows.Window(weights, scale, flat, direction != "right", direction != "left"),
-        Sample(_chances(corpus, subsample), seed, close_gaps),
-        columns,
-        workers,
-    )
-    row_words = words if rows is None else words._take(rows)
-    column_words = words if columns is None else words._take(columns)
-    values = _sparse.join(
-        (_fitting(block, count_type) for block in counter.count(rows)),
-        (len(row_words), len(column_words)),
-        "csr",
-        count_type,
-        counter.most_cells,
-    )
-    whole = None if rows is None and columns is None else counter.margins(words)
-    return _counted(Matrix._of(values, row_words, column_words, settings, whole))
-
-
-def _counted(matrix: Matrix) -> Matrix:
-    matrix._counted_here = True
-    return matrix
-
-
-def _weights(decay: str | Sequence[float], window: int) -> tuple[Floats, float]:
-    """Return each distance's weight times a scale, and that scale.
-
-    The scale makes the weights whole where it can. Their sums are then exact, in any order, and
-    the matrix is symmetric to the last bit.
-    """
-    distances = np.arange(1, window + 1, dtype=np.float64)
-    if isinstance(decay, str) or not isinstance(decay, Iterable):
-        decay = _checks.choice("decay", decay, ("flat", "linear", "harmonic"))
-        if decay == "flat":
-            return np.ones(window), 1
-        if decay == "linear":
-            return window + 1 - distances, window
-        scale = math.lcm(*range(1, window + 1)) if window <= 20 else 1
-        return scale / distances, scale
-    weights = [_checks.real("a weight in decay", weight, 0, 1e12) for weight in decay]
-    if any(0 < weight < 1e-30 for weight in weights):
-        raise ValueError("a weight in decay must be 0, or at least 1e-30")
-    if len(weights) != window:
-        raise ValueError(f"decay has {len(weights)} weights, but window={window} needs {window}")
-    return np.array(weights), 1
-
-
-def _chances(corpus: Corpus, subsample: float | None) -> Floats | None:
-    """Return the probability with which each word's tokens stay: min(1, √(t / f))."""
-    if subsample is None:
-        return None
-    counts = corpus._word_counts
-    return np.asarray(np.minimum(1, np.sqrt(subsample * counts.sum() / np.maximum(counts, 1))))
-
-
-def _count_type(dtype: DTypeLike | None, whole: bool) -> np.dtype[np.generic]:
-    if dtype is None:
-        return np.dtype(np.int64 if whole else np.float64)
-    name = np.dtype(dtype).name
-    if name not in _sparse.VALUE_TYPES:
-        raise ValueError(f"dtype must be an integer type, float32 or float64, not {name}")
-    if not whole and not name.startswith("float"):
-        raise ValueError(f"decayed counts are not whole numbers, so dtype cannot be {name}")
-    return np.dtype(name)
-
-
-def _fitting(block: Block, dtype: np.dtype[np.generic]) -> Block:
-    """Return a block if its counts fit a type."""
-    if dtype.kind != "f" and dtype.itemsize < 8 and len(block.ends):
-        largest = int(block.values[: block.ends[-1]].max(initial=0))
-        if largest > np.iinfo(dtype.name).max:
-            raise ValueError(f"a count of {largest:,} does not fit in {dtype}; use a wider dtype")
-    return block
+    job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
+    workers = Workers(n_jobs, progress, memory, scratch)
+    job.choose(corpus._counted, targets, contexts)
+    blocks, totals = job.count(corpus.ids, corpus.offsets, 0, workers)
+    return job.matrix(blocks, totals, corpus._settings, workers)

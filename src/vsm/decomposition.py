@@ -8,11 +8,12 @@ import numpy as np
 from vsm import _checks, _solvers, _sparse, _stored, _table
 from vsm._archive import Reader, Writer
 from vsm._arrays import check_fits, frozen
+from vsm._budget import Size
 from vsm._labels import Labels
 from vsm._parallel import Workers
 from vsm._solvers import Factors, Problem
 from vsm._table import Table
-from vsm._types import Array, Floats, Json
+from vsm._types import Array, FilePath, Floats, Json
 from vsm.text.tokenizer import _Splitter
 from vsm.vectors import Vectors
 
@@ -166,6 +167,8 @@ def svd(
     solver: str = "auto",
     tol: float = 1e-3,
     seed: int = 0,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> SVD:
@@ -187,6 +190,9 @@ def svd(
         value are always allowed. The Krylov solver warns if it cannot get there.
     seed : int
         Sets the random start.
+    memory, scratch
+        As in `Corpus.from_texts`. The matrix is read in place. The budget must hold the result,
+        and about 3 k more vectors as long as the shorter side.
     n_jobs : int, optional
         The number of threads; by default, all cores.
     progress : bool
@@ -200,7 +206,7 @@ def svd(
     table = _table.as_table(matrix, "matrix")
     solver = _checks.choice("solver", solver, _SOLVERS)
     energy = None if energy is None else _checks.positive("energy", energy, 1)
-    problem = _problem(table, tol, seed, Workers(n_jobs, progress))
+    problem = _problem(table, tol, seed, Workers(n_jobs, progress, memory, scratch))
     most = (
         min(table.values.shape)
         if k is None

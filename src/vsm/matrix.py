@@ -204,16 +204,19 @@ class Matrix(_stored.Stored):
         return self._take(row_places, column_places, self._settings, self._margins(Workers(None)))
 
     def _take(
-        self, rows: Array | None, columns: Array | None, settings: Json, whole: Margins | None
+        self,
+        rows: Array | None,
+        columns: Array | None,
+        settings: Json,
+        whole: Margins | None,
+        workers: Workers | None = None,
     ) -> "Matrix":
-        values = self._values if rows is None else self._values[rows, :]
-        values = values if columns is None else values[:, columns]
+        values = _sparse.taken(self._values, rows, columns, workers or Workers(1))
+        row_labels = self._rows if rows is None else self._rows._take(rows)
+        column_labels = self._columns if columns is None else self._columns._take(columns)
+        is_square = self._rows is self._columns and row_labels == column_labels
         return self._of(
-            _sparse.adopt(values),
-            self._rows if rows is None else self._rows._take(rows),
-            self._columns if columns is None else self._columns._take(columns),
-            settings,
-            whole,
+            values, row_labels, row_labels if is_square else column_labels, settings, whole
         )
 
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
@@ -243,7 +246,9 @@ class Matrix(_stored.Stored):
         >>> counts.prune(2).rows
         Vocabulary(['a'])
         """
-        min_count = _checks.integer("min_count", min_count, 0)
+        return self._prune(_checks.integer("min_count", min_count, 0), Workers(None))
+
+    def _prune(self, min_count: int, workers: Workers) -> "Matrix":
         if "weighting" in self._settings:
             raise ValueError("prune takes counts, not weights; prune first, and then weight")
         rows, columns = map(_word_counts, (self._rows, self._columns))
@@ -256,6 +261,7 @@ class Matrix(_stored.Stored):
             None if columns is None else _frequent(columns, min_count),
             {**self._settings, "pruned": True},
             self._whole,
+            workers,
         )
 
     def __add__(self, other: "Matrix") -> "Matrix":

@@ -23,9 +23,8 @@ from vsm.counting import term_document
 from vsm.matrix import Matrix
 from vsm.similarity import _as_mask
 from vsm.text import _draft, _sources
-from vsm.text.corpus import Corpus, _assemble, _read_draft
+from vsm.text.corpus import Corpus, _assemble, _drafts_of_texts
 from vsm.text.tokenizer import _record, _resolve, _restore, _Splitter
-from vsm.text.vocabulary import Vocabulary
 
 __all__ = ["Index"]
 
@@ -448,7 +447,8 @@ class Index(_stored.Stored):
             if not words._packed or values.dtype.kind == "f":
                 raise ValueError("it holds no counts of words")
             names = _stored.read_labels(file, "columns", fields["columns"], size)
-            counts, space = as_counts(_collection.of_table(Table(values, words, names))), None
+            counts = as_counts(_collection.of_table(Table(values, words, names)), Workers(1))
+            space = None
             if fields["space"]:
                 u = _stored.read_floats(file, "space.words", [n_words, None])
                 space = Space(u, _stored.read_floats(file, "space.documents", [size, u.shape[1]]))
@@ -497,12 +497,9 @@ def _with_own_words(texts: list[Any], tokenizer: _Splitter | None) -> Corpus:
     """Read documents to add. Unlike a first collection, they may be empty, or hold no word."""
     workers = Workers(None)
     if tokenizer is None:
-        draft = _draft.intern(
-            _sources.token_lists(iter(texts), "this Index takes tokens, and got", "")
-        )
+        lists = _sources.token_lists(iter(texts), "this Index takes tokens, and got", "")
+        (draft,) = _draft.intern(lists, workers)
     else:
-        draft = _read_draft(iter(texts), tokenizer, workers)
-    words = Vocabulary(Labels._of(draft.table.packed()))
-    return _assemble(
-        *draft.settle(np.arange(len(words), dtype=np.int32), workers), words, None, None, False
-    )
+        (draft,) = _drafts_of_texts(iter(texts), tokenizer, workers)
+    words = draft.tally().vocabulary()
+    return _assemble(*draft.encode(words, workers), words, None, None, False)

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vsm import _checks, _counts, _parallel, _sparse, _table, _weigh
+from vsm._budget import Size
 from vsm._parallel import Workers
 from vsm._sparse import Block
-from vsm._types import Floats, Integers, Json, Sparse
+from vsm._types import Array, FilePath, Floats, Integers, Json, Sparse
 from vsm._weigh import Frequency
 from vsm.matrix import Matrix
 from vsm.statistics import Statistics
@@ -47,6 +48,8 @@ def tfidf(
     *,
     statistics: Statistics | None = None,
     words: str | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
@@ -76,6 +79,8 @@ def tfidf(
         N and df from other documents, to weight new texts like those. By default, from `counts`.
     words : {"rows", "columns"}, optional
         Where the words are. Needed unless `counts` comes from `term_document`.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional
         The number of threads; by default, all cores. It never changes the result.
     progress : bool
@@ -89,7 +94,7 @@ def tfidf(
     battle  0.07405  0  0.2221  0.2819
     [1 × 4, 3 stored]
     """
-    formula, workers = _scheme(scheme), Workers(n_jobs, progress)
+    formula, workers = _scheme(scheme), Workers(n_jobs, progress, memory, scratch)
     documents = _counts.Documents(counts, words, workers)
     if formula.averaged and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
@@ -134,7 +139,7 @@ def _idf(kind: str, df: Any, n_documents: int) -> Floats:
 
 
 def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, workers: Workers) -> Sparse:
-    values, weights = _sparse.kernel_values(counts), np.empty(counts.nnz, _table.float_type(counts))
+    values, weights = _buffers(counts, workers)
 
     def weigh(documents: slice) -> bool:
         indptr = counts.indptr[_parallel.with_end(documents)]
@@ -143,7 +148,14 @@ def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, workers: Work
         return bool(weights[indptr[0] : indptr[-1]].all())
 
     no_zeros = list(workers.map(weigh, _parallel.ranges(counts.indptr), "weighting"))
-    return _sparse.with_values(counts, weights, drop_zeros=not all(no_zeros))
+    result = _sparse.with_values(counts, weights)
+    return result if all(no_zeros) else _sparse.without_zeros(result, workers)
+
+
+def _buffers(counts: Sparse, workers: Workers) -> tuple[Array, Array]:
+    """Return the counts as the kernels take them, and room for a weight each."""
+    weights = workers.budget.empty(counts.nnz, _table.float_type(counts))
+    return _sparse.kernel_values(counts, workers.budget), weights
 
 
 def bm25(
@@ -153,6 +165,8 @@ def bm25(
     b: float = 0.75,
     statistics: Statistics | None = None,
     words: str | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
@@ -163,7 +177,7 @@ def bm25(
 
     Parameters
     ----------
-    counts, statistics, words, n_jobs, progress
+    counts, statistics, words, memory, scratch, n_jobs, progress
         As in `tfidf`. `statistics` must have a mean length.
     k1 : float
         The count at which a word has half of its greatest weight, in a document of mean length.
@@ -176,7 +190,7 @@ def bm25(
     0.2773
     """
     k1, b = _checks.real("k1", k1, 0, 1e6), _checks.real("b", b, 0, 1)
-    workers = Workers(n_jobs, progress)
+    workers = Workers(n_jobs, progress, memory, scratch)
     documents = _counts.Documents(counts, words, workers)
     df, n_documents = _frequencies(documents, statistics)
     mean_length = documents.mean_length() if statistics is None else statistics.mean_length
@@ -186,7 +200,7 @@ def bm25(
     idf = np.log1p((n_documents - df + 0.5) / (df + 0.5))
     halfway = k1 * (1 - b + b * documents.lengths() / (mean_length or 1))
     array = documents.values
-    values, weights = _sparse.kernel_values(array), np.empty(array.nnz, _table.float_type(array))
+    values, weights = _buffers(array, workers)
 
     def weigh(part: slice) -> None:
         indptr = array.indptr[_parallel.with_end(part)]
@@ -194,7 +208,7 @@ def bm25(
 
     workers.run(weigh, _parallel.ranges(array.indptr), "weighting")
     settings = {"scheme": "bm25", "k1": k1, "b": b}
-    return documents.weighted(_sparse.with_values(array, weights, drop_zeros=False), settings)
+    return documents.weighted(_sparse.with_values(array, weights), settings)
 
 
 def pmi(
@@ -202,6 +216,8 @@ def pmi(
     *,
     alpha: float = 1.0,
     min_count: float = 1,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
@@ -220,6 +236,8 @@ def pmi(
     min_count : float
         Leave out the cells with a lower count. They still count in the totals. The default of 1
         keeps every cell that was seen, also one whose decayed count is below 1.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional
         The number of threads; by default, all cores. It never changes the result.
     progress : bool
@@ -233,7 +251,9 @@ def pmi(
     1     -1  0.585
     [2 × 2, 4 stored]
     """
-    return _mutual_information(counts, alpha, None, min_count, Workers(n_jobs, progress))
+    return _mutual_information(
+        counts, alpha, None, min_count, Workers(n_jobs, progress, memory, scratch)
+    )
 
 
 def ppmi(
@@ -242,6 +262,8 @@ def ppmi(
     alpha: float = 1.0,
     shift: float = 1.0,
     min_count: float = 1,
+    memory: Size = None,
+    scratch: FilePath | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
@@ -251,7 +273,7 @@ def ppmi(
 
     Parameters
     ----------
-    counts, alpha, min_count, n_jobs, progress
+    counts, alpha, min_count, memory, scratch, n_jobs, progress
         As in `pmi`.
     shift : float
         Above 1 it keeps only stronger associations, like word2vec's negative samples.
@@ -265,7 +287,9 @@ def ppmi(
     [2 × 2, 2 stored]
     """
     shift = _checks.positive("shift", shift)
-    return _mutual_information(counts, alpha, shift, min_count, Workers(n_jobs, progress))
+    return _mutual_information(
+        counts, alpha, shift, min_count, Workers(n_jobs, progress, memory, scratch)
+    )
 
 
 def _mutual_information(
@@ -277,7 +301,7 @@ def _mutual_information(
         "alpha": _checks.real("alpha", alpha, 0, 1),
         "min_count": _checks.real("min_count", min_count, 0),
     } | ({} if shift is None else {"shift": shift})
-    matrix = _counts.as_counts(counts)
+    matrix = _counts.as_counts(counts, workers)
     words, contexts = matrix._margins(workers)
 
     # The matrix's total cancels from P(w, c) / P(w), which leaves
@@ -307,7 +331,7 @@ def _log_ratios(
     workers: Workers,
 ) -> Sparse:
     """Return log2(count × total / (row's total × column's total)) for the cells that are kept."""
-    values, dtype = _sparse.kernel_values(counts), _table.float_type(counts)
+    values, dtype = _sparse.kernel_values(counts, workers.budget), _table.float_type(counts)
     line_totals, index_totals = _sparse.oriented(counts, rows, columns)
     with np.errstate(divide="ignore", invalid="ignore"):  # a total of 0 has no cell to spoil
         line_logs, index_logs = (
@@ -316,13 +340,10 @@ def _log_ratios(
 
     def weigh(lines: slice) -> Block:
         indptr = counts.indptr[_parallel.with_end(lines)]
-        room = indptr[-1] - indptr[0]
-        block = Block(
-            np.empty(room, indptr.dtype), np.empty(room, dtype), np.empty(len(indptr) - 1, np.int64)
-        )
+        block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
         totals = line_totals[lines], line_logs[lines], index_totals, index_logs, total
         _weigh.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
         return block
 
     blocks = workers.map(weigh, _parallel.ranges(counts.indptr), "weighting")
-    return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz)
+    return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, workers.budget)

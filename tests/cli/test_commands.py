@@ -80,3 +80,27 @@ def test_docstrings_are_parsed_and_never_run(tmp_path):
         '"""Top."""\nraise SystemExit\nclass A:\n def f():\n  """Sum.\n\n  >>> 1\n  1\n  """'
     )
     assert [text.strip() for text in _docstrings.docstrings(source)] == ["Top.", "Sum."]
+
+
+@pytest.mark.parametrize("matrix", ["word-word", "term-document"])
+def test_merging_equals_recounting(shell, matrix):
+    Path("more.txt").write_text("plum jam\nbig plum data\n")
+    for name in ("fruit", "more"):
+        shell(f"count {name}.txt --matrix {matrix} -o {name}.vsm")
+    shell("merge fruit.vsm more.vsm more.vsm --min-count 3 -o fruit.vsm")
+    shell(f"count fruit.txt more.txt more.txt --matrix {matrix} --min-count 3 -o all.vsm")
+    assert Path("fruit.vsm").read_bytes() == Path("all.vsm").read_bytes()
+
+
+def test_merging_other_settings_names_the_file(shell):
+    shell("count fruit.txt -o four.vsm")
+    shell("count fruit.txt --window 2 -o two.vsm")
+    assert "two.vsm with four.vsm" in shell.refuses("merge four.vsm two.vsm -o sum.vsm")
+
+
+@pytest.mark.parametrize("command", ["count", "embed --dim 3"])
+def test_a_budget_changes_no_byte(shell, command):
+    shell(f"{command} fruit.txt -o free.vsm")
+    shell(f"{command} fruit.txt --memory 200MB --scratch . -o held.vsm")
+    assert Path("held.vsm").read_bytes() == Path("free.vsm").read_bytes()
+    assert "would do" in shell.refuses(f"{command} fruit.txt --memory 10MB -o held.vsm")

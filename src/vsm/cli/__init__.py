@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
             arguments.run(arguments)
         sys.stdout.flush()

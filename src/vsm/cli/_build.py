@@ -1,10 +1,14 @@
 """The commands that write a file."""
 
+from inspect import signature
 from typing import Any
 
 import vsm
+from vsm import _archive, _sums
+from vsm._types import Json
 from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
+from vsm.text import _readers
 
 _WINDOW = ("window", "decay", "direction", "close_gaps", "subsample", "seed")
 _SCHEME_OPTIONS = {
@@ -12,6 +16,20 @@ _SCHEME_OPTIONS = {
     "pmi": ("alpha",),
     "tfidf": ("formula", "words"),
     "bm25": ("k1", "b", "words"),
+}
+_EMBEDDING = {
+    "dim": "dimensions",
+    "window": "the reach of the wide contexts",
+    "subsample": "thin out words above this frequency there; 1 keeps all",
+    "narrow_window": "the reach of the left and right contexts",
+    "narrow_weight": "higher favours similarity, lower relatedness",
+    "alpha": "the contexts' smoothing",
+    "shift": "subtract log2 of this from PMI",
+    "emphasis": "on frequent words, from 0 to 1",
+    "power": "of the singular values",
+    "drop": "leading components to leave out",
+    "tol": "the error allowed in a singular value",
+    "seed": "for subsampling and the SVD",
 }
 
 
@@ -33,7 +51,14 @@ def register(commands: Commands) -> None:
     add("--close-gaps", action="store_true", help="skip left-out words when taking distances")
     add("--subsample", type=float, metavar="T", help="thin out words with a frequency above T")
     add("--seed", type=int, help="for --subsample (default: 0)")
+    _options.add_scale(parser)
     _options.add_output(parser)
+
+    parser = _options.command(commands, "merge", merge)
+    parser.add_argument("counts", nargs="+", metavar="COUNTS", help="files from vsm count")
+    parser.add_argument("--min-count", type=int, metavar="N", help="then leave out rarer words")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="may be an input")
+    _options.add_json(parser)
 
     parser = _options.command(commands, "weight", weight)
     add = parser.add_argument
@@ -45,14 +70,21 @@ def register(commands: Commands) -> None:
     add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
     add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
     add("--words", choices=["rows", "columns"], help="where a hand-made matrix has its words")
+    _options.add_scale(parser, cluster=False)
     _options.add_output(parser)
 
     parser = _options.command(commands, "embed", embed)
     _options.add_reading(parser, min_count=5)
-    add = parser.add_argument
-    add("--dim", type=int, metavar="N", help="dimensions (default: 300)")
-    add("--window", type=int, metavar="N", help="the reach of the wide contexts (default: 10)")
-    add("--seed", type=int, help="default: 0")
+    add, defaults = (
+        parser.add_argument_group("vectors").add_argument,
+        signature(vsm.embed).parameters,
+    )
+    for name, about in _EMBEDDING.items():
+        default = defaults[name].default
+        kind, metavar = (int, "N") if isinstance(default, int) else (float, "X")
+        flag = f"--{name.replace('_', '-')}"
+        add(flag, type=kind, metavar=metavar, help=f"{about} (default: {default:g})")
+    _options.add_scale(parser)
     _options.add_output(parser)
 
 
@@ -61,10 +93,40 @@ def count(arguments: Arguments) -> None:
     _options.check_output(arguments.output, arguments.files)
     options = given(arguments, "dtype", *_WINDOW) | running(arguments)
     if arguments.matrix == "word-word":
-        save(vsm.word_word(_options.source(arguments), **options), arguments)
+        function = "word_word"
     else:
         refuse(arguments, _WINDOW, "to a term-document matrix")
-        save(vsm.term_document(_options.source(arguments), **options), arguments)
+        function = "term_document"
+    if arguments.scheduler:
+        save(_on_cluster(function, arguments, options), arguments)
+    else:
+        save(getattr(vsm, function)(_options.source(arguments), **options), arguments)
+
+
+def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
+    from vsm import distributed
+
+    if any(map(_archive.is_archive, arguments.files)):
+        raise ValueError("--scheduler takes text files, not saved ones")
+    files = _readers.Files(arguments.files, **_options.files(arguments))
+    options |= given(arguments, "min_count", "max_words")
+    options["tokenizer"] = _options.tokenizer(arguments)
+    with distributed._connect(arguments.scheduler) as client:
+        return getattr(distributed, function)(files, client=client, **options)
+
+
+def merge(arguments: Arguments) -> None:
+    """Add counts up, as if all their text had been counted at once."""
+    _options.check_output(arguments.output, [])
+    parts = [_options.load(path, vsm.Matrix) for path in arguments.counts]
+    for path, part in zip(arguments.counts, parts, strict=True):
+        try:
+            _sums.check_settings(parts[0].settings, part.settings)
+        except ValueError as error:
+            raise ValueError(f"cannot merge {path} with {arguments.counts[0]}: {error}") from None
+    while len(parts) > 1:  # in pairs, so that no cell is added more than log n times
+        parts = [sum(parts[i + 1 : i + 2], parts[i]) for i in range(0, len(parts), 2)]
+    save(parts[0].prune(arguments.min_count or 0), arguments)
 
 
 def weight(arguments: Arguments) -> None:
@@ -86,10 +148,14 @@ def weight(arguments: Arguments) -> None:
 def embed(arguments: Arguments) -> None:
     """Make word vectors from text, or from word-word counts."""
     _options.check_output(arguments.output, arguments.files)
+    options = given(arguments, "min_count", *_EMBEDDING) | running(arguments)
+    if arguments.scheduler:
+        save(_on_cluster("embed", arguments, options), arguments)
+        return
     source = _options.source(arguments, vsm.Matrix)
     if isinstance(source, vsm.Matrix):
-        refuse(arguments, ("window",), "to counts, which already have one")
-    options = given(arguments, "dim", "window", "min_count", "seed") | running(arguments)
+        counting = "window", "subsample", "narrow_window", "narrow_weight"
+        refuse(arguments, counting, "to counts, whose windows are already counted")
     save(vsm.embed(source, **options), arguments)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import vsm
 from vsm import _archive
+from vsm._budget import Budget
 from vsm._types import Json
 from vsm.text.tokenizer import _restore
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[Any]
 else:
     Commands = Any
+
+_INTERPRETER = 50_000_000  # bytes, with NumPy and SciPy loaded. Dask takes as much again.
 
 
 def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> Parser:
@@ -62,6 +65,15 @@ def add_output(parser: Parser) -> None:
     add_json(parser)
 
 
+def add_scale(parser: Parser, cluster: bool = True) -> None:
+    """Add the options for work that is too large for memory, or for one machine."""
+    add = parser.add_argument_group("large corpora").add_argument
+    add("--memory", metavar="SIZE", help="the most that the process may take, such as 2GB")
+    add("--scratch", metavar="FOLDER", help="for --memory (default: the temporary folder)")
+    if cluster:
+        add("--scheduler", metavar="ADDRESS", help="count on this running Dask cluster")
+
+
 def add_json(parser: Parser) -> None:
     """Add the switch from a table to JSON."""
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
@@ -82,8 +94,12 @@ def refuse(arguments: Arguments, names: tuple[str, ...], reason: str) -> None:
 
 
 def running(arguments: Arguments) -> Json:
-    """Return `n_jobs` and `progress`."""
-    return {"n_jobs": arguments.jobs, "progress": sys.stderr.isatty()}
+    """Return `n_jobs` and `progress`, and `memory` if the command has it."""
+    options = {"n_jobs": arguments.jobs, "progress": sys.stderr.isatty()}
+    if "memory" in arguments:
+        held = _INTERPRETER * (2 if getattr(arguments, "scheduler", None) else 1)
+        options["memory"] = Budget(arguments.memory, arguments.scratch, held)
+    return options
 
 
 def check_output(output: str, inputs: list[str]) -> None:
@@ -132,7 +148,9 @@ def source(arguments: Arguments, *saved: type) -> Any:
     if len(arguments.files) == 1 and _archive.is_archive(arguments.files[0]):
         refuse(arguments, READING, "to a saved file, whose text is already read")
         loaded = load(arguments.files[0], vsm.Corpus, *saved)
-        return loaded._prune(arguments.min_count) if isinstance(loaded, vsm.Corpus) else loaded
+        if isinstance(loaded, vsm.Corpus):
+            return loaded._prune(arguments.min_count, running(arguments)["memory"])
+        return loaded
     return vsm.Corpus.from_files(
         arguments.files,
         tokenizer=tokenizer(arguments),

@@ -123,7 +123,7 @@ def _words(
     lengths: tuple[int, int],
     workers: Workers,
 ) -> Terms:
-    draft = _draft.scan(_sources.utf8(texts), _word_scanner(fold), False, workers)
+    (draft,) = _draft.scan(_sources.utf8(texts), _word_scanner(fold), False, workers)
     text, bounds = draft.table.packed()
     lead_sizes = 1 + np.searchsorted([0xC0, 0xE0, 0xF0], text[bounds[:-1]], "right")
     wanted = np.diff(bounds) > lead_sizes  # more than one character
@@ -157,7 +157,7 @@ def _characters(texts: Iterable[str]) -> Symbols:
 
 def _characters_in_words(texts: Iterator[str], lengths: tuple[int, int], workers: Workers) -> Terms:
     """Find each distinct word's n-grams once, and count the words."""
-    draft = _draft.scan(_sources.utf8(texts), _space_scanner(), False, workers)
+    (draft,) = _draft.scan(_sources.utf8(texts), _space_scanner(), False, workers)
     words = _intern.unpack(*draft.table.packed())
     ids, offsets = draft.settle(np.arange(len(words), dtype=np.int32), workers)
     blocks = _documents.count(ids, offsets, len(words), workers)

@@ -45,7 +45,7 @@ def of(
     stream = Stream(symbols.ids, symbols.offsets, n_symbols, workers, codes=symbols.ranks)
     positions, starts = stream.index(np.arange(n_symbols))
     ids = np.empty((len(stream.ids), width), np.int32)
-    workers.run(lambda part: ids[part].fill(-1), [slice(0, 1), *stream.parts])
+    workers.run(lambda part: ids[part].fill(-1), stream.parts)
 
     def number(first_symbols: slice) -> tuple[Array, Array]:
         bounds = starts[_parallel.with_end(first_symbols)]
@@ -67,7 +67,7 @@ def of(
     firsts, sizes = map(np.concatenate, zip(*found, strict=True))
     return Terms(
         ids.reshape(-1),
-        stream.starts * width,
+        (symbols.offsets + np.arange(1, len(symbols.offsets) + 1)) * width,
         n_terms,
         lambda kept: _grams.spell(
             *symbols.spellings, stream.ids, firsts[kept], sizes[kept], spaced

@@ -205,7 +205,7 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts = _counts.as_counts(self._counts(X, reset=False))
+        counts = _counts.as_counts(self._counts(X, reset=False), _host.workers())
         workers: Workers = _host.workers()
         seen = self.column_totals_ > 0
         smoothed = np.where(seen, self.column_totals_ ** float(self.alpha), np.inf)

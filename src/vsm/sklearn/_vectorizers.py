@@ -144,7 +144,7 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
         parts = _sparse.concatenate(
             blocks, width, dtype if words is None else np.int32, len(found.ids)
         )
-        counts = _host.csr_class()(_sparse.narrowed(*parts, width), (len(found.offsets) - 1, width))
+        counts = _host.csr_class()(parts, (len(found.offsets) - 1, width))
         if words is not None:
             counts = _host.csr_class()(words) @ counts
             counts.data = counts.data.astype(dtype, copy=False)

@@ -5,15 +5,24 @@ and ordering then act on the distinct words alone, and the tokens are renumbered
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from vsm import _core, _cpu, _intern, _parallel, _scan
 from vsm._arrays import Growing
 from vsm._parallel import PerThread, Workers
-from vsm._types import Ids, Integers
+from vsm._types import Array, Ids, Integers
+from vsm.text import _tally
+from vsm.text._tally import Tally
+from vsm.text.vocabulary import Vocabulary
+
+_Chunk = TypeVar("_Chunk")
+_Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
 
 REMOVED = -2  # unlike -1, a word outside the vocabulary, it does not keep its place
+_STRINGS = 1 << 15  # how many words are Python objects at once
 
 
 class Draft:
@@ -22,7 +31,10 @@ class Draft:
     def __init__(
         self, ids: Ids, offsets: Integers, parts: list[tuple[slice, _intern.WordTable]]
     ) -> None:
-        """Merge the tables. Each part is a range of the ids, and the table that gave them."""
+        """Merge the tables. Each part is a range of the ids, and the table that gave them.
+
+        Ids after the last offset begin a document that a later Draft ends.
+        """
         self._ids, self._offsets = ids, offsets
         tables = list(dict.fromkeys(table for _, table in parts)) or [_intern.WordTable()]
         self._parts = [(span, tables.index(table)) for span, table in parts]
@@ -40,6 +52,23 @@ class Draft:
         """How many documents were read."""
         return len(self._offsets) - 1
 
+    def tally(self) -> Tally:
+        """Return the words of the table. Those that were respelled or removed count 0."""
+        return Tally(*self.table.packed(), self.counts)
+
+    def learn(self, min_count: int, max_words: int | None) -> tuple[Vocabulary, bool]:
+        """Return the vocabulary, and whether it leaves out any word."""
+        _tally.check_some_remain(self.counts.max(initial=0), min_count)
+        kept = self.tally().best(min_count, max_words)
+        return kept.vocabulary(), len(kept.counts) < int(np.count_nonzero(self.counts))
+
+    def encode(self, vocabulary: Vocabulary, workers: Workers) -> tuple[Ids, Integers]:
+        """Give the tokens their ids in a vocabulary. Return them, and the offsets."""
+        if len(vocabulary) > self.table.size:
+            return self.settle(vocabulary._table.look_up(*self.table.packed()), workers)
+        places = self.table.look_up(*vocabulary._packed or _intern.pack([]))
+        return self.settle(numbering(places, self.table.size), workers)
+
     def respell(self, spell: Callable[[list[str]], list[str]], prefix: int | None = None) -> None:
         """Replace the words, or those that start with one byte, by others. Some may merge."""
         text, bounds = self.table.packed()
@@ -47,9 +76,12 @@ class Draft:
         if prefix is not None:
             chosen &= text[bounds[:-1]] == prefix
         old = np.flatnonzero(chosen).astype(np.int32)
+        new = np.empty_like(old)
+        for span in _parallel.spans(len(old), _STRINGS):
+            words = spell(_intern.unpack(*_intern.take(text, bounds, old[span])))
+            new[span] = self.table.look_up(*_intern.pack(words), add=True)
         if len(old):
-            words = spell(_intern.unpack(*_intern.take(text, bounds, old)))
-            self._move(old, self.table.look_up(*_intern.pack(words), add=True))
+            self._move(old, new)
 
     def remove(self, words: Iterable[str]) -> None:
         """Take words out of the documents."""
@@ -79,9 +111,23 @@ class Draft:
 
         workers.run(renumber, _parallel.spans(len(self._parts), 16))
         if (final == REMOVED).any():
+            offsets = np.append(offsets, len(ids))
             _core.remove_id(ids, offsets, REMOVED)
             ids.resize(offsets[-1], refcheck=False)
+            offsets = offsets[:-1]
         return ids, offsets
+
+
+def numbering(places: Array, size: int) -> Ids:
+    """Return `size` ids: 0 at the first of the places, 1 at the second, and -1 at none of them."""
+    ids = np.full(size + 1, -1, np.int32)  # the last entry takes a place of -1
+    ids[places] = np.arange(len(places))
+    return ids[:size]
+
+
+def load(n_words: int, n_bytes: int, n_tokens: int = 0, n_documents: int = 0) -> int:
+    """Return the most memory that a Draft can come to, from reading to settling."""
+    return 200 * n_words + 6 * n_bytes + 4 * n_tokens + 40 * n_documents
 
 
 def _follow(targets: Ids, ids: Ids) -> Ids:
@@ -89,59 +135,91 @@ def _follow(targets: Ids, ids: Ids) -> Ids:
     return np.where(ids == REMOVED, ids, targets[np.maximum(ids, 0)])
 
 
-def scan(pieces: Iterable[bytes], scanner: _scan.Scanner, lines: bool, workers: Workers) -> Draft:
+def scan(
+    pieces: Iterable[bytes], scanner: _scan.Scanner, lines: bool, workers: Workers
+) -> Iterator[Draft]:
     """Scan UTF-8 in which DOCUMENT_END, or with `lines` a newline, ends each document."""
-    tables = PerThread(_intern.WordTable)
 
-    def scan_chunk(chunk: bytes) -> tuple[_intern.WordTable, Ids, Integers]:
-        table, ids = tables.get(), np.empty(len(chunk), np.int32)
+    def scan_chunk(chunk: bytes, table: _intern.WordTable) -> _Numbered:
+        ids = np.empty(len(chunk), np.int32)
         scratch = np.empty(_scan.room_for(len(chunk)), np.uint8)
         n_tokens, ends = scanner.scan(chunk, lines, _cpu.level, table, scratch, ids)
-        return table, ids[:n_tokens], ends
+        return ids[:n_tokens], ends
 
-    return _collect(workers.map(scan_chunk, _chunks(pieces, scanner)))
+    return _drafts(scan_chunk, _chunks(pieces, scanner), workers)
 
 
-def intern(documents: Iterable[list[str]]) -> Draft:
+def intern(documents: Iterable[list[str]], workers: Workers) -> Iterator[Draft]:
     """Intern the tokens of documents that are already split."""
-    table = _intern.WordTable()
 
-    def intern_batch(tokens: list[str], sizes: list[int], first: int) -> Ids:
+    def intern_chunk(
+        chunk: tuple[list[str], list[int], int], table: _intern.WordTable
+    ) -> _Numbered:
+        tokens, ends, first = chunk
         try:
             ids = table.look_up(*_intern.pack(tokens), add=True)
         except TypeError:
             place = next(i for i, token in enumerate(tokens) if not isinstance(token, str))
-            document = first + int(np.searchsorted(np.cumsum(sizes), place, "right"))
+            document = first + int(np.searchsorted(ends, place, "right"))
             raise TypeError(
                 f"tokens must be strings, but document {document} holds {tokens[place]!r}"
             ) from None
         _core.count_ids(ids, table.counts, 0)
-        return ids
+        return ids, np.array(ends, np.int64)
 
-    def batches() -> Iterator[tuple[_intern.WordTable, Ids, Integers]]:
+    def chunks() -> Iterator[tuple[list[str], list[int], int]]:
         tokens: list[str] = []
-        sizes: list[int] = []
+        ends: list[int] = []
         first = 0
         for document in documents:
             tokens += document
-            sizes.append(len(document))
-            if len(tokens) > _parallel.GRAIN // 16:
-                yield table, intern_batch(tokens, sizes, first), np.cumsum(sizes, dtype=np.int64)
-                tokens, sizes, first = [], [], first + len(sizes)
-        yield table, intern_batch(tokens, sizes, first), np.cumsum(sizes, dtype=np.int64)
+            ends.append(len(tokens))
+            if len(tokens) + len(ends) > _parallel.GRAIN // 16:
+                yield tokens, ends, first
+                tokens, ends, first = [], [], first + len(ends)
+        yield tokens, ends, first
 
-    return _collect(batches())
+    return _drafts(intern_chunk, chunks(), Workers(1, memory=workers.budget))
 
 
-def _collect(results: Iterable[tuple[_intern.WordTable, Ids, Integers]]) -> Draft:
-    """Join the ids of consecutive chunks, and the ends of their documents."""
-    ids = Growing(np.int32)
-    offsets, parts = [np.zeros(1, np.int64)], []
-    for table, chunk_ids, ends in results:
+def _drafts(
+    number: Callable[[_Chunk, _intern.WordTable], _Numbered],
+    chunks: Iterator[_Chunk],
+    workers: Workers,
+) -> Iterator[Draft]:
+    """Yield one Draft of all the chunks or, within a budget, one each time that it fills."""
+    yield _collect(number, chunks, workers)
+    for chunk in chunks:
+        yield _collect(number, chain([chunk], chunks), workers)
+
+
+def _collect(
+    number: Callable[[_Chunk, _intern.WordTable], _Numbered],
+    chunks: Iterator[_Chunk],
+    workers: Workers,
+) -> Draft:
+    tables, room = PerThread(_intern.WordTable), workers.room_beside(0, 0)
+    ids, offsets, parts = Growing(np.int32, room / 8), Growing(np.int64, 0), []
+    words: dict[_intern.WordTable, int] = {}  # what each table's words take
+
+    def while_there_is_room() -> Iterator[_Chunk]:
+        for chunk in chunks:
+            yield chunk
+            if sum(words.values()) + load(0, 0, ids.size, offsets.size) > room:
+                return
+
+    def work(chunk: _Chunk) -> tuple[_intern.WordTable, int, Ids, Integers]:
+        table = tables.get()
+        numbered = number(chunk, table)
+        return table, load(table.size, len(table.packed()[0])), *numbered
+
+    offsets.append(np.zeros(1))
+    for table, size, chunk_ids, ends in workers.map(work, while_there_is_room()):
+        words[table] = size
         offsets.append(ends + ids.size)
         parts.append((slice(ids.size, ids.size + len(chunk_ids)), table))
         ids.append(chunk_ids)
-    return Draft(ids.finish(), np.concatenate(offsets), parts)
+    return Draft(ids.finish(), offsets.finish(), parts)
 
 
 def _chunks(pieces: Iterable[bytes], scanner: _scan.Scanner) -> Iterator[bytes]:

@@ -20,6 +20,7 @@ from vsm import _checks, _parallel
 from vsm._types import FilePath
 
 STANDARD_INPUT = "-"
+WHOLE = slice(0, None)
 
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -96,20 +97,41 @@ class Decoder:
         except LookupError as error:
             raise ValueError(str(error)) from None
 
-    def pieces(self, path: str, advance: Callable[[int], object] = int) -> Iterator[bytes]:
+    def ranges(self, path: str, size: int) -> list[slice]:
+        """Cut a file into ranges of whole lines, of about `size` bytes, if it can be cut."""
+        with opened(path) as file:
+            if codecs.lookup(self._encoding).name != "utf-8" or type(file) is not io.BufferedReader:
+                return [WHOLE]
+            cuts, end = [0], os.path.getsize(path)
+            while cuts[-1] + size < end:
+                file.seek(cuts[-1] + size)
+                while (line := file.readline(_HEAD)) and not line.endswith(b"\n"):
+                    pass
+                cuts.append(file.tell())
+        return list(map(slice, cuts, [*cuts[1:], None]))
+
+    def pieces(
+        self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
+    ) -> Iterator[bytes]:
         """Yield a file in pieces of whole characters, and report how many bytes were read."""
         decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder(self._encoding)(self._errors), translate=True
         )
-        line, first, data = 1, True, b" "
+        line, first, data = 1, not span.start, b" "
+        left = sys.maxsize if span.stop is None else span.stop - span.start
         with opened(path) as file:
+            if span.start:
+                file.seek(span.start)
             while data:
-                data = file.read(max(_parallel.GRAIN, _HEAD) if first else _parallel.GRAIN)
+                data = file.read(min(left, max(_parallel.GRAIN, _HEAD * first)))
+                left -= len(data)
                 if first:
                     self._check_is_text(data, path)
                 try:
                     text = decoder.decode(data, final=not data)
                 except UnicodeError as error:
+                    if span.start:
+                        line += sum(1 for _ in self.lines(path, span=slice(0, span.start)))
                     raise self._undecodable(error, path, line) from None
                 text, first = text.removeprefix("\ufeff") if first else text, False
                 piece = text.encode("utf-8", "surrogatepass")
@@ -118,10 +140,12 @@ class Decoder:
                 if piece:
                     yield piece
 
-    def lines(self, path: str, advance: Callable[[int], object] = int) -> Iterator[str]:
+    def lines(
+        self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
+    ) -> Iterator[str]:
         """Yield a file's lines, without their ends."""
         held: list[str] = []
-        for piece in self.pieces(path, advance):
+        for piece in self.pieces(path, advance, span):
             *ended, rest = piece.decode("utf-8", "surrogatepass").split("\n")
             if ended:
                 ended[0], held = "".join([*held, ended[0]]), []

@@ -1,5 +1,6 @@
 """Cuts files into documents: the one reader behind `Corpus.from_files` and every command."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -10,6 +11,8 @@ from vsm._parallel import Workers
 from vsm._types import FilePath
 from vsm.text import _files, _tables
 from vsm.text._sources import END
+
+PART_BYTES = 1 << 27  # of text, for one task of a cluster
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", *_JSON_LINES)
@@ -63,7 +66,30 @@ class Files:
             raise ValueError(
                 f"in a table each row is a document, so document cannot be {document!r}"
             )
-        self.paths = _files.expand(paths)
+        self.paths, self._span = _files.expand(paths), _files.WHOLE
+
+    def split(self) -> list["Files"]:
+        """Return readers of consecutive parts, for workers that see the same files."""
+        if _files.STANDARD_INPUT in self.paths:
+            raise ValueError("the workers of a cluster cannot read standard input; pass files")
+        parts: list[Files] = []
+        room = -1
+        for path in map(os.path.abspath, self.paths):
+            size, spans = os.path.getsize(path), [_files.WHOLE]
+            if size > PART_BYTES and self.document == "line" and not self._is_table(path):
+                spans = self._decoder.ranges(path, PART_BYTES)
+            if size > room or len(spans) > 1:
+                parts += (self._part(span) for span in spans)
+                room = PART_BYTES
+            for part in parts[-len(spans) :]:
+                part.paths.append(path)
+            room -= size
+        return parts
+
+    def _part(self, span: slice) -> "Files":
+        part = copy.copy(self)
+        part.paths, part._span = [], span
+        return part
 
     def _is_table(self, path: str) -> bool:
         return self._all_tables or (self.document == "line" and _files.suffix(path) in _TABLES)
@@ -77,7 +103,7 @@ class Files:
         """Yield plain files as UTF-8 with END after each, unless a newline has ended its line."""
         for path, advance in self._each(workers):
             piece = b""
-            for piece in self._decoder.pieces(path, advance):
+            for piece in self._decoder.pieces(path, advance, self._span):
                 yield piece
             if self.document == "file" or piece[-1:] not in b"\n":
                 yield END
@@ -85,7 +111,7 @@ class Files:
     def documents(self, workers: Workers) -> Iterator[Document]:
         """Yield the documents one by one."""
         for path, advance in self._each(workers):
-            lines = self._decoder.lines(path, advance)
+            lines = self._decoder.lines(path, advance, self._span)
             if self._is_table(path):
                 yield from self._rows(path, lines)
             elif self.document == "file":

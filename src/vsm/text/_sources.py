@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,9 @@ def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
         raise TypeError(f"{what} must not be a {kind}; pass its .values(), with names=list(it)")
     if isinstance(collection, Set):
         raise TypeError(f"{what} must have an order, which a {kind} has not; pass a list")
+    if hasattr(collection, "to_pylist"):  # Arrow, whose own items are wrapped
+        spans = _parallel.spans(len(collection), _BATCH)
+        return chain.from_iterable(collection[span].to_pylist() for span in spans)
     try:
         documents: Iterator[Any] = iter(collection)
     except TypeError:

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _core, _intern, _stored
+from vsm import _core, _parallel, _stored
 from vsm._archive import Reader, Writer
 from vsm._arrays import frozen
+from vsm._budget import UNLIMITED, Budget, Size
 from vsm._labels import Labels, labels_for
 from vsm._parallel import Workers
 from vsm._types import FilePath, Ids, Integers, Json, Label
 from vsm.text import _draft, _readers, _sources
+from vsm.text._batches import Batches
+from vsm.text._draft import Draft
 from vsm.text.tokenizer import Tokenizer, _record, _resolve, _restore, _Splitter
-from vsm.text.vocabulary import Vocabulary, _checked_limits, _frequent, _ranked
+from vsm.text.vocabulary import Vocabulary, _checked_limits, _frequent
 
 __all__ = ["Corpus"]
 
@@ -56,6 +59,8 @@ class Corpus(_stored.Stored):
         min_count: int = 1,
         max_words: int | None = None,
         vocabulary: Iterable[str] | None = None,
+        memory: Size = None,
+        scratch: FilePath | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
@@ -75,6 +80,11 @@ class Corpus(_stored.Stored):
             Keep only this many of the commonest words.
         vocabulary : Vocabulary or sequence of str, optional
             Use these words and ids. Otherwise words go by falling count, ties by code point.
+        memory : str or int, optional
+            The most that this call may take, such as "2GB". The ids then go to a scratch file,
+            which is mapped. It never changes the result.
+        scratch : path, optional
+            The folder for scratch files; by default, the system's temporary one.
         n_jobs : int, optional
             The number of threads; by default, all cores. It never changes the result.
         progress : bool
@@ -85,13 +95,12 @@ class Corpus(_stored.Stored):
         >>> Corpus.from_texts(["to be, or not to be"])
         <Corpus: 1 document, 6 tokens, 4 words>
         """
-        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
+        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress, memory, scratch))
         tokenizer = _resolve(tokenizer)
         with plan.workers.bar("reading", unit=" texts") as advance:
             documents = _sources.iterate(texts, "texts", "[text]")
-            draft = _read_draft(
-                _counted(documents, advance) if progress else documents, tokenizer, plan.workers
-            )
+            documents = _counted(documents, advance) if progress else documents
+            draft = plan.gather(_drafts_of_texts(documents, tokenizer, plan.workers))
         _check_not_empty(draft, texts, "texts")
         return plan.finish(draft, names, tokenizer)
 
@@ -112,6 +121,8 @@ class Corpus(_stored.Stored):
         min_count: int = 1,
         max_words: int | None = None,
         vocabulary: Iterable[str] | None = None,
+        memory: Size = None,
+        scratch: FilePath | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
@@ -136,7 +147,7 @@ class Corpus(_stored.Stored):
             False if quotation marks in CSV are plain text.
         encoding, errors : str
             As in `open`.
-        names, tokenizer, min_count, max_words, vocabulary, n_jobs, progress
+        names, tokenizer, min_count, max_words, vocabulary, memory, scratch, n_jobs, progress
             As in `from_texts`.
 
         Examples
@@ -146,7 +157,7 @@ class Corpus(_stored.Stored):
         >>> Corpus.from_files("plays.txt")
         <Corpus: 2 documents, 4 tokens, 4 words>
         """  # noqa: D301
-        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
+        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress, memory, scratch))
         tokenizer = _resolve(tokenizer)
         files = _readers.Files(
             paths,
@@ -161,11 +172,7 @@ class Corpus(_stored.Stored):
         if names is not None and name_column is not None:
             raise ValueError("pass names or name_column, not both")
         found: dict[str, None] = {}
-        if type(tokenizer) is Tokenizer and files.is_plain:
-            draft = _scan(files.utf8(plan.workers), tokenizer, document == "line", plan.workers)
-        else:
-            texts = _readers.named(files.documents(plan.workers), found)
-            draft = _read_draft(texts, tokenizer, plan.workers)
+        draft = plan.gather(_drafts_of_files(files, tokenizer, found, plan.workers))
         files.check_not_empty(draft.n_documents)
         if names is None and files.has_names:
             names = Labels(found or files.paths, "the files")
@@ -180,6 +187,8 @@ class Corpus(_stored.Stored):
         min_count: int = 1,
         max_words: int | None = None,
         vocabulary: Iterable[str] | None = None,
+        memory: Size = None,
+        scratch: FilePath | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
@@ -189,7 +198,7 @@ class Corpus(_stored.Stored):
         ----------
         token_lists : iterable of lists of str
             One list per document. It is read once.
-        names, min_count, max_words, vocabulary, n_jobs, progress
+        names, min_count, max_words, vocabulary, memory, scratch, n_jobs, progress
             As in `from_texts`.
 
         Examples
@@ -197,12 +206,12 @@ class Corpus(_stored.Stored):
         >>> Corpus.from_tokens([["New York", "is", "big"]]).vocabulary
         Vocabulary(['New York', 'big', 'is'])
         """
-        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress))
+        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress, memory, scratch))
         documents = _sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
         advice = "; pass a list for each document, or use Corpus.from_texts"
         with plan.workers.bar("reading", unit=" texts") as advance:
             lists = _sources.token_lists(_counted(documents, advance), "token_lists has", advice)
-            draft = _draft.intern(lists)
+            draft = plan.gather(_draft.intern(lists, plan.workers))
         _check_not_empty(draft, token_lists, "token_lists")
         return plan.finish(draft, names, None)
 
@@ -313,16 +322,20 @@ class Corpus(_stored.Stored):
     def _counted(self) -> Vocabulary:
         return Vocabulary(self._vocabulary, self._word_counts)
 
-    def _prune(self, min_count: int) -> "Corpus":
+    def _prune(self, min_count: int, budget: Budget = UNLIMITED) -> "Corpus":
         """Return this corpus with its rare words outside the vocabulary."""
         words = self._counted
         kept = _frequent(self._word_counts, min_count)
         if len(kept) == len(words):
             return self
-        new_ids = np.full(len(words) + 1, -1, np.int32)  # the last entry serves -1
-        new_ids[kept] = np.arange(len(kept))
-        ids, vocabulary = new_ids[self._ids], words._take(kept)
-        return _assemble(ids, self._offsets, vocabulary, self._names, self._tokenizer, True)
+        ids, new_ids = budget.growing(np.int32, len(self._ids)), _draft.numbering(kept, len(words))
+        for span in _parallel.spans(len(self._ids)):
+            part = self._ids[span].copy()
+            _core.renumber(part, new_ids)
+            ids.append(part)
+        return _assemble(
+            ids.finish(), self._offsets, words._take(kept), self._names, self._tokenizer, True
+        )
 
     @property
     def _settings(self) -> Json:
@@ -391,38 +404,42 @@ class _Plan:
             if not self.vocabulary._packed:
                 raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
 
+    def gather(self, drafts: Iterator[Draft]) -> Draft | Batches:
+        """Read all the documents."""
+        return Batches(drafts, self.workers) if self.workers.budget.limited else next(drafts)
+
     def finish(
-        self, draft: _draft.Draft, names: Iterable[Label] | None, tokenizer: _Splitter | None
+        self, draft: Draft | Batches, names: Iterable[Label] | None, tokenizer: _Splitter | None
     ) -> Corpus:
         """Choose the vocabulary, and give the tokens their final ids."""
-        words = draft.table.packed()
         if self.vocabulary is not None:
-            ids, offsets = draft.settle(self.vocabulary._table.look_up(*words), self.workers)
-            return _assemble(ids, offsets, self.vocabulary, names, tokenizer, False)
-        if not draft.counts.any():
-            raise ValueError("the documents hold no words, or only stop words")
-        kept = _ranked(words, draft.counts, max(self.min_count, 1))[: self.max_words]
-        vocabulary = Vocabulary(Labels._of(_intern.take(*words, kept)), draft.counts[kept])
-        final = np.full(len(draft.counts), -1, np.int32)
-        final[kept] = np.arange(len(kept))
-        pruned = len(kept) < int(np.count_nonzero(draft.counts))
-        corpus = _assemble(*draft.settle(final, self.workers), vocabulary, names, tokenizer, pruned)
-        corpus._counted, corpus._word_counts = vocabulary, draft.counts[kept]
+            tokens = draft.encode(self.vocabulary, self.workers)
+            return _assemble(*tokens, self.vocabulary, names, tokenizer, False)
+        vocabulary, pruned = draft.learn(self.min_count, self.max_words)
+        tokens = draft.encode(vocabulary, self.workers)
+        corpus = _assemble(*tokens, vocabulary, names, tokenizer, pruned)
+        vars(corpus).update(_counted=vocabulary, _word_counts=vocabulary.counts)
         return corpus
 
 
-def _read_draft(texts: Iterator[str], tokenizer: _Splitter, workers: Workers) -> _draft.Draft:
+def _drafts_of_texts(
+    texts: Iterator[str], tokenizer: _Splitter, workers: Workers
+) -> Iterator[Draft]:
     if type(tokenizer) is Tokenizer:  # a subclass may split otherwise, so it runs in Python
-        return _scan(_sources.utf8(texts), tokenizer, False, workers)
-    return _draft.intern(_sources.split(texts, tokenizer))
+        drafts = _draft.scan(_sources.utf8(texts), tokenizer._scanner, False, workers)
+        return map(tokenizer._finish, drafts)
+    return _draft.intern(_sources.split(texts, tokenizer), workers)
 
 
-def _scan(
-    pieces: Iterable[bytes], tokenizer: Tokenizer, lines: bool, workers: Workers
-) -> _draft.Draft:
-    draft = _draft.scan(pieces, tokenizer._scanner, lines, workers)
-    tokenizer._finish(draft)
-    return draft
+def _drafts_of_files(
+    files: _readers.Files, tokenizer: _Splitter, names: dict[str, None], workers: Workers
+) -> Iterator[Draft]:
+    """Read files. The names of a table's rows are put in `names`."""
+    if type(tokenizer) is Tokenizer and files.is_plain:
+        lines = files.document == "line"
+        drafts = _draft.scan(files.utf8(workers), tokenizer._scanner, lines, workers)
+        return map(tokenizer._finish, drafts)
+    return _drafts_of_texts(_readers.named(files.documents(workers), names), tokenizer, workers)
 
 
 def _assemble(
@@ -455,7 +472,8 @@ def _vocabulary_in(file: Reader, record: Json) -> Vocabulary | None:
 
 def _count(ids: Ids, n_words: int) -> Integers:
     counts = np.zeros(n_words + 1, np.int64)
-    _core.count_ids(ids, counts, 1)
+    for span in _parallel.spans(len(ids), 256 * _parallel.GRAIN):  # for Ctrl-C
+        _core.count_ids(ids[span], counts, 1)
     return counts[1:]
 
 
@@ -465,7 +483,7 @@ def _counted(documents: Iterator[Any], advance: Callable[[int], object]) -> Iter
         advance(1)
 
 
-def _check_not_empty(draft: _draft.Draft, source: object, what: str) -> None:
+def _check_not_empty(draft: Draft | Batches, source: object, what: str) -> None:
     if not draft.n_documents:
         spent = ", or is a generator that was already read" * isinstance(source, Iterator)
         raise ValueError(f"there are no documents: {what} is empty{spent}")

@@ -93,13 +93,14 @@ class Tokenizer:
             tokens = [stems[token] for token in tokens if stems[token]]
         return tokens
 
-    def _finish(self, draft: Draft) -> None:
+    def _finish(self, draft: Draft) -> Draft:
         """Do to a scanned corpus what a call does to one text, but once per distinct word."""
         draft.respell(lambda words: [self._spell(word[1:]) for word in words], prefix=_scan.RAW)
         draft.remove(self._stop_words)
         if self._stemmer is not None:
             draft.respell(self._stem)
             draft.remove([""])
+        return draft
 
     @property
     def _scanner(self) -> _scan.Scanner:

@@ -46,6 +46,10 @@ class Vocabulary(Labels):
         """How often each word occurs, or None if that was not given."""
         return self._counts
 
+    @property
+    def _total(self) -> int:
+        return 0 if self._counts is None else int(self._counts.sum())
+
     def one_hot(self, word: Label) -> Floats:
         """Return the vector that is 1 at the word's id and 0 elsewhere.
 

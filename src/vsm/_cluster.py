@@ -1,0 +1,225 @@
+"""A corpus whose partitions stay on Dask workers, and the graphs that count it there.
+
+Every task is a pure function of its inputs, so Dask can redo whatever a lost worker held.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsm import _core, _documents, _parallel, _sparse
+from vsm._arrays import offsets_of
+from vsm._jobs import TermDocument, WordWord
+from vsm._labels import Labels, labels_for
+from vsm._parallel import Workers
+from vsm._sparse import Block
+from vsm._types import Array, Floats, Ids, Integers, Json, Label, Sparse
+from vsm.matrix import Matrix
+from vsm.text import _draft, _readers, _sources, _tally
+from vsm.text._tally import Tally
+from vsm.text.corpus import _drafts_of_files, _drafts_of_texts, _Plan
+from vsm.text.tokenizer import _record, _Splitter
+from vsm.text.vocabulary import Vocabulary
+
+try:
+    import dask
+except ImportError as error:
+    raise ImportError("a cluster needs Dask: pip install 'dask[distributed]'") from error
+
+FAN_IN = 4  # the most partial results that one task adds up
+BLOCK_CELLS = 1 << 23  # about how many cells a block of rows has in one partition
+_MAX_SHARDS = 64
+
+
+class _Part(NamedTuple):
+    """A partition, read. Its words are in the order of their hashes, which its ids follow."""
+
+    ids: Ids
+    offsets: Integers
+    words: Tally
+    hashes: Array
+    names: list[str]
+
+
+class Spread:
+    """Documents on a cluster, with the vocabulary of them all."""
+
+    def __init__(
+        self, sources: Sequence[Any], tokenizer: _Splitter, plan: _Plan, client: Any
+    ) -> None:
+        """Read the sources, each of which is Files or delayed texts, and choose the words."""
+        self.workers, self._options = plan.workers, {"scheduler": client} if client else {}
+        split = _shared(tokenizer)
+        self._parts = self._persist([_task(_read, s, split, i) for i, s in enumerate(sources)])
+        n_shards = min(len(sources), _MAX_SHARDS)
+        limits = plan.min_count, plan.max_words, _shared(plan.vocabulary)
+        shards = [
+            _tree(_add_tallies, [_task(_shard, part, i, n_shards) for part in self._parts])
+            for i in range(n_shards)
+        ]
+        sizes, choices = dask.compute(
+            [_task(_sizes, part) for part in self._parts],
+            [_task(_choose, shard, *limits) for shard in shards],
+            **self._options,
+        )
+        n_tokens, n_documents, names = zip(*sizes, strict=True)
+        self._firsts = offsets_of(np.array(n_tokens)).tolist()
+        self.n_documents, self.names = sum(n_documents), [name for part in names for name in part]
+        if not self.n_documents:
+            raise ValueError("there are no documents: every partition is empty")
+
+        tallies, n_seen, highest = zip(*choices, strict=True)
+        chosen, pruned = _tally.total(tallies), False
+        if plan.vocabulary is None:
+            _tally.check_some_remain(max(highest), plan.min_count)
+            self.words = chosen.best(plan.min_count, plan.max_words).vocabulary()
+            pruned = len(self.words) < sum(n_seen)
+        else:
+            counts = np.zeros(len(plan.vocabulary), np.int64)
+            counts[plan.vocabulary._table.look_up(*chosen.words)] = chosen.counts
+            self.words = Vocabulary(plan.vocabulary, counts)
+        self.workers.room_beside(*self.words._sizes)
+        self.settings: Json = {"tokenizer": _record(tokenizer), "pruned": pruned}
+
+    def _persist(self, tasks: list[Any]) -> list[Any]:
+        return list(dask.persist(*tasks, **self._options))
+
+    def _fetch(self, blocks: list[Any]) -> Iterator[Block]:
+        """Yield computed blocks in order. Only one at a time is here."""
+        with self.workers.bar("counting", len(blocks)) as advance:
+            while blocks:
+                yield Block(*blocks.pop(0).compute(**self._options))
+                advance(1)
+
+    def term_document(self, job: TermDocument, names: Iterable[Label] | None) -> Matrix:
+        """Count each partition's documents where it is."""
+        labels = labels_for(names, self.n_documents, "names", "documents")
+        words = _shared(self.words)
+        blocks = self._persist([_task(_count_documents, part, words) for part in self._parts])
+        return job.matrix(self._fetch(blocks), self.words, labels, self.settings, self.workers)
+
+    def word_word(
+        self,
+        job: WordWord,
+        targets: Iterable[Label] | None = None,
+        contexts: Iterable[Label] | None = None,
+    ) -> Matrix:
+        """Count each partition's windows, and add the results up a block of rows at a time."""
+        job.choose(self.words, targets, contexts)
+        assert job.rows.counts is not None
+        additions = job.rows.counts * 2.0 * len(job.window.weights)
+        whole = job.window.flat and additions.max(initial=0) <= _documents.MAX_NARROW
+        cells = np.minimum(additions / len(self._parts), len(job.columns)).astype(np.int64) + 1
+        rows = _parallel.ranges(offsets_of(cells), BLOCK_CELLS)
+
+        shared = _shared(job), _shared(rows), np.dtype(np.uint32 if whole else np.float64)
+        partials = [
+            _task(_count_windows, part, first, *shared)
+            for part, first in zip(self._parts, self._firsts, strict=False)
+        ]
+        totals = _tree(_add_totals, [partial[0] for partial in partials])
+        sums = [_tree(_add_rows, [p[1][i] for p in partials]) for i in range(len(rows))]
+        totals, *blocks = self._persist([totals, *(_task(_as_block, part) for part in sums)])
+        totals = totals.compute(**self._options)
+        return job.matrix(self._fetch(blocks), totals, self.settings, self.workers)
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+def _shared(value: Any) -> Any:
+    """Put a value in the graph once, however many tasks take it."""
+    return dask.delayed(value, pure=False, traverse=False)
+
+
+def _tree(add: Callable[..., Any], parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [_task(add, *parts[group]) for group in _parallel.spans(len(parts), FAN_IN)]
+    return parts[0]
+
+
+# What follows runs on the workers, on one thread each: Dask runs as many tasks as it has threads.
+
+
+def _read(source: Any, tokenizer: _Splitter, number: int) -> _Part:
+    workers, names = Workers(1), dict[str, None]()
+    if isinstance(source, _readers.Files):
+        (draft,) = _drafts_of_files(source, tokenizer, names, workers)
+    else:
+        try:
+            texts = _sources.iterate(source, "a partition", "[text]")
+            (draft,) = _drafts_of_texts(texts, tokenizer, workers)
+        except TypeError as error:
+            raise TypeError(f"in partition {number}, {error}") from error
+    words = draft.tally()
+    order, hashes = words.by_hash()
+    tokens = draft.settle(_draft.numbering(order, len(words.counts)), workers)
+    return _Part(*tokens, words.take(order), hashes, list(names))
+
+
+def _sizes(part: _Part) -> tuple[int, int, list[str]]:
+    return len(part.ids), len(part.offsets) - 1, part.names
+
+
+def _shard(part: _Part, number: int, n_shards: int) -> Tally:
+    span = _tally.shard(part.hashes, number, n_shards)
+    return part.words.take(np.arange(span.start, span.stop))
+
+
+def _add_tallies(*tallies: Tally) -> Tally:
+    total = _tally.total(tallies)
+    return total.take(np.arange(len(total.counts)))
+
+
+def _choose(
+    shard: Tally, min_count: int, max_words: int | None, given: Labels | None
+) -> tuple[Tally, int, int]:
+    """Return the words of a shard that may be kept, how many it has, and its highest count."""
+    if given is None:
+        kept = shard.best(min_count, max_words)
+    else:
+        kept = shard.take(np.flatnonzero(given._table.look_up(*shard.words) >= 0))
+    return kept, len(shard.counts), int(shard.counts.max(initial=0))
+
+
+def _encoded(part: _Part, words: Vocabulary) -> tuple[Ids, Integers]:
+    ids = part.ids.copy()
+    _core.renumber(ids, words._table.look_up(*part.words.words))
+    return ids, part.offsets
+
+
+def _count_documents(part: _Part, words: Vocabulary) -> tuple[Array, ...]:
+    blocks = _documents.count(*_encoded(part, words), len(words), Workers(1))
+    dtype = np.uint32 if len(part.ids) <= _documents.MAX_NARROW else np.int64
+    values, indices, indptr = _sparse.concatenate(blocks, len(words), dtype, len(part.ids))
+    return indices, values, indptr[1:].astype(np.int64)
+
+
+def _count_windows(
+    part: _Part, first: int, job: WordWord, rows: list[slice], dtype: Any
+) -> tuple[Floats | None, list[Sparse]]:
+    blocks, totals = job.count(*_encoded(part, job.words), first, Workers(1))
+    width = len(job.columns)
+    values, indices, indptr = _sparse.concatenate(blocks, width, dtype, len(job.rows) * width)
+
+    def cut(span: slice) -> Sparse:
+        bounds = indptr[_parallel.with_end(span)]
+        cells = slice(bounds[0], bounds[-1])
+        arrays = values[cells].copy(), indices[cells].copy(), bounds - bounds[0]
+        return _sparse.assemble(*arrays, (len(bounds) - 1, width), "csr")
+
+    return totals, list(map(cut, rows))
+
+
+def _add_totals(*totals: Floats | None) -> Floats | None:
+    return None if totals[0] is None else np.sum(np.array(totals), axis=0)
+
+
+def _add_rows(*parts: Sparse) -> Sparse:
+    return sum(parts[1:], parts[0])
+
+
+def _as_block(rows: Sparse) -> tuple[Array, ...]:
+    return tuple(Block.of(rows))

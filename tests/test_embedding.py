@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import dense, zipf_documents
+
+import vsm
+
+TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(300, 40, 60)]
+
+
+def test_it_is_the_documented_formula():
+    corpus = vsm.Corpus.from_texts(TEXTS, min_count=5)
+    counts = [
+        vsm.word_word(corpus, 10, decay="linear", close_gaps=True, subsample=0.03, seed=3),
+        vsm.word_word(corpus, 2, decay="harmonic", direction="left"),
+        vsm.word_word(corpus, 2, decay="harmonic", direction="right"),
+    ]
+    wide, left, right = (dense(vsm.ppmi(block, alpha=0.75)) for block in counts)
+    rows = corpus.vocabulary.counts[:, None] ** 0.1 * np.hstack([wide, left / 2, right / 2])
+    u, s, _ = np.linalg.svd(rows, full_matrices=False)
+    expected = u[:, 1:9] * s[1:9] ** 0.5
+    options = {"subsample": 0.03, "seed": 3, "narrow_window": 2, "narrow_weight": 0.5}
+    vectors = vsm.embed(TEXTS, 8, tol=1e-4, **options)
+    assert (vectors.labels, vectors.values.dtype) == (corpus.vocabulary, np.float32)
+    assert_allclose(vsm.cosine(vectors, vectors), vsm.cosine(expected, expected), atol=1e-3)
+
+
+def test_words_of_one_topic_and_one_role_are_nearest():
+    random = np.random.default_rng(0)
+    texts = [
+        " ".join(f"{role}{topic}{random.integers(6)}" for role in "abc" * 5)
+        for topic in random.integers(0, 8, 2000)
+    ]
+    vectors = vsm.embed(texts, 24)
+    for word in vectors:
+        assert {other[:2] for other, _ in vectors.most_similar(word, topn=5)} == {word[:2]}
+
+
+def test_texts_and_their_corpus_give_the_same_at_any_thread_count():
+    expected = vsm.embed(iter(TEXTS), 8, min_count=30, n_jobs=1)
+    found = vsm.embed(vsm.Corpus.from_texts(TEXTS), 8, min_count=30, n_jobs=7)
+    assert (found.labels, found.settings) == (expected.labels, expected.settings)
+    assert_array_equal(found.values, expected.values)
+
+
+def test_counts_are_pruned_and_embedded():
+    counts = vsm.word_word(vsm.Corpus.from_texts(TEXTS))
+    vectors = vsm.embed(counts, 8, min_count=30, emphasis=0, tol=1e-4)
+    expected = vsm.svd(vsm.ppmi(counts.prune(30), alpha=0.75), 9).vectors(0.5, drop=1)
+    assert vectors.labels == expected.labels
+    assert_allclose(vectors.values, expected.values, atol=1e-3)
+    assert vsm.embed(counts.T.select(columns=counts.columns[:4]), 8).values.shape[1] == 3
+
+
+def test_a_small_vocabulary_gives_fewer_dimensions():
+    assert vsm.embed(["a b c"] * 5).values.shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "error", "message"),
+    [
+        ("a b", {}, TypeError, "not one str"),
+        (["a b"], {}, ValueError, "min_count=5 removes every word"),
+        (["a", "b"] * 5, {}, ValueError, "nothing to embed"),
+        (TEXTS, {"dim": 0}, ValueError, "dim must be at least 1"),
+        (TEXTS, {"window": 10**9}, ValueError, "window must be at most"),
+        (vsm.Corpus.from_texts(TEXTS), {"tokenizer": str.split}, ValueError, "is tokenized"),
+        (vsm.term_document(vsm.Corpus.from_texts(TEXTS)), {}, ValueError, "word-word counts"),
+        (vsm.ppmi(np.eye(2)), {}, ValueError, "not weights"),
+    ],
+)
+def test_bad_input(source, options, error, message):
+    with pytest.raises(error, match=message):
+        vsm.embed(source, **options)

@@ -1,0 +1,138 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import pytrec_eval
+from gensim.models import KeyedVectors
+from support import zipf_documents
+
+import vsm
+from vsm import evaluation
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+WORDS = [f"w{i}" for i in range(50)] + [f"W{i}" for i in range(10)]
+VALUES = np.random.default_rng(0).normal(size=(len(WORDS), 4)).astype(np.float32)
+OURS, THEIRS = vsm.Vectors(VALUES, WORDS), KeyedVectors(4)
+THEIRS.add_vectors(WORDS, VALUES)
+
+
+def draw(count, size):
+    """Return rows of distinct words, of which some have no vector."""
+    random = np.random.default_rng(1)
+    return [[f"w{i}" for i in random.choice(55, size, replace=False)] for _ in range(count)]
+
+
+@pytest.mark.parametrize("most", [60, 30])
+def test_word_pairs_agree_with_gensim(most):
+    lines = [f"{a}\t{b.upper()}\t{i % 11 / 2}\n" for i, (a, b) in enumerate(draw(60, 2))]
+    Path("pairs.tsv").write_text("".join(lines))
+    _, spearman, unknown = THEIRS.evaluate_word_pairs("pairs.tsv", restrict_vocab=most)
+    score = evaluation.word_pairs(OURS, "pairs.tsv", max_words=most)
+    assert (score.value, score.coverage) == pytest.approx((spearman[0], 1 - unknown / 100))
+
+
+@pytest.mark.parametrize("most", [60, 40])
+def test_analogies_agree_with_gensim(most):
+    lines = [" ".join(words) for words in draw(900, 4)]
+    Path("questions.txt").write_text("\n".join([": one", *lines[:400], ": two", *lines[400:]]))
+    accuracy, sections = THEIRS.evaluate_word_analogies("questions.txt", restrict_vocab=most)
+    score = evaluation.analogies(OURS, "questions.txt", max_words=most)
+    assert score.value == pytest.approx(accuracy)
+    assert accuracy > 0
+    for section in sections[:2]:
+        covered = len(section["correct"]) + len(section["incorrect"])
+        assert score.sections[section["section"]].covered == covered
+
+
+@pytest.mark.filterwarnings("ignore:Call to deprecated")  # gensim's, of itself
+@pytest.mark.parametrize(
+    ("method", "peer"),
+    [("additive", THEIRS.most_similar), ("multiplicative", THEIRS.most_similar_cosmul)],
+)
+def test_answers_agree_with_gensim(method, peer):
+    questions = [words for words in draw(40, 3) if all(word in OURS for word in words)]
+    for a, b, c in questions:
+        expected = [(word, pytest.approx(score, 1e-3)) for word, score in peer([b, c], [a], topn=3)]
+        assert OURS.analogy(a, b, c, 3, method=method) == expected
+    lines = [" ".join([a, b, c, peer([b, c], [a])[0][0]]) for a, b, c in questions]
+    Path("questions.txt").write_text("\n".join(lines))
+    assert evaluation.analogies(OURS, "questions.txt", method=method, ignore_case=False).value == 1
+
+
+def test_the_odd_word_agrees_with_gensim():
+    for words in draw(40, 4):
+        words = [word for word in words if word in OURS]
+        if len(words) > 2:
+            assert OURS.doesnt_match(words) == THEIRS.doesnt_match(words)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\tb\t9.5\nb\tc\t5\na\tc\t1\n",
+        "\ufeffWord 1,Word 2,Human (mean)\r\nA,B,9.5\r\n\r\nb,c,5\r\na,c,1",
+        "My judgements\n\nfirst;second;score\na;b;9,5\nb;c;5\n;;\na;c;1\n",
+        "# a comment\na  b  9.5\nb  c  5\na  c  1\n",
+        'n,first,second,score\n1,"a","b",9.5\n2,"b","c",5\n3,"a","c",1\n',
+    ],
+)
+def test_pairs_as_people_save_them(text):
+    Path("pairs.txt").write_bytes(text.encode())
+    vectors = vsm.Vectors([[1, 0], [2, 1], [0, 1]], ["a", "b", "c"])
+    assert evaluation.word_pairs(vectors, "pairs.txt") == evaluation.Score(1, 3, 3)
+
+
+def test_several_columns_of_scores_need_a_name():
+    Path("pairs.tsv").write_text("x\ty\tup\tdown\na\tb\t9\t1\nb\tc\t5\t5\na\tc\t1\t9\n")
+    vectors = vsm.Vectors([[1, 0], [2, 1], [0, 1]], ["a", "b", "c"])
+    with pytest.raises(ValueError, match="set column"):
+        evaluation.word_pairs(vectors, "pairs.tsv")
+    assert evaluation.word_pairs(vectors, "pairs.tsv", column="Down").value == -1
+
+
+def test_a_test_with_no_known_word_has_no_value():
+    Path("pairs.tsv").write_text("x\ty\t1\n")
+    Path("questions.txt").write_text("x y z t\n")
+    for score in (
+        evaluation.word_pairs(OURS, "pairs.tsv"),
+        evaluation.analogies(OURS, "questions.txt"),
+    ):
+        assert math.isnan(score.value)
+        assert score.coverage == 0
+
+
+def test_a_broken_line_is_named():
+    Path("pairs.tsv").write_text("a\tb\t1\nb\tc\nc\td\t2\n")
+    with pytest.raises(ValueError, match=r"pairs\.tsv, line 2"):
+        evaluation.word_pairs(OURS, "pairs.tsv")
+
+
+def test_retrieval_agrees_with_trec_eval():
+    def texts(*shape):
+        return [" ".join(map(str, ids + 1)) for ids in zipf_documents(*shape)]
+
+    random, names = np.random.default_rng(0), [f"d{i}" for i in range(80)]
+    index = vsm.Index.build(texts(80, 60, 50), names=names)
+    queries = {f"q{i}": text for i, text in enumerate(texts(25, 6, 50, 1))}
+    judged = {
+        query: {name: int(random.integers(4)) for name in random.choice(names, 9).tolist()}
+        for query in list(queries)[3:]
+    }
+    records = (json.dumps({"_id": name, "text": text}) for name, text in queries.items())
+    Path("queries.jsonl").write_text("\n".join(records))
+    Path("qrels").mkdir()
+    rows = [f"{q}\t{name}\t{grade}\n" for q in judged for name, grade in judged[q].items()]
+    Path("qrels/test.tsv").write_text("".join(["query-id\tcorpus-id\tscore\n", *rows]))
+
+    # Ranks as scores, because trec_eval breaks ties by name.
+    run = {
+        query: {name: -rank for rank, (name, _) in enumerate(index.search(text, 30))}
+        for query, text in queries.items()
+    }
+    measures = {"ndcg": "ndcg_cut_5", "map": "map", "recall": "recall_30"}
+    theirs = pytrec_eval.RelevanceEvaluator(judged, set(measures.values())).evaluate(run)
+    for name, score in evaluation.retrieval(index, ".", k=5, depth=30).items():
+        total = sum(result[measures[name]] for result in theirs.values())
+        assert (score.value, score.total) == (pytest.approx(total / len(judged)), len(judged))

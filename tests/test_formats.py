@@ -1,0 +1,87 @@
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+from numpy.testing import assert_array_equal
+
+import vsm
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+WORDS = ["the", "café", "猫", "3", "don't", "<b>"]
+VALUES = (np.random.default_rng(0).normal(size=(6, 5)) * [1, 1e-8, 1e8, 1, 1]).astype(np.float32)
+FORMATS = ["word2vec", "word2vec-binary", "glove"]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # gensim's, on GloVe
+@pytest.mark.parametrize("format", FORMATS)
+def test_gensim_reads_ours(format):
+    vsm.Vectors(VALUES, WORDS).export("words", format)
+    options = {"binary": format == "word2vec-binary", "no_header": format == "glove"}
+    theirs = KeyedVectors.load_word2vec_format("words", **options)
+    assert theirs.index_to_key == WORDS
+    assert_array_equal(theirs.vectors, VALUES)
+
+
+@pytest.mark.parametrize("path", ["words", "words.gz"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_we_read_gensims(format, path):
+    theirs = KeyedVectors(5)
+    theirs.add_vectors(WORDS, VALUES)
+    options = {"binary": format == "word2vec-binary", "write_header": format != "glove"}
+    theirs.save_word2vec_format(path, **options)
+    ours = vsm.Vectors.read(path, format)
+    assert ours.labels == WORDS
+    assert_array_equal(ours.values, VALUES)
+
+
+def test_the_projector_gets_a_row_and_a_label_for_each_word():
+    vsm.Vectors(VALUES[:2], ["New York", "猫"]).export("logs", "projector")
+    assert_array_equal(np.loadtxt("logs/vectors.tsv", np.float32, delimiter="\t"), VALUES[:2])
+    assert Path("logs/metadata.tsv").read_text("utf-8") == "New York\n猫\n"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("label", ["New York", "a\nb", "a\u00a0b", ""])
+def test_a_label_that_would_not_read_back_is_named(format, label):
+    with pytest.raises(ValueError, match="cannot be written") as error:
+        vsm.Vectors(np.eye(2), ["fine", label]).export("words", format)
+    assert repr(label) in str(error.value)
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"\xef\xbb\xbf2 2\r\na 1 2 \r\n\r\nb 3 4",
+        b"2\t2\na\t1\t2\nb\t3.0\t4e0\n\n",
+        gzip.compress(b"2 2\na 1 2\nb 3 4\n"),
+    ],
+    ids=["windows", "tabs", "gzip"],
+)
+def test_text_as_people_save_it(data):
+    Path("words").write_bytes(data)
+    vectors = vsm.Vectors.read("words")
+    assert (vectors.labels, vectors.values.tolist()) == (["a", "b"], [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("data", "format", "message"),
+    [
+        (b"a 1 2\n", "word2vec", "its format is glove"),
+        (b"1 2\na 1 2\n", "glove", "may be word2vec"),
+        (b"1 2\na 1.0000 2.0000\n", "word2vec-binary", "as text"),
+        (b"2 2\na 1 2\nb 3\n", "word2vec", "line 3"),
+        (b"1 2\na 1,5 2\n", "word2vec", "decimal points"),
+        (b"1 2\na 1 nan\n", "word2vec", "not finite"),
+        (b"1000000000 300\na" + b" 1" * 300, "word2vec", "1,000,000,000 words, but has 1"),
+        (b"1000000000 1000000000\na \0\0\0\0", "word2vec-binary", "but has 0"),
+        (b"", "glove", "no vectors"),
+    ],
+)
+def test_a_bad_file_says_what_is_wrong(data, format, message):
+    Path("words").write_bytes(data)
+    with pytest.raises(ValueError, match=message):
+        vsm.Vectors.read("words", format)

@@ -1,0 +1,106 @@
+import math
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from support import arrays, as_dicts
+
+import vsm
+from vsm import reference
+
+layouts = st.sampled_from([np.array, scipy.sparse.csr_array, scipy.sparse.csc_array])
+# Sums of these products are exact, so the reference's ties are the kernels' too.
+WHOLE = (0, 0, 0, 1, 1, 2, -1, 5)
+
+
+def as_lists(found):
+    return [list(zip(i.tolist(), scores.tolist(), strict=True)) for i, scores in found]
+
+
+@given(
+    arrays(WHOLE, most=12),
+    layouts,
+    layouts,
+    st.integers(0, 13),
+    st.sampled_from([None, -1, 0, 3]),
+    st.integers(0, 2**12 - 1),
+)
+def test_dot_products_equal_the_reference_ties_included(
+    n_jobs, array, left, right, k, threshold, bits
+):
+    rows, mask = list(as_dicts(array).values()), [bool(bits >> i & 1) for i in range(len(array))]
+    options = {"metric": "dot", "mask": mask}
+    least = -math.inf if threshold is None else threshold
+    found = vsm.nearest(left(array), right(array), k, threshold=threshold, n_jobs=n_jobs, **options)
+    expected = [reference.nearest(row, rows, k, threshold=least, **options) for row in rows]
+    assert as_lists(found) == expected
+
+
+@given(arrays((0, 0, 1, -3, 0.1, 7, 1e200, 1e-200), most=12), layouts, st.integers(1, 13))
+def test_cosines_equal_the_reference_and_leave_out_the_row_itself(n_jobs, array, layout, k):
+    rows = list(as_dicts(array).values())
+    for i, (indices, scores) in enumerate(vsm.nearest(layout(array), k=k, n_jobs=n_jobs)):
+        best = reference.nearest(rows[i], rows, k, mask=[j != i for j in range(len(rows))])
+        assert i not in indices
+        assert_allclose(scores, [score for _, score in best], atol=1e-12)
+        assert_allclose(scores, [reference.cosine(rows[i], rows[j]) for j in indices], atol=1e-12)
+
+
+def skewed(n_rows, seed):
+    """Return whole weights like a text's: frequent terms are light, and rare ones heavy."""
+    random = np.random.default_rng(seed)
+    ranks = np.arange(1, 301)
+    present = random.random((n_rows, len(ranks))) < 0.9 / ranks**0.8
+    return present * random.integers(1, 3, present.shape) * np.ceil(np.log2(ranks + 1))
+
+
+@pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("k", "threshold"), [(1, None), (10, None), (None, 60), (5, 100)])
+def test_pruning_loses_nothing_on_long_lists(layout, k, threshold):
+    queries, items = skewed(150, 1), skewed(4000, 2)
+    mask = np.arange(len(items)) % 5 > 0
+    options = {"metric": "dot", "threshold": threshold, "mask": mask}
+    found = vsm.nearest(layout(queries), layout(items), k, **options)
+    for scores, (indices, values) in zip(queries @ items.T, found, strict=True):
+        order = np.argsort(-scores, kind="stable")
+        order = order[mask[order] & (scores[order] >= (threshold or 0))][:k]
+        assert (indices.tolist(), values.tolist()) == (order.tolist(), scores[order].tolist())
+
+
+def test_scores_closer_than_float32_can_tell_are_in_order():
+    items = np.column_stack([np.ones(500), np.random.default_rng(0).permutation(500) * 1e-10])
+    for layout in (np.array, scipy.sparse.csr_array):
+        indices, _ = vsm.nearest([[1, 1]], layout(items), 3)[0]
+        assert indices.tolist() == np.argsort(-items[:, 1])[:3].tolist()
+
+
+@pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_array])
+def test_threads_change_no_bit(layout):
+    rows = layout(skewed(700, 3) * np.random.default_rng(0).random((700, 300)))
+    assert as_lists(vsm.nearest(rows, n_jobs=1)) == as_lists(vsm.nearest(rows, n_jobs=7))
+
+
+def test_columns_are_aligned_by_label():
+    queries = vsm.Matrix([[3, 4]], columns=["pie", "sugar"])
+    items = vsm.Matrix([[1, 0], [3, 4]], columns=["data", "pie"])
+    assert as_lists(vsm.nearest(queries, items)) == [[(1, pytest.approx(0.48)), (0, 0)]]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"k": None}, ValueError, "needs a threshold"),
+        ({"k": -1}, ValueError, "at least 0"),
+        ({"metric": "euclidean"}, ValueError, "'cosine', 'dot'"),
+        ({"mask": [0, 1]}, TypeError, "True or False"),
+        ({"mask": [True]}, ValueError, "there are 2 items"),
+        ({"items": [[1, 2, 3]]}, ValueError, "2 dimensions, not 3"),
+        ({"items": [[1, np.nan]]}, ValueError, "finite"),
+    ],
+)
+def test_bad_arguments(options, error, message):
+    with pytest.raises(error, match=message):
+        vsm.nearest(np.eye(2), **options)

@@ -1,0 +1,46 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import vsm
+from vsm import plotting
+
+
+@pytest.fixture
+def ax():
+    return Figure((8, 6)).add_subplot()
+
+
+def test_the_energy_curve_marks_where_it_crosses_the_line(ax):
+    plotting.energy(vsm.svd(np.diag([3, 4, 1])), ax=ax)
+    curve, line, point = ax.lines
+    assert list(curve.get_ydata()) == pytest.approx([0, 16 / 26, 25 / 26, 1])
+    assert (line.get_ydata()[0], point.get_xdata()[0]) == (0.9, 2)
+
+
+def test_labels_of_close_words_keep_clear_of_each_other(ax):
+    points = np.repeat(np.random.default_rng(0).random((6, 2)), 4, axis=0)
+    plotting.words(vsm.Vectors(points, [f"word {i}" for i in range(24)]), ax=ax)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len(boxes) == 24
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    "draw", [plotting.heatmap, lambda m, ax: plotting.words(vsm.svd(m), ax=ax)]
+)
+def test_labels_are_never_formulas(ax, draw):
+    labels = [r"$\nonsense$", "<b>"]
+    draw(vsm.Matrix([[1, 2], [3, 5]], labels, labels), ax=ax)
+    ax.figure.draw_without_rendering()  # which a formula would fail
+    assert set(labels) <= {text.get_text() for text in [*ax.texts, *ax.get_yticklabels()]}
+
+
+def test_too_much_to_draw_is_refused():
+    with pytest.raises(ValueError, match="select some"):
+        plotting.heatmap(np.ones((101, 2)))
+    with pytest.raises(ValueError, match="choose some"):
+        plotting.words(vsm.Vectors(np.ones((201, 2))))
