@@ -22,9 +22,9 @@ lint: $(VENV)/extra-lint
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest.txt \
 		$(patsubst src/vsm/%.pyi,vsm.%,$(wildcard src/vsm/*.pyi))
 
-# make bench SUITES="core svd" TEXT=mine.txt
+# make bench SUITES="core svd" TEXT=mine.txt TESTS=folder
 bench: $(VENV)/extra-bench
-	$(BIN)/python -m bench $(SUITES) $(if $(TEXT),--text "$(TEXT)")
+	$(BIN)/python -m bench $(SUITES) $(if $(TEXT),--text "$(TEXT)") $(if $(TESTS),--tests "$(TESTS)")
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/vsm/*.so

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import corpora, harness
 
-SUITES = ["core", "scaling", "svd", "embeddings"]
+SUITES = ["core", "scaling", "svd", "embeddings", "sklearn", "search", "scale"]
 DOCS = Path(__file__).parent.parent / "docs"
 RESULTS = corpora.FOLDER / "results"
 

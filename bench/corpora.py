@@ -82,6 +82,13 @@ def as_lines(documents: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines if line)
 
 
+def lines(path: Path, most: int | None = None) -> list[str]:
+    """Return a file's lines, or at most so many, evenly spread."""
+    with open(path, encoding="utf-8-sig") as file:
+        listed = [line.rstrip("\n") for line in file]
+    return listed[:: max(1, len(listed) // most)][:most] if most else listed
+
+
 def standard(name: str) -> Path:
     """Return the path of a corpus, which is built if it is missing."""
     path = FOLDER / f"{name}.txt"

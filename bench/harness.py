@@ -76,14 +76,15 @@ def assert_close(ours: Any, theirs: Any, rtol: float = 1e-9) -> None:
 
 def race(
     step: str,
-    contenders: dict[str, Callable[..., Work]],
+    contenders: dict[str, Callable[..., Work] | Measurement],
     *arguments: Any,
     agree: Callable[[Any, Any], str | None] = assert_close,
 ) -> list[dict]:
     """Return a row for each contender. The first is ours, and each result is checked against it."""
     rows, ours = [], None
     for name, contender in contenders.items():
-        found = measure(contender, *arguments)
+        is_done = isinstance(contender, Measurement)
+        found = contender if is_done else measure(contender, *arguments)
         ours = ours or found
         note = agree(ours.summary, found.summary)
         row = {"Step": step, "Contender": name, "Seconds": found.seconds, "First run": found.first}
