@@ -6,7 +6,13 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES = setup.py pyproject.toml $(wildcard src/vsm/*.pyx src/vsm/*.pxd src/vsm/*.h)
 
-.PHONY: demo test lint bench clean
+# The oldest versions that pyproject.toml claims.
+OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.*" \
+	"threadpoolctl==3.2.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*"
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SECONDS ?= 180
+
+.PHONY: demo test lint bench sanitize fuzz oldest wheel arm64 clean
 
 demo: $(VENV)/built
 	$(BIN)/vsm demo
@@ -25,6 +31,37 @@ lint: $(VENV)/extra-lint
 # make bench SUITES="core svd" TEXT=mine.txt TESTS=folder
 bench: $(VENV)/extra-bench
 	$(BIN)/python -m bench $(SUITES) $(if $(TEXT),--text "$(TEXT)") $(if $(TESTS),--tests "$(TESTS)")
+
+# $(call checked,FOLDER,COMPILER,FLAGS) installs a build with bounds checks into a folder.
+checked = VSM_BOUNDS_CHECK=1 CC=$(2) CFLAGS="$(3)" $(INSTALL) --no-deps --upgrade --target $(1) .
+
+# Python is not built with AddressSanitizer, so its runtime is loaded first. Linux only.
+sanitize: $(VENV)/extra-test
+	$(call checked,build/sanitized,gcc,$(SANITIZERS))
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
+		PYTHONPATH=$(CURDIR)/build/sanitized $(BIN)/python -m pytest -q --capture=sys tests
+
+# Needs clang. An input that fails is left in crash-*; add it to tests/test_fuzzing.py.
+fuzz: $(VENV)/extra-test
+	$(INSTALL) atheris
+	$(call checked,build/fuzzed,clang,-fsanitize=address -fsanitize=fuzzer-no-link)
+	for target in scanner tables vectors judgements archive; do \
+		LD_PRELOAD=$$($(BIN)/python -c "import atheris; print(atheris.path())")/asan_with_fuzzer.so \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(CURDIR)/build/fuzzed \
+		$(BIN)/python tools/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) || exit 1; done
+
+# Needs Python 3.10 to 3.12, which those versions have wheels for.
+oldest:
+	$(PYTHON) -m venv build/oldest
+	build/oldest/bin/pip install --quiet $(OLDEST) ".[test]"
+	build/oldest/bin/python -m pytest -q tests
+
+wheel: $(VENV)/extra-release
+	tools/check-wheel $(BIN)
+
+arm64: $(VENV)/extra-sklearn
+	tools/arm64 $(BIN)/python
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/vsm/*.so

@@ -12,7 +12,8 @@ CHECKED = os.environ.get("VSM_BOUNDS_CHECK") == "1"
 
 # No -march=native and no -ffast-math: a wheel must run anywhere and give the same bits.
 # Fusing a * b + c would round differently from one CPU to the next.
-FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+FLAGS = ["-ffp-contract=off", *(["-O1", "-g", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"])]
+BUILD = "build/checked" if CHECKED else "build/fast"
 
 extensions = [
     Extension(
@@ -20,7 +21,7 @@ extensions = [
         [path.as_posix()],
         include_dirs=[SOURCE.as_posix()],
         depends=[header.as_posix() for header in SOURCE.glob("*.h")],
-        extra_compile_args=FLAGS,
+        extra_compile_args=["/O2"] if sys.platform == "win32" else FLAGS,
     )
     for path in sorted(SOURCE.glob("*.pyx"))
 ]
@@ -28,7 +29,7 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build/checked" if CHECKED else "build/fast",
+        build_dir=BUILD,
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
@@ -37,5 +38,5 @@ setup(
             "cdivision": True,
         },
     ),
-    options={"build_ext": {"parallel": True, "force": CHECKED}},
+    options={"build": {"build_base": BUILD}, "build_ext": {"parallel": True, "force": CHECKED}},
 )

@@ -28,6 +28,8 @@ def build():
         "svd": decomposition,
         "dense-vectors": decomposition.vectors(),
         "sparse-vectors": vsm.Vectors(documents),
+        "index": vsm.Index.build(TEXTS, tokenizer=tokenizer, store_text=True),
+        "hybrid-index": vsm.Index.build(corpus, ranking="hybrid", dim=2),
     }
 
 

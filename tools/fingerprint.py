@@ -1,0 +1,44 @@
+"""Prints a digest of each kernel's result on fixed input, to compare one platform with another.
+
+Logarithms come from each platform's C library, and the SVD from its BLAS, so those are rounded.
+"""
+
+import hashlib
+import random
+
+import numpy as np
+
+import vsm
+from vsm._operator import Operator
+from vsm._parallel import Workers
+from vsm.sklearn import CountVectorizer
+
+
+def show(name: str, *arrays: np.ndarray) -> None:
+    """Print one digest."""
+    print(name, hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16])
+
+
+draw = random.Random(0)
+words = ["".join(draw.choices("abcdeÉß'猫İ", k=draw.randint(1, 15))) for _ in range(3000)]
+frequencies = [1 / rank for rank in range(1, len(words) + 1)]
+texts = [" ".join(draw.choices(words, frequencies, k=draw.randint(0, 90))) for _ in range(4000)]
+
+corpus = vsm.Corpus.from_texts(texts, min_count=2)
+show("ids", corpus.ids, corpus.offsets)
+documents = vsm.term_document(corpus)
+windows = vsm.word_word(corpus, 3, decay=[0.7, 0.2, 0.1], subsample=1e-3, close_gaps=True)
+grams = CountVectorizer(ngram_range=(1, 3)).fit_transform(texts)
+for name, values in {
+    "documents": documents.values,
+    "windows": windows.values,
+    "grams": grams,
+}.items():
+    show(name, values.indptr, values.indices, values.data)
+for weights in (vsm.tfidf(documents), vsm.bm25(documents), vsm.ppmi(windows)):
+    show(weights.settings["weighting"]["scheme"], weights.values.data.astype(np.float32))
+panel = np.random.default_rng(0).random((windows.shape[1], 40))
+show("product", Operator(windows.values, np.float64, 1, Workers(None)).gram_times(panel, False))
+for name, rows in {"sparse top-k": windows, "dense top-k": panel}.items():
+    show(name, *(array for found in vsm.nearest(rows, metric="dot") for array in found))
+print("svd", *(f"{value:.5g}" for value in vsm.svd(windows, 4, solver="krylov", tol=1e-8).s))
