@@ -12,10 +12,19 @@ from bench.harness import THREADS, Work, race
 CACHE = corpora.FOLDER / "skipgram"
 DEFAULTS, TUNED = {}, {"epochs": 15, "window": 10, "sample": 1e-4}
 COMMONEST = 30_000
+SETTINGS = [
+    {},
+    {"window": 2},
+    {"narrow_weight": 2},
+    {"narrow_weight": 0.5},
+    {"narrow_weight": 0},
+    {"narrow_weight": 0, "window": 20},
+    {"power": 0.25},
+]
 
 
-def embed(text):
-    return vsm.embed(vsm.Corpus.from_files(text, min_count=5))
+def embed(text, **settings):
+    return vsm.embed(vsm.Corpus.from_files(text, min_count=5), **settings)
 
 
 def ours(text):
@@ -50,29 +59,33 @@ def cached_skip_gram(text, settings, words):
     return vsm.Vectors(vsm.Vectors.read(path, "word2vec-binary")[words], words)
 
 
+def scores(vectors, tests):
+    files = sorted((tests / "similarity").iterdir())
+    questions = tests / "analogy" / "questions-words.txt"
+    pairs = {file.stem: vsm.evaluation.word_pairs(vectors, file) for file in files}
+    return pairs | {"Analogies": vsm.evaluation.analogies(vectors, questions, max_words=COMMONEST)}
+
+
+def values(found):
+    *pairs, analogies = ((name, score.value) for name, score in found.items())
+    return dict([*pairs, ("Mean", statistics.mean(value for _, value in pairs)), analogies])
+
+
 def quality(text, tests):
     models = {"vsm": embed(text)}
     for name, settings in {"skip-gram, defaults": DEFAULTS, "skip-gram, tuned": TUNED}.items():
         models[name] = cached_skip_gram(text, settings, models["vsm"].labels)
     for name, vectors in models.items():
-        files = sorted((tests / "similarity").iterdir())
-        scores = {file.stem: vsm.evaluation.word_pairs(vectors, file) for file in files}
-        row = {f"{stem} ({score.total:,})": score for stem, score in scores.items()}
-        questions = tests / "analogy" / "questions-words.txt"
-        analogies = vsm.evaluation.analogies(vectors, questions, max_words=COMMONEST)
-        values = {title: score.value for title, score in row.items()}
-        mean = statistics.mean(values.values())
-        yield {
-            "Corpus": text.name,
-            "Model": name,
-            **values,
-            "Mean": mean,
-            "Analogies": analogies.value,
-        }
-    covered = {
-        title: f"{score.coverage:.0%}" for title, score in (row | {"Analogies": analogies}).items()
-    }
+        found = scores(vectors, tests)
+        yield {"Corpus": text.name, "Model": name, **values(found)}
+    covered = {title: f"{score.coverage:.0%}" for title, score in found.items()}
     yield {"Corpus": text.name, "Model": "coverage, of all three", **covered}
+
+
+def varied(text, tests):
+    for settings in SETTINGS:
+        title = ", ".join(f"`{name}={value}`" for name, value in settings.items())
+        yield {"Settings": title or "defaults", **values(scores(embed(text, **settings), tests))}
 
 
 def run(options):
@@ -81,5 +94,6 @@ def run(options):
     )
     if options.tests:
         yield "embedding-quality", [row for text in texts for row in quality(text, options.tests)]
+        yield "embedding-settings", list(varied(texts[0], options.tests))
     contenders = {"vsm": ours, "gensim skip-gram": skip_gram}
     yield "embedding-time", race("File to 300-d vectors", contenders, texts[0])

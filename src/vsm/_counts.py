@@ -28,13 +28,14 @@ def as_counts(source: Any, workers: Workers) -> Matrix:
     values = matrix._values.data
     if not len(values) or matrix._counted_here:
         return matrix
-    if values.min() < 0:
-        place = _table.cell(matrix._as_table(), values.argmin())
-        raise ValueError(f"counts must not be negative, but {place}")
-    if float(values.min()) < _SMALLEST or float(values.max()) > _LARGEST:
-        worst = values.argmin() if float(values.min()) < _SMALLEST else values.argmax()
-        place = _table.cell(matrix._as_table(), worst)
-        raise ValueError(f"counts must be from {_SMALLEST} to {_LARGEST}, but {place}")
+    extremes = workers.map(
+        lambda span: (values[span].min(), values[span].max()), _parallel.spans(len(values))
+    )
+    bounds = np.array(list(extremes), np.float64)
+    if bounds.min() < _SMALLEST or bounds.max() > _LARGEST:
+        worst = values.argmin() if bounds.min() < _SMALLEST else values.argmax()
+        rule = "not be negative" if bounds.min() < 0 else f"be from {_SMALLEST} to {_LARGEST}"
+        raise ValueError(f"counts must {rule}, but {_table.cell(matrix._as_table(), worst)}")
     return matrix
 
 

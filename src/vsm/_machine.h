@@ -156,6 +156,30 @@ static inline size_t vsm_edges(int level, const uint8_t *text, int64_t start, in
     return n;
 }
 
+/* ---- add scaled: sums[i] += factor * column[i]. The compiler finds the vector instructions. */
+
+#define VSM_ADD_SCALED(name)                                                                     \
+    static inline void name(const uint8_t *__restrict column, float factor, size_t n,            \
+                            float *__restrict sums) {                                            \
+        for (size_t i = 0; i < n; i++) sums[i] += factor * column[i];                            \
+    }
+
+VSM_ADD_SCALED(vsm_add_scaled_portable)
+#ifdef VSM_X86
+VSM_AVX2 VSM_ADD_SCALED(vsm_add_scaled_avx2)
+#endif
+
+static inline void vsm_add_scaled(int level, const uint8_t *column, float factor, size_t n,
+                                  float *sums) {
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) {
+        vsm_add_scaled_avx2(column, factor, n, sums);
+        return;
+    }
+#endif
+    vsm_add_scaled_portable(column, factor, n, sums);
+}
+
 /* ---- rank sort: put each of a few distinct keys at the place given by how many are smaller.
  * Quadratic, but without a branch to mispredict. May read 8 keys past the end. */
 

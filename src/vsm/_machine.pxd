@@ -12,4 +12,7 @@ cdef extern from "_machine.h" nogil:
     size_t find_edges "vsm_edges"(
         int level, const uint8_t *text, int64_t start, int64_t stop, int64_t *edges
     )
+    void add_scaled "vsm_add_scaled"(
+        int level, const uint8_t *column, float factor, size_t n, float *sums
+    )
     void rank_sort "vsm_rank_sort"(int level, const int32_t *keys, size_t n, int32_t *ordered)

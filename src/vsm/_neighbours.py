@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from vsm import _blas, _parallel, _rows, _sparse, _table, _topk
+from vsm import _blas, _cpu, _parallel, _postings, _rows, _sparse, _table, _topk
 from vsm._arrays import offsets_of
 from vsm._parallel import Workers
 from vsm._types import Array, Floats, Integers
@@ -148,13 +148,14 @@ class _Sparse(Items):
         if self._size > _sparse.MAX_INT32:
             raise ValueError(f"at most {_sparse.MAX_INT32:,} sparse items can be searched")
         rows = _sparse.in_layout(values, "csr", workers)
-        rows = _rows.unit(rows) if cosine else rows
+        rows = _rows.unit(rows, workers) if cosine else rows
         self._rows: tuple[Array, Array, Floats] = (
             rows.indptr,
             rows.indices,
             np.asarray(rows.data, np.float64),
         )
-        self._lists = _invert(rows, cosine, workers)
+        self._scale = 1.0 if cosine else _longest(rows, workers)
+        self._lists = _postings.invert(rows, self._scale, workers)
         self._idle: list[_topk.Postings] = []
 
     def _fill(self, queries: Any, batch: slice, request: Any, heaps: _Heaps) -> None:
@@ -168,7 +169,7 @@ class _Sparse(Items):
         try:
             postings = self._idle.pop()
         except IndexError:
-            postings = _topk.Postings(*self._lists, self._size)
+            postings = _topk.Postings(self._lists, self._scale, _cpu.level)
         values = np.asarray(part.data[cells], np.float64)
         wanted = request.threshold, request.mask, request.own[batch]
         postings.search(*self._rows, starts, terms, values, self._cosine, *wanted, *heaps)
@@ -184,30 +185,16 @@ class _Sparse(Items):
         return vars(self) | {"_idle": []}
 
 
-def _invert(
-    rows: Any, cosine: bool, workers: Workers
-) -> tuple[Integers, Array, Array, Array, Array, float]:
-    """Return each term's items and rough weights, its highest and lowest weight, and the scale."""
-    values, rough = np.asarray(rows.data, np.float64), np.empty(rows.nnz, np.float32)
+def _longest(rows: Any, workers: Workers) -> float:
+    """Return a length that no sparse row exceeds."""
 
     def longest(part: slice) -> float:
         bounds = rows.indptr[_parallel.with_end(part)]
         firsts = bounds[:-1][np.diff(bounds) > 0] - bounds[0]
-        return _scale_for(
-            np.sqrt(np.add.reduceat(np.square(values[bounds[0] : bounds[-1]]), firsts))
-        )
+        squares = np.square(rows.data[bounds[0] : bounds[-1]], dtype=np.float64)
+        return _scale_for(np.sqrt(np.add.reduceat(squares, firsts)))
 
-    scale = 1.0 if cosine else max(workers.map(longest, _parallel.ranges(rows.indptr)))
-    workers.run(
-        lambda cells: np.divide(values[cells], scale, out=rough[cells], casting="same_kind"),
-        _parallel.spans(len(values)),
-    )
-    lists = _sparse.in_layout(_sparse.with_values(rows, rough), "csc", workers)
-    starts, used = lists.indptr.astype(np.int64), np.diff(lists.indptr) > 0
-    highest, lowest = np.zeros((2, rows.shape[1]), np.float32)
-    highest[used] = np.maximum.reduceat(lists.data, starts[:-1][used])
-    lowest[used] = np.minimum.reduceat(lists.data, starts[:-1][used])
-    return starts, np.asarray(lists.indices, np.int32), lists.data, highest, lowest, scale
+    return max(workers.map(longest, _parallel.ranges(rows.indptr)))
 
 
 def _scale_for(lengths: Floats) -> float:

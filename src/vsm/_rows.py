@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _sparse
+from vsm import _parallel, _sparse
+from vsm._parallel import Workers
 from vsm._types import Floats
 
 
-def unit(values: Any) -> Any:
+def unit(values: Any, workers: Workers | None = None) -> Any:
     """Return the rows at length 1, in float64; a zero row stays zero. Sparse rows come as CSR.
 
     Each row is first scaled by a power of two, which is exact, so that no square can overflow.
@@ -18,18 +19,21 @@ def unit(values: Any) -> Any:
         rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, initial=0))[1][:, None])
         rows /= _nonzero(np.sqrt(np.square(rows).sum(axis=1)))[:, None]
         return rows
-    rows = _sparse.in_layout(values, "csr")
-    sizes = np.diff(rows.indptr)
-    starts, sizes, cells = (
-        rows.indptr[:-1][sizes > 0],
-        sizes[sizes > 0],
-        rows.data.astype(np.float64),
-    )
-    cells = np.ldexp(
-        cells, np.repeat(-np.frexp(np.maximum.reduceat(np.abs(cells), starts))[1], sizes)
-    )
-    cells /= np.repeat(_nonzero(np.sqrt(np.add.reduceat(np.square(cells), starts))), sizes)
-    return _sparse.with_values(rows, cells)
+    rows = _sparse.in_layout(values, "csr", workers)
+    scaled = np.empty(rows.nnz)
+
+    def scale(part: slice) -> None:
+        bounds = rows.indptr[_parallel.with_end(part)]
+        span, sizes = slice(bounds[0], bounds[-1]), np.diff(bounds)
+        starts, sizes = bounds[:-1][sizes > 0] - bounds[0], sizes[sizes > 0]
+        cells = np.asarray(rows.data[span], np.float64)
+        exponents = np.frexp(np.maximum.reduceat(np.abs(cells), starts))[1]
+        cells = np.ldexp(cells, np.repeat(-exponents, sizes))
+        lengths = _nonzero(np.sqrt(np.add.reduceat(np.square(cells), starts)))
+        np.divide(cells, np.repeat(lengths, sizes), out=scaled[span])
+
+    (workers or Workers(1)).run(scale, _parallel.ranges(rows.indptr))
+    return _sparse.with_values(rows, scaled)
 
 
 def _nonzero(lengths: Floats) -> Floats:

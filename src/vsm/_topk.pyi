@@ -1,6 +1,7 @@
 from typing import final
 
-from vsm._types import Array, Floats, Ids, Integers
+from vsm._postings import Lists
+from vsm._types import Array, Floats, Integers
 
 NEARLY_ONE: float
 
@@ -25,16 +26,7 @@ def shortlist(
 
 @final
 class Postings:
-    def __new__(
-        cls,
-        starts: Integers,
-        items: Ids,
-        weights: Array,
-        highest: Array,
-        lowest: Array,
-        scale: float,
-        n_items: int,
-    ) -> Postings: ...
+    def __new__(cls, lists: Lists, scale: float, level: int) -> Postings: ...
     def search(
         self,
         indptr: Array,

@@ -11,6 +11,9 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
+from libc.string cimport memset
+
+from vsm._machine cimport add_scaled
 
 import numpy as np
 
@@ -197,6 +200,8 @@ cdef struct Term:
     double bound       # the most that it can add to a score
     double rest        # the most that it and all later terms can
     int64_t start, stop
+    const uint8_t *column  # of a common term, or NULL
+    float step             # what 1 in that column adds to a score
 
 
 cdef int by_worth(const void *a, const void *b) noexcept nogil:
@@ -208,6 +213,8 @@ cdef float TRACE = 1e-30  # added with every posting, so that a touched item's s
 
 cdef enum:
     SCORING_COST = 24  # scoring an item takes about as long as reading this many more postings
+    SWEEP_SPEED = 16   # how many items of a column are added in the time of one posting
+    TILE = 4096        # items whose sums stay in the first-level cache during a sweep
 
 
 @cython.final
@@ -215,7 +222,8 @@ cdef class Postings:
     """Sparse items twice over: as rows, to score them, and as lists by term, to find them.
 
     Terms are read one at a time, the most telling first, as in MaxScore. Once the terms that are
-    left cannot lift a new item to the bar, their long lists are never read.
+    left cannot lift a new item to the bar, their long lists are never read. If common terms are
+    needed after all, their dense columns are swept together, which takes no scattered writes.
     """
 
     cdef const int64_t[::1] starts
@@ -223,7 +231,10 @@ cdef class Postings:
     cdef const float[::1] weights
     cdef const float[::1] highest
     cdef const float[::1] lowest
+    cdef const int32_t[::1] places
+    cdef const uint8_t[:, ::1] columns
     cdef double scale, row_cost
+    cdef int level
     cdef float[::1] sums
     cdef int32_t[::1] touched
     cdef double[::1] query
@@ -231,16 +242,17 @@ cdef class Postings:
     cdef int64_t own
     cdef bint cosine
 
-    def __cinit__(self, starts, items, weights, highest, lowest, scale, n_items):
+    def __cinit__(self, lists, scale, level):
         """Take the lists, whose weights are divided by `scale`, the length of the longest item.
 
         The lists may be shared, but an object serves one thread at a time.
         """
-        self.starts, self.items, self.weights = starts, items, weights
-        self.highest, self.lowest, self.scale = highest, lowest, scale
-        self.row_cost = SCORING_COST + len(items) / <double> n_items
+        self.starts, self.items, self.weights, self.highest, self.lowest = lists[:5]
+        self.places, self.columns = lists[5:]
+        self.scale, self.level, n_items = scale, level, lists.columns.shape[1]
+        self.row_cost = SCORING_COST + len(lists.items) / <double> n_items
         self.sums, self.touched = np.zeros(n_items, np.float32), np.zeros(n_items + 1, np.int32)
-        self.query = np.zeros(len(highest))
+        self.query = np.zeros(len(lists.highest))
 
     cdef inline bint allowed(self, int64_t item) noexcept nogil:
         return item != self.own and (self.mask == NULL or self.mask[item])
@@ -257,10 +269,13 @@ cdef class Postings:
             if start < stop and values[i] != 0:
                 weight = values[i] / length
                 bound = max(0, weight * self.highest[ids[i]], weight * self.lowest[ids[i]])
-                terms[size] = Term(bound / (stop - start), weight, bound, 0, start, stop)
+                terms[size] = Term(bound / (stop - start), weight, bound, 0, start, stop, NULL, 0)
+                if weight > 0 and self.places[ids[i]] >= 0:
+                    terms[size].worth = -1
+                    terms[size].column = &self.columns[self.places[ids[i]], 0]
+                    terms[size].step = max(<float> (bound / 255), TRACE)
                 size += 1
         qsort(terms, size, sizeof(Term), by_worth)
-        terms[size].rest = 0
         for i in reversed(range(size)):
             total += terms[i].bound
             squares += terms[i].weight * terms[i].weight
@@ -316,16 +331,14 @@ cdef class Postings:
         const int64_t[::1] own, double[:, ::1] scores, int64_t[:, ::1] found, int64_t[::1] sizes,
     ):
         """Fill each query's heap with the best rows of the first three arrays, but its `own`."""
-        cdef Py_ssize_t k = scores.shape[1], query, start, stop, i, n, n_terms, step, credit
+        cdef Py_ssize_t k = scores.shape[1], query, start, stop, i, n_terms
         cdef Py_ssize_t most_terms = np.diff(query_indptr).max()
         cdef uint8_t[::1] room = np.empty((most_terms + 1) * sizeof(Term), np.uint8)
         cdef double[::1] leading_sums = np.empty(k)
         cdef int64_t[::1] leading_items = np.empty(k, np.int64)
         cdef Term *terms = <Term *> &room[0]
         cdef Best best, leaders = Best(&leading_sums[0], &leading_items[0], 0, k, 0)
-        cdef double length, unit
-        cdef float least
-        cdef int32_t item
+        cdef double length
         self.mask, self.cosine = NULL, cosine
         if mask is not None:
             self.mask = &mask[0]
@@ -338,47 +351,88 @@ cdef class Postings:
                     self.query[query_terms[i]] = query_values[i]
                     length += query_values[i] * query_values[i]
                 length = sqrt(length)
-                n = n_terms = 0
+                n_terms = 0
                 if length > 0:
                     n_terms = self.plan(
                         &query_terms[start], &query_values[start], stop - start, length, terms
                     )
-                # A sum × unit is an upper bound on that part of the score.
-                unit = length * self.scale * (1 + (n_terms + 8) * ROUNDING)
-
-                step = credit = 0
-                while step < n_terms:
-                    # A look at the touched items costs a pass, so postings must pay for it.
-                    credit += terms[step].stop - terms[step].start
-                    if n and credit > 2 * n + k * self.row_cost:
-                        credit = 0
-                        self.pick_leaders(n, &leaders)
-                        for i in range(leaders.size):
-                            score(self, indptr, indices, values, leaders.items[i], &best)
-                        least = <float> (bar(&best) / unit - terms[step].rest * (1 + 8 * ROUNDING))
-                        if least > 0 and (
-                            self.count_above(n, least) * self.row_cost
-                            < terms[step].stop - terms[step].start
-                        ):
-                            break
-                    n = self.read(terms + step, n)
-                    step += 1
-
-                if step == n_terms:
-                    self.pick_leaders(n, &leaders)
-                    for i in range(leaders.size):
-                        score(self, indptr, indices, values, leaders.items[i], &best)
-                    self.add_untouched(&best)
-                for i in range(n):
-                    item = self.touched[i]
-                    if self.sums[item] > 0 and (
-                        (self.sums[item] + terms[step].rest) * unit >= bar(&best)
-                    ) and self.allowed(item):
-                        score(self, indptr, indices, values, item, &best)
-                    self.sums[item] = 0
+                # A sum × this unit is an upper bound on that part of the score.
+                length *= self.scale * (1 + (n_terms + 8) * ROUNDING)
+                find(self, indptr, indices, values, terms, n_terms, length, &leaders, &best)
                 for i in range(start, stop):
                     self.query[query_terms[i]] = 0
                 sizes[query] = best.size
+
+
+cdef void find(
+    Postings postings, const index_t[::1] indptr, const index_t[::1] indices,
+    const double[::1] values, const Term *terms, Py_ssize_t n_terms, double unit, Best *leaders,
+    Best *best,
+) noexcept nogil:
+    """Fill one query's heap. All sums are 0 before and after."""
+    cdef float *sums = &postings.sums[0]
+    cdef Py_ssize_t i, cost, step = 0, credit = 0, n = 0
+    cdef double rest = 0
+    cdef float least
+    cdef int32_t item
+    while step < n_terms:
+        cost = terms[step].stop - terms[step].start
+        if terms[step].column != NULL:
+            cost = postings.sums.shape[0] * (n_terms - step + 2) // SWEEP_SPEED
+        # A look at the touched items costs a pass, so the work that it may save must pay for it.
+        credit += cost
+        if n and credit > 2 * n + best.k * postings.row_cost:
+            credit = 0
+            postings.pick_leaders(n, leaders)
+            for i in range(leaders.size):
+                score(postings, indptr, indices, values, leaders.items[i], best)
+            least = <float> (bar(best) / unit - terms[step].rest * (1 + 8 * ROUNDING))
+            if least > 0 and postings.count_above(n, least) * postings.row_cost < cost:
+                rest = terms[step].rest
+                break
+        if terms[step].column != NULL:
+            sweep(postings, indptr, indices, values, terms + step, n_terms - step, unit, best)
+            return
+        n = postings.read(terms + step, n)
+        step += 1
+    else:
+        postings.pick_leaders(n, leaders)
+        for i in range(leaders.size):
+            score(postings, indptr, indices, values, leaders.items[i], best)
+        postings.add_untouched(best)
+    for i in range(n):
+        item = postings.touched[i]
+        if sums[item] > 0 and (sums[item] + rest) * unit >= bar(best) and postings.allowed(item):
+            score(postings, indptr, indices, values, item, best)
+        sums[item] = 0
+
+
+cdef void sweep(
+    Postings postings, const index_t[::1] indptr, const index_t[::1] indices,
+    const double[::1] values, const Term *terms, Py_ssize_t n_terms, double unit, Best *best,
+) noexcept nogil:
+    """Add the columns of common terms to every sum, and score the items that reach the bar."""
+    cdef float *sums = &postings.sums[0]
+    cdef Py_ssize_t tile, group, first, last, start, item, i, n_items = postings.sums.shape[0]
+    cdef float least = <float> max(bar(best) / unit, 0)
+    for tile in range((n_items + TILE - 1) // TILE):
+        first, last = tile * TILE, min((tile + 1) * TILE, n_items)
+        for i in range(n_terms):
+            add_scaled(
+                postings.level, terms[i].column + first, terms[i].step, last - first, sums + first
+            )
+        for group in range((last - first + GROUP - 1) // GROUP):
+            start = first + group * GROUP
+            if start + GROUP <= last and not any_above(sums + start, least):
+                continue
+            for item in range(start, min(start + GROUP, last)):
+                if sums[item] >= least and postings.allowed(item):
+                    if sums[item] == 0:
+                        offer(best, 0, item)
+                    else:
+                        score(postings, indptr, indices, values, item, best)
+                    least = <float> max(bar(best) / unit, 0)
+        memset(sums + first, 0, (last - first) * sizeof(float))
 
 
 cdef inline void score(

@@ -153,9 +153,10 @@ class Matrix(_stored.Stored):
         for name in _MIRRORED.keys() & settings.keys():
             settings[name] = _MIRRORED[name][settings[name]]
         whole = self._whole and (self._whole[1], self._whole[0])
-        return self._of(
-            _sparse.transposed(self._values), self._columns, self._rows, settings, whole
-        )
+        values = _sparse.transposed(self._values)
+        transpose = self._of(values, self._columns, self._rows, settings, whole)
+        transpose._counted_here = self._counted_here
+        return transpose
 
     @property
     def row_totals(self) -> Array:

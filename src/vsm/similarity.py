@@ -130,7 +130,7 @@ def nearest(
         check_fits("the result", shape, np.float64, "lower k")
     values = _sparse.in_layout(asked.values, "csr", workers) if asked.is_sparse else asked.values
     if by_cosine:
-        values = _rows.unit(values)
+        values = _rows.unit(values, workers)
     else:
         _neighbours.check_range(values)
     values = asked._replace(values=values).aligned(among.columns, "each query")
