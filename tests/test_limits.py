@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -66,3 +67,19 @@ def test_ctrl_c_leaves_the_remaining_ranges_undone(n_jobs):
     with pytest.raises(KeyboardInterrupt):
         _parallel.Workers(n_jobs).run(work, range(10_000))
     assert len(done) < 20
+
+
+@posix_only
+def test_ctrl_c_ends_the_wait_for_a_call_that_cannot_be_cut_up():
+    release, ended = threading.Event(), threading.Event()
+
+    def call():
+        time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        release.wait(60)
+        ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        _parallel.aside(call)
+    assert not ended.is_set()
+    release.set()

@@ -28,6 +28,8 @@ def test_products_equal_the_reference(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_sparse, "MAX_INT32", 0 if wide else _sparse.MAX_INT32)
         patch.setattr(_operator, "is_mapped", lambda array: mapped)
+        patch.setattr(_operator, "_BAND_ROWS", 2)
+        patch.setattr(_operator, "_BAND_CELLS", 0.5)
         operator = Operator(vsm.Matrix(layout(array)).values, dtype, 1, Workers(n_jobs))
     left = array.T if transposed else array
     block = np.random.default_rng(0).integers(-9, 9, (left.shape[1], width)).astype(dtype)

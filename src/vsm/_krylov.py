@@ -12,7 +12,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from vsm import _parallel
 from vsm._arrays import check_fits
@@ -95,7 +94,7 @@ def _direct(gram: Callable[[Array], Array], size: int, k: int, dtype: Any) -> Ei
 
 
 def _leading(matrix: Array, k: int) -> Eigenpairs:
-    values, vectors = scipy.linalg.eigh(matrix, lower=False, driver="evd", check_finite=False)
+    values, vectors = _parallel.aside(lambda: np.linalg.eigh(matrix, "U"))
     return Eigenpairs(np.maximum(values[::-1][:k], 0), vectors[:, ::-1][:, :k])
 
 
@@ -108,6 +107,7 @@ def _lanczos(
     block, _ = basis.extend(block, np.zeros((1, width)), (block.T @ block).astype(np.float64))
     coupled, restarts, next_check = 0, 0, max(k + width, _MIN_STEPS * width)
 
+    last_excess, steps = 0.0, 0  # since the last check
     with operator.workers.bar("SVD") as advance:
         while True:
             size, product = basis.size, gram(block)
@@ -118,6 +118,7 @@ def _lanczos(
             block, coupling = basis.extend(product, column, inner)
             column[coupled:] += nearby
             projected[:size, size - width : size], coupled = column, size - width
+            steps += 1
             advance(1)
 
             full = size + width > most
@@ -131,8 +132,10 @@ def _lanczos(
             ).max()
             if excess <= 1 or restarts == MAX_RESTARTS:
                 break
-            # Solving T is dear, and a residual seldom falls by more than half in a step.
-            next_check = size + width * int(math.log2(excess))
+            # Solving T is dear. So wait as long as it would take at a little over the pace so far.
+            pace = 1.15 * (last_excess / excess) ** (1 / steps) if last_excess else 2
+            next_check = size + width * math.ceil(math.log(excess, max(pace, 1.25)))
+            last_excess, steps = excess, 0
             if full:
                 # Keep the best approximations. T is diagonal on them, and all of them couple to
                 # the newest block.

@@ -66,6 +66,19 @@ def with_end(lines: slice) -> slice:
     return slice(lines.start, lines.stop + 1)
 
 
+def aside(call: Callable[[], _Result]) -> _Result:
+    """Make a call that cannot be cut up, on another thread, so that Ctrl-C ends the wait for it.
+
+    The call itself then runs on to its end, so it must change nothing that lasts.
+    """
+    pool = ThreadPoolExecutor(1, "vsm")
+    future = pool.submit(call)
+    try:
+        return future.result()
+    finally:
+        pool.shutdown(wait=future.done())
+
+
 class Workers:
     """The `n_jobs`, `progress`, `memory` and `scratch` of one public call."""
 
@@ -171,7 +184,3 @@ class PerThread(Generic[_Result]):
         if thread not in self._made:
             self._made[thread] = self._make()
         return self._made[thread]
-
-    def all(self) -> list[_Result]:
-        """Return every thread's."""
-        return list(self._made.values())

@@ -35,11 +35,11 @@ typedef double vsm_doubles;
         const real *values, const real *in, real *out
 #define VSM_ARGUMENTS n_lines, starts, stops, indices, values, in, out
 
-/* out[r] = Σ value × in[index]. */
+/* out[r] += Σ value × in[index]. */
 #define VSM_GATHER(V, isa, type)                                                                 \
     for (size_t r = 0; r < n_lines; r++) {                                                       \
         V sums[VSM_LANES(V)];                                                                    \
-        VSM_EACH(V) sums[c] = isa##_set1_##type(0);                                              \
+        VSM_EACH(V) sums[c] = VSM_ROW(V, out, r)[c];                                             \
         for (ptrdiff_t i = starts[r], stop = stops[r]; i < stop; i++) {                          \
             const V *row = VSM_ROW(V, in, indices[i]), value = isa##_set1_##type(values[i]);     \
             VSM_EACH(V) sums[c] = isa##_add_##type(sums[c], isa##_mul_##type(value, row[c]));    \

@@ -5,7 +5,8 @@ in cache. The loops themselves are in _products.h, where each can be compiled fo
 instruction sets. vsm._operator supplies the panels and shares out the work.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from vsm._machine cimport prefetch
 
@@ -44,7 +45,7 @@ def multiply(
 ):
     """Multiply a panel by the cells from starts[r] up to stops[r] of each line r.
 
-    Set out[r] = Σ value × panel[index], or if `transposed`, add value × panel[r] to out[index].
+    Add value × panel[index] to out[r], or if `transposed`, value × panel[r] to out[index].
     """
     if starts.shape[0] and values.shape[0]:
         with nogil:
@@ -52,8 +53,6 @@ def multiply(
                 transposed, level, sizeof(real_t), sizeof(index_t), starts.shape[0],
                 &starts[0], &stops[0], &indices[0], &values[0], &panel[0, 0], &out[0, 0],
             )
-    elif not transposed:
-        out[:, :] = 0
 
 
 def cut_lines(
@@ -74,6 +73,21 @@ def cut_lines(
                 else:
                     high = middle
             cuts[line] = <index_t> low
+    return result
+
+
+def copy_lines(const index_t[::1] starts, const index_t[::1] stops, source, Py_ssize_t size):
+    """Return the `size` entries of an array that lie from each start up to its stop."""
+    result = np.empty(size, source.dtype)
+    cdef const uint8_t[::1] old = source.view(np.uint8)
+    cdef uint8_t[::1] new = result.view(np.uint8)
+    cdef Py_ssize_t line, length, end = 0, width = source.itemsize
+    with nogil:
+        for line in range(starts.shape[0]):
+            length = (stops[line] - starts[line]) * width
+            if length:
+                memcpy(&new[end], &old[starts[line] * width], length)
+            end += length
     return result
 
 

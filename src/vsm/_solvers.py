@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import DTypeLike
 
-from vsm import _blas, _krylov, _table
+from vsm import _blas, _krylov, _parallel, _table
 from vsm._arrays import check_fits
 from vsm._operator import Operator, panel_width
 from vsm._parallel import Workers
@@ -79,7 +79,7 @@ def lapack(problem: Problem, k: int) -> Factors:
 
 def _dense_svd(dense: Array) -> tuple[Array, Array, Array]:
     try:
-        u, s, vt = scipy.linalg.svd(dense, full_matrices=False, check_finite=False)
+        u, s, vt = _parallel.aside(lambda: np.linalg.svd(dense, full_matrices=False))
     except np.linalg.LinAlgError:  # divide and conquer fails on rare matrices, where QR does not
         u, s, vt = scipy.linalg.svd(dense, full_matrices=False, lapack_driver="gesvd")
     return u, s, vt

@@ -184,21 +184,23 @@ def kernel_values(array: Sparse, budget: Budget = UNLIMITED) -> Array:
     return values if is_taken else budget.converted(values, np.float64)
 
 
-def sums(array: Sparse, workers: Workers) -> tuple[Floats, Floats]:
+def sums(array: Sparse, workers: Workers, symmetric: bool = False) -> tuple[Floats, Floats]:
     """Return the sums of the rows and of the columns, in float64."""
     n_lines, n_indices = oriented(array, *array.shape)
     along, across = np.zeros(n_lines), np.zeros(n_indices)
     values = kernel_values(array, workers.budget)
 
-    def sum_range(lines: slice) -> Floats:
-        part, indptr = np.zeros(n_indices), array.indptr[_parallel.with_end(lines)]
+    def sum_range(lines: slice) -> Floats | None:
+        indptr = array.indptr[_parallel.with_end(lines)]
+        part = None if symmetric else np.zeros(n_indices)
         _weigh.sum_lines(indptr, array.indices, values, along[lines], part)
         return part
 
     grain = max(4 * _parallel.GRAIN, 16 * n_indices)
     for part in workers.map(sum_range, _parallel.ranges(array.indptr, grain)):
-        across += part
-    return oriented(array, along, across)
+        if part is not None:
+            across += part
+    return oriented(array, along, along if symmetric else across)
 
 
 def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
@@ -234,6 +236,17 @@ def taken(array: Sparse, rows: Array | None, columns: Array | None, workers: Wor
     blocks = workers.map(take, _parallel.ranges(cells, max(_parallel.GRAIN, by_row.shape[1])))
     shape = oriented(array, len(lines), by_row.shape[1] if indices is None else len(indices))
     return join(blocks, shape, array.format, array.dtype, cells[-1], workers.budget)
+
+
+def added(a: Sparse, b: Sparse, workers: Workers) -> Sparse:
+    """Return the sum of two canonical arrays of one shape, in the layout of the first."""
+    b = in_layout(b, a.format, workers)
+    first, second = (part if part.format == "csr" else transposed(part) for part in (a, b))
+    cells = np.add(a.indptr, b.indptr, dtype=np.int64)
+    blocks = workers.map(
+        lambda lines: Block.of(first[lines] + second[lines]), _parallel.ranges(cells)
+    )
+    return join(blocks, a.shape, a.format, np.result_type(a.dtype, b.dtype), cells[-1])
 
 
 def cell_at(array: Sparse, place: int) -> tuple[int, int]:

@@ -33,10 +33,12 @@ class Margin(NamedTuple):
 Margins: TypeAlias = tuple[Margin, Margin]
 
 
-def margins(table: Table, workers: Workers) -> Margins:
+def margins(table: Table, workers: Workers, symmetric: bool = False) -> Margins:
     """Return the totals of a sparse table: int64 for integers that fit, and else float64."""
     values = table.values
-    sums: tuple[Array, Array] = _sparse.sums(values, workers)
+    sums: tuple[Array, Array] = _sparse.sums(
+        values, workers, symmetric and values.dtype.kind != "f"
+    )
     if values.dtype.kind != "f":
         if sums[0].sum() < _EXACT:
             sums = sums[0].astype(np.int64), sums[1].astype(np.int64)
@@ -129,10 +131,11 @@ def add(first: Table, second: Table, append: bool) -> Table:
         columns = _merged(first.columns, second.columns)
     a, b = (spread(table, rows, columns) for table in (first, second))
     if a.dtype.kind != "f" and b.dtype.kind != "f":
-        if sum(float(np.abs(part.data).max(initial=0)) for part in (a, b)) >= 2**63:
+        peaks = (max(int(x.data.max(initial=0)), -int(x.data.min(initial=0))) for x in (a, b))
+        if sum(peaks) >= 2**63:
             raise ValueError("the sum of these counts does not fit in int64")
-        a, b = a.astype(np.int64, copy=False), b.astype(np.int64, copy=False)
-    table = Table(_sparse.adopt(a + b), rows, columns)
+        a, b = (_sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
+    table = Table(_sparse.added(a, b, Workers(None)), rows, columns)
     check_finite(table, "the sum")
     return table
 

@@ -10,7 +10,7 @@ class Frequency(IntEnum):
     SUBLINEAR = 4
 
 def sum_lines(
-    indptr: Array, indices: Array, counts: Array, along: Floats, across: Floats
+    indptr: Array, indices: Array, counts: Array, along: Floats, across: Floats | None
 ) -> None: ...
 def tfidf(
     indptr: Array,

@@ -5,8 +5,13 @@ matrix's whole `indices` and `counts`, and the range's part of `indptr`. Values 
 double whatever they are stored in. vsm.weighting checks the arguments and supplies the buffers.
 """
 
-from libc.math cimport fabs, log, log2, log10, sqrt
+from libc.math cimport INFINITY, fabs, log, log2, log10, sqrt
 from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from * nogil:  # Cython's own hints for the layout of branches
+    bint likely(bint condition)
+    bint unlikely(bint condition)
 
 
 ctypedef fused index_t:
@@ -70,15 +75,17 @@ def sum_lines(
     const index_t[::1] indptr, const index_t[::1] indices, const count_t[::1] counts,
     double[::1] along, double[::1] across,
 ):
-    """Set each line's sum in `along`, and add each cell to its index's sum in `across`."""
+    """Set each line's sum in `along`, and add each cell to its index's sum in `across`, if any."""
     cdef Py_ssize_t line, i
     cdef double total
+    cdef bint both = across is not None
     with nogil:
         for line in range(indptr.shape[0] - 1):
             total = 0
             for i in range(indptr[line], indptr[line + 1]):
                 total += counts[i]
-                across[indices[i]] += counts[i]
+                if both:
+                    across[indices[i]] += counts[i]
             along[line] = total
 
 
@@ -147,20 +154,26 @@ def pmi(
     """
     cdef Py_ssize_t line, i, size = 0
     cdef double weight, line_log, least = 0 if positive else -1e308
+    cdef double logs[SMALL]  # −∞ for a count that is too low, which spares a test for each cell
     cdef index_t index
     cdef count_t count
     with nogil:
+        for i in range(SMALL):
+            logs[i] = LOG2[i] if i >= min_count else -INFINITY
         for line in range(indptr.shape[0] - 1):
             line_log = line_logs[line]
             for i in range(indptr[line], indptr[line + 1]):
                 index, count = indices[i], counts[i]
-                weight = LOG2[<int> count] if is_small(count) else log2(count)
+                if likely(is_small(count)):
+                    weight = logs[<int> count]
+                else:
+                    weight = log2(count) if count >= min_count else -INFINITY
                 weight -= line_log + index_logs[index]
-                if fabs(weight) < 1.0 / 128:
+                if unlikely(fabs(weight) < 1.0 / 128):
                     # The difference has cancelled its digits. The quotient has not, and is
                     # exactly 1 where word and context are independent.
                     weight = log2(count * total / (line_totals[line] * index_totals[index]))
                 kept_indices[size] = index
                 weights[size] = <weight_t> weight
-                size += (weight > least) & (count >= min_count)
+                size += weight > least
             ends[line] = size

@@ -178,7 +178,8 @@ class Matrix(_stored.Stored):
         if self._whole is not None:
             return self._whole
         if "_own" not in vars(self):
-            self._own = _sums.margins(self._as_table(), workers)
+            symmetric = self._counted_here and self._settings.get("direction") == "both"
+            self._own = _sums.margins(self._as_table(), workers, symmetric)
         return self._own
 
     def __getitem__(self, cell: tuple[Label, Label]) -> float:

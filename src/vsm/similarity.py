@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _checks, _neighbours, _rows, _sparse, _table, _topk
+from vsm import _checks, _neighbours, _parallel, _rows, _sparse, _table, _topk
 from vsm._arrays import check_fits, frozen
 from vsm._neighbours import Found, Items, Request
 from vsm._parallel import Workers
@@ -42,10 +42,15 @@ def cosine(a: Any, b: Any) -> Any:
     # Lengths are taken first: a column that only one side has still counts in its length.
     left = _rows.unit(first.values)
     right = second._replace(values=_rows.unit(second.values)).aligned(first.columns, "b")
-    product = left @ right.T
-    cosines: Floats = product if isinstance(product, np.ndarray) else product.toarray()
-    cosines[cosines > _topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
-    cosines[cosines < -_topk.NEARLY_ONE] = -1
+    right = right.T if isinstance(right, np.ndarray) else right.T.tocsr()
+    cosines = np.empty(shape)
+    # Blocks of rows leave time for Ctrl-C. BLAS is about 100 times as fast as a sparse product.
+    speed = 100 if isinstance(left, np.ndarray) and isinstance(right, np.ndarray) else 1
+    for rows in _parallel.spans(shape[0], 1 + speed * 200 * _parallel.GRAIN // (right.size + 1)):
+        product, block = left[rows] @ right, cosines[rows]
+        block[:] = product if isinstance(product, np.ndarray) else product.toarray()
+        block[block > _topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
+        block[block < -_topk.NEARLY_ONE] = -1
     if first.is_vector and second.is_vector:
         return float(cosines[0, 0])
     return cosines[0] if first.is_vector else cosines[:, 0] if second.is_vector else cosines

@@ -17,10 +17,11 @@ def test_scikit_learns_own_text_tests_pass_with_our_classes(tmp_path):
         "-p",
         "no:cacheprovider",
     ]
+    inherited = filter(None, [os.environ.get("PYTHONPATH")])  # where a checked build may be
     result = subprocess.run(
         [*command, "--pyargs", suite],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *inherited])},
         capture_output=True,
         text=True,
     )

@@ -141,13 +141,13 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
     def _count(self, found: Terms, width: int, workers: Workers) -> Sparse:
         words, dtype = found.words_in_documents, self._count_type()
         blocks = _documents.count(found.ids, found.offsets, width, workers)
-        parts = _sparse.concatenate(
-            blocks, width, dtype if words is None else np.int32, len(found.ids)
-        )
-        counts = _host.csr_class()(parts, (len(found.offsets) - 1, width))
+        shape, most = (len(found.offsets) - 1, width), len(found.ids)
         if words is not None:
-            counts = _host.csr_class()(words) @ counts
-            counts.data = counts.data.astype(dtype, copy=False)
+            terms = _sparse.join(blocks, shape, "csr", np.int32, most)
+            rows = _parallel.ranges(words.indptr, max(_parallel.GRAIN // 8, width // 8))
+            blocks = workers.map(lambda part: _sparse.Block.of(words[part] @ terms), rows)
+            shape, most = (words.shape[0], width), words.shape[0] * width
+        counts = _host.csr_class()(_sparse.concatenate(blocks, width, dtype, most), shape)
         if self.binary:
             counts.data.fill(1)
         return counts
