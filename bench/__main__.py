@@ -2,15 +2,13 @@
 
 import argparse
 import importlib
-import json
 import re
 from pathlib import Path
 
-from bench import corpora, harness
+from bench import harness
 
 SUITES = ["core", "scaling", "svd", "embeddings", "sklearn", "search", "scale"]
 DOCS = Path(__file__).parent.parent / "docs"
-RESULTS = corpora.FOLDER / "results"
 
 
 def main() -> None:
@@ -40,13 +38,11 @@ def publish(name: str, rows: list[dict]) -> None:
     """Replace the table that follows <!-- name --> in the docs, and redraw the chart."""
     from bench import chart
 
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.json").write_text(json.dumps(rows))
     table = f"<!-- {name} -->\n{harness.markdown(rows)}\n"
     for page in DOCS.glob("*.md"):
         text = page.read_text("utf-8")
         page.write_text(re.sub(rf"<!-- {name} -->\n(\|.*\n)*", lambda _: table, text), "utf-8")
-    chart.draw(RESULTS, DOCS / "images" / "speed.png")
+    chart.draw(DOCS / "benchmarks.md", DOCS / "images" / "speed.png")
 
 
 if __name__ == "__main__":

@@ -47,8 +47,8 @@ def run(options):
     # Each of SciPy's solvers gets a tolerance as loose as keeps it within ours. svds squares it.
     contenders = {
         "vsm": ours,
-        "ARPACK": partial(scipys, "arpack", 0.1),
-        "PROPACK": partial(scipys, "propack", 0.1),
+        "ARPACK": partial(scipys, "arpack", 0.3),
+        "PROPACK": partial(scipys, "propack", 0.07),
         "scikit-learn, randomized": randomized,
     }
     rows = race(f"SVD, k = {K}", contenders, text, agree=agree)

@@ -7,7 +7,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import chain, islice, pairwise
 from typing import Generic, TypeVar
@@ -74,6 +74,9 @@ def aside(call: Callable[[], _Result]) -> _Result:
     pool = ThreadPoolExecutor(1, "vsm")
     future = pool.submit(call)
     try:
+        # On Windows, or once Polars has set its own handler, a signal does not end a plain wait.
+        while not wait([future], timeout=0.1).done:
+            pass
         return future.result()
     finally:
         pool.shutdown(wait=future.done())
