@@ -74,6 +74,9 @@ def test_the_odd_word_agrees_with_gensim():
         "a\tb\t9.5\nb\tc\t5\na\tc\t1\n",
         "\ufeffWord 1,Word 2,Human (mean)\r\nA,B,9.5\r\n\r\nb,c,5\r\na,c,1",
         "My judgements\n\nfirst;second;score\na;b;9,5\nb;c;5\n;;\na;c;1\n",
+        "score,first,second\n９．５,a,b\n5e0,b,c\n1,a,c\n",
+        "Set 1,,\nx,y,Set 1 mean\na,b,9.5\nb,c,5\na,c,1\n",
+        "a\xa0b\xa09.5\nb c 5\na c 1\n",
         "# a comment\na  b  9.5\nb  c  5\na  c  1\n",
         'n,first,second,score\n1,"a","b",9.5\n2,"b","c",5\n3,"a","c",1\n',
     ],
@@ -107,6 +110,14 @@ def test_a_broken_line_is_named():
     Path("pairs.tsv").write_text("a\tb\t1\nb\tc\nc\td\t2\n")
     with pytest.raises(ValueError, match=r"pairs\.tsv, line 2"):
         evaluation.word_pairs(OURS, "pairs.tsv")
+
+
+@pytest.mark.parametrize("header", ["", "x,y,score\n"])
+@pytest.mark.parametrize("score", ["", "NaN", "inf", "n/a", "#DIV/0!", "?", "about 7"])
+def test_a_first_pair_with_no_score_is_not_taken_for_a_header(header, score):
+    Path("pairs.csv").write_text(f"{header}a,b,{score}\nb,c,1\nc,d,2\n")
+    with pytest.raises(ValueError, match=f"line {1 + bool(header)}: expected two words"):
+        evaluation.word_pairs(OURS, "pairs.csv")
 
 
 def test_retrieval_agrees_with_trec_eval():

@@ -3,13 +3,17 @@
 import csv
 import os
 import re
+import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
 from vsm._parallel import Workers
 from vsm.text import _files, _readers, _tables
 
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+# What stands in a spoiled score, and in no column's name.
+_SPOILED = re.compile(r"[-+]?(nan|inf|infinity|n/?a|null|none|#.*|\W*)|(.*\s)?[-+]?\d[\d.,]*", re.I)
+_PAIRS = "n?ww+n+.*|nww|wnw"  # shapes. A number before the words and a score only counts the rows.
 _SEPARATORS = "\t;,| "
 
 
@@ -35,6 +39,10 @@ class Query(NamedTuple):
     grades: dict[str, int]
 
 
+def _lines(path: str, encoding: str) -> list[str]:
+    return [line.replace("\xa0", " ") for line in _files.Decoder(encoding).lines(path)]
+
+
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
     """Return the lines that hold something, each with its number and its fields."""
     rows = []
@@ -49,9 +57,15 @@ def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
     return rows
 
 
+def _number(field: str) -> float | None:
+    """Return the number in a field, however a keyboard or a spreadsheet has written it."""
+    text = unicodedata.normalize("NFKC", field).replace(",", ".").replace("−", "-")
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
 def _shape(fields: list[str]) -> str:
     """Return n for each number and w for each word."""
-    return "".join("n" if _NUMBER.fullmatch(field) else "w" for field in fields)
+    return "".join("w" if _number(field) is None else "n" for field in fields)
 
 
 def _table(lines: list[str], pattern: str) -> tuple[list[tuple[int, list[str]]], str]:
@@ -68,23 +82,32 @@ def _table(lines: list[str], pattern: str) -> tuple[list[tuple[int, list[str]]],
 
 def is_analogies(path: str, encoding: str) -> bool:
     """Say whether a file holds four words a line, rather than two and a score."""
-    lines = list(_files.Decoder(encoding).lines(path))
-    return _table(lines, "wwww|n?ww+n+.*")[1] == "wwww"
+    return _table(_lines(path, encoding), f"wwww|{_PAIRS}")[1] == "wwww"
 
 
 def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
     """Return the pairs of a table. Lines above the first pair are a title or a header."""
-    rows, shape = _table(list(_files.Decoder(encoding).lines(path)), "n?ww+n+.*")
+    lines = _lines(path, encoding)
+    rows, shape = _table(lines, _PAIRS)
     if not shape:
         raise ValueError(f"{path} has no lines of two words and a score")
-    word = shape.index("w")  # a number before it only counts the rows
+    first, second = [i for i, kind in enumerate(shape) if kind == "w"][:2]
+    scores = [i for i in range(first, len(shape)) if shape[i] == "n"] or [0]
 
     def fits(fields: list[str]) -> bool:
-        return _shape(fields)[word + 2 :] == shape[word + 2 :]
+        return len(fields) == len(shape) and all(_number(fields[i]) is not None for i in scores)
 
-    start = next(i for i, (_, fields) in enumerate(rows) if fits(fields))
+    def is_spoiled(number: int, fields: list[str]) -> bool:
+        """Tell a pair whose score is wrong or missing from a heading."""
+        if len(fields) == len(shape):
+            return all(_SPOILED.fullmatch(fields[i]) for i in scores)
+        return len(fields) == len(shape) - 1 and lines[number - 1].endswith(tuple("\t;,|"))
+
+    start = next(i for i, row in enumerate(rows) if fits(row[1]) or is_spoiled(*row))
+    for number, fields in rows[start:]:
+        if not fits(fields):
+            raise ValueError(f"{path}, line {number}: expected two words and a score, not {fields}")
     header = [name.casefold() for name in rows[start - 1][1]] if start else []
-    scores = [i for i in range(word + 2, len(shape)) if shape[i] == "n"]
     if column is not None:
         scores = [i for i in scores if header[i - len(shape) :][:1] == [column.strip().casefold()]]
     if len(scores) != 1:
@@ -92,22 +115,15 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
             f"{path} has {'no such column' if column else 'several columns'} of scores; "
             f"set column to the name of one (its header is {', '.join(header) or 'missing'})"
         )
-    for number, fields in rows[start:]:
-        if not fits(fields):
-            raise ValueError(f"{path}, line {number}: expected two words and a score, not {fields}")
     return [
-        Pair(
-            fields[word],
-            fields[word + 1],
-            float(fields[scores[0]].replace(",", ".").replace("−", "-")),
-        )
+        Pair(fields[first], fields[second], _number(fields[scores[0]]) or 0.0)
         for _, fields in rows[start:]
     ]
 
 
 def questions(path: str, encoding: str) -> list[Question]:
     """Return the questions of a file in which a line such as ": capitals" starts a section."""
-    rows, shape = _table(list(_files.Decoder(encoding).lines(path)), "wwww")
+    rows, shape = _table(_lines(path, encoding), "wwww")
     if not shape:
         raise ValueError(f"{path} has no lines of four words")
     result: list[Question] = []
@@ -133,9 +149,9 @@ def queries(folder: str, split: str) -> list[Query]:
         query, document, grade = map(str.strip, fields)
         if query not in texts:
             raise ValueError(f"{path}, line {number}: queries.jsonl has no query {query!r}")
-        if not (whole := re.fullmatch(r"([-+]?\d{1,9})([.,]0*)?", grade)):
+        if (whole := _number(grade)) is None or not whole.is_integer():
             raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
-        judged.setdefault(query, Query(texts[query], {})).grades[document] = int(whole[1])
+        judged.setdefault(query, Query(texts[query], {})).grades[document] = int(whole)
     if not judged:
         raise ValueError(f"{path} holds no judgements")
     return list(judged.values())

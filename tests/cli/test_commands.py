@@ -104,3 +104,12 @@ def test_a_budget_changes_no_byte(shell, command):
     shell(f"{command} fruit.txt --memory 200MB --scratch . -o held.vsm")
     assert Path("held.vsm").read_bytes() == Path("free.vsm").read_bytes()
     assert "would do" in shell.refuses(f"{command} fruit.txt --memory 10MB -o held.vsm")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("", []), ("# mine\n\nThe, a\n", ["a", "the"]), ("!\n#\n", ["!", "#"])]
+)
+def test_a_file_of_stop_words_as_people_write_it(shell, text, words):
+    Path("stop.txt").write_text(text)
+    shell("count fruit.txt --stop-words stop.txt -o counts.vsm")
+    assert shell.json("info counts.vsm")["settings"]["tokenizer"]["stop_words"] == words

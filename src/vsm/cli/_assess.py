@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import vsm
 from vsm import _archive, _formats, _judgements, evaluation, plotting
@@ -106,8 +107,8 @@ def plot(arguments: Arguments) -> None:
     else:
         ax = plotting.heatmap(_slice(_options.load(arguments.file, vsm.Matrix), arguments))
     with _archive.replacing(arguments.output) as file:
-        figure = ax.get_figure(root=True)
-        figure.savefig(file, format=Path(arguments.output).suffix[1:] or "png", dpi=150)  # type: ignore[union-attr]
+        figure: Any = ax.figure
+        figure.savefig(file, format=Path(arguments.output).suffix[1:] or "png", dpi=150)
 
 
 def _slice(matrix: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:

@@ -10,6 +10,7 @@ import vsm
 from vsm import _archive
 from vsm._budget import Budget
 from vsm._types import Json
+from vsm.text import _files
 from vsm.text.tokenizer import _restore
 
 Parser: TypeAlias = argparse.ArgumentParser
@@ -132,9 +133,10 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
     stop_words = arguments.stop_words
     if stop_words not in (None, "english"):
         split = vsm.Tokenizer(lowercase=False)
-        options = given(arguments, "encoding", "errors")
-        words = vsm.Corpus.from_files(stop_words, document="file", tokenizer=split, **options)
-        stop_words = words.vocabulary
+        decoder = _files.Decoder(arguments.encoding or "utf-8", arguments.errors or "strict")
+        lines = (line for line in decoder.lines(stop_words) if not line.startswith("# "))
+        # A line with no word lists punctuation.
+        stop_words = [word for line in lines for word in split(line) or line.split()]
     return vsm.Tokenizer(
         lowercase=not arguments.keep_case,
         punctuation=arguments.punctuation,

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
@@ -24,11 +25,11 @@ class Dialect(NamedTuple):
 
 
 def _key(name: str) -> str:
-    return name.strip().casefold()
+    return re.sub(r"[\s_-]", " ", name.strip().casefold())
 
 
 def _place(name: str, header: Sequence[str]) -> list[int]:
-    """Return where a name stands: exactly, or else but for case and surrounding space."""
+    """Return where a name stands: exactly, or else but for case, spaces and dashes."""
     exact = [i for i, field in enumerate(header) if field == name]
     return exact or [i for i, field in enumerate(header) if _key(field) == _key(name)]
 
@@ -37,7 +38,8 @@ def _lacking(where: str, name: str, header: Sequence[str]) -> ValueError:
     if _place(name, header):
         return ValueError(f"{where} has two columns named {name!r}; rename one")
     listed = ", ".join(f"{field!r:.40}" for field in header[:20])
-    return ValueError(f"{where} has no column {name!r}; set column to one of {listed}")
+    advice = "set column to one of" if name == DEFAULT_COLUMN else "it has"
+    return ValueError(f"{where} has no column {name!r}; {advice} {listed}")
 
 
 def json_rows(path: str, lines: Iterable[str], names: Sequence[str]) -> Iterator[Row]:
@@ -50,7 +52,9 @@ def json_rows(path: str, lines: Iterable[str], names: Sequence[str]) -> Iterator
             record = decoder.decode(line)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "it nests too deeply")
-            raise ValueError(f"{path}, line {number} is not one JSON object: {cause}") from None
+            raise ValueError(
+                f"{path}, line {number} is not one JSON object ({cause}); put one on each line"
+            ) from None
         if not isinstance(record, dict):
             raise ValueError(f"{path}, line {number} is not a JSON object; put one on each line")
         fields = []
