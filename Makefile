@@ -23,7 +23,7 @@ test: $(VENV)/extra-test
 lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/vsm/*.pyx src/vsm/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint src/vsm/*.pyx src/vsm/*.pxd
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest.txt \
 		$(patsubst src/vsm/%.pyi,vsm.%,$(wildcard src/vsm/*.pyi))

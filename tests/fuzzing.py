@@ -1,7 +1,10 @@
-"""What must hold for any bytes at all. tools/fuzz.py searches for bytes that break it."""
+"""What must hold for any bytes at all. tools/fuzz.py searches for bytes that break it.
+
+Each target returns whether any reader took the bytes.
+"""
 
 import warnings
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -9,18 +12,17 @@ import numpy as np
 from support import words_of
 
 import vsm
-from vsm import _archive, _cpu, _intern, _judgements, _scan, reference
+from vsm import _archive, _cpu, _formats, _intern, _judgements, _scan, reference
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@contextmanager
-def as_file(name, data):
-    """Give a file with these bytes. It may be refused, but only by a ValueError."""
+def tried(read, name, data, *arguments, **options):
+    """Return what is read from a file of these bytes. Only a ValueError may refuse it."""
     Path(name).write_bytes(data)
     with suppress(ValueError), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        yield name
+        return read(name, *arguments, **options)
 
 
 def scanner(data):
@@ -32,47 +34,57 @@ def scanner(data):
     # The kernel is never given bytes that are not UTF-8, but even those must not hurt it.
     buffers = np.empty(_scan.room_for(len(data)), np.uint8), np.empty(len(data) + 1, np.int32)
     tokenizer._scanner.scan(data, True, _cpu.level, _intern.WordTable(), *buffers)
+    return True
 
 
 def tables(data):
-    for name, options in [("a.csv", {"name_column": "id"}), ("a.jsonl", {}), ("a.txt", {})]:
-        with as_file(name, data) as path:
-            vsm.Corpus.from_files(path, **options)
+    named = tried(vsm.Corpus.from_files, "a.csv", data, name_column="id")
+    tried(vsm.Corpus.from_files, "a.txt", data)
+    return any([named, tried(vsm.Corpus.from_files, "a.jsonl", data)])
 
 
 def vectors(data):
-    for format in ("word2vec", "word2vec-binary", "glove"):
-        with as_file("vectors", data) as path:
-            assert np.isfinite(vsm.Vectors.read(path, format).values).all()
+    found = [tried(vsm.Vectors.read, "vectors", data, format) for format in _formats.READABLE]
+    assert all(np.isfinite(each.values).all() for each in filter(None, found))
+    return any(found)
 
 
 def judgements(data):
-    with as_file("pairs", data) as path:
-        _judgements.pairs(path, "utf-8", "score" if len(data) % 2 else None)
-    with as_file("questions", data) as path:
-        _judgements.questions(path, "utf-8")
+    Path("qrels").mkdir(exist_ok=True)
+    Path("queries.jsonl").write_text('{"_id": "q", "text": "a"}')
+    tried(_judgements.pairs, "pairs", data, "utf-8", "score")
+    pairs = tried(_judgements.pairs, "pairs", data, "utf-8", None)
+    questions = tried(_judgements.questions, "questions", data, "utf-8")
+    return any(
+        [pairs, questions, tried(lambda _: _judgements.queries(".", "a"), "qrels/a.tsv", data)]
+    )
 
 
 def archive(data):
     # Checksums would stop nearly every change before it reached anything of interest.
-    unchecked = mock.patch.object(_archive.Reader, "_verified", lambda r, n: r._members[n].data)
-    with unchecked, as_file("a.vsm", data) as path:
-        loaded = vsm.load(path)
-        repr(loaded)
-        if isinstance(loaded, vsm.Corpus):
-            vsm.word_word(loaded), vsm.term_document(loaded)
-        elif isinstance(loaded, vsm.Matrix):
-            vsm.ppmi(loaded.T), loaded + loaded, loaded.prune(2)
-        elif isinstance(loaded, vsm.Vectors):
-            vsm.nearest(loaded)
-        elif isinstance(loaded, vsm.Index):
-            loaded.search(["cats", "sat"]), loaded.duplicates()
+    with mock.patch.object(_archive.Reader, "_verified", lambda r, n: r._members[n].data):
+        loaded = tried(vsm.load, "a.vsm", data)
+    repr(loaded)
+    if isinstance(loaded, vsm.Corpus):
+        vsm.word_word(loaded), vsm.term_document(loaded)
+    elif isinstance(loaded, vsm.Matrix):
+        for use in (lambda _: vsm.ppmi(loaded.T), lambda _: (loaded + loaded).prune(2)):
+            tried(use, "a.vsm", b"")  # weights and negative counts are refused
+    elif isinstance(loaded, vsm.Vectors):
+        vsm.nearest(loaded)
+    elif isinstance(loaded, vsm.Index):
+        loaded.search(["cats", "sat"]), loaded.duplicates()
+    return loaded is not None
 
 
 SEEDS = {
     scanner: ["Don’t cafe\u0301 İz 我爱 a\u200db so\u00adft ΟΔΟΣ\n".encode()],
     tables: [b'Title\n\nid;text\n1;"a\nb"\n', b'{"id": 1, "text": "a\\u00e9"}\n'],
     vectors: [b"2 2\na 1 2.5\nb -3 4e1\n", b"1 1\na \0\0\x80?\n"],
-    judgements: [b"x,y,score\na,b,1.5\nc,d,2\n", b": one\na b c d\n"],
+    judgements: [
+        b"x,y,score\na,b,1.5\nc,d,2\n",
+        b": one\na b c d\n",
+        b"query-id,corpus-id,score\nq,d,1",
+    ],
     archive: [path.read_bytes() for path in sorted(FIXTURES.glob("*/*.vsm"))],
 }

@@ -18,12 +18,16 @@ def build():
         TEXTS, names=["one", "two", "three", "four"], tokenizer=tokenizer
     )
     documents, words = vsm.term_document(corpus), vsm.word_word(corpus, 2, decay="linear")
+    stems = vsm.Corpus.from_texts(TEXTS, tokenizer=vsm.Tokenizer(stemmer="english"))
     decomposition = vsm.svd(vsm.Matrix([[0, 3], [4, 0], [0, 0]], [10, 20, 30]))
     return {
         "corpus": corpus,
         "statistics": vsm.Statistics.of(documents),
         "term-document": documents,
         "word-word": words,
+        "weights": vsm.ppmi(vsm.word_word(stems, 1, dtype="float32"), alpha=0.75),
+        "id-corpus": vsm.Corpus.from_ids([[2, 0], [1]], names=[7, 3]),
+        "array-svd": vsm.svd([[0, 3], [4, 0]]),
         "slice": words.select(["sat", "cats"]),
         "svd": decomposition,
         "dense-vectors": decomposition.vectors(),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -172,3 +173,29 @@ def test_an_endless_tail_breaks_neither_the_budget_nor_the_counts():
         tracemalloc.stop()
     assert (corpus.vocabulary, corpus.vocabulary.counts.tolist()) == (["end", "the"], [15_000] * 2)
     assert peak < 60e6
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda memory: vsm.Corpus.from_texts(TEXTS, memory=memory),
+        lambda memory: vsm.word_word(vsm.Corpus.from_texts(TEXTS), memory=memory),
+        lambda memory: vsm.embed(TEXTS, 5, memory=memory),
+    ],
+)
+def test_a_budget_too_small_to_start_names_one_that_does(job):
+    with pytest.raises(ValueError, match="memory=1MB is too small") as refusal:
+        job("1MB")
+    assert job(re.search(r"(\d+MB) would do", str(refusal.value))[1])
+
+
+def test_embed_is_refused_once_for_both_its_words_and_its_svd():
+    texts = [f"{i} {i // 2}" for i in range(60_000)]
+    with pytest.raises(ValueError, match="301 components of a 60,000"):
+        vsm.embed(texts, min_count=1, memory="30MB")
+
+
+def test_the_wider_solve_for_a_repeated_value_keeps_to_the_budget():
+    values = scipy.sparse.diags_array([5] * 40 + [*np.linspace(0, 1, 12_000)])
+    with pytest.raises(ValueError, match="too small for 64 components"):
+        vsm.svd(values, 64, tol=0.01, memory="85MB")

@@ -72,3 +72,15 @@ def test_a_small_vocabulary_gives_fewer_dimensions():
 def test_bad_input(source, options, error, message):
     with pytest.raises(error, match=message):
         vsm.embed(source, **options)
+
+
+def test_counts_may_be_a_plain_array():
+    counts = vsm.word_word(vsm.Corpus.from_texts(TEXTS)).values
+    expected = vsm.embed(vsm.Matrix(counts), 5).values
+    assert_array_equal(vsm.embed(counts, 5).values, expected)
+    assert_array_equal(vsm.embed(counts.toarray(), 5).values, expected)
+
+
+def test_a_text_with_none_of_the_words_has_nothing_to_embed():
+    with pytest.raises(ValueError, match="nothing to embed"):
+        vsm.embed(vsm.Corpus.from_texts(["x"], vocabulary=["a"]), min_count=0)

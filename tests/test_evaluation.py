@@ -147,3 +147,11 @@ def test_retrieval_agrees_with_trec_eval():
     for name, score in evaluation.retrieval(index, ".", k=5, depth=30).items():
         total = sum(result[measures[name]] for result in theirs.values())
         assert (score.value, score.total) == (pytest.approx(total / len(judged)), len(judged))
+
+
+def test_the_words_of_a_test_are_stemmed_like_the_text():
+    stemmer = vsm.Tokenizer(stemmer="english")
+    corpus = vsm.Corpus.from_texts(["cherries ripen", "plums ripen"], tokenizer=stemmer)
+    Path("pairs.csv").write_text("cherry,plums,9\ncherries,ripening,1\n")
+    score = evaluation.word_pairs(vsm.Vectors(vsm.word_word(corpus)), "pairs.csv")
+    assert score == evaluation.Score(1, 2, 2)

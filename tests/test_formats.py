@@ -85,3 +85,16 @@ def test_a_bad_file_says_what_is_wrong(data, format, message):
     Path("words").write_bytes(data)
     with pytest.raises(ValueError, match=message):
         vsm.Vectors.read("words", format)
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz"])
+def test_an_export_is_compressed_as_its_name_says(suffix):
+    vsm.Vectors(VALUES, WORDS).export(f"words{suffix}")
+    assert_array_equal(KeyedVectors.load_word2vec_format(f"words{suffix}").vectors, VALUES)
+    assert vsm.Vectors.read(f"words{suffix}").labels == WORDS
+
+
+def test_binary_vectors_read_as_text_name_their_format():
+    vsm.Vectors(VALUES, WORDS).export("words", "word2vec-binary")
+    with pytest.raises(ValueError, match="word2vec-binary"):
+        vsm.Vectors.read("words")

@@ -10,5 +10,6 @@ FINDINGS = {}
 
 @pytest.mark.parametrize("target", fuzzing.SEEDS, ids=lambda target: target.__name__)
 def test_a_target_holds(target):
-    for data in [*fuzzing.SEEDS[target], *FINDINGS.get(target, [])]:
+    assert all(map(target, fuzzing.SEEDS[target]))
+    for data in FINDINGS.get(target, []):
         target(data)

@@ -83,3 +83,14 @@ def test_ctrl_c_ends_the_wait_for_a_call_that_cannot_be_cut_up():
         _parallel.aside(call)
     assert not ended.is_set()
     release.set()
+
+
+@posix_only
+def test_ctrl_c_stops_a_command_with_no_traceback_and_no_output(tmp_path):
+    command = [sys.executable, "-m", "vsm", "count", "-", "-o", tmp_path / "a.vsm"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdin.write(b"more than a pipe holds\n" * 200_000)  # so it has begun to read
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1], process.returncode) == (b"", 130)
+    assert not list(tmp_path.iterdir())

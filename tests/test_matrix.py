@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,3 +169,30 @@ def test_a_large_matrix_prints_its_corner():
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         Matrix(*arguments)
+
+
+def test_blocks_of_slices_keep_the_totals_of_the_whole():
+    whole = vsm.ppmi(Matrix.hstack({"p": SMALL, "q": SMALL}))
+    part = Matrix.hstack({"p": SMALL.select(["a"]), "q": SMALL.select(["a"], ["z"])})
+    assert vsm.ppmi(part)["a", "q:z"] == whole["a", "q:z"] == pytest.approx(np.log2(10 / 6))
+
+
+def test_slices_that_were_cut_differently_do_not_add_up():
+    with pytest.raises(ValueError, match="one slice has 'b'"):
+        SMALL.select(["a"]) + SMALL.select(["b"])
+
+
+def test_documents_cut_from_one_matrix_are_counted_once():
+    counts = vsm.term_document(Corpus.from_texts(["a b", "a c"], names=["x", "y"]))
+    total = counts.select(columns=["x"]) + counts.select(columns=["y"])
+    assert (total.total, total.prune(2).rows) == (4, ["a"])
+
+
+def test_the_built_in_sum_and_plain_arrays_add_up():
+    assert (sum([Matrix(CELLS), Matrix(CELLS)]) + np.array(CELLS))[0, 2] == 15
+
+
+def test_an_unknown_label_is_a_key_error_in_another_process_too():
+    with pytest.raises(KeyError, match="did you mean 'cherry'") as caught:
+        Matrix([[1]], ["cherry"]).top("chery")
+    assert pickle.loads(pickle.dumps(caught.value)).args == (str(caught.value),)

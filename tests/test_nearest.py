@@ -107,3 +107,16 @@ def test_columns_are_aligned_by_label():
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         vsm.nearest(np.eye(2), **options)
+
+
+@pytest.mark.parametrize("kind", [np.array, scipy.sparse.csr_array])
+def test_a_query_whose_square_vanishes(kind):
+    indices, scores = vsm.nearest(kind([[1e-170, 0]]), kind([[0, 1], [1e100, 0]]), 1, metric="dot")[
+        0
+    ]
+    assert (indices.tolist(), scores.tolist()) == ([1], [1e-170 * 1e100])
+
+
+def test_an_array_at_an_odd_address():
+    items = np.frombuffer(b"\0" + np.float64([0, 1, 3, 4]).tobytes(), offset=1).reshape(2, 2)
+    assert vsm.nearest([[1, 0]], items, 1)[0][1].tolist() == [0.6]

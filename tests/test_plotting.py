@@ -44,3 +44,8 @@ def test_too_much_to_draw_is_refused():
         plotting.heatmap(np.ones((101, 2)))
     with pytest.raises(ValueError, match="choose some"):
         plotting.words(vsm.Vectors(np.ones((201, 2))))
+
+
+def test_the_pmi_of_an_unseen_pair_is_not_drawn_as_zero():
+    ax = plotting.heatmap(vsm.pmi([[1, 0], [0, 1]]), ax=Figure().add_subplot())
+    assert [text.get_text() for text in ax.texts] == ["1", "−∞", "−∞", "1"]

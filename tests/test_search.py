@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import bm25s
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -193,3 +194,10 @@ def test_a_refused_call_changes_nothing(change, error, message):
 def test_a_name_used_twice_is_named():
     with pytest.raises(ValueError, match="'a' is there twice"):
         vsm.Index.build(["x", "y"], names=["a", "a"])
+
+
+def test_a_series_as_a_mask_is_aligned_by_name():
+    index = vsm.Index.build(["cherry pie", "plum pie", "apple pie"], names=["a", "b", "c"])
+    mask = pd.Series({"b": False, "c": True, "a": False})
+    assert [name for name, _ in index.search("pie", mask=mask)] == ["c"]
+    assert [name for name, _ in index.search("pie", mask=mask.reset_index(drop=True))] == ["b"]

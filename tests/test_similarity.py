@@ -40,3 +40,15 @@ def test_columns_are_aligned_by_label():
 def test_unlabelled_vectors_must_be_equally_long():
     with pytest.raises(ValueError, match="3 dimensions, not 2"):
         vsm.cosine([1, 2], [1, 2, 3])
+
+
+def test_token_ids_and_positions_are_labels_too():
+    corpus = vsm.Corpus.from_ids([[0, 1, 0, 1, 2], [0, 0, 0, 1], [0, 0]])
+    whole, mirrored = vsm.word_word(corpus, 1), vsm.word_word(corpus, 1, contexts=[2, 1, 0])
+    assert np.diag(vsm.cosine(whole, mirrored)).tolist() == [1, 1, 1]
+    assert vsm.cosine([0, 4, 0], mirrored)[2] == 1  # a plain array goes by position
+    wider = vsm.word_word(vsm.Corpus.from_ids([[2, 1], [3]]), 1)
+    assert vsm.cosine(whole, wider)[2, 2] == 1
+    counts = vsm.term_document(corpus)
+    weights = vsm.tfidf(counts.select([2, 1, 0]), statistics=vsm.Statistics.of(counts))
+    assert weights[2, 0] == pytest.approx(np.log10(2) * np.log10(3))

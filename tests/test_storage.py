@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import os
@@ -161,7 +162,10 @@ def test_an_index_out_of_bounds_never_reaches_a_kernel(name, member, place, valu
         (lambda manifest, arrays: manifest.update(version=99), "newer vsm"),
         (lambda manifest, arrays: manifest.update(kind="tensor"), "newer vsm"),
         (lambda manifest, arrays: manifest.update(format="other"), "not a vsm file"),
-        (lambda manifest, arrays: manifest["fields"]["tokenizer"].update(rules=99), "upgrade"),
+        (
+            lambda manifest, arrays: manifest["fields"]["tokenizer"].update(rules=99),
+            "vsm has tok.*newer",
+        ),
         (lambda manifest, arrays: arrays.pop("ids"), "lacks 'ids'"),
         (lambda manifest, arrays: arrays.update(ids=np.array([{}])), "does not match its header"),
         (lambda manifest, arrays: arrays.update(ids=arrays["ids"] * 1.0), "wrong type"),
@@ -170,3 +174,35 @@ def test_an_index_out_of_bounds_never_reaches_a_kernel(name, member, place, valu
 def test_a_file_that_cannot_be_read_says_why(change, message):
     with pytest.raises(ValueError, match=message):
         vsm.load(rewritten(OBJECTS["corpus"], change))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("corpus", lambda fields, arrays: arrays.pop("ids")),
+        ("corpus", lambda fields, arrays: fields["names"].update(size=9)),
+        ("corpus", lambda fields, arrays: fields["names"].update(type="other")),
+        ("word-word", lambda fields, arrays: fields["values"].update(shape=[7, 9])),
+        ("word-word", lambda fields, arrays: fields["settings"].update(direction="up")),
+        ("svd", lambda fields, arrays: arrays.update(s=arrays["s"][:1])),
+        ("sparse-vectors", lambda fields, arrays: fields["values"].update(layout="csc")),
+        ("index", lambda fields, arrays: arrays.pop("texts.bounds")),
+    ],
+)
+def test_a_mapped_load_checks_the_manifest_and_the_sizes_at_once(name, change):
+    path = rewritten(OBJECTS[name], lambda manifest, arrays: change(manifest["fields"], arrays))
+    with pytest.raises(ValueError, match=r"bad\.vsm is damaged"):
+        vsm.load(path, mmap=True)
+
+
+def test_a_recorded_tokenizer_is_not_replaced():
+    OBJECTS["index"].save("a.vsm")
+    with pytest.raises(ValueError, match=r"a\.vsm was read with Tokenizer\(stop_words"):
+        vsm.load("a.vsm", tokenizer=str.split)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_copies_are_read_only_too(copied):
+    corpus, matrix, svd = (copied(OBJECTS[name]) for name in ("corpus", "word-word", "svd"))
+    arrays = corpus.ids, corpus.vocabulary.counts, matrix.values.data, matrix.values.indices, svd.u
+    assert not any(array.flags.writeable for array in arrays)

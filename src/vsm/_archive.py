@@ -13,7 +13,7 @@ import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
@@ -115,6 +115,10 @@ def writing(path: FilePath) -> Iterator[Writer]:
         yield Writer(file, archive)
 
 
+class Unsuitable(ValueError):
+    """Why a sound file cannot be used. The message reads on from the file's name."""
+
+
 class _Member(NamedTuple):
     data: Array  # its bytes, not yet checked
     checksum: int
@@ -143,7 +147,7 @@ class Reader:
             manifest = json.loads(self._verified(MANIFEST).tobytes())
         self._check_format(manifest)
         with self.checking():
-            self.version, self.kind = manifest["version"], str(manifest["kind"])
+            self.kind = str(manifest["kind"])
             self.fields: Json = dict(manifest["fields"])
             self._arrays = {
                 name.removesuffix(".npy"): _view(member.data)
@@ -168,6 +172,8 @@ class Reader:
         """Turn whatever a malformed file provokes into one error that names the file."""
         try:
             yield
+        except Unsuitable as error:
+            raise ValueError(f"{self.path} {error}") from None
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             if str(error).startswith(self.path):
                 raise
@@ -180,17 +186,26 @@ class Reader:
         """Return the shape of an array, without reading it."""
         return tuple(self._arrays[name].shape)
 
-    def array(self, name: str, dtypes: Sequence[str], shape: Sequence[int | None]) -> Array:
-        """Return a read-only array, checked. In `shape`, None stands for any length."""
+    def array(
+        self, name: str, dtypes: Sequence[str], shape: Sequence[int | None]
+    ) -> Callable[[], Array]:
+        """Check an array's type and shape, in which None stands for any length.
+
+        Return a function that checks its bytes, and gives it read-only.
+        """
         array = self._arrays[name]
         sizes = zip(shape, array.shape, strict=False)
         if array.ndim != len(shape) or any(want not in (None, size) for want, size in sizes):
             raise ValueError(f"{name} has the wrong shape, {array.shape}")
         if array.dtype.name not in dtypes:
             raise ValueError(f"{name} has the wrong type, {array.dtype}")
-        self._verified(f"{name}.npy")
-        # Another ZIP tool may have repacked the file without its padding.
-        return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
+
+        def take() -> Array:
+            self._verified(f"{name}.npy")
+            # Another ZIP tool may have repacked the file without its padding.
+            return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
+
+        return take
 
     def _verified(self, name: str) -> Array:
         data, expected = self._members[name]

@@ -3,7 +3,7 @@
 import math
 import mmap
 import os
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,6 +23,26 @@ def frozen(array: _A) -> _A:
     """Make an array read-only. The kernels rely on what was checked staying as it was."""
     array.flags.writeable = False
     return array
+
+
+def restored(value: Any) -> Any:
+    """Return what pickle has rebuilt with its arrays fit for kernels again: read-only, aligned."""
+    if isinstance(value, np.ndarray):
+        return frozen(np.require(value, requirements="A"))
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(restored, value))
+    if hasattr(value, "indptr"):
+        value.data, value.indices, value.indptr = restored(
+            (value.data, value.indices, value.indptr)
+        )
+    return value
+
+
+class HoldsArrays:
+    """An object whose copies, by pickle or deepcopy, can be trusted as it is."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: restored(value) for name, value in state.items()})
 
 
 def offsets_of(sizes: Array) -> Array:

@@ -10,7 +10,7 @@ import os
 import re
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -49,6 +49,8 @@ class Budget:
         if scratch is not None and not os.path.isdir(scratch):
             raise ValueError(f"scratch must be a folder that exists, not {os.fspath(scratch)!r}")
         self._folder = scratch
+        # Given the number of words, this refuses a later stage, so that one refusal covers all.
+        self.foresee: Callable[[int], None] = lambda n_words: None
 
     def require(self, size: float, what: str, advice: str = "") -> None:
         """Refuse a job that must hold `size` bytes at once, and say which budget would do."""

@@ -3,13 +3,14 @@
 Every task is a pure function of its inputs, so Dask can redo whatever a lost worker held.
 """
 
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vsm import _core, _documents, _parallel, _sparse
-from vsm._arrays import offsets_of
+from vsm._arrays import offsets_of, restored
 from vsm._jobs import TermDocument, WordWord
 from vsm._labels import Labels, labels_for
 from vsm._parallel import Workers
@@ -126,7 +127,12 @@ class Spread:
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:
-    return dask.delayed(function, pure=False)(*arguments)
+    key = f"{function.__name__.lstrip('_')}-{uuid.uuid4().hex}"  # as the dashboard shows it
+    return dask.delayed(_call, pure=False)(function, *arguments, dask_key_name=key)
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*restored(arguments))  # an array may lie at any byte of the message it came in
 
 
 def _shared(value: Any) -> Any:

@@ -23,7 +23,7 @@ def as_counts(source: Any, workers: Workers) -> Matrix:
     if "weighting" in matrix._settings:
         raise ValueError(
             f"these are {matrix._settings['weighting']['scheme']} weights, not counts; "
-            "to weight them again all the same, pass their .values"
+            "to weight them again all the same, pass their .values in Python"
         )
     values = matrix._values.data
     if not len(values) or matrix._counted_here:
@@ -45,6 +45,11 @@ class Documents:
     def __init__(self, counts: Any, words: str | None, workers: Workers) -> None:
         self._matrix = as_counts(counts, workers)
         recorded = self._matrix._settings.get("words")
+        if words is None and self._matrix._settings.get("counts") == "word-word":
+            raise ValueError(
+                "this weighting is for term-document counts, and these are word-word ones; "
+                "to take contexts for documents, set words to rows"
+            )
         if words is None and recorded is None:
             raise ValueError(
                 "say where the words are: words='rows', or words='columns' as in scikit-learn"

@@ -34,7 +34,7 @@ def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
     if format == "projector":
         _write_projector(Path(path), words, values)
         return
-    with _archive.replacing(path) as file:
+    with _archive.replacing(path) as raw, _files.packing(raw, os.fspath(path)) as file:
         if format != "glove":
             file.write(b"%d %d\n" % values.shape)
         rows = _binary_rows(values) if format == "word2vec-binary" else _text_rows(values, b" ")
@@ -112,13 +112,18 @@ def _sizes(name: str, header: bytes) -> tuple[int, int]:
     return int(sizes[1]), int(sizes[2])
 
 
+def _filled_lines(name: str, decoder: _files.Decoder) -> Iterator[tuple[int, bytes]]:
+    """Yield numbered lines. Bytes split at ASCII spaces only, so a word may hold any other."""
+    try:
+        for number, line in enumerate(decoder.lines(name), 1):
+            if (encoded := line.encode("utf-8", "surrogatepass")).strip():
+                yield number, encoded
+    except ValueError as error:
+        raise ValueError(f"{error}. Or its format may be word2vec-binary") from None
+
+
 def _read_text(name: str, format: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
-    # Bytes split at ASCII spaces only, so a word may hold any other.
-    encoded = (
-        line.encode("utf-8", "surrogatepass")
-        for line in _files.Decoder(encoding, errors).lines(name)
-    )
-    lines: Iterator[tuple[int, bytes]] = (item for item in enumerate(encoded, 1) if item[1].strip())
+    lines = _filled_lines(name, _files.Decoder(encoding, errors))
     first = next(lines, None)
     if first is None:
         return

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vsm import _checks, _sparse, _windows
-from vsm._arrays import frozen
+from vsm._arrays import HoldsArrays, frozen
 from vsm._labels import Labels
 from vsm._parallel import Workers
 from vsm._sparse import Block
@@ -40,7 +40,7 @@ class TermDocument:
         return _counted(Matrix._of(values, words, names, settings))
 
 
-class WordWord:
+class WordWord(HoldsArrays):
     """The options of `word_word`."""
 
     def __init__(

@@ -50,14 +50,20 @@ def allowed_residual(tol: float) -> float:
     return min(4 * tol, math.sqrt(tol / 50))
 
 
-def largest(operator: Operator, k: int, tol: float, seed: int) -> Eigenpairs:
-    """Return the k largest eigenpairs of the Gram matrix of the shorter side."""
+def largest(
+    operator: Operator, k: int, tol: float, seed: int, require: Callable[[int], None]
+) -> Eigenpairs:
+    """Return the k largest eigenpairs of the Gram matrix of the shorter side.
+
+    `require` may refuse the memory for blocks of a width.
+    """
     transposed, size = operator.shape[1] < operator.shape[0], min(operator.shape)
 
     def gram(block: Array) -> Array:
         return operator.gram_times(block, transposed)
 
     def solve(width: int) -> Eigenpairs:
+        require(width)
         most = capacity(k, width) + width
         check_fits("the SVD", (size, min(size, most)), operator.dtype, "ask for fewer components")
         if size <= most + width:

@@ -9,16 +9,18 @@ from typing import Any, overload
 import numpy as np
 
 from vsm import _intern
+from vsm._arrays import HoldsArrays
 from vsm._types import Array, Integers, Label, Packed
 
 
-class Labels(Sequence[Any]):
+class Labels(HoldsArrays, Sequence[Any]):
     """A read-only sequence with fast lookup, equal to a list of the same labels.
 
     Strings are held as packed UTF-8, and become Python objects only when they are asked for.
     """
 
     _source: range | list[int] | Packed
+    _bare = False  # those of a plain array, which has none of its own
 
     def __init__(self, labels: Iterable[Label], what: str = "labels") -> None:
         if isinstance(labels, Labels):
@@ -47,6 +49,23 @@ class Labels(Sequence[Any]):
         labels = Labels.__new__(Labels)
         labels._source = source
         return labels
+
+    @classmethod
+    def _none(cls, size: int) -> "Labels":
+        """Return what stands in for the labels of a plain array's axis."""
+        labels = cls._of(range(size))
+        labels._bare = True
+        return labels
+
+    def _aligns_with(self, other: "Labels") -> bool:
+        """Say whether two axes are matched by label, rather than by position."""
+        if self._bare or other._bare:
+            return False
+        if self._positional and other._positional:
+            return hasattr(self, "counts") and hasattr(other, "counts")  # both are token ids
+        if self._positional or other._positional:  # a slice by position keeps those as its labels
+            return not (self._packed or other._packed) and bool((self._find(other) >= 0).any())
+        return True
 
     def _check_distinct(self, what: str) -> None:
         repeats = np.flatnonzero(self._find(self) != np.arange(len(self)))
@@ -96,6 +115,9 @@ class Labels(Sequence[Any]):
         """Return the position here of each of the other labels, or -1."""
         if other._packed:
             return self._table.look_up(*other._packed).astype(np.int64)
+        if self._positional and other._positional:
+            places = np.arange(len(other), dtype=np.int64)
+            return np.where(places < len(self), places, -1)
         return np.fromiter(map(self._place, other), np.int64, len(other))
 
     def _locate(self, labels: Iterable[Label], what: str) -> Integers:
@@ -103,7 +125,7 @@ class Labels(Sequence[Any]):
         wanted = Labels(labels, what)
         places = self._find(wanted)
         if len(places) and places.min() < 0:
-            raise self._unknown(wanted[int(places.argmin())])
+            raise UnknownLabel(wanted[int(places.argmin())], self)
         return places
 
     def _take(self, places: Array) -> "Labels":
@@ -121,21 +143,11 @@ class Labels(Sequence[Any]):
             )
         return Labels([*self, *other._take(np.flatnonzero(self._find(other) < 0))])
 
-    def _unknown(self, label: object) -> KeyError:
-        message = f"unknown label {label!r}"
-        if isinstance(label, str) and self._packed:
-            close = difflib.get_close_matches(label[:100].lower(), self._items, cutoff=0.7)
-            if close:
-                message += f"; did you mean {' or '.join(map(repr, close))}?"
-        elif len(self):
-            message += f"; the labels are like {self[0]!r}"
-        return KeyError(message)
-
     def index(self, label: Label) -> int:  # type: ignore[override]
         """Return the position of a label, or raise a KeyError that suggests close spellings."""
         place = self._place(label)
         if place < 0:
-            raise self._unknown(label)
+            raise UnknownLabel(label, self)
         return place
 
     def __len__(self) -> int:
@@ -189,13 +201,42 @@ class Labels(Sequence[Any]):
         return f"{type(self).__name__}([{shown}{rest}])"
 
 
+class UnknownLabel(KeyError):
+    """A KeyError that suggests close spellings. Those take a while, so only if it is read."""
+
+    def __init__(self, label: object, labels: Labels) -> None:
+        self._label, self._labels = label, labels
+
+    @cached_property
+    def args(self) -> tuple[str]:  # type: ignore[override]
+        """The message."""
+        label, labels = self._label, self._labels
+        message = f"unknown label {label!r}"
+        if isinstance(label, str) and labels._packed:
+            close = difflib.get_close_matches(label[:100].lower(), labels._items, cutoff=0.7)
+            if close:
+                message += f"; did you mean {' or '.join(map(repr, close))}?"
+        elif len(labels):
+            message += f"; the labels are like {labels[0]!r}"
+        return (message,)
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+    def __repr__(self) -> str:
+        return repr(KeyError(*self.args))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeyError, self.args
+
+
 def labels_for(labels: Iterable[Label] | None, size: int, what: str, of: str) -> Labels:
     """Return the labels of an axis of this size; by default, its positions."""
     if labels is None:
         return Labels(range(size))
     if isinstance(labels, Set):
         raise TypeError(f"{what} must have an order, which a set has not; pass a list")
-    result = labels if isinstance(labels, Labels) else Labels(labels, what)
+    result = labels if isinstance(labels, Labels) and not labels._bare else Labels(labels, what)
     if len(result) != size:
         raise ValueError(f"{what} has {len(result):,} labels for {size:,} {of}")
     return result

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from vsm import _blas, _cpu, _parallel, _postings, _rows, _sparse, _table, _topk
-from vsm._arrays import offsets_of
+from vsm._arrays import HoldsArrays, offsets_of
 from vsm._parallel import Workers
 from vsm._types import Array, Floats, Integers
 
@@ -39,7 +39,7 @@ class _Heaps(NamedTuple):
     sizes: Integers
 
 
-class Items:
+class Items(HoldsArrays):
     """Rows that can be searched, by cosine or by dot product, from any number of threads."""
 
     _batch: int  # how many queries make one task
@@ -61,7 +61,7 @@ class Items:
     def search(self, queries: Any, request: Request, workers: Workers, title: str = "") -> Found:
         """Search for each row of `queries`. For cosines, they must come at length 1."""
         n_queries = queries.shape[0]
-        own = np.full(n_queries, -1) if request.own is None else request.own
+        own = np.full(n_queries, -1 if request.own is None else request.own, np.int64)
         depth = min(_FIRST_DEPTH if request.k is None else request.k, self._size)
         if not depth or not n_queries:
             return Found(np.zeros(0, np.int64), np.zeros(0), np.zeros(n_queries + 1, np.int64))

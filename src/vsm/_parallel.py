@@ -30,6 +30,7 @@ MAX_THREADS = 1024
 _PER_THREAD = 24_000_000  # its chunks or blocks, on their way
 _PER_WORD = 200  # its spelling's place, its slot in a table, and its entries in a dozen arrays
 _PER_WORD_AND_THREAD = 50  # in accumulators, and in the longest row
+_MANY_WORDS = 100_000  # what a refusal allows for, before any text is read
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -95,7 +96,8 @@ class Workers:
         self.threads = thread_count(n_jobs)
         self.progress = _checks.flag("progress", progress)
         self.budget = memory if isinstance(memory, Budget) else Budget(memory, scratch)
-        self.room_beside(0, 0)
+        if self.holds(0, 0):  # or else the job refuses it, once it knows what would do
+            self.room_beside(0, 0)
 
     @property
     def options(self) -> Json:
@@ -119,8 +121,11 @@ class Workers:
         if not self.budget.limited:
             return self.budget.usable
         need = self._need(n_words, n_bytes)
-        what = f"a vocabulary of {n_words:,} words" if n_words else "any job"
-        self.budget.require(need, what, "raise min_count" if n_words else "")
+        if n_words:
+            self.budget.require(need, f"a vocabulary of {n_words:,} words", "raise min_count")
+        elif not self.holds(0, 0):
+            what = f"any text, let alone one of {_MANY_WORDS:,} distinct words"
+            self.budget.require(self._need(_MANY_WORDS, 10 * _MANY_WORDS), what)
         room, each = self.budget.usable - need, _PER_THREAD + _PER_WORD_AND_THREAD * n_words
         self.threads = min(self.threads, 1 + int(room / 3 / each))
         return room - (self.threads - 1) * each + (_PER_THREAD + _PER_WORD * n_words) / 4

@@ -1,12 +1,13 @@
 """The steps of `embed`, from its checked options to the vectors."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 import scipy.sparse
 
 from vsm import _checks, _jobs, _parallel, _solvers, _sparse, decomposition
+from vsm._budget import Budget
 from vsm._labels import Labels
 from vsm._parallel import Workers
 from vsm._sparse import Block
@@ -57,15 +58,24 @@ class Recipe:
         self.drop = _checks.integer("drop", self.drop, 0)
         self.tol = _checks.positive("tol", self.tol, 0.5)
 
+    @classmethod
+    def of(cls, options: Json) -> "Recipe":
+        """Take those of the options that are a recipe's."""
+        return cls(**{field.name: options[field.name] for field in fields(cls)})
+
+    def announce(self, budget: Budget) -> None:
+        """Have a budget that cannot hold the SVD refused as soon as the words are counted."""
+        budget.foresee = lambda n_words: self._require_for(n_words, Workers(1, memory=budget))
+
     def of_text(
         self, count: Callable[..., Matrix], words: Vocabulary, source: Json, workers: Workers
     ) -> Vectors:
         """Make vectors. `count` is `word_word` on the text, and `source` has its settings."""
         sides = ["left", "right"] if self.narrow_weight else []
-        self._require((len(words), len(words) * (1 + len(sides))), workers)
+        self._require_for(len(words), workers)
 
         def blocks() -> Iterator[Sparse]:
-            threshold = self.subsample and max(self.subsample, _NEVER_THINNED / words._total)
+            threshold = self.subsample and max(self.subsample, _NEVER_THINNED / (words._total or 1))
             wide = {"decay": self.decay, "subsample": threshold, "seed": self.seed}
             yield self._weigh(count(self.window, close_gaps=True, dtype="f4", **wide), workers)
             for side in sides:
@@ -79,11 +89,13 @@ class Recipe:
     def of_counts(self, counts: Matrix, workers: Workers) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
         if "weighting" in counts._settings:
-            raise ValueError("embed takes counts, not weights; for these, use svd(...).vectors()")
+            raise ValueError(
+                "embed takes counts, not weights; in Python, svd(...).vectors() takes these"
+            )
         if "words" in counts._settings:
             raise ValueError(
                 "embed takes word-word counts, not term-document ones; "
-                "for these, use svd(tfidf(...)).vectors()"
+                "in Python, svd(tfidf(...)).vectors() takes these"
             )
         counts = counts._prune(self.min_count, workers)
         self._require(counts.shape, workers)
@@ -93,6 +105,9 @@ class Recipe:
         options = {name: value for name, value in asdict(self).items() if name not in _COUNTING}
         values, settings = _side_by_side([weights], [1], emphases, workers), counts._settings
         return self._reduce(values, counts.rows, settings | {"embed": options}, workers)
+
+    def _require_for(self, n_words: int, workers: Workers) -> None:
+        self._require((n_words, n_words * (3 if self.narrow_weight else 1)), workers)
 
     def _require(self, shape: tuple[int, int], workers: Workers) -> None:
         k = min(self.dim + self.drop, *shape)

@@ -1,6 +1,7 @@
 """The ways to compute an SVD. Each returns U, the singular values in falling order, and V."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,12 +87,12 @@ def _dense_svd(dense: Array) -> tuple[Array, Array, Array]:
 
 
 def require_krylov(
-    shape: tuple[int, int], k: int, dtype: DTypeLike, need_v: bool, workers: Workers
+    shape: tuple[int, int], k: int, dtype: DTypeLike, need_v: bool, workers: Workers, width: int = 0
 ) -> None:
     """Refuse a budget that cannot hold the basis, the panels and the result."""
-    width, (short, long) = panel_width(dtype), sorted(shape)
+    width, (short, long) = width or panel_width(dtype), sorted(shape)
     basis = min(_krylov.capacity(k, width) + width, short)
-    solving = short * (basis + k + 6 * width) + long * width
+    solving = short * (basis + k + 6 * width) + long * panel_width(dtype)
     finishing = (short + long) * (k + width) * (1 if need_v else 0)
     small = 5 * 8 * (basis + width) ** 2  # T, and LAPACK's room to solve it
     size = np.dtype(dtype).itemsize * max(solving, finishing) + small + _PER_LINE * (short + long)
@@ -107,9 +108,12 @@ def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
     """Return k components by our block Lanczos. Without `need_v`, V may have no rows."""
     with _blas.threads(1):
         for dtype in dict.fromkeys([problem.dtype, np.float64]):
-            require_krylov(problem.values.shape, k, dtype, need_v, problem.workers)
+            require = partial(
+                require_krylov, problem.values.shape, k, dtype, need_v, problem.workers
+            )
+            require()
             operator = Operator(problem.values, dtype, problem.factor, problem.workers)
-            squares, short = _krylov.largest(operator, k, problem.tol, problem.seed)
+            squares, short = _krylov.largest(operator, k, problem.tol, problem.seed, require)
             # Rounding goes with the largest value. If it drowns the smallest, use more digits.
             if (
                 _krylov.noise(dtype) * squares[0]

@@ -13,17 +13,16 @@ import scipy.sparse
 from numpy.typing import DTypeLike
 
 from vsm import _core, _parallel, _products, _weigh
-from vsm._archive import Reader, Writer
 from vsm._arrays import Growing, frozen, offsets_of
 from vsm._budget import UNLIMITED, Budget, Spill
 from vsm._parallel import Workers
-from vsm._types import Array, Floats, Integers, Json, Sparse
+from vsm._types import Array, Floats, Integers, Sparse
 
 MAX_INT32 = 2**31 - 1
 VALUE_TYPES = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 VALUE_TYPES += ["float32", "float64"]
 
-_CLASSES = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
+CLASSES = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
 
 
 class Block(NamedTuple):
@@ -63,7 +62,7 @@ def assemble(
     values: Array, indices: Array, indptr: Array, shape: tuple[int, int], layout: str
 ) -> Sparse:
     """Wrap arrays that are known to be in order, without copying them."""
-    array = _CLASSES[layout](narrowed(values, indices, indptr, max(shape)), shape=shape)
+    array = CLASSES[layout](narrowed(values, indices, indptr, max(shape)), shape=shape)
     array.has_canonical_format = True
     for part in (array.data, array.indices, array.indptr):
         frozen(part)
@@ -219,7 +218,7 @@ def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -
     indices = index_places.astype(np.int32 if n_indices <= MAX_INT32 else np.int64)[indices]
     kept = np.flatnonzero(indices >= 0)
     parts = values[kept], indices[kept], np.searchsorted(kept, indptr)
-    return adopt(_CLASSES[array.format](parts, shape=shape))
+    return adopt(CLASSES[array.format](parts, shape=shape))
 
 
 def taken(array: Sparse, rows: Array | None, columns: Array | None, workers: Workers) -> Sparse:
@@ -265,12 +264,12 @@ def canonical(array: Sparse, dtype: DTypeLike) -> Sparse:
     elif array.format == "bsr":
         n_lines, n_indices = np.array(array.shape) // array.blocksize
         check_structure(array.indptr, array.indices, len(array.data), n_lines, n_indices)
-    if array.format not in _CLASSES:
+    if array.format not in CLASSES:
         array = array.tocsr()
     check_structure(array.indptr, array.indices, len(array.data), *oriented(array, *array.shape))
     size = array.indptr[-1]
     parts = array.data[:size].astype(dtype), array.indices[:size].copy(), array.indptr.copy()
-    result = _CLASSES[array.format](parts, shape=array.shape)
+    result = CLASSES[array.format](parts, shape=array.shape)
     result.sum_duplicates()
     result.eliminate_zeros()
     return adopt(result)
@@ -288,26 +287,3 @@ def check_structure(indptr: Array, indices: Array, size: int, n_lines: int, n_in
     if len(used) and (used.min() < 0 or used.max() >= n_indices):
         wrong = used.min() if used.min() < 0 else used.max()
         raise ValueError(f"the sparse array has the index {wrong}, out of range for {n_indices}")
-
-
-def write(file: Writer, name: str, array: Sparse) -> Json:
-    """Write a canonical array, and return its entry in the manifest."""
-    for part in ("data", "indices", "indptr"):
-        file.array(f"{name}.{part}", getattr(array, part))
-    return {"layout": array.format, "shape": [int(size) for size in array.shape]}
-
-
-def read(file: Reader, name: str, record: Json) -> Sparse:
-    """Read an array, and check that it is canonical."""
-    layout, (n_rows, n_columns) = record["layout"], (len(range(n)) for n in record["shape"])
-    n_lines, n_indices = {"csr": (n_rows, n_columns), "csc": (n_columns, n_rows)}[layout]
-    values = file.array(f"{name}.data", VALUE_TYPES, [None])
-    indices = file.array(f"{name}.indices", ["int32", "int64"], [len(values)])
-    indptr = file.array(f"{name}.indptr", [indices.dtype.name], [n_lines + 1])
-    check_structure(indptr, indices, len(values), n_lines, n_indices)
-    array = _CLASSES[layout]((values, indices, indptr), shape=(n_rows, n_columns))
-    if indptr[-1] != len(values) or not array.has_canonical_format:
-        raise ValueError(f"the indices of {name} are out of order")
-    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
-        raise ValueError(f"{name} is not finite")
-    return adopt(array)

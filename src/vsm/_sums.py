@@ -124,12 +124,16 @@ def add(first: Table, second: Table, append: bool) -> Table:
     rows = _merged(first.rows, second.rows)
     if append:
         columns = _appended(first.columns, second.columns)
-        second = second._replace(columns=columns._take(np.arange(len(first.columns), len(columns))))
     elif first.columns is first.rows and second.columns is second.rows:
         columns = rows
     else:
         columns = _merged(first.columns, second.columns)
-    a, b = (spread(table, rows, columns) for table in (first, second))
+    a = spread(first, rows, columns)
+    if append:
+        places = np.arange(len(first.columns), len(columns))
+        b = _sparse.placed(second.values, rows._find(second.rows), places, a.shape)
+    else:
+        b = spread(second, rows, columns)
     if a.dtype.kind != "f" and b.dtype.kind != "f":
         peaks = (max(int(x.data.max(initial=0)), -int(x.data.min(initial=0))) for x in (a, b))
         if sum(peaks) >= 2**63:
@@ -140,15 +144,34 @@ def add(first: Table, second: Table, append: bool) -> Table:
     return table
 
 
+def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
+    """Refuse a slice that has left out counts which belong in a sum."""
+    for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
+        lost = np.flatnonzero((own._find(labels) < 0) & (margin.at(labels) != 0))
+        if len(lost):
+            raise ValueError(
+                f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
+                "add the whole matrices, and then select"
+            )
+
+
+def _added(a: Margin, b: Margin) -> Margin:
+    labels = a.labels._union(b.labels)
+    return Margin(labels, frozen(a.at(labels) + b.at(labels)))
+
+
 def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
     """Add the totals of two matrices, as `add` does their cells."""
-
-    def added(a: Margin, b: Margin) -> Margin:
-        labels = a.labels._union(b.labels)
-        return Margin(labels, frozen(a.at(labels) + b.at(labels)))
-
     if not append:
-        return added(first[0], second[0]), added(first[1], second[1])
+        return _added(first[0], second[0]), _added(first[1], second[1])
     documents = _appended(first[1].labels, second[1].labels)
     sums = frozen(np.concatenate([first[1].sums, second[1].sums]))
-    return added(first[0], second[0]), Margin(documents, sums)
+    return _added(first[0], second[0]), Margin(documents, sums)
+
+
+def stack_margins(blocks: dict[str, Margins]) -> Margins:
+    """Return the totals of matrices side by side."""
+    rows, columns = zip(*blocks.values(), strict=True)
+    labels = [f"{name}:{label}" for name, whole in blocks.items() for label in whole[1].labels]
+    sums = frozen(np.concatenate([margin.sums for margin in columns]))
+    return reduce(_added, rows), Margin(Labels(labels, "the joined columns"), sums)

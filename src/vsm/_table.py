@@ -31,7 +31,7 @@ class Table(NamedTuple):
     def aligned(self, columns: Labels, what: str) -> Any:
         """Return the values under other columns: by label if both sides have labels."""
         n_rows, width = self.values.shape
-        if self.columns._positional or columns._positional:
+        if not self.columns._aligns_with(columns):
             if width != len(columns):
                 raise ValueError(f"{what} has {width:,} dimensions, not {len(columns):,}")
             return self.values
@@ -59,8 +59,8 @@ def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
         raise ValueError(f"{what} must have 2 dimensions, not {values.ndim}")
     if is_vector:
         values = values.reshape(1, values.shape[0])
-    values = _sparse.canonical(values, dtype) if is_sparse else values.astype(dtype, copy=False)
-    axes = [Labels(range(size)) for size in values.shape]
+    values = _sparse.canonical(values, dtype) if is_sparse else np.require(values, dtype, "A")
+    axes = [Labels._none(size) for size in values.shape]
     if hasattr(source, "iloc"):
         for axis, index in zip((1,) if is_vector else (0, 1), source.axes, strict=True):
             if not np.array_equal(index, np.arange(len(index))):

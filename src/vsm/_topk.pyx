@@ -8,7 +8,8 @@ Nothing here checks its arguments. vsm._neighbours does, and supplies every buff
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
@@ -338,7 +339,7 @@ cdef class Postings:
         cdef int64_t[::1] leading_items = np.empty(k, np.int64)
         cdef Term *terms = <Term *> &room[0]
         cdef Best best, leaders = Best(&leading_sums[0], &leading_items[0], 0, k, 0)
-        cdef double length
+        cdef double length, peak
         self.mask, self.cosine = NULL, cosine
         if mask is not None:
             self.mask = &mask[0]
@@ -346,11 +347,13 @@ cdef class Postings:
             for query in range(sizes.shape[0]):
                 best = Best(&scores[query, 0], &found[query, 0], 0, k, threshold)
                 start, stop, self.own = query_indptr[query], query_indptr[query + 1], own[query]
-                length = 0
+                length, peak = 0, DBL_MIN  # over the peak, the squares cannot all vanish
                 for i in range(start, stop):
                     self.query[query_terms[i]] = query_values[i]
-                    length += query_values[i] * query_values[i]
-                length = sqrt(length)
+                    peak = max(peak, fabs(query_values[i]))
+                for i in range(start, stop):
+                    length += (query_values[i] / peak) * (query_values[i] / peak)
+                length = peak * sqrt(length)
                 n_terms = 0
                 if length > 0:
                     n_terms = self.plan(

@@ -6,7 +6,7 @@ double whatever they are stored in. vsm.weighting checks the arguments and suppl
 """
 
 from libc.math cimport INFINITY, fabs, log, log2, log10, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
 cdef extern from * nogil:  # Cython's own hints for the layout of branches
@@ -66,9 +66,9 @@ tabulate()
 
 cdef inline bint is_small(count_t count) noexcept nogil:
     if count_t is int64_t:
-        return count < SMALL
+        return <uint64_t> count < SMALL
     else:
-        return count < SMALL and count == <int> count
+        return 0 <= count < SMALL and count == <int> count
 
 
 def sum_lines(

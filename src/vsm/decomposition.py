@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _checks, _solvers, _sparse, _stored, _table
+from vsm import _checks, _parts, _solvers, _sparse, _stored, _table
 from vsm._archive import Reader, Writer
 from vsm._arrays import check_fits, frozen
 from vsm._budget import Size
@@ -144,18 +144,18 @@ class SVD(_stored.Stored):
             "energy": self._energy,
         }.items():
             file.array(name, array)
-        return {**_stored.write_axes(file, self._rows, self._columns), "settings": self._settings}
+        return {**_parts.write_axes(file, self._rows, self._columns), "settings": self._settings}
 
     def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
         (n_rows, k), (n_columns, _) = file.shape("u"), file.shape("v")
         _checks.integer("the number of components", k, 1)
         return {
-            **_stored.read_axes(file, fields, (n_rows, n_columns), self),
-            "_u": lambda: _stored.read_floats(file, "u", [n_rows, k]),
-            "_s": lambda: _stored.read_floats(file, "s", [k]),
-            "_v": lambda: _stored.read_floats(file, "v", [n_columns, k]),
-            "_energy": lambda: _stored.read_floats(file, "energy", [k]),
-            "_settings": lambda: dict(fields["settings"]),
+            **_parts.read_axes(file, fields, (n_rows, n_columns), self),
+            "_u": _parts.read_floats(file, "u", [n_rows, k]),
+            "_s": _parts.read_floats(file, "s", [k]),
+            "_v": _parts.read_floats(file, "v", [n_columns, k]),
+            "_energy": _parts.read_floats(file, "energy", [k]),
+            "_settings": _parts.read_settings(fields),
         }
 
 

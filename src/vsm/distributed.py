@@ -8,7 +8,6 @@ to this process, which collects the result.
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import fields
 from typing import Any
 
 from vsm import counting, embedding
@@ -84,7 +83,7 @@ def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> 
     'plum'
     """
     options = _with_defaults(options | {"dim": dim}, embedding.embed)
-    recipe = Recipe(**{field.name: options[field.name] for field in fields(Recipe)})
+    recipe = Recipe.of(options)
     is_given = options["vocabulary"] is not None
     spread, _ = _spread(texts, client, options | ({"min_count": 1} if is_given else {}))
     if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):

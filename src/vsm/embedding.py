@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+import numpy as np
+import scipy.sparse
+
 from vsm._budget import Size
 from vsm._parallel import Workers
 from vsm._recipe import Recipe
@@ -50,7 +53,7 @@ def embed(
 
     Parameters
     ----------
-    source : iterable of str, Corpus, or Matrix
+    source : iterable of str, Corpus, Matrix or array
         Texts, or word-word counts. Counts take the place of all three matrices, so the options
         from `window` to `narrow_weight` do not apply to them.
     dim : int
@@ -103,12 +106,15 @@ def embed(
         tol=tol,
     )
     workers = Workers(n_jobs, progress, memory, scratch)
+    if scipy.sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2):
+        source = Matrix(source)
     is_read = isinstance(source, Corpus | Matrix)
     if is_read and tokenizer not in (None, getattr(source, "tokenizer", None)):
         raise ValueError(f"tokenizer is for texts, and this {type(source).__name__} is tokenized")
     if isinstance(source, Matrix):
         return recipe.of_counts(source, workers)
     if not isinstance(source, Corpus):
+        recipe.announce(workers.budget)
         source = Corpus.from_texts(
             source, tokenizer=tokenizer, min_count=min_count, **workers.options
         )

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vsm import _checks, _judgements, _parallel, _rows
+from vsm import _blas, _checks, _judgements, _parallel, _rows
+from vsm._parallel import Workers
 from vsm._types import Array, FilePath, Integers
 from vsm.search import Index
+from vsm.text.tokenizer import Tokenizer, _restore
 from vsm.vectors import _ANALOGY_METHODS, Vectors, _multiplicative
 
 __all__ = ["Score", "analogies", "retrieval", "word_pairs"]
@@ -64,7 +66,7 @@ def word_pairs(
     Parameters
     ----------
     vectors : Vectors
-        The model.
+        The model. If its text was stemmed, so are the words of the test.
     path : path
         A table with two words and a score on each line.
     max_words : int, optional
@@ -105,6 +107,8 @@ def analogies(
     ignore_case: bool = True,
     method: str = "additive",
     encoding: str = "utf-8",
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Score:
     """Return the share of questions "a b c d" for which `Vectors.analogy` puts d first.
 
@@ -116,6 +120,8 @@ def analogies(
         Four words on each line. A line such as ": capitals" starts a section.
     method : {"additive", "multiplicative"}
         As in `Vectors.analogy`.
+    n_jobs, progress
+        As in `vsm.nearest`.
 
     Examples
     --------
@@ -131,7 +137,8 @@ def analogies(
     places = np.array([words.find(question.words) for question in questions])
     covered = places.min(axis=1) >= 0
     right = np.zeros(len(questions), bool)
-    right[covered] = _answers(words, places[covered, :3], method) == places[covered, 3]
+    workers = Workers(n_jobs, progress)
+    right[covered] = _answers(words, places[covered, :3], method, workers) == places[covered, 3]
 
     def score(part: list[int] | slice, sections: Mapping[str, Score]) -> Score:
         n = int(covered[part].sum())
@@ -144,7 +151,14 @@ def analogies(
 
 
 def retrieval(
-    index: Index, folder: FilePath, *, k: int = 10, depth: int = 1000, split: str = "test"
+    index: Index,
+    folder: FilePath,
+    *,
+    k: int = 10,
+    depth: int = 1000,
+    split: str = "test",
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> dict[str, Score]:
     """Return the means of "ndcg", "map" and "recall" over the judged queries of a collection.
 
@@ -165,6 +179,8 @@ def retrieval(
         The hits that count for average precision and recall.
     split : str
         The name of the file in qrels.
+    n_jobs, progress
+        As in `vsm.nearest`.
 
     Examples
     --------
@@ -180,7 +196,9 @@ def retrieval(
     queries = _judgements.queries(os.fspath(folder), split)
     if {name for query in queries for name in query.grades}.isdisjoint(map(str, index.names)):
         raise ValueError("no judged document is in the index; name its documents by their _id")
-    runs = index.search_many([query.text for query in queries], max(k, depth))
+    runs = index.search_many(
+        [query.text for query in queries], max(k, depth), n_jobs=n_jobs, progress=progress
+    )
     values = np.array(
         [
             _measures(
@@ -220,20 +238,27 @@ class _Words:
         # For each vector, the first one whose word is spelled alike.
         self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
         self._values = vectors.values
+        split = _restore(vectors._settings.get("tokenizer"), None)
+        self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
 
     def find(self, words: tuple[str, ...] | list[str]) -> list[int]:
-        return [self._places.get(self._key(word), -1) for word in words]
+        return [self._places.get(self._key(self._stemmed(word)), -1) for word in words]
+
+    def _stemmed(self, word: str) -> str:
+        tokens = self._stem(word) if self._stem else []
+        return tokens[0] if len(tokens) == 1 else word
 
     def unit(self, places: Integers) -> Array:
         rows: Array = _rows.unit(self._values[places, :])
         return rows
 
 
-def _answers(words: _Words, questions: Integers, method: str) -> Integers:
+def _answers(words: _Words, questions: Integers, method: str, workers: Workers) -> Integers:
     """Return the best word for each row (a, b, c), other than those three."""
     answers = np.full(len(questions), -1)
     candidates = words.unit(np.arange(len(words.firsts)))
-    for batch in _parallel.spans(len(questions), _BATCH):
+
+    def answer(batch: slice) -> None:
         # Questions share their words, so each word's cosines are taken once for a batch.
         asked, rows = np.unique(questions[batch], return_inverse=True)
         product = words.unit(asked) @ candidates.T
@@ -246,4 +271,7 @@ def _answers(words: _Words, questions: Integers, method: str) -> Integers:
                 scores[spellings[row]] = -np.inf
             if scores[best := scores.argmax()] > -np.inf:
                 answers[i] = words.firsts[best]
+
+    with _blas.threads(1):
+        workers.run(answer, _parallel.spans(len(questions), _BATCH), "answering")
     return answers

@@ -1,15 +1,15 @@
 """A sparse matrix with labels, that knows how it was made."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 
-from vsm import _checks, _display, _sparse, _stored, _sums, _table
+from vsm import _checks, _display, _parts, _sparse, _stored, _sums, _table
 from vsm._archive import Reader, Writer
-from vsm._arrays import check_fits, frozen
+from vsm._arrays import check_fits
 from vsm._labels import Labels, labels_for
 from vsm._parallel import Workers
 from vsm._sums import Margin, Margins
@@ -119,7 +119,11 @@ class Matrix(_stored.Stored):
         if any("weighting" in part._settings for part in parts.values()):
             settings["weighting"] = {"scheme": "blocks"}
         values = _sparse.adopt(scipy.sparse.csr_array(values))
-        return cls._of(values, rows, Labels(columns, "the joined columns"), settings)
+        whole = None
+        if any(part._whole for part in parts.values()):
+            margins = {name: part._margins(Workers(None)) for name, part in parts.items()}
+            whole = _sums.stack_margins(margins)
+        return cls._of(values, rows, Labels(columns, "the joined columns"), settings, whole)
 
     @property
     def values(self) -> Sparse:
@@ -266,24 +270,35 @@ class Matrix(_stored.Stored):
             workers,
         )
 
-    def __add__(self, other: "Matrix") -> "Matrix":
+    def __add__(self, other: Any) -> "Matrix":
         """Add counts, aligned by label. Documents are appended, never merged."""
-        if not isinstance(other, Matrix):
+        if not isinstance(other, Matrix | np.ndarray) and not scipy.sparse.issparse(other):
             return NotImplemented
+        other = _as_matrix(other, "the other term")
         settings = _sums.joint_settings(self._settings, other._settings)
         if settings.get("words") == "columns":
             return self.T._add(other.T, {**settings, "words": "rows"}).T
         return self._add(other, settings)
 
+    def __radd__(self, other: int) -> "Matrix":
+        """Let the built-in `sum` start from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
     def _add(self, other: "Matrix", settings: Json) -> "Matrix":
         append = "words" in settings
         table = _sums.add(self._as_table(), other._as_table(), append)
-        whole = None
-        if self._whole or other._whole:
-            both = [(m._columns, m._margins(Workers(None))) for m in (self, other)]
+        if not self._whole and not other._whole:
+            return self._of(table.values, table.rows, table.columns, settings)
+        parts = [(m._as_table(), m._margins(Workers(None))) for m in (self, other)]
+        if append and any(part.columns != whole[1].labels for part, whole in parts):
             # Documents cut from one matrix share its totals, which must not be counted twice.
-            if not append or all(columns == whole[1].labels for columns, whole in both):
-                whole = _sums.add_margins(both[0][1], both[1][1], append)
+            sums = _sums.margins(table, Workers(None))[0].sums
+            words = Vocabulary(table.rows, np.rint(sums).astype(np.int64))
+            return self._of(table.values, words, table.columns, settings)
+        if not settings.get("pruned"):
+            for part, whole in parts:
+                _sums.check_cut(part, whole[: 2 - append], table)
+        whole = _sums.add_margins(parts[0][1], parts[1][1], append)
         return self._of(table.values, table.rows, table.columns, settings, whole)
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -328,33 +343,35 @@ class Matrix(_stored.Stored):
         if self._whole is not None:
             whole = {}
             for name, margin in zip(("whole_rows", "whole_columns"), self._whole, strict=True):
-                whole[name] = _stored.write_labels(file, name, margin.labels)
+                whole[name] = _parts.write_labels(file, name, margin.labels)
                 file.array(f"{name}.totals", margin.sums)
         return {
-            "values": _sparse.write(file, "values", self._values),
-            **_stored.write_axes(file, self._rows, self._columns),
+            "values": _parts.write_sparse(file, "values", self._values),
+            **_parts.write_axes(file, self._rows, self._columns),
             "settings": self._settings,
             "whole": whole,
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
-        def margin(name: str, labels: Labels) -> Margin:
-            whole = _stored.read_labels(file, name, fields["whole"][name])
-            sums = file.array(f"{name}.totals", ["int64", "float64"], [len(whole)])
-            if not np.isfinite(sums).all() or (whole._find(labels) < 0).any():
-                raise ValueError(f"the totals of {name} do not match the slice")
-            return Margin(whole, frozen(sums))
+        def margin(name: str) -> Callable[[Labels], Margin]:
+            (size,) = file.shape(f"{name}.totals")
+            labels = _parts.read_labels(file, name, fields["whole"][name], size)
+            totals = file.array(f"{name}.totals", ["int64", "float64"], [size])
 
-        def whole() -> Margins | None:
-            if fields["whole"] is None:
-                return None
-            return margin("whole_rows", self._rows), margin("whole_columns", self._columns)
+            def take(own: Labels) -> Margin:
+                whole = Margin(labels(), totals())
+                if not np.isfinite(whole.sums).all() or (whole.labels._find(own) < 0).any():
+                    raise ValueError(f"the totals of {name} do not match the slice")
+                return whole
 
+            return take
+
+        whole = (margin("whole_rows"), margin("whole_columns")) if fields["whole"] else None
         return {
-            **_stored.read_axes(file, fields, fields["values"]["shape"], self),
-            "_values": lambda: _sparse.read(file, "values", fields["values"]),
-            "_settings": lambda: dict(fields["settings"]),
-            "_whole": whole,
+            "_values": _parts.read_sparse(file, "values", fields["values"], "csr", "csc"),
+            **_parts.read_axes(file, fields, fields["values"]["shape"], self),
+            "_settings": _parts.read_settings(fields),
+            "_whole": lambda: whole and (whole[0](self._rows), whole[1](self._columns)),
         }
 
 

@@ -142,8 +142,16 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     width, height = (0.75, 0.45) if written else (0.2, 0.2)
     ax = _axes(ax, 2.8 + width * n_columns, 1.8 + height * n_rows)
     peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
+    unseen = np.zeros(matrix.shape, bool)
+    if matrix._settings.get("weighting", {}).get("scheme") == "pmi":  # where it is −∞, not 0
+        unseen[:] = True
+        unseen[matrix.values.tocoo().coords] = False
     image = ax.imshow(
-        cells, "RdBu" if signed else "Blues", aspect="auto", vmin=-peak * signed, vmax=peak
+        np.ma.array(cells, mask=unseen),
+        "RdBu" if signed else "Blues",
+        aspect="auto",
+        vmin=-peak * signed,
+        vmax=peak,
     )
     ax.figure.colorbar(image, ax=ax)
     ax.set_yticks(range(n_rows), list(map(_text, matrix.rows)), **_LITERAL)
@@ -152,7 +160,7 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     if written:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
-            text = _display.number(value.item(), digits=3)
+            text = "−∞" if unseen[row, column] else _display.number(value.item(), digits=3)
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return ax
 

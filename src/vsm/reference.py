@@ -273,7 +273,7 @@ def pmi(counts: _Matrix, *, alpha: float = 1.0, min_count: float = 1) -> _Matrix
         for context, count in row.items():
             context_totals[context] += count
     smoothed = {context: total**alpha for context, total in context_totals.items()}
-    whole, least = sum(smoothed.values()), 0 if min_count == 1 else min_count
+    whole, least = sum(smoothed.values()), 0 if min_count <= 1 else min_count
     weights = {}
     for word, row in counts.items():
         total = sum(row.values())

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from vsm import _checks, _collection, _intern, _rankings, _sparse, _stored
+from vsm import _checks, _collection, _intern, _parts, _rankings, _sparse, _stored
 from vsm._archive import Reader, Writer
-from vsm._arrays import offsets_of
+from vsm._arrays import offsets_of, restored
 from vsm._collection import Collection
 from vsm._counts import as_counts
-from vsm._labels import Labels, labels_for
+from vsm._labels import Labels, UnknownLabel, labels_for
 from vsm._neighbours import Found, Request
 from vsm._parallel import Workers
 from vsm._rankings import Ranking, Space
@@ -35,7 +35,9 @@ class _Snapshot:
     """Documents that never change, with the rankings that have been built on them so far."""
 
     def __init__(self, collection: Collection, options: Json, space: Space | None = None) -> None:
-        self.collection, self._options, self._space = collection, options, space
+        self.collection: Collection = restored(collection)
+        self._space: Space | None = restored(space)
+        self._options = options
         self.counts, self.names = collection.counts, collection.counts.columns
         self._rankings: dict[str, Any] = {}
         self._lock = threading.RLock()
@@ -84,7 +86,7 @@ class _Snapshot:
     ) -> list[_Hits]:
         """Return each query's hits."""
         request = Request(
-            _checks.integer("k", k, 0), _rankings.ABOVE_ZERO, _as_mask(mask, len(self.names)), own
+            _checks.integer("k", k, 0), _rankings.ABOVE_ZERO, _as_mask(mask, self.names), own
         )
         if not queries.nnz:
             return [[] for _ in range(queries.shape[0])]
@@ -253,7 +255,8 @@ class Index(_stored.Stored):
         k : int
             How many to return, at most.
         mask : array of bool, optional
-            For each of `names`, whether it may be a hit. Scores do not depend on it.
+            For each of `names`, whether it may be a hit. Scores do not depend on it. A Series
+            under those names is aligned.
 
         Examples
         --------
@@ -349,6 +352,7 @@ class Index(_stored.Stored):
 
         That search first rebuilds the weights, and for "lsa" and "hybrid" the whole SVD. Without
         `names`, documents get the next numbers, which only an index without names can give.
+        Words that a pruned Corpus left out stay unknown in its documents.
 
         Examples
         --------
@@ -400,7 +404,7 @@ class Index(_stored.Stored):
         with self._lock:
             places = [self._find(name) for name in unwanted]
             if None in places:
-                raise self._current().names._unknown(unwanted[places.index(None)])
+                raise UnknownLabel(unwanted[places.index(None)], self._current().names)
             self._removed.update(filter(None, places))
 
     def __len__(self) -> int:
@@ -426,13 +430,13 @@ class Index(_stored.Stored):
             snapshot, next_number = self._current(), self._next_number
         texts, space = snapshot.collection.texts, snapshot.space(Workers(None))
         if texts is not None:
-            _stored.write_strings(file, "texts", texts)
+            _parts.write_strings(file, "texts", texts)
         if space is not None:
             file.array("space.words", space.words)
             file.array("space.documents", space.documents)
         return {
-            "counts": _sparse.write(file, "counts", snapshot.counts._values),
-            **_stored.write_axes(file, snapshot.counts.rows, snapshot.names),
+            "counts": _parts.write_sparse(file, "counts", snapshot.counts._values),
+            **_parts.write_axes(file, snapshot.counts.rows, snapshot.names),
             **self._settings,
             "texts": texts is not None,
             "space": space is not None,
@@ -440,20 +444,26 @@ class Index(_stored.Stored):
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+        values = _parts.read_sparse(file, "counts", fields["counts"], "csc")
+        n_words, size = fields["counts"]["shape"]
+        words = _parts.read_labels(file, "rows", fields["rows"], n_words)
+        names = _parts.read_labels(file, "columns", fields["columns"], size)
+        texts = _parts.read_strings(file, "texts", size) if fields["texts"] else None
+        sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
+        space = [
+            _parts.read_floats(file, name, [n, file.shape("space.words")[-1]])
+            for name, n in sides.items()
+        ]
+
         def snapshot() -> _Snapshot:
-            values = _sparse.in_layout(_sparse.read(file, "counts", fields["counts"]), "csc")
-            n_words, size = values.shape
-            words = _stored.read_labels(file, "rows", fields["rows"], n_words)
-            if not words._packed or values.dtype.kind == "f":
+            table = Table(values(), words(), names())
+            if not table.rows._packed or table.values.dtype.kind == "f":
                 raise ValueError("it holds no counts of words")
-            names = _stored.read_labels(file, "columns", fields["columns"], size)
-            counts = as_counts(_collection.of_table(Table(values, words, names)), Workers(1))
-            space = None
-            if fields["space"]:
-                u = _stored.read_floats(file, "space.words", [n_words, None])
-                space = Space(u, _stored.read_floats(file, "space.documents", [size, u.shape[1]]))
-            texts = _stored.read_strings(file, "texts", size) if fields["texts"] else None
-            return _Snapshot(Collection(counts, texts), self._options, space)
+            counts = as_counts(_collection.of_table(table), Workers(1))
+            collection = Collection(counts, texts() if texts else None)
+            return _Snapshot(
+                collection, self._options, Space(space[0](), space[1]()) if space else None
+            )
 
         number = fields["next_number"]
         return {

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from vsm import _checks, _neighbours, _parallel, _rows, _sparse, _table, _topk
+from vsm import _blas, _checks, _neighbours, _parallel, _rows, _sparse, _table, _topk
 from vsm._arrays import check_fits, frozen
+from vsm._labels import Labels
 from vsm._neighbours import Found, Items, Request
 from vsm._parallel import Workers
 from vsm._types import Array, Floats, Integers
@@ -15,7 +17,7 @@ from vsm._types import Array, Floats, Integers
 __all__ = ["Neighbours", "cosine", "nearest"]
 
 
-def cosine(a: Any, b: Any) -> Any:
+def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False) -> Any:
     """Return the cosine of two vectors, or those of every row of `a` with every row of `b`.
 
     cos(a, b) = a · b / (|a| |b|), in float64 and never outside [−1, 1]. It is 0 if either vector
@@ -25,6 +27,8 @@ def cosine(a: Any, b: Any) -> Any:
     ----------
     a, b : vector, Matrix, Vectors, or a SciPy sparse or NumPy array
         A matrix stands for its rows.
+    n_jobs, progress
+        As in `nearest`.
 
     Returns
     -------
@@ -46,11 +50,16 @@ def cosine(a: Any, b: Any) -> Any:
     cosines = np.empty(shape)
     # Blocks of rows leave time for Ctrl-C. BLAS is about 100 times as fast as a sparse product.
     speed = 100 if isinstance(left, np.ndarray) and isinstance(right, np.ndarray) else 1
-    for rows in _parallel.spans(shape[0], 1 + speed * 200 * _parallel.GRAIN // (right.size + 1)):
+    blocks = _parallel.spans(shape[0], 1 + speed * 20 * _parallel.GRAIN // (right.size + 1))
+
+    def fill(rows: slice) -> None:
         product, block = left[rows] @ right, cosines[rows]
         block[:] = product if isinstance(product, np.ndarray) else product.toarray()
         block[block > _topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
         block[block < -_topk.NEARLY_ONE] = -1
+
+    with _blas.threads(1) if len(blocks) > 1 or n_jobs else nullcontext():
+        Workers(n_jobs, progress).run(fill, blocks, "comparing")
     if first.is_vector and second.is_vector:
         return float(cosines[0, 0])
     return cosines[0] if first.is_vector else cosines[:, 0] if second.is_vector else cosines
@@ -108,7 +117,7 @@ def nearest(
     threshold : float, optional
         The least score. Without it, items that score 0 or less are returned like any others.
     mask : array of bool, optional
-        For each item, whether it may be returned.
+        For each item, whether it may be returned. A Series under their labels is aligned.
     n_jobs : int, optional
         The number of threads; by default, all cores. It never changes the result.
     progress : bool
@@ -127,7 +136,7 @@ def nearest(
     request = Request(
         None if k is None else _checks.integer("k", k, 0),
         -math.inf if threshold is None else _checks.real("threshold", threshold),
-        _as_mask(mask, len(among.rows)),
+        _as_mask(mask, among.rows),
         np.arange(len(asked.rows)) if items is None else None,
     )
     if threshold is None:
@@ -144,12 +153,16 @@ def nearest(
     )
 
 
-def _as_mask(mask: Any, size: int) -> Array | None:
+def _as_mask(mask: Any, labels: Labels) -> Array | None:
     if mask is None:
         return None
-    array = np.asarray(mask)
+    array, size = np.asarray(mask), len(labels)
     if array.dtype != bool and array.size:
         raise TypeError(f"mask must hold True or False for each item, not {array.dtype}")
     if array.shape != (size,):
         raise ValueError(f"mask has the shape {array.shape}, and there are {size:,} items")
+    if hasattr(mask, "iloc") and not labels._positional and list(mask.index) != list(range(size)):
+        places = np.fromiter(map(labels._place, mask.index), np.int64, size)
+        if np.array_equal(np.sort(places), np.arange(size)):  # a Series under the items' labels
+            array = array[np.argsort(places)]
     return array.astype(np.uint8)

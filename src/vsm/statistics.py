@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _checks, _counts, _stored, _table
+from vsm import _checks, _counts, _parts, _stored, _table
 from vsm._archive import Reader, Writer
 from vsm._arrays import frozen
 from vsm._labels import Labels
@@ -102,7 +102,7 @@ class Statistics(_stored.Stored):
 
     def _df_of(self, words: Labels) -> Integers:
         """Return df for the words of a matrix: by label if both sides have labels."""
-        if not self._words._positional and not words._positional:
+        if self._words._aligns_with(words):
             return Margin(self._words, self._df).at(words)
         if len(words) != len(self._df):
             raise ValueError(f"statistics has {len(self._df):,} words, and counts {len(words):,}")
@@ -114,18 +114,17 @@ class Statistics(_stored.Stored):
     def _write(self, file: Writer) -> Json:
         file.array("df", self._df)
         return {
-            "words": _stored.write_labels(file, "words", self._words),
+            "words": _parts.write_labels(file, "words", self._words),
             "n_documents": self._n_documents,
             "mean_length": self._mean_length,
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
         sizes = Statistics([], fields["n_documents"], fields["mean_length"])
+        df = file.array("df", ["int64"], [None])
         return {
             "_n_documents": lambda: sizes._n_documents,
             "_mean_length": lambda: sizes._mean_length,
-            "_words": lambda: _stored.read_labels(
-                file, "words", fields["words"], *file.shape("df")
-            ),
-            "_df": lambda: Statistics(file.array("df", ["int64"], [None]), sizes._n_documents)._df,
+            "_words": _parts.read_labels(file, "words", fields["words"], *file.shape("df")),
+            "_df": lambda: Statistics(df(), sizes._n_documents)._df,
         }

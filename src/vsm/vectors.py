@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm import _checks, _formats, _rows, _sparse, _stored, _table
+from vsm import _checks, _formats, _parts, _rows, _sparse, _stored, _table
 from vsm._archive import Reader, Writer
 from vsm._arrays import check_fits, frozen
 from vsm._labels import Labels, labels_for
@@ -91,7 +91,7 @@ class Vectors(_stored.Stored):
         return not isinstance(self._values, np.ndarray)
 
     def _as_table(self) -> Table:
-        columns = Labels(range(self._values.shape[1])) if self._contexts is None else self._contexts
+        columns = Labels._none(self._values.shape[1]) if self._contexts is None else self._contexts
         return Table(self._values, self._labels, columns)
 
     def __len__(self) -> int:
@@ -145,7 +145,7 @@ class Vectors(_stored.Stored):
         [('b', 0.6)]
         """
         topn = _checks.integer("topn", topn, 0)
-        parts = [(1, part) for part in _parts(positive)] + [(-1, part) for part in _parts(negative)]
+        parts = [(1, part) for part in _terms(positive)] + [(-1, part) for part in _terms(negative)]
         if not parts:
             raise ValueError("positive and negative are both empty; give a word or a vector")
         query = np.sum([sign * self._direction(part) for sign, part in parts], axis=0)
@@ -229,8 +229,7 @@ class Vectors(_stored.Stored):
         """
         if self._contexts is None:
             raise ValueError(
-                "explain needs sparse vectors, whose dimensions are contexts, "
-                "such as Vectors(ppmi(word_word(corpus)))"
+                "explain needs sparse vectors, such as PPMI weights, whose dimensions are contexts"
             )
         shares = np.prod(_rows.unit(self[[a, b]]), axis=0)
         shared = np.flatnonzero(shares)
@@ -243,7 +242,8 @@ class Vectors(_stored.Stored):
         Parameters
         ----------
         path : path
-            A file, or for "projector" a folder to give to ``tensorboard --logdir``.
+            A file, or for "projector" a folder to give to ``tensorboard --logdir``. A file named
+            .gz, .bz2 or .xz is compressed.
         format : {"word2vec", "word2vec-binary", "glove", "projector"}
             The first three cannot hold a label with white space, and refuse one.
 
@@ -299,28 +299,28 @@ class Vectors(_stored.Stored):
         if not self._is_sparse:
             file.array("values", self._values)
         return {
-            "values": _sparse.write(file, "values", self._values) if self._is_sparse else None,
-            "labels": _stored.write_labels(file, "labels", self._labels),
-            "contexts": _stored.write_labels(file, "contexts", self._contexts),
+            "values": _parts.write_sparse(file, "values", self._values)
+            if self._is_sparse
+            else None,
+            "labels": _parts.write_labels(file, "labels", self._labels),
+            "contexts": _parts.write_labels(file, "contexts", self._contexts),
             "settings": self._settings,
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
         sparse, contexts = fields["values"], fields["contexts"]
         n_words, width = sparse["shape"] if sparse else file.shape("values")
-
-        def values() -> Any:
-            if not sparse:
-                return _stored.read_floats(file, "values", [n_words, width])
-            return _sparse.in_layout(_sparse.read(file, "values", sparse), "csr")
-
         return {
-            "_labels": lambda: _stored.read_labels(file, "labels", fields["labels"], n_words),
-            "_contexts": lambda: (
-                contexts and _stored.read_labels(file, "contexts", contexts, width)
+            "_values": (
+                _parts.read_sparse(file, "values", sparse, "csr")
+                if sparse
+                else _parts.read_floats(file, "values", [n_words, width])
             ),
-            "_values": values,
-            "_settings": lambda: dict(fields["settings"]),
+            "_labels": _parts.read_labels(file, "labels", fields["labels"], n_words),
+            "_contexts": (
+                _parts.read_labels(file, "contexts", contexts, width) if contexts else lambda: None
+            ),
+            "_settings": _parts.read_settings(fields),
         }
 
 
@@ -333,7 +333,7 @@ def _is_label(part: object) -> bool:
     return isinstance(part, str | numbers.Integral)
 
 
-def _parts(query: Any) -> list[Any]:
+def _terms(query: Any) -> list[Any]:
     """Return the words and vectors of a query. A list of floats is one vector."""
     if query is None:
         return []

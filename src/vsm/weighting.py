@@ -234,7 +234,7 @@ def pmi(
     alpha : float
         From 0 to 1. Below 1 it raises the probability of rare contexts; 0.75 is usual.
     min_count : float
-        Leave out the cells with a lower count. They still count in the totals. The default of 1
+        Leave out the cells with a lower count. They still count in the totals. Up to 1, it
         keeps every cell that was seen, also one whose decayed count is below 1.
     memory, scratch
         As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
@@ -312,7 +312,7 @@ def _mutual_information(
         words.at(matrix.rows).astype(np.float64),
         smoothed.at(matrix.columns),
         float(smoothed.sums.sum()) / (shift or 1),
-        0 if min_count == 1 else min_count,
+        0 if min_count <= 1 else min_count,
         shift is not None,
         workers,
     )

@@ -113,3 +113,8 @@ def test_a_file_of_stop_words_as_people_write_it(shell, text, words):
     Path("stop.txt").write_text(text)
     shell("count fruit.txt --stop-words stop.txt -o counts.vsm")
     assert shell.json("info counts.vsm")["settings"]["tokenizer"]["stop_words"] == words
+
+
+def test_a_forgotten_output_name_loses_no_text(shell):
+    Path("other.txt").write_text("plum pie")
+    assert "would be lost" in shell.refuses("count -o fruit.txt other.txt")

@@ -144,3 +144,12 @@ def test_a_missing_text_is_reported_with_its_position(missing):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("rows", "pad"),
+    [([[1, 2, 9, 0, 0], [3, 9, 4, 5, 9]], 0), ([[9, 1, 2, 9, 9], [3, 9, 4, 5, 9]], 9)],
+)
+def test_padding_after_a_separator_is_no_document(rows, pad):
+    corpus = Corpus.from_ids(rows, pad=pad, separator=9)
+    assert (corpus.ids.tolist(), corpus.offsets.tolist()) == ([1, 2, 3, 4, 5], [0, 2, 3, 5])

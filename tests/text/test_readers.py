@@ -98,3 +98,14 @@ def test_bad_input(paths, options, error, message):
     written("")
     with pytest.raises(error, match=message):
         Corpus.from_files(paths, **options)
+
+
+def test_an_open_file_is_not_taken_for_a_list_of_paths():
+    with pytest.raises(TypeError, match="from_texts"):
+        Corpus.from_files(io.StringIO("a\nb\n"))
+
+
+def test_our_own_files_in_a_folder_are_skipped():
+    Path("a.txt").write_text("one")
+    Corpus.from_files(".").save("b.vsm")
+    assert words_of(Corpus.from_files(".")) == [["one"]]

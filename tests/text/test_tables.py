@@ -130,3 +130,34 @@ def test_columns_of_data_frames(column):
 def test_a_whole_data_frame_is_refused(table):
     with pytest.raises(TypeError, match="one column"):
         vsm.Corpus.from_texts(table({"text": ["a"]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,kind,body\n1,image,a\n2,text,b\n3,video,c\n",
+        "Chats\n\nkind;body\nText;a, b\nimage;c\n",
+        "id\tbody\n1\tone\n2\tcall, text, or write\n3\ta, b, c\n",
+    ],
+)
+def test_a_cell_that_says_text_is_not_the_header(text):
+    with pytest.raises(ValueError, match=r"no column 'text'; set column to one of .*'body'"):
+        read("table.csv", text, name_column=None)
+
+
+@pytest.mark.parametrize("title", ["Reviews, May", "Exported,2024-05-01", "By:,us", "a,b\n"])
+def test_a_title_may_have_as_many_cells_as_the_header(title):
+    assert read("table.csv", f"{title}\nid,text\n1,a\n") == (["1"], [["a"]])
+
+
+def test_stray_quotes_that_take_in_rows_get_a_warning():
+    text = 'id\ttext\n1\t"a\n2\tb\n3\tc"\n'
+    with pytest.warns(UserWarning, match="line 2.*quoted=False"):
+        read("table.tsv", text)
+    assert read("table.tsv", text, quoted=False)[0] == ["1", "2", "3"]
+
+
+def test_a_json_file_is_not_read_as_prose():
+    assert read("a.json", '{"id": 1, "text": "caf\\u00e9"}') == (["1"], [["café"]])
+    with pytest.raises(ValueError, match="put one on each line"):
+        read("a.json", json.dumps([{"text": "a"}], indent=1), name_column=None)

@@ -96,3 +96,12 @@ def test_a_tokenizer_survives_pickling():
 def test_bad_options(options, error, message):
     with pytest.raises(error, match=message):
         vsm.Tokenizer(**options)
+
+
+def test_a_long_run_of_marks_is_put_in_order():
+    word = "é" + "\u0301\u0316\u0f73" * 300 + "ß"
+    assert vsm.Tokenizer()(word) == [unicodedata.normalize("NFC", word)]
+    marks = 100_000  # sorted by insertion, these would take minutes
+    assert vsm.Tokenizer()("x" + "\u0301\u0316" * marks) == [
+        "x" + "\u0316" * marks + "\u0301" * marks
+    ]

@@ -5,6 +5,7 @@ from typing import Any
 
 import vsm
 from vsm import _archive, _sums
+from vsm._recipe import Recipe
 from vsm._types import Json
 from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
@@ -90,7 +91,7 @@ def register(commands: Commands) -> None:
 
 def count(arguments: Arguments) -> None:
     """Count words near words, or words in documents."""
-    _options.check_output(arguments.output, arguments.files)
+    _options.check_saving(arguments.output, arguments.files)
     options = given(arguments, "dtype", *_WINDOW) | running(arguments)
     if arguments.matrix == "word-word":
         function = "word_word"
@@ -100,7 +101,10 @@ def count(arguments: Arguments) -> None:
     if arguments.scheduler:
         save(_on_cluster(function, arguments, options), arguments)
     else:
-        save(getattr(vsm, function)(_options.source(arguments), **options), arguments)
+        save(
+            getattr(vsm, function)(_options.source(arguments, options["memory"]), **options),
+            arguments,
+        )
 
 
 def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
@@ -117,7 +121,7 @@ def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
 
 def merge(arguments: Arguments) -> None:
     """Add counts up, as if all their text had been counted at once."""
-    _options.check_output(arguments.output, [])
+    _options.check_saving(arguments.output, [])
     parts = [_options.load(path, vsm.Matrix) for path in arguments.counts]
     for path, part in zip(arguments.counts, parts, strict=True):
         try:
@@ -131,7 +135,7 @@ def merge(arguments: Arguments) -> None:
 
 def weight(arguments: Arguments) -> None:
     """Turn counts into weights."""
-    _options.check_output(arguments.output, [arguments.counts])
+    _options.check_saving(arguments.output, [arguments.counts])
     counts = _options.load(arguments.counts, vsm.Matrix)
     scheme = arguments.scheme or ("tfidf" if "words" in counts.settings else "ppmi")
     wanted = _SCHEME_OPTIONS[scheme]
@@ -147,12 +151,14 @@ def weight(arguments: Arguments) -> None:
 
 def embed(arguments: Arguments) -> None:
     """Make word vectors from text, or from word-word counts."""
-    _options.check_output(arguments.output, arguments.files)
+    _options.check_saving(arguments.output, arguments.files)
     options = given(arguments, "min_count", *_EMBEDDING) | running(arguments)
     if arguments.scheduler:
         save(_on_cluster("embed", arguments, options), arguments)
         return
-    source = _options.source(arguments, vsm.Matrix)
+    defaults = {name: option.default for name, option in signature(vsm.embed).parameters.items()}
+    Recipe.of(defaults | options).announce(options["memory"])
+    source = _options.source(arguments, options["memory"], vsm.Matrix)
     if isinstance(source, vsm.Matrix):
         counting = "window", "subsample", "narrow_window", "narrow_weight"
         refuse(arguments, counting, "to counts, whose windows are already counted")

@@ -115,6 +115,14 @@ def check_output(output: str, inputs: list[str]) -> None:
         raise ValueError(f"{output} is also an input, and would be lost; choose another output")
 
 
+def check_saving(output: str, inputs: list[str]) -> None:
+    """As `check_output`, and spare a file of another kind, as after ``-o *.txt``."""
+    check_output(output, inputs)
+    is_filled = os.path.isfile(output) and os.path.getsize(output)
+    if is_filled and not output.endswith(".vsm") and not _archive.is_archive(output):
+        raise ValueError(f"{output} is not a vsm file, and would be lost; choose another output")
+
+
 _FILES = ("document", "column", "name_column", "separator", "encoding", "errors")
 READING = (
     *_FILES,
@@ -132,6 +140,8 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
     """Return the tokenizer that the reading options describe."""
     stop_words = arguments.stop_words
     if stop_words not in (None, "english"):
+        if not os.path.exists(stop_words):
+            raise ValueError(f"--stop-words takes english or a file, and there is no {stop_words}")
         split = vsm.Tokenizer(lowercase=False)
         decoder = _files.Decoder(arguments.encoding or "utf-8", arguments.errors or "strict")
         lines = (line for line in decoder.lines(stop_words) if not line.startswith("# "))
@@ -145,25 +155,26 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
     )
 
 
-def source(arguments: Arguments, *saved: type) -> Any:
+def source(arguments: Arguments, memory: Budget, *saved: type) -> Any:
     """Return the text files as a Corpus, or else the one saved object that was given."""
     if len(arguments.files) == 1 and _archive.is_archive(arguments.files[0]):
         refuse(arguments, READING, "to a saved file, whose text is already read")
         loaded = load(arguments.files[0], vsm.Corpus, *saved)
         if isinstance(loaded, vsm.Corpus):
-            return loaded._prune(arguments.min_count, running(arguments)["memory"])
+            return loaded._prune(arguments.min_count, memory)
         return loaded
-    return vsm.Corpus.from_files(
-        arguments.files,
-        tokenizer=tokenizer(arguments),
-        **files(arguments),
-        **given(arguments, "min_count", "max_words"),
-        **running(arguments),
-    )
+    options = files(arguments) | given(arguments, "min_count", "max_words") | running(arguments)
+    options["memory"] = memory
+    return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
 
 
 def load(path: str, *kinds: type) -> Any:
     """Open a saved object, which must be of one of these kinds."""
+    if vsm.Vectors in kinds and os.path.isfile(path) and not _archive.is_archive(path):
+        raise ValueError(
+            f"{path} is not a vsm file; "
+            "in Python, vsm.Vectors.read(...).save(...) converts another program's vectors"
+        )
     loaded = vsm.load(path, mmap=True)
     if not isinstance(loaded, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)

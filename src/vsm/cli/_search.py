@@ -44,7 +44,7 @@ def register(commands: Commands) -> None:
 
 def index(arguments: Arguments) -> None:
     """Index documents for search. One with no name is known by its file and line."""
-    _options.check_output(arguments.output, arguments.files)
+    _options.check_saving(arguments.output, arguments.files)
     files, names = _readers.Files(arguments.files, **_options.files(arguments)), dict[str, None]()
     documents = files.documents(Workers(1, running(arguments)["progress"]))
     texts = list(_readers.named((d._replace(name=d.name or d.place) for d in documents), names))

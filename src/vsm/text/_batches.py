@@ -80,6 +80,7 @@ class Batches:
             if self._workers.holds(*size):
                 kept = _tally.total([kept, best]).best(min_count, max_words)
         _tally.check_some_remain(highest, min_count)
+        self._workers.budget.foresee(n_words)
         self._workers.room_beside(*size)
         return kept.vocabulary(), len(kept.counts) < n_seen
 

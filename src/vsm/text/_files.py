@@ -10,7 +10,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,13 +27,16 @@ _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+_PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Most other formats give themselves away by NULs. These may start with a page of plain text.
-_NOT_TEXT = re.compile(r"%PDF-\d|%!PS|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
+_NOT_TEXT = re.compile(r"%PDF-\d|%!PS|\(\ufffd/\ufffd|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
 _HEAD = 1024
 
 
 def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
     """List the files in the order given, and those in a folder in sorted order."""
+    if hasattr(paths, "read"):
+        raise TypeError("paths is an open file; pass its path, or its lines to Corpus.from_texts")
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
         paths = [paths]
     files: list[str] = []
@@ -55,7 +58,7 @@ def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
     above = (*above, folder.resolve())
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") or entry.suffix == ".vsm":
             continue
         if not entry.is_dir():
             yield str(entry)
@@ -66,6 +69,12 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
 def suffix(path: str) -> str:
     """Return a file's extension in lower case, past that of its compression."""
     return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", path.lower()))[1]
+
+
+def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
+    """Wrap a file that is being written in the compression that its path's extension names."""
+    pack = _PACKERS.get(os.path.splitext(path)[1].lower())
+    return pack(file, "wb") if pack else nullcontext(file)
 
 
 @contextmanager
@@ -158,7 +167,7 @@ class Decoder:
         head = data[:_HEAD].decode(self._encoding, "replace").replace("\r\n", "\n")
         if _NOT_TEXT.match(head):
             raise ValueError(
-                f"{path} is not a text file in {self._encoding}; leave it out, "
+                f"{path} is not a text file in {self._encoding}; leave it out or unpack it, "
                 "or if it is text in UTF-16 or the like, set encoding"
             )
 

@@ -14,7 +14,7 @@ from vsm.text._sources import END
 
 PART_BYTES = 1 << 27  # of text, for one task of a cluster
 
-_JSON_LINES = (".jsonl", ".ndjson")
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv", *_JSON_LINES)
 
 

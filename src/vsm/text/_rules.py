@@ -7,6 +7,7 @@ sigma), it hands the word over as it stands, and `spell` finishes it, once per d
 import re
 import unicodedata
 from functools import cache, partial
+from itertools import groupby
 
 from vsm import _scan
 
@@ -30,6 +31,7 @@ _COMPOSING = ((0x1160, 0x11FF), (0x16D63, 0x16D6A))
 _JOINERS = "\u200c\u200d"
 _JOINER_RUN = re.compile(f"[{_JOINERS}]+")
 
+_LONG = 200  # characters
 _LETTER = _scan.WORD | _scan.LETTER
 
 
@@ -79,10 +81,18 @@ def spell(word: str, lowercase: bool) -> str:
     if not word.isascii():
         word = "".join(c for c in word if c in _JOINERS or not _role(c) & _scan.INVISIBLE)
         word = _JOINER_RUN.sub(_if_between_letters, word)
+        word = _with_marks_sorted(word) if len(word) > _LONG else word
         word = unicodedata.normalize("NFC", word).replace("’", "'")
     if lowercase:
         word = unicodedata.normalize("NFC", word.replace("İ", "i").lower())
     return word
+
+
+def _with_marks_sorted(word: str) -> str:
+    """Return NFD. The library sorts a run of marks by insertion, which is quadratic."""
+    decomposed = "".join(unicodedata.normalize("NFD", character) for character in word)
+    runs = groupby(decomposed, lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
 
 
 def _if_between_letters(joiners: re.Match[str]) -> str:

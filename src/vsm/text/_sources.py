@@ -93,13 +93,19 @@ def id_arrays(
 ) -> tuple[Ids, Integers]:
     """Return users' ids as one new int32 array, and the offsets of the documents in it."""
     flat, bounds = _flatten(ids, offsets)
+
+    def without(places: Array) -> tuple[Array, Integers]:
+        return np.delete(flat, places), bounds - np.searchsorted(places, bounds)
+
+    if pad is not None:
+        pads = np.flatnonzero(flat == _checks.integer("pad", pad))
+        if pad == separator:  # then the first after a word is the separator
+            pads = pads[(flat[pads - 1] == pad) | np.isin(pads, bounds)]
+        flat, bounds = without(pads)
     if separator is not None:
-        ends = np.flatnonzero(flat == _checks.integer("separator", separator)) + 1
-        bounds = np.sort(np.concatenate([bounds, np.setdiff1d(ends, bounds)]))
-    for name, unwanted in (("pad", pad), ("separator", separator)):
-        if unwanted is not None:
-            places = np.flatnonzero(flat == _checks.integer(name, unwanted))
-            flat, bounds = np.delete(flat, places), bounds - np.searchsorted(places, bounds)
+        marks = np.flatnonzero(flat == _checks.integer("separator", separator))
+        bounds = np.sort(np.concatenate([bounds, np.setdiff1d(marks + 1, bounds)]))
+        flat, bounds = without(marks)
     check_ids(flat, bounds, MAX_ID if n_words is None else n_words)
     return flat.astype(np.int32), bounds
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
@@ -15,6 +16,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _SAMPLE = 200  # lines in which the header must stand
 _LONGEST_FIELD = 2**31 - 1
+_UNQUOTED = "if quotes are plain text in this file, set quoted=False (--unquoted)"
 
 
 class Dialect(NamedTuple):
@@ -34,12 +36,12 @@ def _place(name: str, header: Sequence[str]) -> list[int]:
     return exact or [i for i, field in enumerate(header) if _key(field) == _key(name)]
 
 
-def _lacking(where: str, name: str, header: Sequence[str]) -> ValueError:
+def _lacking(where: str, name: str, header: Sequence[str], advice: str = "") -> ValueError:
     if _place(name, header):
         return ValueError(f"{where} has two columns named {name!r}; rename one")
     listed = ", ".join(f"{field!r:.40}" for field in header[:20])
-    advice = "set column to one of" if name == DEFAULT_COLUMN else "it has"
-    return ValueError(f"{where} has no column {name!r}; {advice} {listed}")
+    lead = "set column to one of" if name == DEFAULT_COLUMN else "it has"
+    return ValueError(f"{where} has no column {name!r}; {lead} {listed}{advice}")
 
 
 def json_rows(path: str, lines: Iterable[str], names: Sequence[str]) -> Iterator[Row]:
@@ -74,25 +76,31 @@ def csv_rows(
     path: str, lines: Iterator[str], names: Sequence[str], dialect: Dialect
 ) -> Iterator[Row]:
     """Yield fields of CSV. Titles above the header and empty rows are skipped."""
-    limit = csv.field_size_limit(_LONGEST_FIELD)  # which is the whole process's
-    try:
-        sample = list(islice(lines, _SAMPLE))
-        start, header, dialect = _find_header(path, sample, names, dialect)
-        places = [_place(name, header) for name in names]
-        for name, found in zip(names, places, strict=True):
-            if len(found) != 1:
-                raise _lacking(path, name, header)
-        rows = _parse(path, chain(sample[start:], lines), dialect, start)
-        for number, fields in islice(rows, 1, None):
-            if len(fields) > len(header) and any(map(str.strip, fields[len(header) :])):
-                raise ValueError(
-                    f"{path}, line {number} has {len(fields)} fields, and the header "
-                    f"{len(header)}; put quotes around a text that holds {dialect.separator!r}, "
-                    "or set separator"
-                )
-            yield number, [fields[i] if i < len(fields) else "" for (i,) in places]
-    finally:
-        csv.field_size_limit(limit)
+    # The limit is the whole process's. It stays raised, because other readers may be running.
+    csv.field_size_limit(_LONGEST_FIELD)
+    sample = list(islice(lines, _SAMPLE))
+    start, header, dialect = _find_header(path, sample, names, dialect)
+    places = [_place(name, header) for name in names]
+    for name, found in zip(names, places, strict=True):
+        if len(found) != 1:
+            raise _lacking(path, name, header)
+    rows = _parse(path, chain(sample[start:], lines), dialect, start)
+    may_swallow = dialect.separator == "\t"  # TSV is often written with no quoting at all
+    for number, fields in islice(rows, 1, None):
+        if len(fields) > len(header) and any(map(str.strip, fields[len(header) :])):
+            raise ValueError(
+                f"{path}, line {number} has {len(fields)} fields, and the header "
+                f"{len(header)}; put quotes around a text that holds {dialect.separator!r}, "
+                "or set separator"
+            )
+        if may_swallow and any("\t" in field.partition("\n")[2] for field in fields):
+            may_swallow = False  # one warning is enough
+            warnings.warn(
+                f"{path}, line {number}: a quoted field takes in lines that look like rows; "
+                + _UNQUOTED,
+                stacklevel=2,
+            )
+        yield number, [fields[i] if i < len(fields) else "" for (i,) in places]
 
 
 def _parse(path: str, lines: Iterable[str], dialect: Dialect, skipped: int) -> Iterator[Row]:
@@ -112,7 +120,7 @@ def _parse(path: str, lines: Iterable[str], dialect: Dialect, skipped: int) -> I
     except csv.Error as error:
         raise ValueError(
             f"{path}, line {number}: a quote is not closed where its field ends ({error}); "
-            "if quotes are plain text in this file, set quoted=False (--unquoted)"
+            + _UNQUOTED
         ) from None
 
 
@@ -140,12 +148,28 @@ def _find_header(
         sizes = [len(fields) for fields in below if len(fields) > 1]
         return width > 1 and 2 * sum(size <= width for size in sizes) >= len(sizes)
 
+    def heads(start: int, option: Dialect, row: int) -> bool:
+        """Say whether a line is the header of a table that runs on to a later one."""
+        fields, separator = splits[option][start], str(option.separator)
+        is_title = any(re.fullmatch(r"\d.*|.*:", field.strip()) for field in fields) or (
+            f"{separator} " in sample[start] and f"{separator} " not in sample[row]
+        )
+        runs_on = all(
+            splits[option][i] and sample[i].count(separator) >= len(fields) - 1
+            for i in (start + 1, row)
+        )
+        as_wide = len(fields) >= max(len(splits[option][row]), 2)
+        return not is_title and runs_on and as_wide and bool(splits[option][row - 1])
+
     named = [
         (start, option)
         for start in range(len(sample))
         for option in dialects
         if all(_place(name, splits[option][start]) for name in names)
     ]
+    # A cell that happens to say "text" does not make its row the header.
+    if named and any(heads(i, o, named[0][0]) for i in range(named[0][0]) for o in dialects):
+        named = []
     if named:
         start, option = named[0]
         # A lone name is the header of one column, unless it is a title above a wider header.
@@ -165,6 +189,5 @@ def _find_header(
     ]
     start, option = tables[0] if tables else (filled[0], dialects[0])
     header = splits[option][start]
-    raise _lacking(
-        path, next((name for name in names if not _place(name, header)), names[0]), header
-    )
+    missing = next((name for name in names if not _place(name, header)), names[0])
+    raise _lacking(path, missing, header, f", if line {start + 1} is its header. It must have one")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _core, _parallel, _stored
+from vsm import _core, _parallel, _parts, _stored
 from vsm._archive import Reader, Writer
 from vsm._arrays import frozen
 from vsm._budget import UNLIMITED, Budget, Size
@@ -132,13 +132,13 @@ class Corpus(_stored.Stored):
         ----------
         paths : path or sequence of paths
             Files, folders, or "-" for standard input. A folder is read in sorted order, with its
-            subfolders and without hidden entries.
+            subfolders and without hidden entries or .vsm files.
         document : {"line", "paragraph", "file"}
             What one document is. A blank line is an empty document, or ends a paragraph. Whole
             files are named by their paths.
         column : str or sequence of str, optional
             The fields of a table that hold the text, in any letter case. Each row is a document.
-            By default, a .csv, .tsv, .jsonl or .ndjson file is read by its field "text".
+            By default, a .csv, .tsv, .jsonl, .ndjson or .json file is read by "text".
         name_column : str, optional
             The field that names the documents. Names stay strings.
         separator : str, optional
@@ -239,7 +239,7 @@ class Corpus(_stored.Stored):
         pad : int, optional
             An id to remove.
         separator : int, optional
-            An id that ends a document, and is removed.
+            An id that ends a document, and is removed. If it is `pad` too, a run counts once.
         names : sequence of str or of int, optional
             A distinct name for each document.
 
@@ -353,31 +353,33 @@ class Corpus(_stored.Stored):
         file.array("ids", self._ids)
         file.array("offsets", self._offsets)
         return {
-            "vocabulary": _stored.write_labels(file, "vocabulary", self._vocabulary),
-            "names": _stored.write_labels(file, "names", self._names),
+            "vocabulary": _parts.write_labels(file, "vocabulary", self._vocabulary),
+            "names": _parts.write_labels(file, "names", self._names),
             **self._settings,
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+        (n_tokens,), (n_offsets,) = file.shape("ids"), file.shape("offsets")
+        read_ids = file.array("ids", ["int32"], [n_tokens])
+        read_offsets = file.array("offsets", ["int64"], [n_offsets])
+        words, names = fields["vocabulary"], fields["names"]
+        read_words = _parts.read_labels(file, "vocabulary", words, words["size"])
+
         def offsets() -> Integers:
-            offsets = file.array("offsets", ["int64"], [None])
-            _sources.check_offsets(offsets, file.shape("ids")[0])
+            _sources.check_offsets(offsets := read_offsets(), n_tokens)
             return offsets
 
         def ids() -> Ids:
-            ids = file.array("ids", ["int32"], [None])
-            _sources.check_ids(ids, self._offsets, len(self._vocabulary))
+            _sources.check_ids(ids := read_ids(), self._offsets, len(self._vocabulary))
             return ids
-
-        def names() -> Labels | None:
-            names = fields["names"]
-            return names and _stored.read_labels(file, "names", names, len(self))
 
         return {
             "_offsets": offsets,
-            "_vocabulary": lambda: _vocabulary_in(file, fields["vocabulary"]),
+            "_vocabulary": lambda: _as_vocabulary(read_words()),
             "_ids": ids,
-            "_names": names,
+            "_names": _parts.read_labels(file, "names", names, n_offsets - 1)
+            if names
+            else lambda: None,
             "_tokenizer": lambda: _restore(fields["tokenizer"], tokenizer),
             "_pruned": lambda: bool(fields["pruned"]),
         }
@@ -464,10 +466,6 @@ def _as_vocabulary(words: Iterable[Label] | None) -> Vocabulary | None:
     if not 0 < len(vocabulary) <= _sources.MAX_ID:
         raise ValueError(f"a vocabulary must have from 1 to {_sources.MAX_ID:,} words")
     return vocabulary
-
-
-def _vocabulary_in(file: Reader, record: Json) -> Vocabulary | None:
-    return _as_vocabulary(_stored.read_labels(file, "vocabulary", record))
 
 
 def _count(ids: Ids, n_words: int) -> Integers:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from vsm import _checks, _cpu, _scan
+from vsm._archive import Unsuitable
 from vsm._types import Json
 from vsm.text import _rules, _stop_words
 from vsm.text._draft import Draft
@@ -188,14 +189,17 @@ def _record(tokenizer: _Splitter | None) -> Json | None:
 
 def _restore(record: Json | None, given: _Splitter | None) -> _Splitter | None:
     """Return the tokenizer of a saved object: the one given to `load`, or the one recorded."""
-    if given is not None or record is None:
+    if record is None:
         return given
     for part in (record, record.get("stemmer")):
         if isinstance(part, dict) and "function" in part:
-            return _Absent(str(part["function"]), record)
+            return given or _Absent(str(part["function"]), record)
     if record["rules"] != _rules.VERSION:
-        raise ValueError(f"its tokenizer follows rules {record['rules']}; upgrade vsm to read it")
-    return Tokenizer(**{name: record[name] for name in Tokenizer()._arguments()})
+        raise Unsuitable(f"has tokenizer rules {record['rules']}, from a newer vsm, so upgrade it")
+    own = Tokenizer(**{name: record[name] for name in Tokenizer()._arguments()})
+    if given not in (None, own):
+        raise Unsuitable(f"was read with {own!r:.200}, which new texts need too; pass no tokenizer")
+    return own
 
 
 def _name(function: object) -> str:
