@@ -36,11 +36,13 @@ bench: $(VENV)/extra-bench
 checked = VSM_BOUNDS_CHECK=1 CC=$(2) CFLAGS="$(3)" $(INSTALL) --no-deps --upgrade --target $(1) .
 
 # Python is not built with AddressSanitizer, so its runtime is loaded first. Linux only.
+# The peer pytrec_eval frees what it got from C++'s new, which the kernels never use.
 sanitize: $(VENV)/extra-test
 	$(call checked,build/sanitized,gcc,$(SANITIZERS))
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
-		PYTHONPATH=$(CURDIR)/build/sanitized $(BIN)/python -m pytest -q --capture=sys tests
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:alloc_dealloc_mismatch=0 \
+		PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitized \
+		$(BIN)/python -m pytest -q --capture=sys tests
 
 # Needs clang. An input that fails is left in crash-*; add it to tests/test_fuzzing.py.
 fuzz: $(VENV)/extra-test

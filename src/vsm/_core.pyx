@@ -152,7 +152,7 @@ def count_documents(
 
     The accumulator has a cell for -1 and then one for each word; it is zero before and after.
     """
-    cdef sum_t *sums = &accumulator[1]
+    cdef sum_t *sums = &accumulator[0] + 1
     cdef int32_t *touched = &touched_buffer[0]
     cdef int32_t word, n_words = accumulator.shape[0] - 1
     cdef Py_ssize_t document, i, n, size = 0
