@@ -15,7 +15,7 @@ _A = TypeVar("_A", bound=Array)
 ALIGNMENT = 64
 
 # Pages that are never written cost nothing, so a growing array reserves up to this many entries.
-_RESERVE = 1 << 27
+RESERVE = 1 << 27
 _SMALL = 1 << 16
 
 
@@ -83,9 +83,9 @@ def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str)
 class Growing:
     """An array of unknown length, written from front to back."""
 
-    def __init__(self, dtype: DTypeLike, most: float = _RESERVE) -> None:
+    def __init__(self, dtype: DTypeLike, most: float = RESERVE) -> None:
         self._array: Array = np.empty(0, dtype)
-        self._reserve = int(min(most, _RESERVE))
+        self._reserve = int(min(most, RESERVE))
         self.size = 0
 
     def append(self, values: Array) -> None:

@@ -51,7 +51,7 @@ def count_windows(
     n_columns: int,
     earlier: Integers,
     earlier_columns: Ids,
-    earlier_values: Floats,
+    earlier_values: Array,
     level: int,
     accumulator: Array,
     touched_buffer: Ids,

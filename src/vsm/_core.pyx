@@ -17,6 +17,10 @@ ctypedef fused sum_t:
     uint32_t  # flat counts, where a call adds less than 2**32 - 1 in all
     double    # all others; exact on whole numbers up to 2**53
 
+ctypedef fused earlier_t:  # the same choice, for sums that were set aside
+    uint32_t
+    double
+
 ctypedef fused index_t:
     int32_t
     int64_t
@@ -307,7 +311,7 @@ def count_windows(
     const int32_t[::1] stream, const uint32_t[::1] positions, const int64_t[::1] starts,
     const double[::1] weights, Py_ssize_t left, Py_ssize_t right, Py_ssize_t spacing,
     int32_t n_columns, const int64_t[:, :] earlier, const int32_t[::1] earlier_columns,
-    const double[::1] earlier_values, int level,
+    const earlier_t[::1] earlier_values, int level,
     sum_t[::1] accumulator, int32_t[::1] touched_buffer,
     int32_t[::1] columns, sum_t[::1] values, int64_t[::1] ends,
 ):

@@ -17,7 +17,7 @@ from vsm._arrays import offsets_of
 from vsm._parallel import Workers
 from vsm._sparse import Block
 from vsm._stream import Stream
-from vsm._types import Floats, Ids, Integers
+from vsm._types import Array, Floats, Ids, Integers
 
 MAX_SEGMENT = 1 << 30  # tokens, and documents: with its blanks a stream stays below 2³²
 TOKEN_BYTES = 12  # in the stream, among the positions, and a share of what documents take
@@ -45,7 +45,7 @@ class _Rows(NamedTuple):
 
     bounds: Integers
     columns: Ids
-    values: Floats
+    values: Array
 
 
 def thinned(
@@ -144,7 +144,9 @@ class Counter:
     def _set_aside(self, segments: list[slice], earlier: _Rows) -> _Rows:
         if not segments:
             return earlier
-        types = np.int64, np.int32, np.float64
+        additions = (self._left + self._right) * max(part.stop - part.start for part in segments)
+        is_narrow = self._window.flat and additions <= _documents.MAX_NARROW
+        types = np.int64, np.int32, np.uint32 if is_narrow else np.float64
         bounds, columns, values = map(self._workers.budget.growing, types)
         for segment in segments:
             bounds.append(np.array([values.size]))

@@ -4,6 +4,7 @@ Each thread numbers words as it meets them, in a table of its own. Spelling, ste
 and ordering then act on the distinct words alone, and the tokens are renumbered once, at the end.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TypeAlias, TypeVar
@@ -11,7 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from vsm import _core, _cpu, _intern, _parallel, _scan
-from vsm._arrays import Growing
+from vsm._arrays import RESERVE, Growing
 from vsm._parallel import PerThread, Workers
 from vsm._types import Array, Ids, Integers
 from vsm.text import _tally
@@ -199,13 +200,16 @@ def _collect(
     workers: Workers,
 ) -> Draft:
     tables, room = PerThread(_intern.WordTable), workers.room_beside(0, 0)
-    ids, offsets, parts = Growing(np.int32, room / 8), Growing(np.int64, 0), []
+    # Within a budget the ids must not outgrow their reserve, or they would be there twice.
+    on_their_way = 2 * (workers.threads + 1) * _parallel.GRAIN
+    most = min(room / 4, RESERVE / 2) if workers.budget.limited else math.inf
+    ids, offsets, parts = Growing(np.int32, most + on_their_way), Growing(np.int64, 0), []
     words: dict[_intern.WordTable, int] = {}  # what each table's words take
 
     def while_there_is_room() -> Iterator[_Chunk]:
         for chunk in chunks:
             yield chunk
-            if sum(words.values()) + load(0, 0, ids.size, offsets.size) > room:
+            if sum(words.values()) + load(0, 0, ids.size, offsets.size) > room or ids.size > most:
                 return
 
     def work(chunk: _Chunk) -> tuple[_intern.WordTable, int, Ids, Integers]:
