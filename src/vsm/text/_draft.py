@@ -201,8 +201,8 @@ def _collect(
 ) -> Draft:
     tables, room = PerThread(_intern.WordTable), workers.room_beside(0, 0)
     # Within a budget the ids must not outgrow their reserve, or they would be there twice.
-    on_their_way = 2 * (workers.threads + 1) * _parallel.GRAIN
-    most = min(room / 4, RESERVE / 2) if workers.budget.limited else math.inf
+    on_their_way = (workers.threads + 1) * _parallel.GRAIN
+    most = min(room / 8, RESERVE / 2) if workers.budget.limited else math.inf
     ids, offsets, parts = Growing(np.int32, most + on_their_way), Growing(np.int64, 0), []
     words: dict[_intern.WordTable, int] = {}  # what each table's words take
 
