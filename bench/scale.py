@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -102,29 +103,43 @@ def locally(text, min_count):
     )
 
 
-def on_dask(text, min_count, as_bag=False):
+def on_dask(text, min_count, as_bag=False, trimming=False):
     import dask.bag
     from distributed import Client
 
     from vsm import distributed
     from vsm.text._readers import Files
 
+    if not trimming:  # as docs/scale.md advises
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     client = Client(
         n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     client.run(__import__, "vsm.distributed")
-    size = -(-text.stat().st_size // max(THREADS, text.stat().st_size >> 27))
+    size = text.stat().st_size // len(Files(text).split(THREADS))  # the same parts for both
     texts = dask.bag.read_text(text, blocksize=size) if as_bag else Files(text)
 
     def summary(matrix):
         client.shutdown()
         return sketch(matrix.values)
 
-    return Work(lambda: distributed.word_word(texts, core.WINDOW, min_count=min_count), summary)
+    return Work(
+        lambda: distributed.word_word(texts, core.WINDOW, client=client, min_count=min_count),
+        summary,
+    )
 
 
-def on_a_bag(text, min_count):
-    return on_dask(text, min_count, as_bag=True)
+def clusters(text, large):
+    contenders = {
+        "local": locally,
+        "Dask, files": on_dask,
+        "Dask, a bag": partial(on_dask, as_bag=True),
+        "Dask, files, trimming": partial(on_dask, trimming=True),
+        "Dask, a bag, trimming": partial(on_dask, as_bag=True, trimming=True),
+    }
+    rows = race("One copy", contenders, text, core.MIN_COUNT)
+    rows += race(f"{COPIES} copies", contenders, large, COPIES * core.MIN_COUNT)
+    return [{name: row[name] for name in row if name != "Peak MB"} for row in rows]
 
 
 def run(options):
@@ -134,7 +149,4 @@ def run(options):
         folder = Path(name).resolve()
         (large := folder / "copies.txt").write_bytes(text.read_bytes() * COPIES)
         yield "budget", list(budgets(folder, text, large))
-        contenders = {"vsm": locally, "Dask, files": on_dask, "Dask, a bag": on_a_bag}
-        rows = race("One copy", contenders, text, core.MIN_COUNT)
-        rows += race(f"{COPIES} copies", contenders, large, COPIES * core.MIN_COUNT)
-        yield "dask", [{name: row[name] for name in row if name != "Peak MB"} for row in rows]
+        yield "dask", clusters(text, large)

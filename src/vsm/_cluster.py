@@ -4,7 +4,8 @@ Every task is a pure function of its inputs, so Dask can redo whatever a lost wo
 """
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,14 +47,18 @@ class _Part(NamedTuple):
 class Spread:
     """Documents on a cluster, with the vocabulary of them all."""
 
-    def __init__(
-        self, sources: Sequence[Any], tokenizer: _Splitter, plan: _Plan, client: Any
-    ) -> None:
-        """Read the sources, each of which is Files or delayed texts, and choose the words."""
+    def __init__(self, source: Any, tokenizer: _Splitter, plan: _Plan, client: Any) -> None:
+        """Read Files or a bag of texts, and choose the words."""
         self.workers, self._options = plan.workers, {"scheduler": client} if client else {}
-        split = _shared(tokenizer)
-        self._parts = self._persist([_task(_read, s, split, i) for i, s in enumerate(sources)])
-        n_shards = min(len(sources), _MAX_SHARDS)
+        if isinstance(source, _readers.Files):
+            n_threads, split = max(sum(client.nthreads().values()), 1), _shared(tokenizer)
+            parts = [_task(_read_files, files, split) for files in source.split(n_threads)]
+        else:
+            # Dask fuses this with what makes the texts, so they never travel between workers.
+            read = source.map_partitions(partial(_read_texts, tokenizer=tokenizer)).to_delayed()
+            parts = [_task(_checked, part, number) for number, part in enumerate(read)]
+        self._parts = self._persist(parts)
+        n_shards = min(len(parts), _MAX_SHARDS)
         limits = plan.min_count, plan.max_words, _shared(plan.vocabulary)
         shards = [
             _tree(_add_tallies, [_task(_shard, part, i, n_shards) for part in self._parts])
@@ -119,7 +124,7 @@ class Spread:
             _task(_count_windows, part, first, *shared)
             for part, first in zip(self._parts, self._firsts, strict=False)
         ]
-        totals = _tree(_add_totals, [partial[0] for partial in partials])
+        totals = _tree(_add_totals, [p[0] for p in partials])
         sums = [_tree(_add_rows, [p[1][i] for p in partials]) for i in range(len(rows))]
         totals, *blocks = self._persist([totals, *(_task(_as_block, part) for part in sums)])
         totals = totals.compute(**self._options)
@@ -149,20 +154,33 @@ def _tree(add: Callable[..., Any], parts: list[Any]) -> Any:
 # What follows runs on the workers, on one thread each: Dask runs as many tasks as it has threads.
 
 
-def _read(source: Any, tokenizer: _Splitter, number: int) -> _Part:
-    workers, names = Workers(1), dict[str, None]()
-    if isinstance(source, _readers.Files):
-        (draft,) = _drafts_of_files(source, tokenizer, names, workers)
-    else:
-        try:
-            texts = _sources.iterate(source, "a partition", "[text]")
-            (draft,) = _drafts_of_texts(texts, tokenizer, workers)
-        except TypeError as error:
-            raise TypeError(f"in partition {number}, {error}") from error
+def _read_files(files: _readers.Files, tokenizer: _Splitter) -> _Part:
+    names: dict[str, None] = {}
+    (draft,) = _drafts_of_files(files, tokenizer, names, Workers(1))
+    return _settled(draft, list(names))
+
+
+def _read_texts(texts: Any, tokenizer: _Splitter) -> list[_Part | TypeError]:
+    """Return a partition of one item. An error waits for a task that knows its number."""
+    try:
+        documents = _sources.iterate(texts, "a partition", "[text]")
+        (draft,) = _drafts_of_texts(documents, tokenizer, Workers(1))
+    except TypeError as error:
+        return [error]
+    return [_settled(draft, [])]
+
+
+def _checked(read: list[_Part | TypeError], number: int) -> _Part:
+    if isinstance(read[0], TypeError):
+        raise TypeError(f"in partition {number}, {read[0]}") from read[0]
+    return read[0]
+
+
+def _settled(draft: _draft.Draft, names: list[str]) -> _Part:
     words = draft.tally()
     order, hashes = words.by_hash()
-    tokens = draft.settle(_draft.numbering(order, len(words.counts)), workers)
-    return _Part(*tokens, words.take(order), hashes, list(names))
+    tokens = draft.settle(_draft.numbering(order, len(words.counts)), Workers(1))
+    return _Part(*tokens, words.take(order), hashes, names)
 
 
 def _sizes(part: _Part) -> tuple[int, int, list[str]]:
@@ -207,16 +225,20 @@ def _count_windows(
     part: _Part, first: int, job: WordWord, rows: list[slice], dtype: Any
 ) -> tuple[Floats | None, list[Sparse]]:
     blocks, totals = job.count(*_encoded(part, job.words), first, Workers(1))
-    width = len(job.columns)
-    values, indices, indptr = _sparse.concatenate(blocks, width, dtype, len(job.rows) * width)
+    held: list[Block] = []
 
-    def cut(span: slice) -> Sparse:
-        bounds = indptr[_parallel.with_end(span)]
-        cells = slice(bounds[0], bounds[-1])
-        arrays = values[cells].copy(), indices[cells].copy(), bounds - bounds[0]
-        return _sparse.assemble(*arrays, (len(bounds) - 1, width), "csr")
+    def lines(n: int) -> Iterator[Block]:
+        """Yield the next n rows."""
+        while n:
+            head, *rest = (held.pop() if held else next(blocks)).cut(n)
+            held.extend(rest)
+            n -= len(head.ends)
+            yield head
 
-    return totals, list(map(cut, rows))
+    shapes = [(span.stop - span.start, len(job.columns)) for span in rows]
+    return totals, [
+        _sparse.join(lines(n), (n, width), "csr", dtype, n * width) for n, width in shapes
+    ]
 
 
 def _add_totals(*totals: Floats | None) -> Floats | None:

@@ -49,6 +49,14 @@ class Block(NamedTuple):
         """The number of cells."""
         return int(self.ends[-1]) if len(self.ends) else 0
 
+    def cut(self, n_lines: int) -> list["Block"]:
+        """Return the first lines, and the others if there are any."""
+        if n_lines >= len(self.ends):
+            return [self]
+        size = self.ends[n_lines - 1]
+        rest = Block(self.indices[size:], self.values[size:], self.ends[n_lines:] - size)
+        return [self._replace(ends=self.ends[:n_lines]), rest]
+
 
 def narrowed(
     values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED

@@ -125,13 +125,13 @@ def _spread(texts: Any, client: Any, options: Json) -> tuple[Spread, Iterable[La
     plan = _Plan(options["min_count"], options["max_words"], options["vocabulary"], workers)
     tokenizer, names = _resolve(options["tokenizer"]), options["names"]
     if isinstance(texts, _readers.Files):
-        spread = Spread(texts.split(), tokenizer, plan, client)
+        spread = Spread(texts, tokenizer, plan, client)
         names = texts.paths if texts.document == "file" else spread.names
         return spread, Labels(names, "the documents' names") if texts.has_names else None
-    if hasattr(texts, "columns") or not hasattr(texts, "to_delayed"):
+    if hasattr(texts, "columns") or not hasattr(texts, "map_partitions"):
         raise TypeError(
             f"texts must be a Dask bag, not {type(texts).__name__}; "
             "make one with dask.bag.read_text(paths) or dask.bag.from_sequence(texts)"
         )
-    spread = Spread(texts.to_delayed(), tokenizer, plan, client)
+    spread = Spread(texts, tokenizer, plan, client)
     return spread, labels_for(names, spread.n_documents, "names", "documents")

@@ -12,7 +12,8 @@ from vsm._types import FilePath
 from vsm.text import _files, _tables
 from vsm.text._sources import END
 
-PART_BYTES = 1 << 27  # of text, for one task of a cluster
+PART_BYTES = 1 << 27  # the most text for one task of a cluster
+_SMALL_PART = 1 << 22
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv", *_JSON_LINES)
@@ -68,19 +69,21 @@ class Files:
             )
         self.paths, self._span = _files.expand(paths), _files.WHOLE
 
-    def split(self) -> list["Files"]:
-        """Return readers of consecutive parts, for workers that see the same files."""
+    def split(self, n_threads: int) -> list["Files"]:
+        """Return readers of consecutive parts, as many for each thread that sees these files."""
         if _files.STANDARD_INPUT in self.paths:
             raise ValueError("the workers of a cluster cannot read standard input; pass files")
         parts: list[Files] = []
-        room = -1
+        total = sum(map(os.path.getsize, self.paths))
+        n_parts = n_threads * (total // (n_threads * PART_BYTES) + 1)
+        most, room = min(max(total // n_parts + 1, _SMALL_PART), PART_BYTES), -1
         for path in map(os.path.abspath, self.paths):
             size, spans = os.path.getsize(path), [_files.WHOLE]
-            if size > PART_BYTES and self.document == "line" and not self._is_table(path):
-                spans = self._decoder.ranges(path, PART_BYTES)
+            if size > most and self.document == "line" and not self._is_table(path):
+                spans = self._decoder.ranges(path, most)
             if size > room or len(spans) > 1:
                 parts += (self._part(span) for span in spans)
-                room = PART_BYTES
+                room = most
             for part in parts[-len(spans) :]:
                 part.paths.append(path)
             room -= size
