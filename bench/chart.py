@@ -11,13 +11,13 @@ TABLES = ["core", "svd", "embedding-time", "sklearn", "search"]
 
 
 def peers(page: str) -> dict[str, float]:
-    """Return each peer's ratio, under a label that names the step and the peer."""
+    """Return the ratio of each peer whose result agrees, under the step's name and its own."""
     found, step = {}, ""
     for table in re.findall(rf"<!-- (?:{'|'.join(TABLES)}) -->\n((?:\|.*\n)*)", page):
         for line in table.splitlines()[2:]:
             title, contender, _, _, ratio = (text.strip() for text in line.split("|")[1:6])
             step = title or step
-            if not contender.startswith("vsm"):
+            if not contender.startswith("vsm") and "not within" not in line:
                 found[f"{step}: {contender}".replace("`", "")] = float(ratio[:-1].replace(",", ""))
     return found
 

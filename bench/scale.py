@@ -16,7 +16,7 @@ import numpy as np
 
 import vsm
 from bench import core, corpora
-from bench.harness import THREADS, Work, race, sketch
+from bench.harness import THREADS, Work, assert_close, race, sketch
 
 COPIES, BUDGET, LARGE_BUDGET = 10, 500, 4000  # MB
 ZIPF_WORDS = 10**8
@@ -99,7 +99,7 @@ def budgets(folder, text, large):
 def locally(text, min_count):
     return Work(
         lambda: vsm.word_word(vsm.Corpus.from_files(text, min_count=min_count), core.WINDOW),
-        core.sketch_matrix,
+        lambda matrix: (sketch(matrix.values), 0),
     )
 
 
@@ -119,14 +119,23 @@ def on_dask(text, min_count, as_bag=False, trimming=False):
     size = text.stat().st_size // len(Files(text).split(THREADS))  # the same parts for both
     texts = dask.bag.read_text(text, blocksize=size) if as_bag else Files(text)
 
-    def summary(matrix):
-        client.shutdown()
-        return sketch(matrix.values)
+    runs = []
 
-    return Work(
-        lambda: distributed.word_word(texts, core.WINDOW, client=client, min_count=min_count),
-        summary,
-    )
+    def run():
+        runs.append(None)
+        return distributed.word_word(texts, core.WINDOW, client=client, min_count=min_count)
+
+    def summary(matrix):
+        sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        client.shutdown()
+        return sketch(matrix.values), sum(sent.values()) / len(runs)
+
+    return Work(run, summary)
+
+
+def agree(ours, theirs):
+    assert_close(ours[0], theirs[0])
+    return f"{theirs[1] / 1e6:,.0f} MB between workers" if theirs[1] else ""
 
 
 def clusters(text, large):
@@ -137,8 +146,8 @@ def clusters(text, large):
         "Dask, files, trimming": partial(on_dask, trimming=True),
         "Dask, a bag, trimming": partial(on_dask, as_bag=True, trimming=True),
     }
-    rows = race("One copy", contenders, text, core.MIN_COUNT)
-    rows += race(f"{COPIES} copies", contenders, large, COPIES * core.MIN_COUNT)
+    rows = race("One copy", contenders, text, core.MIN_COUNT, agree=agree)
+    rows += race(f"{COPIES} copies", contenders, large, COPIES * core.MIN_COUNT, agree=agree)
     return [{name: row[name] for name in row if name != "Peak MB"} for row in rows]
 
 

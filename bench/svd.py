@@ -16,9 +16,9 @@ def weights(text, dtype=np.float32):
     return vsm.ppmi(vsm.word_word(core.read(text), core.WINDOW, dtype=dtype))
 
 
-def ours(text):
+def ours(tol, text):
     matrix = weights(text)
-    return Work(lambda: vsm.svd(matrix, K, tol=TOL), lambda d: d.s)
+    return Work(lambda: vsm.svd(matrix, K, tol=tol), lambda d: d.s)
 
 
 def scipys(solver, tol, text):
@@ -38,17 +38,20 @@ def randomized(text):
 
 def run(options):
     text = options.text or corpora.standard("all")
-    exact = measure(scipys, "propack", 0, text).summary
+    exact = measure(scipys, "propack", 0, text)
 
     def agree(_, values):
-        error = float(np.abs(values / exact - 1).max())
+        error = float(np.abs(values / exact.summary - 1).max())
         return f"error {error:.1e}" + ", not within 0.1%" * (error > TOL)
 
-    # Each of SciPy's solvers gets a tolerance as loose as keeps it within ours. svds squares it.
+    # Each solver also gets a looser tolerance, near the edge of 0.1% on all.txt.
     contenders = {
-        "vsm": ours,
-        "ARPACK": partial(scipys, "arpack", 0.3),
-        "PROPACK": partial(scipys, "propack", 0.07),
+        "vsm": partial(ours, TOL),
+        "vsm, `tol=0.03`": partial(ours, 0.03),
+        "ARPACK": partial(scipys, "arpack", 0),
+        "ARPACK, `tol=0.1`": partial(scipys, "arpack", 0.1),
+        "PROPACK": exact,
+        "PROPACK, `tol=0.06`": partial(scipys, "propack", 0.06),
         "scikit-learn, randomized": randomized,
     }
     rows = race(f"SVD, k = {K}", contenders, text, agree=agree)

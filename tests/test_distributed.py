@@ -91,7 +91,7 @@ def test_no_task_holds_every_partial_result(client, monkeypatch):
     assert 1 < max(widths) < 9
 
 
-@pytest.mark.parametrize("stage", ["_read", "_count_windows", "_add_rows"])
+@pytest.mark.parametrize("stage", ["_checked", "_count_windows", "_add_rows"])
 def test_a_worker_may_die_at_any_stage(client, monkeypatch, tmp_path, stage):
     function, mark = getattr(_cluster, stage), tmp_path / "died"
 
@@ -129,11 +129,11 @@ def test_the_command_line_uses_a_running_cluster(client, in_scratch_folder, monk
     assert Path("there").read_bytes() == Path("here").read_bytes()
 
 
-def test_a_bad_byte_has_its_line_in_the_whole_file(in_scratch_folder, monkeypatch):
+def test_a_bad_byte_has_its_line_in_the_whole_file(client, in_scratch_folder, monkeypatch):
     monkeypatch.setattr(_readers, "PART_BYTES", 100)
     Path("text.txt").write_bytes(b"some words\n" * 50 + b"caf\xe9\n")
     with pytest.raises(ValueError, match="line 51"):
-        distributed.vocabulary(_readers.Files("text.txt"))
+        distributed.vocabulary(_readers.Files("text.txt"), client=client)
 
 
 @pytest.mark.parametrize(

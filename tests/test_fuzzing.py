@@ -5,7 +5,7 @@ import pytest
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
-FINDINGS = {}
+FINDINGS = {}  # for a target, a list of bytes
 
 
 @pytest.mark.parametrize("target", fuzzing.SEEDS, ids=lambda target: target.__name__)

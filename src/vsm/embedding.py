@@ -70,8 +70,8 @@ def embed(
     narrow_window : int
         The reach of the narrow contexts, whose decay is harmonic.
     narrow_weight : float
-        Higher favours similarity (cup, mug), and lower relatedness (cup, coffee). 0 leaves the
-        narrow contexts out.
+        Up to 1, higher favours similarity (cup, mug), and lower relatedness (cup, coffee). 0
+        leaves the narrow contexts out.
     alpha, shift : float
         As in `ppmi`.
     emphasis : float

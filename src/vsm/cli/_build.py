@@ -23,7 +23,7 @@ _EMBEDDING = {
     "window": "the reach of the wide contexts",
     "subsample": "thin out words above this frequency there; 1 keeps all",
     "narrow_window": "the reach of the left and right contexts",
-    "narrow_weight": "higher favours similarity, lower relatedness",
+    "narrow_weight": "up to 1, higher favours similarity, lower relatedness",
     "alpha": "the contexts' smoothing",
     "shift": "subtract log2 of this from PMI",
     "emphasis": "on frequent words, from 0 to 1",
