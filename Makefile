@@ -6,9 +6,10 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES = setup.py pyproject.toml $(wildcard src/vsm/*.pyx src/vsm/*.pxd src/vsm/*.h)
 
-# The oldest versions that pyproject.toml claims.
+# The oldest versions that pyproject.toml claims, and a pandas and an Arrow that work with them.
 OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.*" \
-	"threadpoolctl==3.2.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*"
+	"threadpoolctl==3.2.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*" \
+	"pandas==2.2.*" "pyarrow==17.*"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 180
 
