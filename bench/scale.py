@@ -135,7 +135,7 @@ def on_dask(text, min_count, as_bag=False, trimming=False):
 
 def agree(ours, theirs):
     assert_close(ours[0], theirs[0])
-    return f"{theirs[1] / 1e6:,.0f} MB between workers" if theirs[1] else ""
+    return f"{theirs[1] / 1e6:,.0f} MB sent by the workers" if theirs[1] else ""
 
 
 def clusters(text, large):
