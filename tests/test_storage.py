@@ -164,7 +164,7 @@ def test_an_index_out_of_bounds_never_reaches_a_kernel(name, member, place, valu
         (lambda manifest, arrays: manifest.update(format="other"), "not a vsm file"),
         (
             lambda manifest, arrays: manifest["fields"]["tokenizer"].update(rules=99),
-            "vsm has tok.*newer",
+            "vsm has tok.*newer.*upgrade",
         ),
         (lambda manifest, arrays: arrays.pop("ids"), "lacks 'ids'"),
         (lambda manifest, arrays: arrays.update(ids=np.array([{}])), "does not match its header"),
@@ -193,6 +193,14 @@ def test_a_mapped_load_checks_the_manifest_and_the_sizes_at_once(name, change):
     path = rewritten(OBJECTS[name], lambda manifest, arrays: change(manifest["fields"], arrays))
     with pytest.raises(ValueError, match=r"bad\.vsm is damaged"):
         vsm.load(path, mmap=True)
+
+
+def test_indices_and_indptr_must_share_one_type():
+    def widen(manifest, arrays):
+        arrays["values.indptr"] = arrays["values.indptr"].astype(np.int64)
+
+    with pytest.raises(ValueError, match="indptr has the wrong type"):
+        vsm.load(rewritten(OBJECTS["word-word"], widen))
 
 
 def test_a_recorded_tokenizer_is_not_replaced():

@@ -62,6 +62,8 @@ def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Callabl
 
     def take() -> Sparse:
         values, indices, indptr = (part() for part in parts)
+        if indptr.dtype != indices.dtype:
+            raise ValueError(f"{name}.indptr has the wrong type, {indptr.dtype}")
         _sparse.check_structure(indptr, indices, size, n_lines, n_indices)
         array = _sparse.CLASSES[layout](
             (_finite(values, name), indices, indptr), (n_rows, n_columns)
