@@ -133,6 +133,7 @@ def _scattering(array: Sparse, workers: Workers) -> _Product:
     starts, stops, cells = array.indptr[:-1], array.indptr[1:], (array.indices, array.data)
     cuts = workers.map(partial(_products.cut_lines, starts, stops, array.indices), bounds)
     bands = list(pairwise([starts, *cuts, stops]))
+    ranges = _parallel.ranges(array.indptr, 64 * _parallel.GRAIN)  # for Ctrl-C
 
     def product(panel: Array, out: Array) -> None:
         def scatter(lines: slice, band: tuple[Array, Array]) -> None:
@@ -140,7 +141,7 @@ def _scattering(array: Sparse, workers: Workers) -> _Product:
             _products.multiply(firsts, lasts, *cells, True, _cpu.level, panel[lines], out)
 
         out[:] = 0
-        for lines in _parallel.ranges(array.indptr, 64 * _parallel.GRAIN):  # for Ctrl-C
+        for lines in ranges:
             workers.run(partial(scatter, lines), bands)
 
     return product

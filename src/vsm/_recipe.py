@@ -71,18 +71,17 @@ class Recipe:
         self, count: Callable[..., Matrix], words: Vocabulary, source: Json, workers: Workers
     ) -> Vectors:
         """Make vectors. `count` is `word_word` on the text, and `source` has its settings."""
-        sides = ["left", "right"] if self.narrow_weight else []
         self._require_for(len(words), workers)
 
         def blocks() -> Iterator[Sparse]:
             threshold = self.subsample and max(self.subsample, _NEVER_THINNED / (words._total or 1))
             wide = {"decay": self.decay, "subsample": threshold, "seed": self.seed}
             yield self._weigh(count(self.window, close_gaps=True, dtype="f4", **wide), workers)
-            for side in sides:
+            for side in self._sides:
                 narrow = count(self.narrow_window, decay="harmonic", direction=side, dtype="f4")
                 yield self._weigh(narrow, workers)
 
-        factors = [1, *(self.narrow_weight for _ in sides)]
+        factors = [1, *(self.narrow_weight for _ in self._sides)]
         values = _side_by_side(list(blocks()), factors, self._emphases(words.counts), workers)
         return self._reduce(values, words, source | {"embed": asdict(self)}, workers)
 
@@ -106,8 +105,12 @@ class Recipe:
         values, settings = _side_by_side([weights], [1], emphases, workers), counts._settings
         return self._reduce(values, counts.rows, settings | {"embed": options}, workers)
 
+    @property
+    def _sides(self) -> list[str]:
+        return ["left", "right"] if self.narrow_weight else []
+
     def _require_for(self, n_words: int, workers: Workers) -> None:
-        self._require((n_words, n_words * (3 if self.narrow_weight else 1)), workers)
+        self._require((n_words, n_words * (1 + len(self._sides))), workers)
 
     def _require(self, shape: tuple[int, int], workers: Workers) -> None:
         k = min(self.dim + self.drop, *shape)

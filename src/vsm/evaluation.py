@@ -12,7 +12,7 @@ from vsm import _blas, _checks, _judgements, _parallel, _rows
 from vsm._parallel import Workers
 from vsm._types import Array, FilePath, Integers
 from vsm.search import Index
-from vsm.text.tokenizer import Tokenizer, _restore
+from vsm.text.tokenizer import Tokenizer, _as_token, _restore
 from vsm.vectors import _ANALOGY_METHODS, Vectors, _multiplicative
 
 __all__ = ["Score", "analogies", "retrieval", "word_pairs"]
@@ -242,11 +242,7 @@ class _Words:
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
 
     def find(self, words: tuple[str, ...] | list[str]) -> list[int]:
-        return [self._places.get(self._key(self._stemmed(word)), -1) for word in words]
-
-    def _stemmed(self, word: str) -> str:
-        tokens = self._stem(word) if self._stem else []
-        return tokens[0] if len(tokens) == 1 else word
+        return [self._places.get(self._key(_as_token(word, self._stem)), -1) for word in words]
 
     def unit(self, places: Integers) -> Array:
         rows: Array = _rows.unit(self._values[places, :])

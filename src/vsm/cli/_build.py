@@ -92,7 +92,8 @@ def register(commands: Commands) -> None:
 def count(arguments: Arguments) -> None:
     """Count words near words, or words in documents."""
     _options.check_saving(arguments.output, arguments.files)
-    options = given(arguments, "dtype", *_WINDOW) | running(arguments)
+    run = running(arguments)
+    options = given(arguments, "dtype", *_WINDOW) | run
     if arguments.matrix == "word-word":
         function = "word_word"
     else:
@@ -101,10 +102,7 @@ def count(arguments: Arguments) -> None:
     if arguments.scheduler:
         save(_on_cluster(function, arguments, options), arguments)
     else:
-        save(
-            getattr(vsm, function)(_options.source(arguments, options["memory"]), **options),
-            arguments,
-        )
+        save(getattr(vsm, function)(_options.source(arguments, run), **options), arguments)
 
 
 def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
@@ -152,13 +150,14 @@ def weight(arguments: Arguments) -> None:
 def embed(arguments: Arguments) -> None:
     """Make word vectors from text, or from word-word counts."""
     _options.check_saving(arguments.output, arguments.files)
-    options = given(arguments, "min_count", *_EMBEDDING) | running(arguments)
+    run = running(arguments)
+    options = given(arguments, "min_count", *_EMBEDDING) | run
     if arguments.scheduler:
         save(_on_cluster("embed", arguments, options), arguments)
         return
     defaults = {name: option.default for name, option in signature(vsm.embed).parameters.items()}
-    Recipe.of(defaults | options).announce(options["memory"])
-    source = _options.source(arguments, options["memory"], vsm.Matrix)
+    Recipe.of(defaults | options).announce(run["memory"])
+    source = _options.source(arguments, run, vsm.Matrix)
     if isinstance(source, vsm.Matrix):
         counting = "window", "subsample", "narrow_window", "narrow_weight"
         refuse(arguments, counting, "to counts, whose windows are already counted")

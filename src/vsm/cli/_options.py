@@ -11,7 +11,7 @@ from vsm import _archive
 from vsm._budget import Budget
 from vsm._types import Json
 from vsm.text import _files
-from vsm.text.tokenizer import _restore
+from vsm.text.tokenizer import _as_token, _restore
 
 Parser: TypeAlias = argparse.ArgumentParser
 Arguments: TypeAlias = argparse.Namespace
@@ -155,16 +155,18 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
     )
 
 
-def source(arguments: Arguments, memory: Budget, *saved: type) -> Any:
-    """Return the text files as a Corpus, or else the one saved object that was given."""
+def source(arguments: Arguments, run: Json, *saved: type) -> Any:
+    """Return the text files as a Corpus, or else the one saved object that was given.
+
+    `run` is what `running` gave.
+    """
     if len(arguments.files) == 1 and _archive.is_archive(arguments.files[0]):
         refuse(arguments, READING, "to a saved file, whose text is already read")
         loaded = load(arguments.files[0], vsm.Corpus, *saved)
         if isinstance(loaded, vsm.Corpus):
-            return loaded._prune(arguments.min_count, memory)
+            return loaded._prune(arguments.min_count, run["memory"])
         return loaded
-    options = files(arguments) | given(arguments, "min_count", "max_words") | running(arguments)
-    options["memory"] = memory
+    options = files(arguments) | given(arguments, "min_count", "max_words") | run
     return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
 
 
@@ -188,6 +190,4 @@ def spelled(word: str, labels: Any, settings: Json) -> Any:
         return word
     if not labels._packed:
         return int(word) if word.removeprefix("-").isdecimal() else word
-    split = _restore(settings.get("tokenizer"), None)
-    tokens = split(word) if isinstance(split, vsm.Tokenizer) else []
-    return tokens[0] if len(tokens) == 1 else word
+    return _as_token(word, _restore(settings.get("tokenizer"), None))

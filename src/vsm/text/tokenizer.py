@@ -202,6 +202,12 @@ def _restore(record: Json | None, given: _Splitter | None) -> _Splitter | None:
     return own
 
 
+def _as_token(word: str, tokenizer: _Splitter | None) -> str:
+    """Return a word as a Tokenizer writes it, unless that makes no token of it, or several."""
+    tokens = tokenizer(word) if isinstance(tokenizer, Tokenizer) else []
+    return tokens[0] if len(tokens) == 1 else word
+
+
 def _name(function: object) -> str:
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
