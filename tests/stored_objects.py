@@ -1,18 +1,30 @@
-"""One small object of each kind that can be saved. Run this file to add missing fixtures.
+"""Small objects of every public class, and what each of them answers.
 
-A fixture of a released format version is never written again.
+Run this file with a release of vsm to record that release's saved files, pickles and answers in
+tests/fixtures. It only adds what is missing: a recorded fixture is never written again.
 """
 
+import dataclasses
+import json
+import pickle
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+import scipy.sparse
+from sklearn.pipeline import make_pipeline
+
 import vsm
-from vsm import _archive
+import vsm.sklearn
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXTS = ["The cats sat on café mats", "", "Cats and 猫 sat", "A cat"]
+MEALS = ["sweet cherry pie", "sweet plum pie pie", "hot plum tea", "big data sets", "big file sets"]
 
 
 def build():
+    """Return objects that have a `save` method."""
     tokenizer = vsm.Tokenizer(stop_words=["the", "a"], stemmer=None)
     corpus = vsm.Corpus.from_texts(
         TEXTS, names=["one", "two", "three", "four"], tokenizer=tokenizer
@@ -20,6 +32,9 @@ def build():
     documents, words = vsm.term_document(corpus), vsm.word_word(corpus, 2, decay="linear")
     stems = vsm.Corpus.from_texts(TEXTS, tokenizer=vsm.Tokenizer(stemmer="english"))
     decomposition = vsm.svd(vsm.Matrix([[0, 3], [4, 0], [0, 0]], [10, 20, 30]))
+    changed = vsm.Index.build(MEALS, ranking="tfidf")
+    changed.add(["cats sat"])
+    changed.remove([1])
     return {
         "corpus": corpus,
         "statistics": vsm.Statistics.of(documents),
@@ -34,12 +49,104 @@ def build():
         "sparse-vectors": vsm.Vectors(documents),
         "index": vsm.Index.build(TEXTS, tokenizer=tokenizer, store_text=True),
         "hybrid-index": vsm.Index.build(corpus, ranking="hybrid", dim=2),
+        "changed-index": changed,
+        "blocks": vsm.Matrix.hstack({"near": vsm.ppmi(words), "in": documents}),
+        "bm25": vsm.bm25(documents.T, k1=1.2),
+        "pruned-by-hand": vsm.Matrix([[1, 0], [2, 3]]).prune(2),
+        "token-counts": vsm.word_word(
+            vsm.Corpus.from_tokens([["a", "b", "a"]]), 2, decay=[1, 0.5], direction="left"
+        ),
+        "function-corpus": vsm.Corpus.from_texts(MEALS, tokenizer=str.split, min_count=2),
     }
 
 
+def build_others():
+    """Return objects that can only be pickled, or whose last digits depend on the machine."""
+    ours, corpus = vsm.sklearn, vsm.Corpus.from_texts(MEALS)
+    used = vsm.Matrix([[1, 2], [3, 4]], [5, 9], ["x", "y"])
+    assert (used.total, used[9, "y"], list(used.columns)) == (10, 4, ["x", "y"])  # fills its caches
+    with_dict = ours.CountVectorizer(analyzer="char_wb", ngram_range=(2, 3)).fit(MEALS)
+    assert with_dict.vocabulary_
+    pipelines = {
+        "tfidf-svd": [ours.TfidfVectorizer(ngram_range=(1, 2)), ours.TruncatedSVD(2)],
+        "counts-tfidf": [ours.CountVectorizer(), ours.TfidfTransformer(sublinear_tf=True)],
+        "counts-bm25": [ours.CountVectorizer(), ours.Bm25Transformer(k1=1.2)],
+        "counts-ppmi": [ours.CountVectorizer(), ours.PpmiTransformer(alpha=0.75)],
+        "embedding": [ours.EmbeddingVectorizer(3, min_count=1)],
+    }
+    return {
+        "tokenizer": vsm.Tokenizer(punctuation=True, stop_words="english", stemmer="english"),
+        "vocabulary": corpus.vocabulary,
+        "labels": vsm.Matrix([[1], [2]], range(3, 5)).rows,
+        "used-matrix": used,
+        "neighbours": vsm.nearest([[1, 0], [9, 1], [0, 1]], k=2),
+        "score": vsm.evaluation.Score(0.5, 3, 4, {"part": vsm.evaluation.Score(1.0, 1, 1)}),
+        "embedded": vsm.embed(corpus, 3, min_count=1),
+        "lsa": vsm.svd(vsm.tfidf(vsm.term_document(corpus)), 2),
+        "characters-pipeline": make_pipeline(with_dict),
+    } | {f"{name}-pipeline": make_pipeline(*steps).fit(MEALS) for name, steps in pipelines.items()}
+
+
+def answers(value):
+    """Return what a user can learn from an object, as JSON. Numbers are rounded to five places."""
+    if scipy.sparse.issparse(value):
+        return [value.format, answers(value.toarray())]
+    if isinstance(value, np.ndarray):
+        return [value.dtype.name, answers(value.tolist())]
+    if isinstance(value, dict):
+        return {name: answers(part) for name, part in value.items()}
+    if isinstance(value, vsm.Vocabulary):
+        return [list(value), answers(value.counts)]
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return list(map(answers, value))
+    if isinstance(value, float):
+        return round(value, 5)
+    if isinstance(value, str | int | None):
+        return value
+    return answers(_questions(value))
+
+
+def _questions(value):
+    def parts(*names):
+        return {name: getattr(value, name) for name in names}
+
+    match value:
+        case vsm.Tokenizer():
+            return [repr(value), value("The cats’ mats!")]
+        case vsm.Corpus():
+            split = value.tokenizer if isinstance(value.tokenizer, vsm.Tokenizer) else None
+            new = split and value.encode(["cats sat there"]).ids
+            return [parts("ids", "offsets", "names"), split, new, vsm.term_document(value).rows]
+        case vsm.Matrix():
+            totals = parts("row_totals", "column_totals", "total")
+            cells = parts("values", "rows", "columns", "settings")
+            return [cells, totals, value.T.settings, value.top(value.rows[0])]
+        case vsm.Statistics():
+            return parts("words", "df", "idf", "n_documents", "mean_length")
+        case vsm.SVD():
+            folded = value.project(rows=np.ones(len(value.columns)))
+            return [parts("u", "s", "vt", "energy", "rows", "columns"), folded, value.vectors()]
+        case vsm.Vectors():
+            nearest = [score for _, score in value.most_similar(value.labels[0])]
+            return [parts("values", "labels", "settings"), nearest]
+        case vsm.Index():
+            texts = list(map(value.text, value.names)) if value.ranking == "bm25" else None
+            return [parts("names", "tokenizer", "ranking"), value.search("cats sat plum", 9), texts]
+        case vsm.evaluation.Score():
+            return dataclasses.asdict(value)
+    return [value.transform(["sweet plum tea tea", "big pie"]), value.get_feature_names_out()]
+
+
 if __name__ == "__main__":
-    folder = FIXTURES / f"v{_archive.VERSION}"
-    folder.mkdir(exist_ok=True)
-    for name, stored in build().items():
-        if not (folder / f"{name}.vsm").exists():
+    folder = FIXTURES / sys.argv[1]
+    (folder / "pickles").mkdir(parents=True, exist_ok=True)
+    recorded = folder / "answers.json"
+    known = json.loads(recorded.read_text()) if recorded.exists() else {}
+    for name, stored in (build() | build_others()).items():
+        if hasattr(stored, "save") and not (folder / f"{name}.vsm").exists():
             stored.save(folder / f"{name}.vsm")
+        if name not in known:
+            (folder / "pickles" / f"{name}.pickle").write_bytes(pickle.dumps(stored, 4))
+            known[name] = answers(stored)
+    lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in known.items())
+    recorded.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -17,6 +17,7 @@ from vsm import _archive, _arrays
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OBJECTS = stored_objects.build()
+del OBJECTS["function-corpus"]  # its tokenizer is a function, which a file cannot hold
 
 
 def contents(value):
