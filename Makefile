@@ -4,7 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
-SOURCES = setup.py pyproject.toml $(wildcard src/vsm/*.pyx src/vsm/*.pxd src/vsm/*.h)
+KERNELS = $(wildcard src/vsm/*.pyx src/vsm/_native/*.pyx)
+SOURCES = setup.py pyproject.toml $(KERNELS) $(wildcard src/vsm/_native/*.pxd src/vsm/_native/*.h)
 
 # The oldest versions that pyproject.toml claims, and a pandas and an Arrow that work with them.
 OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.*" \
@@ -24,10 +25,10 @@ test: $(VENV)/extra-test
 lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint src/vsm/*.pyx src/vsm/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint $(KERNELS) src/vsm/_native/*.pxd
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest.txt \
-		$(patsubst src/vsm/%.pyi,vsm.%,$(wildcard src/vsm/*.pyi))
+		$(subst /,.,$(KERNELS:src/%.pyx=%))
 
 # make bench SUITES="core svd" TEXT=mine.txt TESTS=folder
 bench: $(VENV)/extra-bench
@@ -67,7 +68,7 @@ arm64: $(VENV)/extra-sklearn
 	tools/arm64 $(BIN)/python
 
 clean:
-	rm -rf $(VENV) build dist src/*.egg-info src/vsm/*.so
+	rm -rf $(VENV) build dist src/*.egg-info src/vsm/*.so src/vsm/_native/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -17,19 +17,20 @@ BUILD = "build/checked" if CHECKED else "build/fast"
 
 extensions = [
     Extension(
-        f"vsm.{path.stem}",
+        ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts),
         [path.as_posix()],
-        include_dirs=[SOURCE.as_posix()],
-        depends=[header.as_posix() for header in SOURCE.glob("*.h")],
+        include_dirs=[(SOURCE / "_native").as_posix()],
+        depends=[header.as_posix() for header in SOURCE.rglob("*.h")],
         extra_compile_args=["/O2"] if sys.platform == "win32" else FLAGS,
     )
-    for path in sorted(SOURCE.glob("*.pyx"))
+    for path in sorted(SOURCE.rglob("*.pyx"))
 ]
 
 setup(
     ext_modules=cythonize(
         extensions,
         build_dir=BUILD,
+        include_path=[SOURCE.parent.as_posix()],
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,

@@ -3,7 +3,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from vsm import _core, _cpu, _parallel
+from vsm import _core
+from vsm._runtime import cpu as _cpu
+from vsm._runtime import parallel as _parallel
 
 settings.register_profile(
     "quick",

@@ -12,7 +12,13 @@ import numpy as np
 from support import words_of
 
 import vsm
-from vsm import _archive, _cpu, _formats, _intern, _judgements, _scan, reference
+from vsm import reference
+from vsm._io import archive as _archive
+from vsm._native import intern as _intern
+from vsm._native import scan as _scan
+from vsm._runtime import cpu as _cpu
+from vsm.evaluation import judgements as _judgements
+from vsm.vectors import formats as _formats
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

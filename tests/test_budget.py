@@ -14,8 +14,12 @@ from numpy.testing import assert_array_equal
 from support import assert_same, corpus_of, id_documents, texts, zipf_documents
 
 import vsm
-from vsm import _arrays, _budget, _parallel, _sparse, _windows
-from vsm.text import _draft
+from vsm._base import arrays as _arrays
+from vsm._runtime import budget as _budget
+from vsm._runtime import parallel as _parallel
+from vsm._sparse import arrays as _sparse
+from vsm.counting import windows as _windows
+from vsm.text import parts as _draft
 
 MEMORY = "100MB"
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(400, 60, 300)]

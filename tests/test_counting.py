@@ -6,7 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import N_WORDS, as_array, assert_same, corpus_of, dense, id_documents, zipf_documents
 
 import vsm
-from vsm import _documents, _sparse, _windows, reference
+from vsm import reference
+from vsm._sparse import arrays as _sparse
+from vsm.counting import documents as _documents
+from vsm.counting import windows as _windows
 
 some_words = st.none() | st.lists(st.integers(0, N_WORDS - 1), unique=True)
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import arrays
 
 import vsm
-from vsm import _krylov
+from vsm.decomposition import _krylov
 
 SOLVERS = ["auto", "krylov", "lapack", "arpack", "propack"]
 

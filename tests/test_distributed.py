@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import assert_same, dense, zipf_documents
 
 import vsm
-from vsm import _cluster, distributed
+from vsm import distributed
+from vsm._io import documents as _readers
 from vsm.cli import main
-from vsm.text import _readers
+from vsm.distributed import _cluster
 
 TEXTS = [" ".join(f"W{i + 1}" for i in ids) for ids in zipf_documents(200, 50, 300)]
 

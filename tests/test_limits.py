@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse
 
 import vsm
-from vsm import _parallel
+from vsm._runtime import parallel as _parallel
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
 HUGE = scipy.sparse.eye_array(2_000_000, format="csr")
@@ -46,7 +46,7 @@ def test_a_process_killed_while_saving_leaves_the_old_file(tmp_path):
     vsm.Matrix([[1]]).save(tmp_path / "a.vsm")
     code = """
 import os, signal, vsm
-vsm._archive.Writer.manifest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+vsm._io.archive.Writer.manifest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 vsm.Matrix([[2] * 100_000]).save("a.vsm")
 """
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGKILL

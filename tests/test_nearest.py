@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from support import arrays, as_dicts
 
 import vsm
-from vsm import _postings, reference
+from vsm import reference
+from vsm.similarity import _postings
 
 layouts = st.sampled_from([np.array, scipy.sparse.csr_array, scipy.sparse.csc_array])
 # Sums of these products are exact, so the reference's ties are the kernels' too.

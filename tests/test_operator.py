@@ -7,9 +7,11 @@ from numpy.testing import assert_array_equal
 from support import arrays, as_array, as_dicts
 
 import vsm
-from vsm import _operator, _sparse, reference
-from vsm._operator import Operator
-from vsm._parallel import Workers
+from vsm import reference
+from vsm._runtime.parallel import Workers
+from vsm._sparse import arrays as _sparse
+from vsm.decomposition import operator as _operator
+from vsm.decomposition.operator import Operator
 
 
 @pytest.mark.usefixtures("every_vector_path")

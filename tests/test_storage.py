@@ -13,7 +13,8 @@ import scipy.sparse
 import stored_objects
 
 import vsm
-from vsm import _archive, _arrays
+from vsm._base import arrays as _arrays
+from vsm._io import archive as _archive
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OBJECTS = stored_objects.build()

@@ -9,8 +9,8 @@ import random
 import numpy as np
 
 import vsm
-from vsm._operator import Operator
-from vsm._parallel import Workers
+from vsm._runtime.parallel import Workers
+from vsm.decomposition.operator import Operator
 from vsm.sklearn import CountVectorizer
 
 

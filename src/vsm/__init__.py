@@ -10,21 +10,21 @@ Examples
 [('plum', 1.0)]
 """
 
-from vsm import evaluation, plotting
+from vsm import _legacy, evaluation, plotting  # noqa: F401
+from vsm._labels.vocabulary import Vocabulary
 from vsm._version import VERSION as __version__
-from vsm.counting import term_document, word_word
-from vsm.decomposition import SVD, svd
-from vsm.embedding import embed
-from vsm.matrix import Matrix
-from vsm.search import Index
-from vsm.similarity import Neighbours, cosine, nearest
-from vsm.statistics import Statistics
+from vsm.counting.matrices import term_document, word_word
+from vsm.decomposition.truncated import SVD, svd
+from vsm.embedding.words import embed
+from vsm.matrix.labelled import Matrix
+from vsm.search.index import Index
+from vsm.similarity.queries import Neighbours, cosine, nearest
 from vsm.storage import load
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import Tokenizer
-from vsm.text.vocabulary import Vocabulary
-from vsm.vectors import Vectors
-from vsm.weighting import bm25, pmi, ppmi, tfidf
+from vsm.vectors.labelled import Vectors
+from vsm.weighting.documents import bm25, pmi, ppmi, tfidf
+from vsm.weighting.statistics import Statistics
 
 __all__ = [
     "SVD",

@@ -1,4 +1,4 @@
-from vsm._types import Array, Floats, Ids, Integers
+from vsm._base.types import Array, Floats, Ids, Integers
 
 SPREAD: int
 BLANKS: int

@@ -10,7 +10,7 @@ Nothing here checks its arguments. vsm.counting does, and supplies every buffer.
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from vsm._machine cimport best_level, prefetch, rank_sort
+from vsm._native.machine cimport best_level, prefetch, rank_sort
 
 
 ctypedef fused sum_t:

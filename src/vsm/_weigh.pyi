@@ -1,6 +1,6 @@
 from enum import IntEnum
 
-from vsm._types import Array, Floats, Integers
+from vsm._base.types import Array, Floats, Integers
 
 class Frequency(IntEnum):
     NATURAL = 0

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vsm import _checks, _display, _rows
-from vsm._types import Floats, Label
-from vsm.decomposition import SVD, svd
-from vsm.matrix import _as_matrix
-from vsm.vectors import Vectors
+from vsm._base import checks as _checks
+from vsm._base import display as _display
+from vsm._base.types import Floats, Label
+from vsm.decomposition.truncated import SVD, svd
+from vsm.matrix.labelled import _as_matrix
+from vsm.similarity import unit as _rows
+from vsm.vectors.labelled import Vectors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -15,7 +15,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import TypeAlias
 
-from vsm.text._rules import HAN, VARIATION_SELECTORS
+from vsm.text.rules import HAN, VARIATION_SELECTORS
 
 __all__ = [
     "bm25",

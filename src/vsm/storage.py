@@ -3,16 +3,16 @@
 import os
 from typing import Any
 
-from vsm import _checks
-from vsm._archive import Reader
-from vsm._types import FilePath
-from vsm.decomposition import SVD
-from vsm.matrix import Matrix
-from vsm.search import Index
-from vsm.statistics import Statistics
+from vsm._base import checks as _checks
+from vsm._base.types import FilePath
+from vsm._io.archive import Reader
+from vsm.decomposition.truncated import SVD
+from vsm.matrix.labelled import Matrix
+from vsm.search.index import Index
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import _resolve, _Splitter
-from vsm.vectors import Vectors
+from vsm.vectors.labelled import Vectors
+from vsm.weighting.statistics import Statistics
 
 __all__ = ["load"]
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import vsm
-from vsm import _cpu
-from vsm._display import printable
+from vsm._base.display import printable
+from vsm._runtime import cpu as _cpu
 from vsm.cli import _assess, _build, _demo, _info, _query, _search
 
 __all__ = ["main"]

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import vsm
-from vsm import _archive, _formats, _judgements, evaluation, plotting
-from vsm._types import Json
+from vsm import evaluation, plotting
+from vsm._base.types import Json
+from vsm._io import archive as _archive
+from vsm._io import textfiles as _files
 from vsm.cli import _options, _output, _query
 from vsm.cli._options import Arguments, Commands, given, refuse, spelled
-from vsm.text import _files
+from vsm.evaluation import judgements as _judgements
+from vsm.vectors import formats as _formats
 
 _DEFAULT_SIDE = 12
 

@@ -4,12 +4,13 @@ from inspect import signature
 from typing import Any
 
 import vsm
-from vsm import _archive, _sums
-from vsm._recipe import Recipe
-from vsm._types import Json
+from vsm._base.types import Json
+from vsm._io import archive as _archive
+from vsm._io import documents as _readers
 from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
-from vsm.text import _readers
+from vsm.embedding.recipe import Recipe
+from vsm.matrix import sums as _sums
 
 _WINDOW = ("window", "decay", "direction", "close_gaps", "subsample", "seed")
 _SCHEME_OPTIONS = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import vsm
-from vsm._parallel import Workers
+from vsm._runtime.parallel import Workers
 from vsm.cli import _docstrings, _options
 from vsm.cli._options import Arguments, Commands
 

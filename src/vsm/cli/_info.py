@@ -6,8 +6,9 @@ import numpy as np
 import scipy
 
 import vsm
-from vsm import _cpu, _parallel
-from vsm._types import Json
+from vsm._base.types import Json
+from vsm._runtime import cpu as _cpu
+from vsm._runtime import parallel as _parallel
 from vsm.cli import _options, _output
 from vsm.cli._options import Arguments, Commands
 

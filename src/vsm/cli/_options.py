@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import vsm
-from vsm import _archive
-from vsm._budget import Budget
-from vsm._types import Json
-from vsm.text import _files
+from vsm._base.types import Json
+from vsm._io import archive as _archive
+from vsm._io import textfiles as _files
+from vsm._runtime.budget import Budget
 from vsm.text.tokenizer import _as_token, _restore
 
 Parser: TypeAlias = argparse.ArgumentParser

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from vsm import _display
-from vsm._types import Json
+from vsm._base import display as _display
+from vsm._base.types import Json
 
 
 def rows(records: Sequence[Json], as_json: bool) -> None:

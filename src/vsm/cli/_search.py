@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 import vsm
-from vsm import _rankings
-from vsm._parallel import Workers
-from vsm._types import Json
+from vsm._base.types import Json
+from vsm._io import documents as _readers
+from vsm._runtime.parallel import Workers
 from vsm.cli import _build, _options, _output
 from vsm.cli._options import Arguments, Commands, given, running
-from vsm.text import _readers
+from vsm.search import rankings as _rankings
 
 _SNIPPET = 100  # characters
 _LEAD = 25  # of them, before the first match

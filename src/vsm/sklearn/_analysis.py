@@ -15,13 +15,18 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
-from vsm import _core, _documents, _intern, _scan, _sparse
-from vsm._arrays import offsets_of
-from vsm._parallel import Workers
-from vsm._types import Ids, Integers, Packed
-from vsm.sklearn import _ngrams
-from vsm.sklearn._ngrams import Symbols, Terms
-from vsm.text import _draft, _sources
+from vsm import _core
+from vsm._base.arrays import offsets_of
+from vsm._base.types import Ids, Integers, Packed
+from vsm._native import intern as _intern
+from vsm._native import scan as _scan
+from vsm._runtime.parallel import Workers
+from vsm._sparse import arrays as _sparse
+from vsm.counting import documents as _documents
+from vsm.text import _ngrams
+from vsm.text import parts as _draft
+from vsm.text import sources as _sources
+from vsm.text._ngrams import Symbols, Terms
 
 _TOKEN_PATTERN = r"(?u)\b\w\w+\b"
 _SPACES = re.compile(r"\s\s+")

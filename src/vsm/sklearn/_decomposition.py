@@ -9,9 +9,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import validate_data
 
-from vsm import _table, decomposition
-from vsm._solvers import Factors
-from vsm._types import Array
+from vsm._base.types import Array
+from vsm.decomposition import truncated as decomposition
+from vsm.decomposition.solvers import Factors
+from vsm.matrix import table as _table
 from vsm.sklearn import _host
 
 # What tol=0 stands for. ARPACK promises all digits, and the randomized solver none.

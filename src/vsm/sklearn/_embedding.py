@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 import vsm
-from vsm import _rows
-from vsm._types import Array
+from vsm._base.types import Array
+from vsm.similarity import unit as _rows
 from vsm.sklearn import _host
 from vsm.text.tokenizer import _Splitter
 

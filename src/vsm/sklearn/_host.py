@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import scipy.sparse
 import sklearn
 
-from vsm._parallel import Workers, thread_count
-from vsm._types import Array, Sparse
+from vsm._base.types import Array, Sparse
+from vsm._runtime.parallel import Workers, thread_count
 
 _BLANKS: dict[tuple[type, int], dict[str, Any]] = {}
 

@@ -9,11 +9,15 @@ from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransf
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 import vsm
-from vsm import _counts, _parallel, _sparse, _weigh, weighting
-from vsm._parallel import Workers
-from vsm._types import Array, Sparse
+from vsm import _weigh
+from vsm._base.types import Array, Sparse
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.parallel import Workers
+from vsm._sparse import arrays as _sparse
 from vsm._weigh import Frequency
 from vsm.sklearn import _host
+from vsm.weighting import _counts
+from vsm.weighting import documents as weighting
 
 _FLOATS = [np.float64, np.float32]
 _POWERS = {None: 0, "l1": 1, "l2": 2}

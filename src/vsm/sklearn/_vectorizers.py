@@ -11,13 +11,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer as TheirCountVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
-from vsm import _core, _counts, _documents, _intern, _parallel, _sparse
-from vsm._labels import Labels
-from vsm._parallel import Workers
-from vsm._types import Array, Ids, Packed, Sparse
+from vsm import _core
+from vsm._base.types import Array, Ids, Packed, Sparse
+from vsm._labels.labels import Labels
+from vsm._native import intern as _intern
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.parallel import Workers
+from vsm._sparse import arrays as _sparse
+from vsm.counting import documents as _documents
 from vsm.sklearn import _analysis, _host
-from vsm.sklearn._ngrams import Terms
 from vsm.sklearn._transformers import TfidfTransformer
+from vsm.text._ngrams import Terms
+from vsm.weighting import _counts
 
 _SHORT_TEXT = 2000  # characters, below which setting up the kernels takes longer than Python does
 

@@ -10,12 +10,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from vsm import _core, _intern, _parallel
-from vsm._parallel import Workers
-from vsm._types import Ids, Integers
-from vsm.text import _draft, _tally
-from vsm.text._tally import Tally
-from vsm.text.vocabulary import Vocabulary
+from vsm import _core
+from vsm._base.types import Ids, Integers
+from vsm._labels.vocabulary import Vocabulary
+from vsm._native import intern as _intern
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.parallel import Workers
+from vsm.text import parts as _draft
+from vsm.text import tally as _tally
+from vsm.text.tally import Tally
 
 
 class Batches:

@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _core, _parallel, _parts, _stored
-from vsm._archive import Reader, Writer
-from vsm._arrays import frozen
-from vsm._budget import UNLIMITED, Budget, Size
-from vsm._labels import Labels, labels_for
-from vsm._parallel import Workers
-from vsm._types import FilePath, Ids, Integers, Json, Label
-from vsm.text import _draft, _readers, _sources
+from vsm import _core
+from vsm._base.arrays import frozen
+from vsm._base.types import FilePath, Ids, Integers, Json, Label
+from vsm._io import documents as _readers
+from vsm._io.archive import Reader, Writer
+from vsm._labels.labels import Labels, labels_for
+from vsm._labels.vocabulary import Vocabulary, _checked_limits, _frequent
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.budget import UNLIMITED, Budget, Size
+from vsm._runtime.parallel import Workers
+from vsm._saving import members as _parts
+from vsm._saving import stored as _stored
+from vsm.text import parts as _draft
+from vsm.text import sources as _sources
 from vsm.text._batches import Batches
-from vsm.text._draft import Draft
+from vsm.text.parts import Draft
 from vsm.text.tokenizer import Tokenizer, _record, _resolve, _restore, _Splitter
-from vsm.text.vocabulary import Vocabulary, _checked_limits, _frequent
 
 __all__ = ["Corpus"]
 

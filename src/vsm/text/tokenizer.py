@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from vsm import _checks, _cpu, _scan
-from vsm._archive import Unsuitable
-from vsm._types import Json
-from vsm.text import _rules, _stop_words
-from vsm.text._draft import Draft
+from vsm._base import checks as _checks
+from vsm._base.types import Json
+from vsm._io.archive import Unsuitable
+from vsm._native import scan as _scan
+from vsm._runtime import cpu as _cpu
+from vsm.text import _stop_words
+from vsm.text import rules as _rules
+from vsm.text.parts import Draft
 
 __all__ = ["Tokenizer"]
 

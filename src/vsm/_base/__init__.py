@@ -1,0 +1,1 @@
+"""Types, argument checks and small helpers that know nothing about text."""

@@ -1,0 +1,106 @@
+"""Dense arrays: frozen ones, growing ones, and ones that may not fit in memory."""
+
+import math
+import mmap
+import os
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vsm._base.types import Array
+
+_A = TypeVar("_A", bound=Array)
+
+ALIGNMENT = 64
+
+# Pages that are never written cost nothing, so a growing array reserves up to this many entries.
+RESERVE = 1 << 27
+_SMALL = 1 << 16
+
+
+def frozen(array: _A) -> _A:
+    """Make an array read-only. The kernels rely on what was checked staying as it was."""
+    array.flags.writeable = False
+    return array
+
+
+def restored(value: Any) -> Any:
+    """Return what pickle has rebuilt with its arrays fit for kernels again: read-only, aligned."""
+    if isinstance(value, np.ndarray):
+        return frozen(np.require(value, requirements="A"))
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(restored, value))
+    if hasattr(value, "indptr"):
+        value.data, value.indices, value.indptr = restored(
+            (value.data, value.indices, value.indptr)
+        )
+    return value
+
+
+class HoldsArrays:
+    """An object whose copies, by pickle or deepcopy, can be trusted as it is."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: restored(value) for name, value in state.items()})
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Return 0 and then the running sums, as int64."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Return zeros that start on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
+
+
+def is_mapped(array: Array) -> bool:
+    """Say whether an array's memory is a file's."""
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    return isinstance(owner, mmap.mmap)
+
+
+def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str) -> None:
+    """Refuse a dense array that is larger than the machine's memory, before it is made."""
+    if not hasattr(os, "sysconf"):
+        return  # Windows does not overcommit, so there the allocation itself fails at once.
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if size > memory:
+        raise ValueError(
+            f"{what} needs {size / 1e9:,.0f} GB for {' × '.join(f'{n:,}' for n in shape)} numbers, "
+            f"and this machine has {memory / 1e9:,.0f} GB; {advice}"
+        )
+
+
+class Growing:
+    """An array of unknown length, written from front to back."""
+
+    def __init__(self, dtype: DTypeLike, most: float = RESERVE) -> None:
+        self._array: Array = np.empty(0, dtype)
+        self._reserve = int(min(most, RESERVE))
+        self.size = 0
+
+    def append(self, values: Array) -> None:
+        """Add values at the end, converted to this array's type."""
+        end = self.size + len(values)
+        if len(self._array) < end <= self._reserve and self.size and end > _SMALL:
+            # Only now is the reserve called for, so small jobs map no memory.
+            first, self._array = self._array, np.empty(self._reserve, self._array.dtype)
+            self._array[: self.size] = first[: self.size]
+        elif end > len(self._array):
+            self._array.resize(end + end // 4, refcheck=False)
+        self._array[self.size : end] = values
+        self.size = end
+
+    def finish(self) -> Array:
+        """Return the array, and give back the room that was not used."""
+        self._array.resize(self.size, refcheck=False)
+        return self._array

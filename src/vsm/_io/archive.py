@@ -1,0 +1,255 @@
+"""The container of every saved object: a ZIP64 of stored .npy members and a JSON manifest.
+
+docs/format.md specifies it. This module knows arrays and checksums, and nothing of their meaning.
+"""
+
+import io
+import json
+import math
+import mmap
+import os
+import secrets
+import shutil
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from vsm._base.arrays import ALIGNMENT, aligned_zeros, frozen
+from vsm._base.types import Array, FilePath, Json
+from vsm._runtime import parallel as _parallel
+
+FORMAT = "vsm"
+VERSION = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST = 1 << 26
+
+_SIGNATURE = b"PK\x03\x04"
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, then the sizes of the name and the extras
+_ZIP64_EXTRA = 20
+_PADDING_EXTRA = struct.Struct("<HH")
+_PADDING_ID = 0xD935
+_STEP = 1 << 24  # bytes between two chances for Ctrl-C
+
+
+def is_archive(path: FilePath) -> bool:
+    """Say whether a file starts as ours do. A pipe is left unread."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == _SIGNATURE
+
+
+def check_target(path: FilePath) -> None:
+    """Refuse to put a file in the place of anything but a file."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"cannot write to {os.fspath(path)}: it is a folder or a device")
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """Give a new file that takes the place of `path` only once it is whole and on disk."""
+    target = os.path.realpath(path)
+    check_target(path)
+    temporary = os.path.join(os.path.dirname(target), f".vsm-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)
+    except OSError as error:
+        if error.errno and error.filename in (None, temporary):
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(temporary)
+
+
+class Writer:
+    """Adds members to an archive. The same object always gives the same bytes."""
+
+    def __init__(self, file: BinaryIO, archive: zipfile.ZipFile) -> None:
+        self._file, self._archive = file, archive
+
+    def array(self, name: str, array: Array) -> None:
+        """Add an array, little-endian and in C order, with its data aligned."""
+        array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        header = io.BytesIO()
+        np.lib.format.write_array_header_1_0(
+            header, np.lib.format.header_data_from_array_1_0(array)
+        )
+        self._member(f"{name}.npy", header.getvalue(), array.reshape(-1).view(np.uint8).data)
+
+    def _member(self, name: str, header: bytes, data: memoryview) -> None:
+        info = zipfile.ZipInfo(name)
+        info.create_system, info.external_attr = 3, 0o644 << 16
+        fixed = _LOCAL_HEADER.size + len(name) + _PADDING_EXTRA.size + _ZIP64_EXTRA + len(header)
+        padding = -(self._file.tell() + fixed) % ALIGNMENT
+        info.extra = _PADDING_EXTRA.pack(_PADDING_ID, padding) + bytes(padding)
+        with self._archive.open(info, "w", force_zip64=True) as member:
+            member.write(header)
+            for span in _parallel.spans(len(data), _STEP):
+                member.write(data[span])
+
+    def manifest(self, kind: str, fields: Json) -> None:
+        """Add the manifest, which comes last."""
+        manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "fields": fields}
+        text = json.dumps(manifest, indent=1, allow_nan=False).encode()
+        if len(text) > MAX_MANIFEST:
+            raise ValueError(f"the settings take more than {MAX_MANIFEST:,} bytes")
+        self._member(MANIFEST, b"", memoryview(text))
+
+
+@contextmanager
+def writing(path: FilePath) -> Iterator[Writer]:
+    """Write an archive atomically."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        yield Writer(file, archive)
+
+
+class Unsuitable(ValueError):
+    """Why a sound file cannot be used. The message reads on from the file's name."""
+
+
+class _Member(NamedTuple):
+    data: Array  # its bytes, not yet checked
+    checksum: int
+
+
+class Reader:
+    """An archive whose manifest and sizes are checked. An array is checked when it is taken."""
+
+    def __init__(self, path: FilePath, mapped: bool) -> None:
+        self.path = os.fspath(path)
+        with open(self.path, "rb") as file:
+            if file.read(4) != _SIGNATURE:
+                raise ValueError(f"{self.path} is not a vsm file")
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    entries = archive.infolist()
+            except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
+                raise ValueError(f"{self.path} is truncated or damaged: {error}") from None
+            if MANIFEST not in (entry.filename for entry in entries):
+                raise ValueError(f"{self.path} is not a vsm file: it has no {MANIFEST}")
+            contents = _contents(file, mapped)
+        with self.checking():
+            self._members = {entry.filename: _locate(contents, entry) for entry in entries}
+            if len(self._members[MANIFEST].data) > MAX_MANIFEST:
+                raise ValueError("its manifest is too large")
+            manifest = json.loads(self._verified(MANIFEST).tobytes())
+        self._check_format(manifest)
+        with self.checking():
+            self.kind = str(manifest["kind"])
+            self.fields: Json = dict(manifest["fields"])
+            self._arrays = {
+                name.removesuffix(".npy"): _view(member.data)
+                for name, member in self._members.items()
+                if name != MANIFEST
+            }
+
+    def _check_format(self, manifest: object) -> None:
+        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+            raise ValueError(f"{self.path} is not a vsm file")
+        version = manifest.get("version")
+        if not isinstance(version, int) or version < 1:
+            raise ValueError(f"{self.path} is damaged: it has no valid format version")
+        if version > VERSION:
+            raise ValueError(
+                f"{self.path} has format version {version}, from a newer vsm; "
+                f"this one reads up to version {VERSION}, so upgrade it"
+            )
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Turn whatever a malformed file provokes into one error that names the file."""
+        try:
+            yield
+        except Unsuitable as error:
+            raise ValueError(f"{self.path} {error}") from None
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            if str(error).startswith(self.path):
+                raise
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"{self.path} is damaged: {cause}") from None
+        except RecursionError:
+            raise ValueError(f"{self.path} is damaged: its manifest nests too deeply") from None
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Return the shape of an array, without reading it."""
+        return tuple(self._arrays[name].shape)
+
+    def array(
+        self, name: str, dtypes: Sequence[str], shape: Sequence[int | None]
+    ) -> Callable[[], Array]:
+        """Check an array's type and shape, in which None stands for any length.
+
+        Return a function that checks its bytes, and gives it read-only.
+        """
+        array = self._arrays[name]
+        sizes = zip(shape, array.shape, strict=False)
+        if array.ndim != len(shape) or any(want not in (None, size) for want, size in sizes):
+            raise ValueError(f"{name} has the wrong shape, {array.shape}")
+        if array.dtype.name not in dtypes:
+            raise ValueError(f"{name} has the wrong type, {array.dtype}")
+
+        def take() -> Array:
+            self._verified(f"{name}.npy")
+            # Another ZIP tool may have repacked the file without its padding.
+            return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
+
+        return take
+
+    def _verified(self, name: str) -> Array:
+        data, expected = self._members[name]
+        checksum = 0
+        for span in _parallel.spans(len(data), _STEP):
+            checksum = zlib.crc32(data[span].data, checksum)
+        if checksum != expected:
+            raise ValueError(f"the checksum of {name} is wrong, so it was altered")
+        return data
+
+
+def _contents(file: BinaryIO, mapped: bool) -> Array:
+    if mapped:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    contents = aligned_zeros((size,), np.uint8)
+    for span in _parallel.spans(size, _STEP):
+        file.readinto(contents[span].data)  # type: ignore[attr-defined]
+    return frozen(contents)
+
+
+def _locate(contents: Array, entry: zipfile.ZipInfo) -> _Member:
+    if entry.compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{entry.filename} is compressed")
+    start = entry.header_offset + _LOCAL_HEADER.size
+    if entry.header_offset >= 0 and start <= len(contents):
+        signature, *sizes = _LOCAL_HEADER.unpack_from(contents.data, entry.header_offset)
+        data = contents[start + sum(sizes) :][: entry.file_size]
+        if signature == _SIGNATURE and len(data) == entry.file_size:
+            return _Member(data, entry.CRC)
+    raise ValueError(f"{entry.filename} is not where the directory says")
+
+
+def _view(data: Array) -> Array:
+    """Return the array in a .npy member, without a copy."""
+    header = io.BytesIO(data[:4096].tobytes())
+    try:
+        np.lib.format.read_magic(header)
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
+    except Exception:  # NumPy hands the header to Python's parser, which has errors of its own
+        raise ValueError("the header of an array cannot be read") from None
+    body = data[header.tell() :]
+    if fortran_order or dtype.kind not in "iuf" or math.prod(shape) * dtype.itemsize != len(body):
+        raise ValueError("an array does not match its header")
+    # Not body.view(): SciPy copies an array that it sees to be a small part of another.
+    return np.frombuffer(body.data, dtype).reshape(shape)

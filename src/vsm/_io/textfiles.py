@@ -1,0 +1,184 @@
+"""Finds files, opens them whether compressed or not, and decodes them in bounded pieces."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.types import FilePath
+from vsm._runtime import parallel as _parallel
+
+STANDARD_INPUT = "-"
+WHOLE = slice(0, None)
+
+_COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Most other formats give themselves away by NULs. These may start with a page of plain text.
+_NOT_TEXT = re.compile(r"%PDF-\d|%!PS|\(\ufffd/\ufffd|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
+_HEAD = 1024
+
+
+def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
+    """List the files in the order given, and those in a folder in sorted order."""
+    if hasattr(paths, "read"):
+        raise TypeError("paths is an open file; pass its path, or its lines to Corpus.from_texts")
+    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
+        paths = [paths]
+    files: list[str] = []
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"paths must be paths of files or folders, not {type(path).__name__}")
+        if os.path.isdir(path):
+            found = list(_walk(Path(path), ()))
+            if not found:
+                raise ValueError(f"there are no files in the folder {os.fspath(path)}")
+            files += found
+        else:
+            files.append(os.fspath(path))
+    if not files:
+        raise ValueError("there are no documents: paths is empty")
+    return files
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
+    above = (*above, folder.resolve())
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.startswith(".") or entry.suffix == ".vsm":
+            continue
+        if not entry.is_dir():
+            yield str(entry)
+        elif entry.resolve() not in above:  # a link to a folder above would never end
+            yield from _walk(entry, above)
+
+
+def suffix(path: str) -> str:
+    """Return a file's extension in lower case, past that of its compression."""
+    return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", path.lower()))[1]
+
+
+def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
+    """Wrap a file that is being written in the compression that its path's extension names."""
+    pack = _PACKERS.get(os.path.splitext(path)[1].lower())
+    return pack(file, "wb") if pack else nullcontext(file)
+
+
+@contextmanager
+def opened(path: str) -> Iterator[BinaryIO]:
+    """Open a file, or standard input, for its bytes. gzip, bzip2 and xz are undone."""
+    with ExitStack() as stack:
+        file: Any = (
+            sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
+        )
+        head = file.peek(16) if hasattr(file, "peek") else b""
+        unpack = next((f for magic, f in _COMPRESSED.items() if re.match(magic, head)), None)
+        try:
+            yield stack.enter_context(unpack(file)) if unpack else file
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            if not unpack or getattr(error, "errno", None):
+                raise
+            raise ValueError(f"{path} is truncated or damaged: {error}") from None
+
+
+class Decoder:
+    """Turns files of one encoding into UTF-8, with plain newlines and no byte-order mark."""
+
+    def __init__(self, encoding: str, errors: str = "strict") -> None:
+        self._encoding = _checks.instance("encoding", encoding, str)
+        self._errors = _checks.instance("errors", errors, str)
+        try:
+            b"a".decode(encoding, "ignore")
+            codecs.lookup_error(errors)
+        except LookupError as error:
+            raise ValueError(str(error)) from None
+
+    def ranges(self, path: str, size: int) -> list[slice]:
+        """Cut a file into ranges of whole lines, of about `size` bytes, if it can be cut."""
+        with opened(path) as file:
+            if codecs.lookup(self._encoding).name != "utf-8" or type(file) is not io.BufferedReader:
+                return [WHOLE]
+            cuts, end = [0], os.path.getsize(path)
+            while cuts[-1] + size < end:
+                file.seek(cuts[-1] + size)
+                while (line := file.readline(_HEAD)) and not line.endswith(b"\n"):
+                    pass
+                cuts.append(file.tell())
+        return list(map(slice, cuts, [*cuts[1:], None]))
+
+    def pieces(
+        self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
+    ) -> Iterator[bytes]:
+        """Yield a file in pieces of whole characters, and report how many bytes were read."""
+        decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder(self._encoding)(self._errors), translate=True
+        )
+        line, first, data = 1, not span.start, b" "
+        left = sys.maxsize if span.stop is None else span.stop - span.start
+        with opened(path) as file:
+            if span.start:
+                file.seek(span.start)
+            while data:
+                data = file.read(min(left, max(_parallel.GRAIN, _HEAD * first)))
+                left -= len(data)
+                if first:
+                    self._check_is_text(data, path)
+                try:
+                    text = decoder.decode(data, final=not data)
+                except UnicodeError as error:
+                    if span.start:
+                        line += sum(1 for _ in self.lines(path, span=slice(0, span.start)))
+                    raise self._undecodable(error, path, line) from None
+                text, first = text.removeprefix("\ufeff") if first else text, False
+                piece = text.encode("utf-8", "surrogatepass")
+                line += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
+                advance(len(data))
+                if piece:
+                    yield piece
+
+    def lines(
+        self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
+    ) -> Iterator[str]:
+        """Yield a file's lines, without their ends."""
+        held: list[str] = []
+        for piece in self.pieces(path, advance, span):
+            *ended, rest = piece.decode("utf-8", "surrogatepass").split("\n")
+            if ended:
+                ended[0], held = "".join([*held, ended[0]]), []
+                yield from ended
+            held.append(rest)
+        if last := "".join(held):
+            yield last
+
+    def _check_is_text(self, data: bytes, path: str) -> None:
+        head = data[:_HEAD].decode(self._encoding, "replace").replace("\r\n", "\n")
+        if _NOT_TEXT.match(head):
+            raise ValueError(
+                f"{path} is not a text file in {self._encoding}; leave it out or unpack it, "
+                "or if it is text in UTF-16 or the like, set encoding"
+            )
+
+    def _undecodable(self, error: UnicodeError, path: str, line: int) -> ValueError:
+        cause = str(error)
+        if isinstance(error, UnicodeDecodeError):
+            before = error.object[: error.start].decode(self._encoding, "replace")
+            line += len(re.findall(r"\r\n?|\n", before))
+            cause = f"byte 0x{error.object[error.start]:02x} is not {self._encoding}"
+        return ValueError(
+            f"{path}, line {line}: {cause}; "
+            "set encoding to the file's (such as cp1252), or errors to replace"
+        )

@@ -1,0 +1,1 @@
+"""The Cython kernels, apart from the counting and weighting ones in `vsm._core`."""

@@ -1,0 +1,216 @@
+/* The few things that Cython cannot say: bit tricks, prefetch and vector instructions.
+ *
+ * Each vector routine has a portable twin with the same result. The caller passes the level
+ * that vsm._runtime.cpu chose; only the functions marked VSM_AVX2 are compiled for that instruction set.
+ */
+#ifndef VSM_MACHINE_H
+#define VSM_MACHINE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define VSM_X86 1
+#include <immintrin.h>
+#endif
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#define VSM_AVX2
+#define VSM_AVX512
+#else
+#define VSM_AVX2 __attribute__((target("avx2,fma,bmi,popcnt")))
+#define VSM_AVX512 __attribute__((target("avx512f")))
+#endif
+
+enum { VSM_LEVEL_PORTABLE, VSM_LEVEL_AVX2, VSM_LEVEL_AVX512 };
+
+static inline int vsm_best_level(void) {
+#if defined(VSM_X86) && defined(_MSC_VER)
+    int basic[4], extended[4];
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    /* The system must also save the wide registers when it switches threads. */
+    uint64_t saved = (basic[2] >> 27 & 1) ? _xgetbv(0) : 0;
+    if ((saved & 0x06) != 0x06 || !(extended[1] >> 5 & 1) || !(basic[2] >> 12 & 1))
+        return VSM_LEVEL_PORTABLE;
+    return (saved & 0xE0) == 0xE0 && (extended[1] >> 16 & 1) ? VSM_LEVEL_AVX512 : VSM_LEVEL_AVX2;
+#elif defined(VSM_X86)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !__builtin_cpu_supports("bmi"))
+        return VSM_LEVEL_PORTABLE;
+    return __builtin_cpu_supports("avx512f") ? VSM_LEVEL_AVX512 : VSM_LEVEL_AVX2;
+#else
+    return VSM_LEVEL_PORTABLE;
+#endif
+}
+
+static inline void vsm_prefetch(const void *address) {
+#if defined(_MSC_VER) && defined(VSM_X86)
+    _mm_prefetch((const char *)address, _MM_HINT_T0);
+#elif defined(_MSC_VER)
+    __prefetch(address);
+#else
+    __builtin_prefetch(address);
+#endif
+}
+
+/* Eight bytes from any address. */
+static inline uint64_t vsm_load64(const uint8_t *address) {
+    uint64_t value;
+    memcpy(&value, address, 8);
+    return value;
+}
+
+/* The two halves of a 128-bit product, xored: every input bit reaches every output bit. */
+static inline uint64_t vsm_mix(uint64_t a, uint64_t b) {
+#ifdef _MSC_VER
+    return a * b ^ __umulh(a, b);
+#else
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#endif
+}
+
+/* ---- translate: out[i] = map[text[i]], up to the first byte that is, or maps to, >= 128.
+ * Returns how many bytes came before that one. May write 32 bytes past them. */
+
+#ifdef VSM_X86
+VSM_AVX2 static inline size_t vsm_translate_avx2(const uint8_t *map, const uint8_t *text,
+                                                 size_t size, uint8_t *out) {
+    size_t i = 0;
+    for (; i + 32 <= size; i += 32) {
+        __m256i bytes = _mm256_loadu_si256((const __m256i *)(text + i));
+        __m256i mapped = _mm256_setzero_si256();
+        /* A shuffle looks up 16 entries, and gives 0 where its index has the top bit set.
+         * The saturating add sets that bit for every byte outside this row of the map. */
+        for (int row = 0; row < 8; row++) {
+            __m256i entries =
+                _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)map + row));
+            __m256i index = _mm256_xor_si256(bytes, _mm256_set1_epi8((char)(row << 4)));
+            index = _mm256_adds_epu8(index, _mm256_set1_epi8(0x70));
+            mapped = _mm256_or_si256(mapped, _mm256_shuffle_epi8(entries, index));
+        }
+        _mm256_storeu_si256((__m256i *)(out + i), mapped);
+        uint32_t stops = (uint32_t)_mm256_movemask_epi8(_mm256_or_si256(bytes, mapped));
+        if (stops) return i + _tzcnt_u32(stops);
+    }
+    return i;
+}
+#endif
+
+static inline size_t vsm_translate(int level, const uint8_t *map, const uint8_t *text,
+                                   size_t size, uint8_t *out) {
+    size_t i = 0;
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) i = vsm_translate_avx2(map, text, size, out);
+#endif
+    for (; i < size && map[text[i]] < 128; i++) out[i] = map[text[i]];
+    return i;
+}
+
+/* ---- edges: the positions in [start, stop) at which a run of bytes above 1 begins or ends.
+ * Reads text[start - 1]. Returns their number. May write 32 entries past them. */
+
+#ifdef VSM_X86
+VSM_AVX2 static inline size_t vsm_edges_avx2(const uint8_t *text, int64_t *start, int64_t stop,
+                                             int64_t *edges) {
+    const __m256i one = _mm256_set1_epi8(1), zero = _mm256_setzero_si256();
+    size_t n = 0;
+    int64_t i = *start;
+    uint64_t before = text[i - 1] <= 1;
+    for (; i + 64 <= stop; i += 64) {
+        __m256i low = _mm256_subs_epu8(_mm256_loadu_si256((const __m256i *)(text + i)), one);
+        __m256i high = _mm256_subs_epu8(_mm256_loadu_si256((const __m256i *)(text + i + 32)), one);
+        uint64_t blank = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(low, zero)) |
+                         (uint64_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(high, zero)) << 32;
+        uint64_t changes = blank ^ (blank << 1 | before);
+        int64_t *out = edges + n;
+        before = blank >> 63;
+        n += (size_t)_mm_popcnt_u64(changes);
+        /* Writing a fixed number of entries is cheaper than a mispredicted end of loop. */
+        do {
+            for (int k = 0; k < 14; k++) {
+                out[k] = i + (int64_t)_tzcnt_u64(changes);
+                changes &= changes - 1;
+            }
+            out += 14;
+        } while (changes);
+    }
+    *start = i;
+    return n;
+}
+#endif
+
+static inline size_t vsm_edges(int level, const uint8_t *text, int64_t start, int64_t stop,
+                               int64_t *edges) {
+    size_t n = 0;
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) n = vsm_edges_avx2(text, &start, stop, edges);
+#endif
+    for (int64_t i = start; i < stop; i++) {
+        edges[n] = i;
+        n += (text[i] > 1) != (text[i - 1] > 1);
+    }
+    return n;
+}
+
+/* ---- add scaled: sums[i] += factor * column[i]. The compiler finds the vector instructions. */
+
+#define VSM_ADD_SCALED(name)                                                                     \
+    static inline void name(const uint8_t *__restrict column, float factor, size_t n,            \
+                            float *__restrict sums) {                                            \
+        for (size_t i = 0; i < n; i++) sums[i] += factor * column[i];                            \
+    }
+
+VSM_ADD_SCALED(vsm_add_scaled_portable)
+#ifdef VSM_X86
+VSM_AVX2 VSM_ADD_SCALED(vsm_add_scaled_avx2)
+#endif
+
+static inline void vsm_add_scaled(int level, const uint8_t *column, float factor, size_t n,
+                                  float *sums) {
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) {
+        vsm_add_scaled_avx2(column, factor, n, sums);
+        return;
+    }
+#endif
+    vsm_add_scaled_portable(column, factor, n, sums);
+}
+
+/* ---- rank sort: put each of a few distinct keys at the place given by how many are smaller.
+ * Quadratic, but without a branch to mispredict. May read 8 keys past the end. */
+
+#ifdef VSM_X86
+VSM_AVX2 static inline void vsm_rank_sort_avx2(const int32_t *keys, size_t n, int32_t *sorted) {
+    for (size_t i = 0; i < n; i += 8) {
+        int32_t ranks[8];
+        __m256i mine = _mm256_loadu_si256((const __m256i *)(keys + i));
+        __m256i smaller = _mm256_setzero_si256();
+        for (size_t j = 0; j < n; j++)
+            smaller = _mm256_sub_epi32(smaller,
+                                       _mm256_cmpgt_epi32(mine, _mm256_set1_epi32(keys[j])));
+        _mm256_storeu_si256((__m256i *)ranks, smaller);
+        for (size_t k = 0; k < 8; k++) sorted[i + k < n ? (size_t)ranks[k] : n] = keys[i + k];
+    }
+}
+#endif
+
+/* Also writes sorted[n]. */
+static inline void vsm_rank_sort(int level, const int32_t *keys, size_t n, int32_t *sorted) {
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) {
+        vsm_rank_sort_avx2(keys, n, sorted);
+        return;
+    }
+#endif
+    for (size_t i = 0; i < n; i++) {
+        int32_t smaller = 0;
+        for (size_t j = 0; j < n; j++) smaller += keys[j] < keys[i];
+        sorted[smaller] = keys[i];
+    }
+}
+
+#endif

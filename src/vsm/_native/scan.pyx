@@ -1,0 +1,259 @@
+"""From UTF-8 to token ids, in two passes over a chunk that fits in cache.
+
+`fold` rewrites the text so that a token is simply a run of bytes above 1: it maps case, and
+turns all that separates tokens into BLANK and each document's end into END. ASCII goes through
+a byte map, 32 bytes at a time; any other character is looked up in a table. `scan` then finds
+the runs and interns them, and knows nothing of any language.
+
+The rules are an input: see vsm.text.rules, which gives each character its flags.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memchr, memcpy
+
+from vsm._native.intern cimport OVERREAD, WordTable
+from vsm._native.machine cimport find_edges, translate
+
+import numpy as np
+
+
+cpdef enum:
+    # The low 21 bits of a character's entry are what it is written as. Above them:
+    WORD = 1 << 21        # continues a word
+    LETTER = 1 << 22      # may stand beside an INNER character
+    MARK = 1 << 23        # belongs to the visible character before it
+    INNER = 1 << 24       # stays inside a word when between letters
+    SINGLE = 1 << 25      # is a token alone
+    SYMBOL = 1 << 26      # is visible, but no token
+    INVISIBLE = 1 << 27   # neither ends a token nor starts one
+    IRREGULAR = 1 << 28   # its token is copied as it stands, after RAW, for Python to spell
+    KNOWN = 1 << 29       # set in every entry that has been filled in
+
+    RAW = 2               # first byte of a folded token that is IRREGULAR
+    DOCUMENT_END = 0xFF   # in the input, where UTF-8 never has it
+
+cdef enum:
+    CODE_POINT = (1 << 21) - 1
+    N_CODE_POINTS = 0x110000
+    BLANK = 0
+    END = 1
+    SLOW = 128    # in the byte map: this byte needs its table entry
+    BLOCK = 4096  # bytes whose tokens are found and interned together
+
+
+cdef inline uint32_t decode(const uint8_t *text, Py_ssize_t size, Py_ssize_t *at) noexcept nogil:
+    """Read one character and step past it. A byte that starts none reads as a space."""
+    cdef const uint8_t *p = text + at[0]
+    cdef Py_ssize_t left = size - at[0]
+    cdef uint32_t lead = p[0], code
+    if 0xC0 <= lead < 0xE0 and left >= 2:
+        at[0] += 2
+        return (lead & 0x1F) << 6 | p[1] & 0x3F
+    if 0xE0 <= lead < 0xF0 and left >= 3:
+        at[0] += 3
+        return (lead & 0x0F) << 12 | (p[1] & 0x3F) << 6 | p[2] & 0x3F
+    if 0xF0 <= lead < 0xF8 and left >= 4:
+        at[0] += 4
+        code = (lead & 0x07) << 18 | (p[1] & 0x3F) << 12 | (p[2] & 0x3F) << 6 | p[3] & 0x3F
+        return code if code < N_CODE_POINTS else ord(" ")
+    at[0] += 1
+    return lead if lead < 0x80 else ord(" ")
+
+
+cdef inline uint8_t *encode(uint32_t code, uint8_t *out) noexcept nogil:
+    """Write one character and return the place after it."""
+    if code < 0x80:
+        out[0] = code
+        return out + 1
+    if code < 0x800:
+        out[0], out[1] = 0xC0 | code >> 6, 0x80 | code & 0x3F
+        return out + 2
+    if code < 0x10000:
+        out[0], out[1], out[2] = 0xE0 | code >> 12, 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
+        return out + 3
+    out[0], out[1] = 0xF0 | code >> 18, 0x80 | code >> 12 & 0x3F
+    out[2], out[3] = 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
+    return out + 4
+
+
+cdef inline uint8_t *blank(uint8_t *out) noexcept nogil:
+    out[0] = BLANK
+    return out + 1
+
+
+@cython.final
+cdef class Scanner:
+    """Splits text by the rules of `describe`, a function from a code point to its entry.
+
+    It is asked about a character when that is first met, so start-up costs nothing for the
+    million others. Threads may share a Scanner: an entry only ever goes from 0 to its value.
+    """
+
+    cdef object describe
+    cdef uint32_t[::1] table
+    cdef uint8_t byte_maps[2][256]  # the second for text in which a newline ends a document
+
+    def __cinit__(self, describe):
+        cdef uint32_t entry
+        cdef int byte
+        self.describe = describe
+        self.table = np.zeros(N_CODE_POINTS, np.uint32)
+        for byte in range(256):
+            entry = self.learn(byte) if byte < 128 else IRREGULAR
+            if entry & (MARK | INNER | SINGLE | INVISIBLE | IRREGULAR):
+                self.byte_maps[0][byte] = SLOW
+            else:
+                self.byte_maps[0][byte] = entry & CODE_POINT if entry & WORD else BLANK
+        memcpy(self.byte_maps[1], self.byte_maps[0], 256)
+        self.byte_maps[1][ord("\n")] = END
+
+    cdef uint32_t learn(self, uint32_t code) except 0 with gil:
+        self.table[code] = self.describe(code) | KNOWN
+        return self.table[code]
+
+    cdef inline uint32_t read(
+        self, const uint8_t *text, Py_ssize_t size, Py_ssize_t *at
+    ) except 0 nogil:
+        """Return the next character's entry and step past it."""
+        cdef uint32_t code = decode(text, size, at)
+        cdef uint32_t entry = self.table[code]
+        return entry if entry else self.learn(code)
+
+    cdef uint8_t *fold_one(
+        self, const uint8_t *text, Py_ssize_t size, Py_ssize_t *at, uint8_t *out
+    ) except NULL nogil:
+        """Fold the token that starts here, or step over the separator that does."""
+        cdef Py_ssize_t start = at[0], i = start
+        cdef uint32_t first = self.read(text, size, &i)
+        at[0] = i
+        if not first & (WORD | SINGLE | SYMBOL):
+            return blank(out)
+
+        # `kept`, at[0] and `flags` describe the token so far. What was read since then belongs
+        # to it only if a character that it `accepts` follows.
+        cdef uint8_t *kept = encode(first & CODE_POINT, out)
+        cdef uint8_t *written = kept
+        cdef uint32_t continues = WORD if first & WORD else MARK
+        cdef uint32_t accepts = continues, last = first, flags = first, pending = 0, entry
+        while i < size:
+            entry = self.read(text, size, &i)
+            pending |= entry
+            if entry & accepts:
+                kept = written = encode(entry & CODE_POINT, written)
+                at[0], accepts, last = i, continues, entry
+                flags |= pending
+            elif entry & INNER and accepts == WORD and last & LETTER:
+                written = encode(entry & CODE_POINT, written)
+                accepts = LETTER
+            elif not entry & INVISIBLE:
+                break
+
+        if first & SYMBOL:
+            return blank(out)
+        if flags & IRREGULAR:
+            out[0] = RAW
+            memcpy(out + 1, text + start, at[0] - start)
+            kept = out + 1 + at[0] - start
+        return blank(kept)
+
+    cdef Py_ssize_t fold(
+        self, const uint8_t *text, Py_ssize_t size, bint lines, int level, uint8_t *folded
+    ) except -1 nogil:
+        """Fold text into a buffer of `room_for(size)` bytes, and return how many were used."""
+        cdef const uint8_t *byte_map = self.byte_maps[lines]
+        cdef uint8_t *out = folded + 1
+        cdef Py_ssize_t i = 0, done, stop
+        folded[0] = BLANK
+        while i < size:
+            done = translate(level, byte_map, text + i, size - i, out)
+            stop = i + done
+            if stop < size and text[stop] != DOCUMENT_END:
+                # The character at `stop` may belong to the word or the symbol before it.
+                while done and out[done - 1] > END:
+                    done -= 1
+                done -= done > 0
+            i += done
+            out += done
+            while i < size and (i <= stop or byte_map[text[i]] == SLOW):
+                if text[i] == DOCUMENT_END or byte_map[text[i]] == END:
+                    out[0] = END
+                    out += 1
+                    i += 1
+                else:
+                    out = self.fold_one(text, size, &i, out)
+        return blank(out) - folded
+
+    def split(self, bytes text not None, int level):
+        """Return the tokens of one document, as strings."""
+        cdef uint8_t[::1] folded = bytearray(room_for(len(text)))
+        cdef Py_ssize_t size = self.fold(text, len(text), False, level, &folded[0])
+        return list(filter(None, (<char *> &folded[0])[:size].decode().split("\0")))
+
+    def last_break(self, bytes text not None):
+        """Return the last place before which the text can be cut with no effect on it, or -1."""
+        cdef const uint8_t *data = text
+        cdef Py_ssize_t i, after, size = len(text)
+        cdef uint32_t entry
+        for i in reversed(range(size)):
+            if data[i] & 0xC0 != 0x80:
+                after = i
+                entry = self.read(data, size, &after)
+                if not entry & (WORD | INNER | INVISIBLE):
+                    return i
+        return -1
+
+    def scan(self, bytes chunk not None, bint lines, int level, WordTable table not None,
+             uint8_t[::1] scratch, int32_t[::1] ids):
+        """Intern and count a chunk's tokens. Return their number, and the documents' ends.
+
+        `scratch` has `room_for(len(chunk))` bytes, and `ids` an entry for each byte of the chunk.
+        An end is the number of the chunk's tokens before it. With `lines`, a newline is an end.
+        """
+        cdef const uint8_t *text = chunk
+        cdef uint8_t *folded = &scratch[0]
+        cdef int32_t *out = &ids[0]
+        cdef int64_t edges[BLOCK + 64]
+        cdef int64_t[::1] ends = np.empty(1024, np.int64)
+        cdef Py_ssize_t size = len(chunk), n_tokens = 0, n_ends = 0, n_edges = 0
+        cdef Py_ssize_t start, stop, limit, n, i
+        cdef const uint8_t *end
+        with nogil:
+            size = self.fold(text, size, lines, level, folded)
+            start = 1
+            while start < size:
+                limit = min(start + BLOCK, size)
+                if n_ends + BLOCK > ends.shape[0]:
+                    with gil:
+                        ends = np.resize(ends, 2 * n_ends + BLOCK)
+                n_edges += find_edges(level, folded, start, limit, edges + n_edges)
+                n = n_edges // 2
+                table.intern_spans(folded, edges, 2, n, out + n_tokens, True)
+                for i in range(n):
+                    table.tallies[out[n_tokens + i]] += 1
+
+                i = 0
+                end = <const uint8_t *> memchr(folded + start, END, limit - start)
+                while end != NULL:
+                    stop = end - folded
+                    while i < n and edges[2 * i] < stop:
+                        i += 1
+                    ends[n_ends] = n_tokens + i
+                    n_ends += 1
+                    end = <const uint8_t *> memchr(end + 1, END, limit - stop - 1)
+
+                # A token that the block cuts short keeps its first edge for the next block.
+                n_edges -= 2 * n
+                if n_edges:
+                    edges[0] = edges[2 * n]
+                n_tokens += n
+                start = limit
+        return n_tokens, np.asarray(ends[:n_ends])
+
+
+cpdef Py_ssize_t room_for(Py_ssize_t size) noexcept:
+    """Return how many bytes the folding of `size` bytes can take.
+
+    An ASCII character stays ASCII and may gain a BLANK; two bytes become at most four and a BLANK.
+    """
+    return 3 * size + 64 + OVERREAD

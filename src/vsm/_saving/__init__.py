@@ -1,0 +1,1 @@
+"""What all objects with a ``save`` method share."""

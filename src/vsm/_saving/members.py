@@ -1,0 +1,164 @@
+"""The parts that saved objects are made of: labels, strings, and dense and sparse arrays.
+
+A reader checks types and sizes at once, and returns a function that checks and gives the contents.
+"""
+
+import codecs
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.types import Array, Json, Packed, Sparse
+from vsm._io.archive import Reader, Writer
+from vsm._labels.labels import Labels
+from vsm._labels.vocabulary import Vocabulary
+from vsm._native import intern as _intern
+from vsm._runtime import parallel as _parallel
+from vsm._saving.stored import Parts
+from vsm._sparse import arrays as _sparse
+
+_LABEL_TYPES = ("strings", "integers", "positions", "none")
+
+
+def read_settings(fields: Json) -> Callable[[], Json]:
+    """Read how an object was made, and check the entries that are acted on."""
+    settings = dict(fields["settings"])
+    _checks.choice("words", settings.get("words", "rows"), ("rows", "columns"))
+    _checks.choice("direction", settings.get("direction", "both"), ("both", "left", "right"))
+    _checks.instance("scheme", settings.get("weighting", {"scheme": ""})["scheme"], str)
+    _checks.instance("tokenizer", settings.get("tokenizer") or {}, dict)
+    return lambda: settings
+
+
+def read_floats(file: Reader, name: str, shape: Sequence[int | None]) -> Callable[[], Array]:
+    """Read a dense array of finite numbers."""
+    array = file.array(name, ["float32", "float64"], shape)
+    return lambda: _finite(array(), name)
+
+
+def _finite(array: Array, name: str) -> Array:
+    if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
+        raise ValueError(f"{name} is not finite")
+    return array
+
+
+def write_sparse(file: Writer, name: str, array: Sparse) -> Json:
+    """Write a canonical array, and return its entry in the manifest."""
+    for part in ("data", "indices", "indptr"):
+        file.array(f"{name}.{part}", getattr(array, part))
+    return {"layout": array.format, "shape": [int(size) for size in array.shape]}
+
+
+def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Callable[[], Sparse]:
+    """Read a canonical array in one of these layouts."""
+    layout = _checks.choice(f"the layout of {name}", record["layout"], layouts)
+    n_rows, n_columns = (_checks.integer("a size", n, 0, 2**62) for n in record["shape"])
+    n_lines, n_indices = (n_rows, n_columns) if layout == "csr" else (n_columns, n_rows)
+    (size,), index_types = file.shape(f"{name}.data"), ["int32", "int64"]
+    parts = (
+        file.array(f"{name}.data", _sparse.VALUE_TYPES, [size]),
+        file.array(f"{name}.indices", index_types, [size]),
+        file.array(f"{name}.indptr", index_types, [n_lines + 1]),
+    )
+
+    def take() -> Sparse:
+        values, indices, indptr = (part() for part in parts)
+        if indptr.dtype != indices.dtype:
+            raise ValueError(f"{name}.indptr has the wrong type, {indptr.dtype}")
+        _sparse.check_structure(indptr, indices, size, n_lines, n_indices)
+        array = _sparse.CLASSES[layout](
+            (_finite(values, name), indices, indptr), (n_rows, n_columns)
+        )
+        if indptr[-1] != size or not array.has_canonical_format:
+            raise ValueError(f"the indices of {name} are out of order")
+        return _sparse.adopt(array)
+
+    return take
+
+
+def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
+    """Write labels, and return their entry in the manifest."""
+    if labels is None:
+        return None
+    if labels._positional:
+        kind = "none" if labels._bare else "positions"
+    elif labels._packed:
+        kind = "strings"
+        write_strings(file, name, labels._packed)
+    else:
+        kind = "integers"
+        try:
+            file.array(f"{name}.integers", np.array(list(labels), np.int64))
+        except OverflowError:
+            raise ValueError(f"the {name} do not fit in 64 bits; make them strings") from None
+    counts = labels.counts if isinstance(labels, Vocabulary) else None
+    if counts is not None:
+        file.array(f"{name}.counts", counts)
+    return {"type": kind, "size": len(labels), "counts": counts is not None}
+
+
+def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[], Labels]:
+    """Read labels, of which there must be `size`."""
+    if _checks.integer(f"the number of {name}", record["size"], 0, 2**62) != size:
+        raise ValueError(f"the number of {name} is wrong")
+    kind = _checks.choice(f"the type of {name}", record["type"], _LABEL_TYPES)
+    strings = read_strings(file, name, size) if kind == "strings" else None
+    integers = file.array(f"{name}.integers", ["int64"], [size]) if kind == "integers" else None
+    counts = file.array(f"{name}.counts", ["int64"], [size]) if record["counts"] else None
+
+    def take() -> Labels:
+        if strings:
+            text, bounds = strings()
+            labels = Labels._of((np.pad(text, (0, _intern.SLACK)), bounds))
+            labels._check_distinct(name)
+        elif integers:
+            labels = Labels(integers().tolist(), name)
+        else:
+            labels = Labels._none(size) if kind == "none" else Labels(range(size))
+        return Vocabulary(labels, counts()) if counts else labels
+
+    return take
+
+
+def write_axes(file: Writer, rows: Labels, columns: Labels) -> Json:
+    """Write the labels of rows and columns; just once, if they are the same object."""
+    return {
+        "rows": write_labels(file, "rows", rows),
+        "columns": "rows" if columns is rows else write_labels(file, "columns", columns),
+    }
+
+
+def read_axes(file: Reader, fields: Json, shape: Sequence[int], owner: Any) -> Parts:
+    """Return the readers of an object's `_rows` and `_columns`."""
+    n_rows, n_columns = shape
+    rows = read_labels(file, "rows", fields["rows"], n_rows)
+    if fields["columns"] == "rows" and n_rows == n_columns:
+        return {"_rows": rows, "_columns": lambda: owner._rows}
+    return {"_rows": rows, "_columns": read_labels(file, "columns", fields["columns"], n_columns)}
+
+
+def write_strings(file: Writer, name: str, strings: Packed) -> None:
+    """Write packed strings."""
+    text, bounds = strings
+    file.array(f"{name}.text", text[: bounds[-1]])
+    file.array(f"{name}.bounds", bounds)
+
+
+def read_strings(file: Reader, name: str, size: int) -> Callable[[], Packed]:
+    """Read strings, and check that each is UTF-8."""
+    text = file.array(f"{name}.text", ["uint8"], [None])
+    bounds = file.array(f"{name}.bounds", ["int64"], [size + 1])
+    return lambda: _checked_strings(text(), bounds(), name)
+
+
+def _checked_strings(text: Array, bounds: Array, name: str) -> Packed:
+    if bounds[0] != 0 or bounds[-1] != len(text) or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError(f"the bounds of the {name} are out of order")
+    decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
+    for span in _parallel.spans(len(text)):
+        decoder.decode(text[span].tobytes(), final=span.stop == len(text))
+    if (text[bounds[bounds < len(text)]] & 0xC0 == 0x80).any():
+        raise ValueError(f"a bound of the {name} lies inside a character")
+    return text, bounds

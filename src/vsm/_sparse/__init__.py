@@ -1,0 +1,1 @@
+"""Sparse arrays that the kernels can trust."""

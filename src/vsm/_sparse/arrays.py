@@ -1,0 +1,299 @@
+"""Compressed sparse arrays that the kernels can trust.
+
+A line is a row of a CSR array or a column of a CSC one. In a canonical array each line's indices
+rise, `indices` and `indptr` share one type, and all three arrays are read-only.
+"""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import DTypeLike
+
+from vsm import _core, _weigh
+from vsm._base.arrays import Growing, frozen, offsets_of
+from vsm._base.types import Array, Floats, Integers, Sparse
+from vsm._native import products as _products
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.budget import UNLIMITED, Budget, Spill
+from vsm._runtime.parallel import Workers
+
+MAX_INT32 = 2**31 - 1
+VALUE_TYPES = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+VALUE_TYPES += ["float32", "float64"]
+
+CLASSES = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
+
+
+class Block(NamedTuple):
+    """Consecutive lines as a kernel wrote them, with room to spare after the last."""
+
+    indices: Array
+    values: Array
+    ends: Integers
+
+    @classmethod
+    def empty(
+        cls, room: int, dtype: DTypeLike, n_lines: int, index_type: DTypeLike = np.int32
+    ) -> "Block":
+        """Return buffers for a kernel."""
+        return cls(np.empty(room, index_type), np.empty(room, dtype), np.empty(n_lines, np.int64))
+
+    @classmethod
+    def of(cls, array: Sparse) -> "Block":
+        """Return all the lines of an array."""
+        return cls(array.indices, array.data, array.indptr[1:].astype(np.int64))
+
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return int(self.ends[-1]) if len(self.ends) else 0
+
+    def cut(self, n_lines: int) -> list["Block"]:
+        """Return the first lines, and the others if there are any."""
+        if n_lines >= len(self.ends):
+            return [self]
+        size = self.ends[n_lines - 1]
+        rest = Block(self.indices[size:], self.values[size:], self.ends[n_lines:] - size)
+        return [self._replace(ends=self.ends[:n_lines]), rest]
+
+
+def narrowed(
+    values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED
+) -> tuple[Array, Array, Array]:
+    """Give indices and indptr one type, int32 if all fits, because SciPy would copy them."""
+    index_type = np.int32 if max(side, len(indptr) - 1, len(values)) <= MAX_INT32 else np.int64
+    return values, budget.converted(indices, index_type), budget.converted(indptr, index_type)
+
+
+def assemble(
+    values: Array, indices: Array, indptr: Array, shape: tuple[int, int], layout: str
+) -> Sparse:
+    """Wrap arrays that are known to be in order, without copying them."""
+    array = CLASSES[layout](narrowed(values, indices, indptr, max(shape)), shape=shape)
+    array.has_canonical_format = True
+    for part in (array.data, array.indices, array.indptr):
+        frozen(part)
+    return array
+
+
+def adopt(array: Sparse) -> Sparse:
+    """Make canonical an array that SciPy has just made, and nobody else holds."""
+    if not array.has_canonical_format:
+        array.sum_duplicates()
+    return assemble(array.data, array.indices, array.indptr, array.shape, array.format)
+
+
+def in_layout(array: Sparse, layout: str, workers: Workers | None = None) -> Sparse:
+    """Return a canonical array as CSR or CSC."""
+    if array.format == layout:
+        return array
+    if array.dtype.itemsize < 4:
+        return adopt(array.asformat(layout))
+    workers, n_indices = workers or Workers(1), oriented(array, *array.shape)[1]
+    parts = _parallel.ranges(array.indptr, max(4 * _parallel.GRAIN, 8 * n_indices))
+    bounds = [array.indptr[_parallel.with_end(part)] for part in parts]
+    counts = np.zeros((len(parts), n_indices), np.int64)
+    workers.run(
+        lambda i: _core.count_ids(array.indices[bounds[i][0] : bounds[i][-1]], counts[i], 0),
+        range(len(parts)),
+    )
+    indptr = offsets_of(counts.sum(axis=0))
+    cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
+    lines, values = (workers.budget.empty(array.nnz, a.dtype) for a in (array.indices, array.data))
+    old, new = (part.view(f"u{part.itemsize}") for part in (array.data, values))
+    workers.run(
+        lambda i: _products.transpose(
+            bounds[i], array.indices, old, parts[i].start, cursors[i], lines, new
+        ),
+        range(len(parts)),
+    )
+    return assemble(values, lines, indptr, array.shape, layout)
+
+
+def transposed(array: Sparse) -> Sparse:
+    """Return the transpose of a canonical array, on the same memory."""
+    layout = "csc" if array.format == "csr" else "csr"
+    return assemble(array.data, array.indices, array.indptr, array.shape[::-1], layout)
+
+
+def with_values(array: Sparse, values: Array) -> Sparse:
+    """Return an array with new values in the same cells."""
+    return assemble(values, array.indices, array.indptr, array.shape, array.format)
+
+
+def without_zeros(array: Sparse, workers: Workers) -> Sparse:
+    """Return an array that stores no zeros."""
+
+    def drop(lines: slice) -> Block:
+        bounds = array.indptr[_parallel.with_end(lines)]
+        kept = bounds[0] + np.flatnonzero(array.data[bounds[0] : bounds[-1]])
+        return Block(array.indices[kept], array.data[kept], np.searchsorted(kept, bounds[1:]))
+
+    blocks = workers.map(drop, _parallel.ranges(array.indptr))
+    return join(blocks, array.shape, array.format, array.dtype, array.nnz, workers.budget)
+
+
+def lent(array: Sparse) -> Sparse:
+    """Return an array for users: whatever they set on it, ours stays as it was checked."""
+    loan = copy.copy(array)
+    loan.data, loan.indices, loan.indptr = (
+        part.view() for part in (array.data, array.indices, array.indptr)
+    )
+    return loan
+
+
+def append(
+    blocks: Iterable[Block],
+    values: Growing | Spill,
+    indices: Growing | Spill,
+    ends: Growing | Spill,
+) -> None:
+    """Write blocks after the lines that are there."""
+    for block in blocks:
+        ends.append(block.ends + values.size)
+        indices.append(block.indices[: block.size])
+        values.append(block.values[: block.size])
+
+
+def concatenate(
+    blocks: Iterable[Block], side: int, dtype: DTypeLike, most: int, budget: Budget = UNLIMITED
+) -> tuple[Array, Array, Array]:
+    """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
+    indices = budget.growing(np.int32 if side <= MAX_INT32 else np.int64, most)
+    values, indptr = budget.growing(dtype, most), budget.growing(np.int64, side + 1)
+    indptr.append(np.zeros(1))
+    append(blocks, values, indices, indptr)
+    return narrowed(values.finish(), indices.finish(), indptr.finish(), side, budget)
+
+
+def join(
+    blocks: Iterable[Block],
+    shape: tuple[int, int],
+    layout: str,
+    dtype: DTypeLike,
+    most: int,
+    budget: Budget = UNLIMITED,
+) -> Sparse:
+    """Join blocks, which hold at most `most` cells in all, into one array."""
+    return assemble(*concatenate(blocks, max(shape), dtype, most, budget), shape, layout)
+
+
+def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:
+    """Turn a pair for (rows, columns) into one for (lines, indices), or back."""
+    return (rows, columns) if array.format == "csr" else (columns, rows)
+
+
+def kernel_values(array: Sparse, budget: Budget = UNLIMITED) -> Array:
+    """Return the values in a type that the kernels take."""
+    values: Array = array.data
+    is_taken = values.dtype.name in ("int64", "float32")
+    return values if is_taken else budget.converted(values, np.float64)
+
+
+def sums(array: Sparse, workers: Workers, symmetric: bool = False) -> tuple[Floats, Floats]:
+    """Return the sums of the rows and of the columns, in float64."""
+    n_lines, n_indices = oriented(array, *array.shape)
+    along, across = np.zeros(n_lines), np.zeros(n_indices)
+    values = kernel_values(array, workers.budget)
+
+    def sum_range(lines: slice) -> Floats | None:
+        indptr = array.indptr[_parallel.with_end(lines)]
+        part = None if symmetric else np.zeros(n_indices)
+        _weigh.sum_lines(indptr, array.indices, values, along[lines], part)
+        return part
+
+    grain = max(4 * _parallel.GRAIN, 16 * n_indices)
+    for part in workers.map(sum_range, _parallel.ranges(array.indptr, grain)):
+        if part is not None:
+            across += part
+    return oriented(array, along, along if symmetric else across)
+
+
+def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    """Move row i to rows[i] and column j to columns[j], in an array of a new shape. -1 drops."""
+    line_places, index_places = oriented(array, rows, columns)
+    n_lines, n_indices = oriented(array, *shape)
+    lines = array if array.format == "csr" else transposed(array)
+    sources = np.full(n_lines, -1)
+    sources[line_places[line_places >= 0]] = np.flatnonzero(line_places >= 0)
+    if not np.array_equal(sources, np.arange(lines.shape[0])):
+        lines = lines[sources[sources >= 0]]
+    values, indices = lines.data, lines.indices
+    indptr = lines.indptr[np.concatenate([[0], np.cumsum(sources >= 0)])]
+    if np.array_equal(index_places, np.arange(len(index_places))):
+        return assemble(values, indices, indptr, shape, array.format)
+    indices = index_places.astype(np.int32 if n_indices <= MAX_INT32 else np.int64)[indices]
+    kept = np.flatnonzero(indices >= 0)
+    parts = values[kept], indices[kept], np.searchsorted(kept, indptr)
+    return adopt(CLASSES[array.format](parts, shape=shape))
+
+
+def taken(array: Sparse, rows: Array | None, columns: Array | None, workers: Workers) -> Sparse:
+    """Return the rows and the columns at these places; for None, all."""
+    lines, indices = oriented(array, rows, columns)
+    by_row = array if array.format == "csr" else transposed(array)
+    lines = np.arange(by_row.shape[0]) if lines is None else lines
+
+    def take(span: slice) -> Block:
+        part = by_row[lines[span]]
+        return Block.of(adopt(part if indices is None else part[:, indices]))
+
+    cells = offsets_of(by_row.indptr[lines + 1] - by_row.indptr[lines])
+    blocks = workers.map(take, _parallel.ranges(cells, max(_parallel.GRAIN, by_row.shape[1])))
+    shape = oriented(array, len(lines), by_row.shape[1] if indices is None else len(indices))
+    return join(blocks, shape, array.format, array.dtype, cells[-1], workers.budget)
+
+
+def added(a: Sparse, b: Sparse, workers: Workers) -> Sparse:
+    """Return the sum of two canonical arrays of one shape, in the layout of the first."""
+    b = in_layout(b, a.format, workers)
+    first, second = (part if part.format == "csr" else transposed(part) for part in (a, b))
+    cells = np.add(a.indptr, b.indptr, dtype=np.int64)
+    blocks = workers.map(
+        lambda lines: Block.of(first[lines] + second[lines]), _parallel.ranges(cells)
+    )
+    return join(blocks, a.shape, a.format, np.result_type(a.dtype, b.dtype), cells[-1])
+
+
+def cell_at(array: Sparse, place: int) -> tuple[int, int]:
+    """Return the row and column of a stored value."""
+    line = int(np.searchsorted(array.indptr, place, "right")) - 1
+    return oriented(array, line, int(array.indices[place]))
+
+
+def canonical(array: Sparse, dtype: DTypeLike) -> Sparse:
+    """Return a checked, canonical copy of a user's sparse array, with no stored zeros.
+
+    SciPy's own loops trust an array as ours do, so it is checked before they see it.
+    """
+    if array.format == "coo":
+        array = scipy.sparse.coo_array((array.data.astype(dtype), array.coords), shape=array.shape)
+    elif array.format == "bsr":
+        n_lines, n_indices = np.array(array.shape) // array.blocksize
+        check_structure(array.indptr, array.indices, len(array.data), n_lines, n_indices)
+    if array.format not in CLASSES:
+        array = array.tocsr()
+    check_structure(array.indptr, array.indices, len(array.data), *oriented(array, *array.shape))
+    size = array.indptr[-1]
+    parts = array.data[:size].astype(dtype), array.indices[:size].copy(), array.indptr.copy()
+    result = CLASSES[array.format](parts, shape=array.shape)
+    result.sum_duplicates()
+    result.eliminate_zeros()
+    return adopt(result)
+
+
+def check_structure(indptr: Array, indices: Array, size: int, n_lines: int, n_indices: int) -> None:
+    """Refuse an array that points outside itself."""
+    if indptr.dtype.kind not in "iu" or indices.dtype.kind not in "iu" or indices.ndim != 1:
+        raise ValueError("the sparse array's indptr and indices must be flat arrays of integers")
+    if indptr.shape != (n_lines + 1,) or indptr[0] != 0 or indptr[-1] > min(size, len(indices)):
+        raise ValueError("the sparse array's indptr does not match its shape and its data")
+    if (indptr[1:] < indptr[:-1]).any():
+        raise ValueError("the sparse array's indptr must not fall")
+    used = indices[: indptr[-1]]
+    if len(used) and (used.min() < 0 or used.max() >= n_indices):
+        wrong = used.min() if used.min() < 0 else used.max()
+        raise ValueError(f"the sparse array has the index {wrong}, out of range for {n_indices}")

@@ -1,0 +1,138 @@
+"""From a Corpus to a Matrix of counts."""
+
+from collections.abc import Iterable, Sequence
+
+from numpy.typing import DTypeLike
+
+from vsm._base import checks as _checks
+from vsm._base.types import FilePath, Label
+from vsm._labels.labels import labels_for
+from vsm._runtime.budget import Size
+from vsm._runtime.parallel import Workers
+from vsm.counting import documents as _documents
+from vsm.counting.jobs import TermDocument, WordWord
+from vsm.matrix.labelled import Matrix
+from vsm.text.corpus import Corpus
+
+__all__ = ["term_document", "word_word"]
+
+_CORPUS_ADVICE = "; make one with vsm.Corpus.from_texts(texts)"
+
+
+def term_document(
+    corpus: Corpus,
+    *,
+    dtype: DTypeLike | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Matrix:
+    """Count each word in each document.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The documents.
+    dtype : NumPy type, optional
+        An integer type, float32 or float64; by default int64. A count must fit in it.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
+    n_jobs : int, optional
+        The number of threads; by default, all cores. It never changes the result.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    Matrix
+        Rows are words and columns are documents: cell (w, d) is how often w occurs in d.
+
+    Examples
+    --------
+    >>> term_document(vsm.Corpus.from_texts(["to be or not to be", "to do"], names=["A", "B"]))
+         A  B
+    to   2  1
+    be   2  0
+    do   0  1
+    not  1  0
+    or   1  0
+    [5 × 2, 6 stored]
+    """
+    corpus = _checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
+    job, workers = TermDocument(dtype), Workers(n_jobs, progress, memory, scratch)
+    words = corpus._counted
+    workers.room_beside(*words._sizes)
+    blocks = _documents.count(corpus.ids, corpus.offsets, len(words), workers)
+    documents = labels_for(corpus.names, len(corpus), "names", "documents")
+    return job.matrix(blocks, words, documents, corpus._settings, workers)
+
+
+def word_word(
+    corpus: Corpus,
+    window: int = 4,
+    *,
+    decay: str | Sequence[float] = "flat",
+    direction: str = "both",
+    targets: Iterable[Label] | None = None,
+    contexts: Iterable[Label] | None = None,
+    close_gaps: bool = False,
+    subsample: float | None = None,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Matrix:
+    """Count the words that stand near each word.
+
+    Cell (w, c) is the sum of weight(d) over every c that stands d tokens from a w in the same
+    document, for d from 1 to `window`.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The documents.
+    window : int
+        The greatest distance, at most 100,000.
+    decay : {"flat", "linear", "harmonic"} or sequence of float
+        weight(d) is 1, (window − d + 1) / window, 1 / d, or the d-th of the given weights.
+    direction : {"both", "left", "right"}
+        The side of the word on which contexts count. "both" is "right" plus its transpose.
+    targets, contexts : sequence of str, optional
+        The words of the rows and of the columns; by default, all. The result keeps the totals
+        of the full matrix, so its PPMI equals those cells of the full PPMI matrix.
+    close_gaps : bool
+        Remove unknown and subsampled tokens before distances are taken.
+    subsample : float, optional
+        A threshold t. A token of a word with relative frequency f stays with probability
+        min(1, √(t / f)).
+    seed : int
+        Decides which tokens stay, together with their positions.
+    dtype : NumPy type, optional
+        By default int64 for flat counts, and float64 for others. Sums are exact or taken in
+        float64 whatever it is. A count that does not fit is an error.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
+    n_jobs : int, optional
+        The number of threads; by default, all cores. It never changes the result.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> word_word(vsm.Corpus.from_texts(["I like tea", "I like cake"]), window=1)
+          i  like  cake  tea
+    i     0     2     0    0
+    like  2     0     1    1
+    cake  0     1     0    0
+    tea   0     1     0    0
+    [4 × 4, 6 stored]
+    """
+    corpus = _checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
+    job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
+    workers = Workers(n_jobs, progress, memory, scratch)
+    job.choose(corpus._counted, targets, contexts)
+    blocks, totals = job.count(corpus.ids, corpus.offsets, 0, workers)
+    return job.matrix(blocks, totals, corpus._settings, workers)

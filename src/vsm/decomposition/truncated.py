@@ -1,0 +1,299 @@
+"""The truncated singular value decomposition."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.arrays import check_fits, frozen
+from vsm._base.types import Array, FilePath, Floats, Json
+from vsm._io.archive import Reader, Writer
+from vsm._labels.labels import Labels
+from vsm._runtime.budget import Size
+from vsm._runtime.parallel import Workers
+from vsm._saving import members as _parts
+from vsm._saving import stored as _stored
+from vsm._sparse import arrays as _sparse
+from vsm.decomposition import solvers as _solvers
+from vsm.decomposition.solvers import Factors, Problem
+from vsm.matrix import table as _table
+from vsm.matrix.table import Table
+from vsm.text.tokenizer import _Splitter
+from vsm.vectors.labelled import Vectors
+
+__all__ = ["SVD", "svd"]
+
+_SOLVERS = ("auto", "krylov", "lapack", "arpack", "propack")
+_FIRST_GUESS = 64  # components, when only an energy is asked for
+
+
+class SVD(_stored.Stored):
+    """The leading components of A = U S Vᵀ. Make one with `svd`.
+
+    Examples
+    --------
+    >>> d = svd([[3, 0], [0, 4], [0, 0]])
+    >>> d.s.tolist(), d.energy.tolist()
+    ([4.0, 3.0], [0.64, 1.0])
+    """
+
+    _kind = "svd"
+    _u: Array
+    _s: Array
+    _v: Array
+    _energy: Floats
+    _rows: Labels
+    _columns: Labels
+    _settings: Json
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("use vsm.svd(matrix, k)")
+
+    @classmethod
+    def _of(
+        cls, factors: Factors, energy: Floats, rows: Labels, columns: Labels, settings: Json
+    ) -> "SVD":
+        self = cls.__new__(cls)
+        self._u, self._s, self._v = map(frozen, factors)
+        self._energy, self._rows, self._columns = frozen(energy), rows, columns
+        self._settings = settings
+        return self
+
+    @property
+    def u(self) -> Array:
+        """The left singular vectors, as columns. Each one's largest entry is positive."""
+        return self._u.view()
+
+    @property
+    def s(self) -> Array:
+        """The singular values, in falling order."""
+        return self._s.view()
+
+    @property
+    def vt(self) -> Array:
+        """The right singular vectors, as rows."""
+        return self._v.T
+
+    @property
+    def energy(self) -> Floats:
+        """The cumulative share of the whole matrix's squared Frobenius norm."""
+        return self._energy.view()
+
+    @property
+    def rows(self) -> Labels:
+        """The labels of the matrix's rows."""
+        return self._rows
+
+    @property
+    def columns(self) -> Labels:
+        """The labels of the matrix's columns."""
+        return self._columns
+
+    @property
+    def T(self) -> "SVD":
+        """The decomposition of the transpose, whose `vectors` are the columns'."""
+        factors = Factors(self._v, self._s, self._u)
+        return self._of(factors, self._energy, self._columns, self._rows, self._settings)
+
+    def vectors(self, power: float = 1.0, *, drop: int = 0) -> Vectors:
+        """Return the rows' vectors, U · S^power, less the first `drop` components.
+
+        A power of 1 keeps the rows' dot products, and 0 gives U itself.
+
+        Examples
+        --------
+        >>> svd([[3, 0], [0, 4]]).vectors().values.tolist()
+        [[0.0, 3.0], [4.0, 0.0]]
+        """
+        power = _checks.real("power", power, 0, 4)
+        drop = _checks.integer("drop", drop, 0, len(self._s) - 1)
+        values = self._u[:, drop:] * self._s[drop:] ** self._s.dtype.type(power)
+        return Vectors._of(
+            values, self._rows, None, self._settings | {"power": power, "drop": drop}
+        )
+
+    def project(self, *, rows: Any = None, columns: Any = None) -> Array:
+        """Fold in new rows, as rows · V, or new columns, as columnsᵀ · U.
+
+        The result has one row for each, in the space of ``vectors()`` or ``T.vectors()``.
+        Labelled input is aligned by label, and labels that the decomposed matrix lacks are ignored.
+
+        Examples
+        --------
+        >>> svd([[3, 0], [0, 4]]).project(rows=[[3, 0]]).tolist()
+        [[0.0, 3.0]]
+        """
+        if (rows is None) == (columns is None):
+            raise ValueError("pass either rows or columns")
+        if rows is not None:
+            table = _table.as_table(rows, "rows", vector=True)
+            projected: Array = table.aligned(self._columns, "each row") @ self._v
+        else:
+            table = _table.as_table(columns, "columns", vector=True)
+            by_row = table if table.is_vector else table.transposed()
+            projected = by_row.aligned(self._rows, "each column") @ self._u
+        return projected[0] if table.is_vector else projected
+
+    def __repr__(self) -> str:
+        return (
+            f"<SVD: {len(self._s):,} components of {len(self._rows):,} × {len(self._columns):,}, "
+            f"{self._energy[-1]:.1%} of the energy>"
+        )
+
+    def _write(self, file: Writer) -> Json:
+        for name, array in {
+            "u": self._u,
+            "s": self._s,
+            "v": self._v,
+            "energy": self._energy,
+        }.items():
+            file.array(name, array)
+        return {**_parts.write_axes(file, self._rows, self._columns), "settings": self._settings}
+
+    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+        (n_rows, k), (n_columns, _) = file.shape("u"), file.shape("v")
+        _checks.integer("the number of components", k, 1)
+        return {
+            **_parts.read_axes(file, fields, (n_rows, n_columns), self),
+            "_u": _parts.read_floats(file, "u", [n_rows, k]),
+            "_s": _parts.read_floats(file, "s", [k]),
+            "_v": _parts.read_floats(file, "v", [n_columns, k]),
+            "_energy": _parts.read_floats(file, "energy", [k]),
+            "_settings": _parts.read_settings(fields),
+        }
+
+
+def svd(
+    matrix: Any,
+    k: int | None = None,
+    *,
+    energy: float | None = None,
+    solver: str = "auto",
+    tol: float = 1e-3,
+    seed: int = 0,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> SVD:
+    """Return the k largest components of A = U S Vᵀ, the best approximation of that rank.
+
+    Parameters
+    ----------
+    matrix : Matrix, or a SciPy sparse or NumPy array
+        The result is float32 if this is, and else float64.
+    k : int, optional
+        How many components, at most the smaller side; by default, all.
+    energy : float, optional
+        Keep the fewest components whose Σ s² reaches this share of Σ A², but at most `k`.
+    solver : {"auto", "krylov", "lapack", "arpack", "propack"}
+        "auto" takes dense LAPACK for a small matrix or most of its components, and else our
+        block Krylov solver. The last two are SciPy's.
+    tol : float
+        The relative error allowed in each singular value. Errors below 1e-7 of the largest
+        value are always allowed. The Krylov solver warns if it cannot get there.
+    seed : int
+        Sets the random start.
+    memory, scratch
+        As in `Corpus.from_texts`. The matrix is read in place. The budget must hold the result,
+        and about 3 k more vectors as long as the shorter side.
+    n_jobs : int, optional
+        The number of threads; by default, all cores.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> svd([[3, 0, 0], [0, 4, 0], [0, 0, 1]], energy=0.9)
+    <SVD: 2 components of 3 × 3, 96.2% of the energy>
+    """
+    table = _table.as_table(matrix, "matrix")
+    solver = _checks.choice("solver", solver, _SOLVERS)
+    energy = None if energy is None else _checks.positive("energy", energy, 1)
+    problem = _problem(table, tol, seed, Workers(n_jobs, progress, memory, scratch))
+    most = (
+        min(table.values.shape)
+        if k is None
+        else min(_checks.integer("k", k, 1), *table.values.shape)
+    )
+    check_fits(
+        "the result", (sum(table.values.shape), 1 if energy else most), problem.dtype, "lower k"
+    )
+    factors = (
+        _solve(problem, most, solver) if energy is None else _reach(problem, energy, most, solver)
+    )
+    return _finish(problem, factors, table, dict(getattr(matrix, "_settings", {})))
+
+
+def _problem(table: Table, tol: float, seed: int, workers: Workers) -> Problem:
+    if not min(table.values.shape):
+        raise ValueError(f"the matrix is empty: its shape is {table.values.shape}")
+    return Problem(table.values, _checks.positive("tol", tol, 0.5), _checks.seed(seed), workers)
+
+
+def _solve(problem: Problem, k: int, solver: str, need_v: bool = True) -> Factors:
+    if not problem.energy:
+        n_rows, n_columns = problem.values.shape
+        return Factors(np.eye(n_rows, k), np.zeros(k), np.eye(n_columns, k))
+    if solver == "lapack" or (solver == "auto" and _solvers.suits_lapack(problem.values, k)):
+        return _solvers.lapack(problem, k).first(k)
+    if solver in ("auto", "krylov"):
+        return _solvers.krylov(problem, k, need_v)
+    return _solvers.scipy_solver(problem, k, solver)
+
+
+def _reach(problem: Problem, energy: float, most: int, solver: str) -> Factors:
+    """Solve for more and more components, until they hold enough of the energy."""
+    target = energy - (1e-6 if problem.dtype is np.float32 else 1e-12)  # what rounding may cost
+    k = min(_FIRST_GUESS, most)
+    while True:
+        if solver == "lapack" or (solver == "auto" and _solvers.suits_lapack(problem.values, k)):
+            k, solver = most, "lapack"
+        factors = _solve(problem, k, solver)
+        shares = problem.shares(factors.s)
+        if shares[-1] >= target or k == most:
+            return factors.first(int(np.searchsorted(shares, target)) + 1)
+        # No later component holds more than the last one, so at least this many are missing.
+        last = (factors.s[-1] * problem.factor) ** 2 / problem.energy
+        missing = min((target - shares[-1]) / max(last, 1e-300), most)
+        k = min(max(2 * k, k + math.ceil(1.5 * missing)), most)
+
+
+def _finish(problem: Problem, factors: Factors, table: Table, settings: Json) -> SVD:
+    u, v = (np.require(side, problem.dtype, ["C", "W"]) for side in (factors.u, factors.v))
+    signs = _signs(u)
+    for side, empty in zip((u, v), _empty_lines(table), strict=True):
+        side *= signs
+        side += 0  # turns −0 into 0
+        if len(side):
+            # Rounding would give an empty row a direction, and so cosines with the others.
+            side[np.ix_(empty, factors.s > 0)] = 0
+    with np.errstate(over="ignore"):
+        s = factors.s.astype(problem.dtype)
+    if not np.isfinite(s[0]):
+        raise ValueError(
+            f"the largest singular value does not fit in {s.dtype}; scale the matrix down"
+        )
+    return SVD._of(Factors(u, s, v), problem.shares(factors.s), table.rows, table.columns, settings)
+
+
+def _signs(u: Array) -> Array:
+    """Return the signs that make each column's largest entry positive; in a tie, its first."""
+    highest, lowest = u.max(axis=0), -u.min(axis=0)
+    signs = np.where(highest > lowest, 1, -1).astype(u.dtype)
+    for column in np.flatnonzero(np.isclose(highest, lowest, 1e-6, 0)):
+        entries = u[:, column]
+        signs[column] = np.sign(entries[np.argmax(np.abs(entries) > (1 - 2e-6) * highest[column])])
+    return signs
+
+
+def _empty_lines(table: Table) -> tuple[Array, Array]:
+    """Return which rows and which columns hold nothing."""
+    values = table.values
+    if not table.is_sparse:
+        return ~values.any(axis=1), ~values.any(axis=0)
+    unused = np.ones(_sparse.oriented(values, *values.shape)[1], bool)
+    for span in range(0, values.nnz, 65536):
+        unused[values.indices[span : span + 65536]] = False
+    return _sparse.oriented(values, np.diff(values.indptr) == 0, unused)

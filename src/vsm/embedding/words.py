@@ -1,0 +1,123 @@
+"""Word vectors in one call."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import scipy.sparse
+
+from vsm._base.types import FilePath
+from vsm._runtime.budget import Size
+from vsm._runtime.parallel import Workers
+from vsm.counting.matrices import word_word
+from vsm.embedding.recipe import Recipe
+from vsm.matrix.labelled import Matrix
+from vsm.text.corpus import Corpus
+from vsm.text.tokenizer import _Splitter
+from vsm.vectors.labelled import Vectors
+
+__all__ = ["embed"]
+
+
+def embed(
+    source: Iterable[str] | Corpus | Matrix,
+    dim: int = 300,
+    *,
+    tokenizer: _Splitter | None = None,
+    window: int = 10,
+    min_count: int = 5,
+    seed: int = 0,
+    decay: str | Sequence[float] = "linear",
+    subsample: float | None = 1e-4,
+    narrow_window: int = 1,
+    narrow_weight: float = 1.0,
+    alpha: float = 0.75,
+    shift: float = 1.0,
+    emphasis: float = 0.1,
+    power: float = 0.5,
+    drop: int = 1,
+    tol: float = 0.1,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Vectors:
+    """Return dense float32 word vectors: the SVD of three PPMI matrices, side by side.
+
+    One has the wide contexts, which tell what a word is about. Two have the narrow contexts on its
+    left and on its right, which tell how it is used. With w the narrow weight,
+
+        A = diag(count ^ emphasis) · [wide | w · left | w · right] ≈ U S Vᵀ,
+
+    and the vectors are the rows of U · S^power, less the first `drop` components.
+
+    Parameters
+    ----------
+    source : iterable of str, Corpus, Matrix or array
+        Texts, or word-word counts. Counts take the place of all three matrices, so the options
+        from `window` to `narrow_weight` do not apply to them.
+    dim : int
+        The dimensions. With fewer than `dim` + `drop` words, there are fewer.
+    tokenizer : Tokenizer or callable, optional
+        For texts; by default ``Tokenizer()``.
+    window, decay, subsample
+        Of the wide contexts, as in `word_word`. Gaps are closed, and a word seen at most 100
+        times is never subsampled.
+    min_count : int
+        Rarer words get no vector.
+    seed : int
+        For the subsampling and the SVD.
+    narrow_window : int
+        The reach of the narrow contexts, whose decay is harmonic.
+    narrow_weight : float
+        Up to 1, higher favours similarity (cup, mug), and lower relatedness (cup, coffee). 0
+        leaves the narrow contexts out.
+    alpha, shift : float
+        As in `ppmi`.
+    emphasis : float
+        From 0 to 1: how much more the SVD attends to frequent words, whose rows are less noisy.
+    power, drop
+        As in `SVD.vectors`. The first component holds little but frequency.
+    tol : float
+        As in `svd`. Tighter gives no better vectors.
+    memory, scratch, n_jobs, progress
+        As in `Corpus.from_texts`. The budget must hold about 17 bytes per word and dimension.
+
+    Examples
+    --------
+    >>> texts = ["sweet cherry pie", "sweet plum pie", "big data sets", "big file sets"]
+    >>> embed(texts, min_count=1).most_similar("cherry")[0][0]
+    'plum'
+    """
+    recipe = Recipe(
+        dim=dim,
+        window=window,
+        min_count=min_count,
+        seed=seed,
+        decay=decay,
+        subsample=subsample,
+        narrow_window=narrow_window,
+        narrow_weight=narrow_weight,
+        alpha=alpha,
+        shift=shift,
+        emphasis=emphasis,
+        power=power,
+        drop=drop,
+        tol=tol,
+    )
+    workers = Workers(n_jobs, progress, memory, scratch)
+    if scipy.sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2):
+        source = Matrix(source)
+    is_read = isinstance(source, Corpus | Matrix)
+    if is_read and tokenizer not in (None, getattr(source, "tokenizer", None)):
+        raise ValueError(f"tokenizer is for texts, and this {type(source).__name__} is tokenized")
+    if isinstance(source, Matrix):
+        return recipe.of_counts(source, workers)
+    if not isinstance(source, Corpus):
+        recipe.announce(workers.budget)
+        source = Corpus.from_texts(
+            source, tokenizer=tokenizer, min_count=min_count, **workers.options
+        )
+    corpus = source._prune(min_count, workers.budget)
+    count = partial(word_word, corpus, **workers.options)
+    return recipe.of_text(count, corpus._counted, corpus._settings, workers)

@@ -1,0 +1,159 @@
+"""Reads evaluation sets: word pairs with scores, analogy questions, and judged queries."""
+
+import csv
+import os
+import re
+import unicodedata
+from collections import Counter
+from typing import NamedTuple
+
+from vsm._io import documents as _readers
+from vsm._io import tables as _tables
+from vsm._io import textfiles as _files
+from vsm._runtime.parallel import Workers
+
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+# What stands in a spoiled score, and in no column's name.
+_SPOILED = re.compile(r"[-+]?(nan|inf|infinity|n/?a|null|none|#.*|\W*)|(.*\s)?[-+]?\d[\d.,]*", re.I)
+_PAIRS = "n?ww+n+.*|nww|wnw"  # shapes. A number before the words and a score only counts the rows.
+_SEPARATORS = "\t;,| "
+
+
+class Pair(NamedTuple):
+    """Two words, and how alike people judged them."""
+
+    first: str
+    second: str
+    score: float
+
+
+class Question(NamedTuple):
+    """a is to b as c is to d."""
+
+    section: str
+    words: list[str]
+
+
+class Query(NamedTuple):
+    """A query, and how relevant each judged document is to it."""
+
+    text: str
+    grades: dict[str, int]
+
+
+def _lines(path: str, encoding: str) -> list[str]:
+    return [line.replace("\xa0", " ") for line in _files.Decoder(encoding).lines(path)]
+
+
+def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Return the lines that hold something, each with its number and its fields."""
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            fields = [line]
+        fields = [field.strip() for field in fields if field.strip()]
+        if fields and not fields[0].startswith("#"):
+            rows.append((number, fields))
+    return rows
+
+
+def _number(field: str) -> float | None:
+    """Return the number in a field, however a keyboard or a spreadsheet has written it."""
+    text = unicodedata.normalize("NFKC", field).replace(",", ".").replace("−", "-")
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def _shape(fields: list[str]) -> str:
+    """Return n for each number and w for each word."""
+    return "".join("w" if _number(field) is None else "n" for field in fields)
+
+
+def _table(lines: list[str], pattern: str) -> tuple[list[tuple[int, list[str]]], str]:
+    """Split lines at the separator that gives most of them a wanted shape. Return that too."""
+    best, rows, shape = 0, _rows(lines, "\t"), ""
+    for separator in _SEPARATORS:
+        split = _rows(lines, separator)
+        shapes = Counter(_shape(fields) for _, fields in split)
+        for candidate, count in shapes.items():
+            if count > best and re.fullmatch(pattern, candidate):
+                best, rows, shape = count, split, candidate
+    return rows, shape
+
+
+def is_analogies(path: str, encoding: str) -> bool:
+    """Say whether a file holds four words a line, rather than two and a score."""
+    return _table(_lines(path, encoding), f"wwww|{_PAIRS}")[1] == "wwww"
+
+
+def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
+    """Return the pairs of a table. Lines above the first pair are a title or a header."""
+    lines = _lines(path, encoding)
+    rows, shape = _table(lines, _PAIRS)
+    if not shape:
+        raise ValueError(f"{path} has no lines of two words and a score")
+    first, second = [i for i, kind in enumerate(shape) if kind == "w"][:2]
+    scores = [i for i in range(first, len(shape)) if shape[i] == "n"] or [0]
+
+    def fits(fields: list[str]) -> bool:
+        return len(fields) == len(shape) and all(_number(fields[i]) is not None for i in scores)
+
+    def is_spoiled(number: int, fields: list[str]) -> bool:
+        """Tell a pair whose score is wrong or missing from a heading."""
+        if len(fields) == len(shape):
+            return all(_SPOILED.fullmatch(fields[i]) for i in scores)
+        return len(fields) == len(shape) - 1 and lines[number - 1].endswith(tuple("\t;,|"))
+
+    start = next(i for i, row in enumerate(rows) if fits(row[1]) or is_spoiled(*row))
+    for number, fields in rows[start:]:
+        if not fits(fields):
+            raise ValueError(f"{path}, line {number}: expected two words and a score, not {fields}")
+    header = [name.casefold() for name in rows[start - 1][1]] if start else []
+    if column is not None:
+        scores = [i for i in scores if header[i - len(shape) :][:1] == [column.strip().casefold()]]
+    if len(scores) != 1:
+        raise ValueError(
+            f"{path} has {'no such column' if column else 'several columns'} of scores; "
+            f"set column to the name of one (its header is {', '.join(header) or 'missing'})"
+        )
+    return [
+        Pair(fields[first], fields[second], _number(fields[scores[0]]) or 0.0)
+        for _, fields in rows[start:]
+    ]
+
+
+def questions(path: str, encoding: str) -> list[Question]:
+    """Return the questions of a file in which a line such as ": capitals" starts a section."""
+    rows, shape = _table(_lines(path, encoding), "wwww")
+    if not shape:
+        raise ValueError(f"{path} has no lines of four words")
+    result: list[Question] = []
+    section = ""
+    for number, fields in rows:
+        if fields[0].startswith(":"):
+            section = " ".join(fields).lstrip(": ")
+        elif len(fields) == 4:
+            result.append(Question(section, fields))
+        elif result or section:
+            raise ValueError(f"{path}, line {number}: expected four words, not {fields}")
+    return result
+
+
+def queries(folder: str, split: str) -> list[Query]:
+    """Return the judged queries of a collection in BEIR's layout."""
+    files = _readers.Files(os.path.join(folder, "queries.jsonl"), name_column="_id")
+    texts = {query.name: query.text for query in files.documents(Workers(1))}
+    path = os.path.join(folder, "qrels", f"{split}.tsv")
+    judged: dict[str, Query] = {}
+    lines, names = _files.Decoder("utf-8").lines(path), ("query-id", "corpus-id", "score")
+    for number, fields in _tables.csv_rows(path, lines, names, _tables.Dialect()):
+        query, document, grade = map(str.strip, fields)
+        if query not in texts:
+            raise ValueError(f"{path}, line {number}: queries.jsonl has no query {query!r}")
+        if (whole := _number(grade)) is None or not whole.is_integer():
+            raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
+        judged.setdefault(query, Query(texts[query], {})).grades[document] = int(whole)
+    if not judged:
+        raise ValueError(f"{path} holds no judgements")
+    return list(judged.values())

@@ -1,0 +1,277 @@
+"""How well a model agrees with people: on word pairs, on analogies, and on what a query wants."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.types import Array, FilePath, Integers
+from vsm._runtime import blas as _blas
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.parallel import Workers
+from vsm.evaluation import judgements as _judgements
+from vsm.search.index import Index
+from vsm.similarity import unit as _rows
+from vsm.text.tokenizer import Tokenizer, _as_token, _restore
+from vsm.vectors.labelled import _ANALOGY_METHODS, Vectors, _multiplicative
+
+__all__ = ["Score", "analogies", "retrieval", "word_pairs"]
+
+_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Score:
+    """A result, and how much of the test it rests on.
+
+    Attributes
+    ----------
+    value : float
+        The measure; NaN if too few items are covered for one.
+    covered : int
+        The items all of whose words have vectors, or the queries that have hits.
+    total : int
+        All items.
+    sections : mapping
+        Of analogies, the Score of each section.
+
+    Examples
+    --------
+    >>> Score(0.5, 3, 4).coverage
+    0.75
+    """
+
+    value: float
+    covered: int
+    total: int
+    sections: Mapping[str, "Score"] = field(default_factory=dict, repr=False)
+
+    @property
+    def coverage(self) -> float:
+        """The share of the items that are covered."""
+        return self.covered / self.total
+
+
+def word_pairs(
+    vectors: Vectors,
+    path: FilePath,
+    *,
+    max_words: int | None = None,
+    ignore_case: bool = True,
+    column: str | None = None,
+    encoding: str = "utf-8",
+) -> Score:
+    """Return Spearman's ρ between cosines and people's scores: the correlation of their ranks.
+
+    Parameters
+    ----------
+    vectors : Vectors
+        The model. If its text was stemmed, so are the words of the test.
+    path : path
+        A table with two words and a score on each line.
+    max_words : int, optional
+        Use only the first so many vectors, which are those of the commonest words.
+    ignore_case : bool
+        Match a word to the first label that differs from it at most in case.
+    column : str, optional
+        The name of the scores, if the table has several columns of numbers.
+    encoding : str
+        Of the file.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> _ = pathlib.Path("pairs.csv").write_text("a,b,9\\nb,c,5\\na,c,1\\na,z,3")
+    >>> word_pairs(Vectors([[1, 0], [2, 1], [0, 1]], ["a", "b", "c"]), "pairs.csv")
+    Score(value=1.0, covered=3, total=4)
+    """  # noqa: D301
+    from scipy.stats import rankdata
+
+    words = _Words(vectors, max_words, ignore_case)
+    pairs = _judgements.pairs(os.fspath(path), encoding, column)
+    places = np.array([words.find(pair[:2]) for pair in pairs])
+    covered = places.min(axis=1) >= 0
+    first, second = (words.unit(places[covered, side]) for side in (0, 1))
+    cosines = np.asarray((first * second).sum(axis=1))
+    scores = np.array([pair.score for pair in pairs])[covered]
+    a, b = (rankdata(values) - (len(values) + 1) / 2 for values in (cosines, scores))
+    spread = math.sqrt((a @ a) * (b @ b))
+    return Score(float(a @ b) / spread if spread else math.nan, len(scores), len(pairs))
+
+
+def analogies(
+    vectors: Vectors,
+    path: FilePath,
+    *,
+    max_words: int | None = None,
+    ignore_case: bool = True,
+    method: str = "additive",
+    encoding: str = "utf-8",
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Score:
+    """Return the share of questions "a b c d" for which `Vectors.analogy` puts d first.
+
+    Parameters
+    ----------
+    vectors, max_words, ignore_case, encoding
+        As in `word_pairs`. `max_words` limits both the questions and the answers.
+    path : path
+        Four words on each line. A line such as ": capitals" starts a section.
+    method : {"additive", "multiplicative"}
+        As in `Vectors.analogy`.
+    n_jobs, progress
+        As in `vsm.nearest`.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> _ = pathlib.Path("questions.txt").write_text("man king woman queen")
+    >>> rows = [[1, 0, 0], [1, 0, 1], [0, 1, 0], [0, 1, 1], [1, 1, 0]]
+    >>> analogies(Vectors(rows, ["man", "king", "woman", "queen", "couple"]), "questions.txt")
+    Score(value=1.0, covered=1, total=1)
+    """
+    method = _checks.choice("method", method, _ANALOGY_METHODS)
+    words = _Words(vectors, max_words, ignore_case)
+    questions = _judgements.questions(os.fspath(path), encoding)
+    places = np.array([words.find(question.words) for question in questions])
+    covered = places.min(axis=1) >= 0
+    right = np.zeros(len(questions), bool)
+    workers = Workers(n_jobs, progress)
+    right[covered] = _answers(words, places[covered, :3], method, workers) == places[covered, 3]
+
+    def score(part: list[int] | slice, sections: Mapping[str, Score]) -> Score:
+        n = int(covered[part].sum())
+        return Score(int(right[part].sum()) / n if n else math.nan, n, len(covered[part]), sections)
+
+    sections = defaultdict(list)
+    for i, question in enumerate(questions):
+        sections[question.section].append(i)
+    return score(slice(None), {name: score(part, {}) for name, part in sections.items()})
+
+
+def retrieval(
+    index: Index,
+    folder: FilePath,
+    *,
+    k: int = 10,
+    depth: int = 1000,
+    split: str = "test",
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> dict[str, Score]:
+    """Return the means of "ndcg", "map" and "recall" over the judged queries of a collection.
+
+    As in trec_eval, nDCG is Σ grade / log2(rank + 1) over the first k hits, divided by the most
+    that it could be. Average precision is the sum of the precisions at the relevant hits, over the
+    number of relevant documents, and recall is the share of those among the hits. A query with no
+    hits scores 0, and is not counted as covered.
+
+    Parameters
+    ----------
+    index : Index
+        The collection's documents, named by their ids.
+    folder : path
+        In BEIR's layout: it holds queries.jsonl and qrels/test.tsv.
+    k : int
+        The hits that count for nDCG.
+    depth : int
+        The hits that count for average precision and recall.
+    split : str
+        The name of the file in qrels.
+    n_jobs, progress
+        As in `vsm.nearest`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> Path("qrels").mkdir()
+    >>> _ = Path("qrels/test.tsv").write_text("query-id,corpus-id,score\\nq,b,1")
+    >>> _ = Path("queries.jsonl").write_text('{"_id": "q", "text": "pie"}')
+    >>> retrieval(Index.build(["pie", "plum pie"], names=["a", "b"]), ".")["map"].value
+    0.5
+    """  # noqa: D301
+    index = _checks.instance("index", index, Index)
+    k, depth = _checks.integer("k", k, 1), _checks.integer("depth", depth, 1)
+    queries = _judgements.queries(os.fspath(folder), split)
+    if {name for query in queries for name in query.grades}.isdisjoint(map(str, index.names)):
+        raise ValueError("no judged document is in the index; name its documents by their _id")
+    runs = index.search_many(
+        [query.text for query in queries], max(k, depth), n_jobs=n_jobs, progress=progress
+    )
+    values = np.array(
+        [
+            _measures(
+                [query.grades.get(str(name), 0) for name, _ in hits],
+                query.grades.values(),
+                k,
+                depth,
+            )
+            for query, hits in zip(queries, runs, strict=True)
+        ]
+    )
+    means = zip(("ndcg", "map", "recall"), values.mean(axis=0).tolist(), strict=True)
+    return {name: Score(mean, sum(map(bool, runs)), len(runs)) for name, mean in means}
+
+
+def _measures(found: list[int], judged: Iterable[int], k: int, depth: int) -> tuple[float, ...]:
+    def gain(grades: list[int]) -> float:
+        return sum(max(grade, 0) / math.log2(rank + 1) for rank, grade in enumerate(grades[:k], 1))
+
+    relevant = sorted((grade for grade in judged if grade > 0), reverse=True)
+    if not relevant:
+        return 0, 0, 0
+    ranks = [rank for rank, grade in enumerate(found[:depth], 1) if grade > 0]
+    precisions = sum(hits / rank for hits, rank in enumerate(ranks, 1))
+    return gain(found) / gain(relevant), precisions / len(relevant), len(ranks) / len(relevant)
+
+
+class _Words:
+    """The vectors that a test may use, and how its words are matched to them."""
+
+    def __init__(self, vectors: Vectors, max_words: int | None, ignore_case: bool) -> None:
+        labels = _checks.instance("vectors", vectors, Vectors).labels
+        size = None if max_words is None else _checks.integer("max_words", max_words, 1)
+        self._key = str.casefold if _checks.flag("ignore_case", ignore_case) else str
+        self._places: dict[str, int] = {}
+        keys = (self._key(str(label)) for label in labels[:size])
+        # For each vector, the first one whose word is spelled alike.
+        self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
+        self._values = vectors.values
+        split = _restore(vectors._settings.get("tokenizer"), None)
+        self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
+
+    def find(self, words: tuple[str, ...] | list[str]) -> list[int]:
+        return [self._places.get(self._key(_as_token(word, self._stem)), -1) for word in words]
+
+    def unit(self, places: Integers) -> Array:
+        rows: Array = _rows.unit(self._values[places, :])
+        return rows
+
+
+def _answers(words: _Words, questions: Integers, method: str, workers: Workers) -> Integers:
+    """Return the best word for each row (a, b, c), other than those three."""
+    answers = np.full(len(questions), -1)
+    candidates = words.unit(np.arange(len(words.firsts)))
+
+    def answer(batch: slice) -> None:
+        # Questions share their words, so each word's cosines are taken once for a batch.
+        asked, rows = np.unique(questions[batch], return_inverse=True)
+        product = words.unit(asked) @ candidates.T
+        cosines = product if isinstance(product, np.ndarray) else product.toarray()
+        spellings = [np.flatnonzero(words.firsts == word) for word in asked]
+        for i, triple in enumerate(rows.reshape(-1, 3).tolist(), batch.start):
+            a, b, c = (cosines[row] for row in triple)
+            scores = b - a + c if method == "additive" else _multiplicative(a, b, c)
+            for row in triple:
+                scores[spellings[row]] = -np.inf
+            if scores[best := scores.argmax()] > -np.inf:
+                answers[i] = words.firsts[best]
+
+    with _blas.threads(1):
+        workers.run(answer, _parallel.spans(len(questions), _BATCH), "answering")
+    return answers

@@ -1,0 +1,177 @@
+"""Adding counts up: a matrix's totals, and the sum of two matrices aligned by label."""
+
+import warnings
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from vsm._base.arrays import frozen
+from vsm._base.types import Array, Json, Sparse
+from vsm._labels.labels import Labels
+from vsm._labels.vocabulary import Vocabulary, _ranked
+from vsm._runtime.parallel import Workers
+from vsm._sparse import arrays as _sparse
+from vsm.matrix.table import Table, check_finite
+
+_EXACT = 2**53  # float64 holds every whole number below this
+
+
+class Margin(NamedTuple):
+    """The totals along one axis."""
+
+    labels: Labels
+    sums: Array
+
+    def at(self, labels: Labels) -> Array:
+        """Return the totals of some labels, with 0 for those that are not here."""
+        if labels == self.labels:
+            return self.sums.view()
+        return frozen(np.append(self.sums, 0)[self.labels._find(labels)])
+
+
+Margins: TypeAlias = tuple[Margin, Margin]
+
+
+def margins(table: Table, workers: Workers, symmetric: bool = False) -> Margins:
+    """Return the totals of a sparse table: int64 for integers that fit, and else float64."""
+    values = table.values
+    sums: tuple[Array, Array] = _sparse.sums(
+        values, workers, symmetric and values.dtype.kind != "f"
+    )
+    if values.dtype.kind != "f":
+        if sums[0].sum() < _EXACT:
+            sums = sums[0].astype(np.int64), sums[1].astype(np.int64)
+        elif sums[0].sum() < 2**63 - _EXACT:
+            sums = values.sum(axis=1, dtype=np.int64), values.sum(axis=0, dtype=np.int64)
+    return Margin(table.rows, frozen(sums[0])), Margin(table.columns, frozen(sums[1]))
+
+
+def check_settings(first: Json, second: Json) -> None:
+    """Refuse matrices that do not add up."""
+    if "weighting" in first or "weighting" in second:
+        raise ValueError("weights do not add up; add the counts, and then weight the sum")
+    for name in sorted((first.keys() | second.keys()) - {"pruned", "seed"}):
+        if first.get(name) != second.get(name):
+            raise ValueError(
+                f"these counts were made with different settings: {name} is "
+                f"{first.get(name)!r:.200} in one and {second.get(name)!r:.200} in the other"
+            )
+
+
+def joint_settings(first: Json, second: Json) -> Json:
+    """Return the settings of a sum, and warn if it is only nearly a count of all the text."""
+    check_settings(first, second)
+    pruned = first.get("pruned") or second.get("pruned")
+    if pruned or first.get("subsample"):
+        warnings.warn(
+            f"{'pruned' if pruned else 'subsampled'} counts do not add up exactly: "
+            "the sum differs from a count of all the text",
+            stacklevel=3,
+        )
+    return {**first, "pruned": True} if pruned else first
+
+
+def common(axes: list[Labels], what: str) -> Labels:
+    """Return every label of the axes, in the order in which they first appear."""
+    if all(axis._positional for axis in axes) and len({len(axis) for axis in axes}) > 1:
+        sizes = " and ".join(f"{len(axis):,}" for axis in axes)
+        raise ValueError(f"{what} with no labels must be equally many, not {sizes}")
+    return reduce(Labels._union, axes)
+
+
+def _merged(first: Labels, second: Labels) -> Labels:
+    """Return the words of both. Counted words go in the order that a recount would give them."""
+    counted = [
+        Margin(axis, axis.counts)
+        for axis in (first, second)
+        if isinstance(axis, Vocabulary) and axis.counts is not None
+    ]
+    if len(counted) < 2:
+        return common([first, second], "rows or columns")
+    words = first._union(second)
+    if first._positional and second._positional:
+        words = Labels(range(len(words)))
+    counts = counted[0].at(words) + counted[1].at(words)
+    merged = Vocabulary(words, counts)
+    if first == second or not words._packed:
+        return merged
+    return merged._take(_ranked(words._packed, counts, 0))
+
+
+def _appended(first: Labels, second: Labels) -> Labels:
+    """Return the documents of one and then of the other."""
+    if first._positional and second._positional:
+        return Labels(range(len(first) + len(second)))
+    if first._positional or second._positional:
+        raise ValueError("the documents of one matrix have names, and those of the other have none")
+    repeated = np.flatnonzero(first._find(second) >= 0)
+    if len(repeated):
+        raise ValueError(f"both matrices have a document named {second[repeated[0]]!r}")
+    return first._union(second)
+
+
+def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
+    """Return a sparse table's values among more labels."""
+    if table.rows == rows and table.columns == columns:
+        return table.values
+    shape = len(rows), len(columns)
+    return _sparse.placed(table.values, rows._find(table.rows), columns._find(table.columns), shape)
+
+
+def add(first: Table, second: Table, append: bool) -> Table:
+    """Add two sparse tables. With `append`, the columns are documents, and all are kept apart."""
+    rows = _merged(first.rows, second.rows)
+    if append:
+        columns = _appended(first.columns, second.columns)
+    elif first.columns is first.rows and second.columns is second.rows:
+        columns = rows
+    else:
+        columns = _merged(first.columns, second.columns)
+    a = spread(first, rows, columns)
+    if append:
+        places = np.arange(len(first.columns), len(columns))
+        b = _sparse.placed(second.values, rows._find(second.rows), places, a.shape)
+    else:
+        b = spread(second, rows, columns)
+    if a.dtype.kind != "f" and b.dtype.kind != "f":
+        peaks = (max(int(x.data.max(initial=0)), -int(x.data.min(initial=0))) for x in (a, b))
+        if sum(peaks) >= 2**63:
+            raise ValueError("the sum of these counts does not fit in int64")
+        a, b = (_sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
+    table = Table(_sparse.added(a, b, Workers(None)), rows, columns)
+    check_finite(table, "the sum")
+    return table
+
+
+def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
+    """Refuse a slice that has left out counts which belong in a sum."""
+    for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
+        lost = np.flatnonzero((own._find(labels) < 0) & (margin.at(labels) != 0))
+        if len(lost):
+            raise ValueError(
+                f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
+                "add the whole matrices, and then select"
+            )
+
+
+def _added(a: Margin, b: Margin) -> Margin:
+    labels = a.labels._union(b.labels)
+    return Margin(labels, frozen(a.at(labels) + b.at(labels)))
+
+
+def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
+    """Add the totals of two matrices, as `add` does their cells."""
+    if not append:
+        return _added(first[0], second[0]), _added(first[1], second[1])
+    documents = _appended(first[1].labels, second[1].labels)
+    sums = frozen(np.concatenate([first[1].sums, second[1].sums]))
+    return _added(first[0], second[0]), Margin(documents, sums)
+
+
+def stack_margins(blocks: dict[str, Margins]) -> Margins:
+    """Return the totals of matrices side by side."""
+    rows, columns = zip(*blocks.values(), strict=True)
+    labels = [f"{name}:{label}" for name, whole in blocks.items() for label in whole[1].labels]
+    sums = frozen(np.concatenate([margin.sums for margin in columns]))
+    return reduce(_added, rows), Margin(Labels(labels, "the joined columns"), sums)

@@ -1,0 +1,522 @@
+"""Document search: a query is one more vector."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.arrays import offsets_of, restored
+from vsm._base.types import Array, Json, Label, Sparse
+from vsm._io.archive import Reader, Writer
+from vsm._labels.labels import Labels, UnknownLabel, labels_for
+from vsm._native import intern as _intern
+from vsm._runtime.parallel import Workers
+from vsm._saving import members as _parts
+from vsm._saving import stored as _stored
+from vsm._sparse import arrays as _sparse
+from vsm.counting.matrices import term_document
+from vsm.matrix.labelled import Matrix
+from vsm.matrix.table import Table
+from vsm.search import _collection
+from vsm.search import rankings as _rankings
+from vsm.search._collection import Collection
+from vsm.search.rankings import Ranking, Space
+from vsm.similarity.items import Found, Request
+from vsm.similarity.queries import _as_mask
+from vsm.text import parts as _draft
+from vsm.text import sources as _sources
+from vsm.text.corpus import Corpus, _assemble, _drafts_of_texts
+from vsm.text.tokenizer import _record, _resolve, _restore, _Splitter
+from vsm.weighting._counts import as_counts
+
+__all__ = ["Index"]
+
+_Hits: TypeAlias = list[tuple[Label, float]]
+
+
+class _Snapshot:
+    """Documents that never change, with the rankings that have been built on them so far."""
+
+    def __init__(self, collection: Collection, options: Json, space: Space | None = None) -> None:
+        self.collection: Collection = restored(collection)
+        self._space: Space | None = restored(space)
+        self._options = options
+        self.counts, self.names = collection.counts, collection.counts.columns
+        self._rankings: dict[str, Any] = {}
+        self._lock = threading.RLock()
+
+    def ranking(self, workers: Workers, name: str = "") -> Any:
+        """Return a ranking, by default the index's own."""
+        name = name or self._options["ranking"]
+        with self._lock:
+            if name not in self._rankings:
+                self._rankings[name] = self._build(name, workers)
+            return self._rankings[name]
+
+    def _build(self, name: str, workers: Workers) -> Ranking:
+        if name == "bm25":
+            return _rankings.Bm25(self.counts, self._options["k1"], self._options["b"], workers)
+        if name == "tfidf":
+            return _rankings.TfIdf(self.counts, workers)
+        if name == "lsa":
+            return _rankings.Lsa(self.counts, self._options["dim"], self._space, workers)
+        return _rankings.Hybrid(self.ranking(workers, "lsa"), self.ranking(workers, "bm25"))
+
+    def space(self, workers: Workers) -> Space | None:
+        """Return the SVD, if the ranking has one."""
+        if self._options["ranking"] in ("bm25", "tfidf") or not self.counts._values.nnz:
+            return None
+        return self._space or self.ranking(workers, "lsa").space
+
+    def rows(self, queries: list[list[str]]) -> Sparse:
+        """Return the counts of the known words, with a row for each query."""
+        words = self.counts.rows._table
+        counts = [
+            sorted(Counter(words.look_up(*_intern.pack(q)).tolist()).items()) for q in queries
+        ]
+        known = [[cell for cell in row if cell[0] >= 0] for row in counts]
+        cells = np.array([cell for row in known for cell in row], np.int64).reshape(-1, 2)
+        indptr, shape = (
+            offsets_of(np.array(list(map(len, known)))),
+            (len(known), len(self.counts.rows)),
+        )
+        return _sparse.assemble(
+            cells[:, 1].astype(np.float64), cells[:, 0].copy(), indptr, shape, "csr"
+        )
+
+    def search(
+        self, queries: Sparse, k: int, mask: Any, own: Array | None, workers: Workers
+    ) -> list[_Hits]:
+        """Return each query's hits."""
+        request = Request(
+            _checks.integer("k", k, 0), _rankings.ABOVE_ZERO, _as_mask(mask, self.names), own
+        )
+        if not queries.nnz:
+            return [[] for _ in range(queries.shape[0])]
+        found: Found = self.ranking(workers).search(queries, request, workers, "searching")
+        hits = list(zip(self.names._take(found.indices), found.scores.tolist(), strict=True))
+        bounds = found.offsets.tolist()
+        return [hits[start:stop] for start, stop in pairwise(bounds)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Snapshot, (self.collection, self._options, self.space(Workers(None)))
+
+
+class Index(_stored.Stored):
+    """Documents that can be searched, from any number of threads. Make one with `build`.
+
+    Examples
+    --------
+    >>> index = Index.build(["a battle of wits", "a game of chess"], names=["wits", "chess"])
+    >>> [name for name, score in index.search("Battle")]
+    ['wits']
+    """
+
+    _kind = "index"
+    _snapshot: _Snapshot
+    _tokenizer: _Splitter | None
+    _options: Json
+    _next_number: int | None  # the name of the next document that comes without one
+    # Changes wait here until a search needs them, so that many small ones cost one rebuild.
+    _added: list[Collection]
+    _new_names: dict[Label, tuple[int, int]]  # each one's part and place
+    _removed: set[tuple[int, int]]
+    _lock: threading.RLock
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("use Index.build(texts)")
+
+    def __new__(cls, *arguments: object, **options: object) -> "Index":  # noqa: D102
+        self = super().__new__(cls)
+        self._added, self._new_names, self._removed = [], {}, set()
+        self._lock = threading.RLock()
+        return self
+
+    @classmethod
+    def build(
+        cls,
+        source: Iterable[str] | Corpus,
+        *,
+        names: Iterable[Label] | None = None,
+        tokenizer: _Splitter | None = None,
+        ranking: str = "bm25",
+        store_text: bool = False,
+        k1: float = 1.5,
+        b: float = 0.75,
+        dim: int = 100,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> "Index":
+        """Count documents, and get ready to search them.
+
+        Parameters
+        ----------
+        source : iterable of str, or Corpus
+            The documents.
+        names : sequence of str or of int, optional
+            Distinct names; by default those of a Corpus, or the numbers from 0.
+        tokenizer : Tokenizer or callable, optional
+            For documents and queries. A Corpus brings its own, unless it was made from tokens.
+        ranking : {"bm25", "tfidf", "lsa", "hybrid"}
+            "bm25" sums the query words' `vsm.bm25` weights. "tfidf" is the cosine of textbook
+            `vsm.tfidf` weights. "lsa" is the cosine of "ltc" weights after an SVD. "hybrid" is
+            0.7 × that + 0.3 × BM25 over the query's best BM25 score.
+        store_text : bool
+            Keep the texts, for `text`.
+        k1, b : float
+            As in `vsm.bm25`.
+        dim : int
+            The components of the SVD.
+        n_jobs : int, optional
+            The number of threads; by default, all cores. It never changes the result.
+        progress : bool
+            Show progress bars on standard error.
+
+        Examples
+        --------
+        >>> Index.build(["cherry pie", "plum pie"], ranking="tfidf").search("cherry")
+        [(0, 1.0)]
+        """
+        self, workers = cls.__new__(cls), Workers(n_jobs, progress)
+        self._options = _checked({"ranking": ranking, "k1": k1, "b": b, "dim": dim})
+        store_text = _checks.flag("store_text", store_text)
+        if isinstance(source, Corpus):
+            corpus, texts = _searchable(source, tokenizer, store_text), None
+            self._tokenizer = tokenizer or corpus.tokenizer
+        else:
+            source = list(_sources.iterate(source, "texts", "[text]")) if store_text else source
+            corpus = Corpus.from_texts(
+                source, tokenizer=tokenizer, n_jobs=n_jobs, progress=progress
+            )
+            self._tokenizer, texts = (
+                corpus.tokenizer,
+                _intern.pack(list(source)) if store_text else None,
+            )
+        counts = _count(corpus, corpus.names if names is None else names, workers)
+        self._next_number = len(corpus) if counts.columns._positional else None
+        self._snapshot = _Snapshot(Collection(counts, texts), self._options)
+        if counts._values.nnz:
+            self._snapshot.ranking(workers)
+        return self
+
+    def _current(self) -> _Snapshot:
+        with self._lock:
+            if self._added or self._removed:
+                parts = [self._snapshot.collection, *self._added]
+                gone: list[list[int]] = [[] for _ in parts]
+                for part, place in self._removed:
+                    gone[part].append(place)
+                parts = [part.without(places) for part, places in zip(parts, gone, strict=True)]
+                self._snapshot = _Snapshot(_collection.joined(parts, Workers(None)), self._options)
+                self._added, self._new_names, self._removed = [], {}, set()
+            return self._snapshot
+
+    @property
+    def names(self) -> Labels:
+        """The documents' names, in the order in which they came, which a `mask` follows."""
+        return self._current().names
+
+    @property
+    def tokenizer(self) -> _Splitter | None:
+        """The tokenizer, or None if queries are lists of tokens."""
+        return self._tokenizer
+
+    @property
+    def ranking(self) -> str:
+        """The name of the ranking."""
+        return str(self._options["ranking"])
+
+    @property
+    def _settings(self) -> Json:
+        return {**self._options, "tokenizer": _record(self._tokenizer)}
+
+    def text(self, name: Label) -> str:
+        """Return a document's text, if the index was built with ``store_text=True``.
+
+        Examples
+        --------
+        >>> Index.build(["Cherry pie"], store_text=True).text(0)
+        'Cherry pie'
+        """
+        snapshot = self._current()
+        return snapshot.collection.text(snapshot.names.index(name))
+
+    def _tokens(self, query: str | list[str]) -> list[str]:
+        if isinstance(query, list):
+            return query
+        if self._tokenizer is None:
+            raise TypeError("this Index was made from tokens, so a query must be a list of tokens")
+        return next(_sources.split(iter([_checks.instance("query", query, str)]), self._tokenizer))
+
+    def search(self, query: str | list[str], k: int = 10, *, mask: Any = None) -> _Hits:
+        """Return the `k` best documents that score above 0, as (name, score), ties by position.
+
+        Parameters
+        ----------
+        query : str, or a list of tokens
+            Words that no document has are ignored.
+        k : int
+            How many to return, at most.
+        mask : array of bool, optional
+            For each of `names`, whether it may be a hit. Scores do not depend on it. A Series
+            under those names is aligned.
+
+        Examples
+        --------
+        >>> Index.build(["cherry pie", "plum pie"]).search("pie", mask=[False, True])[0][0]
+        1
+        """
+        return self.search_many([query], k, mask=mask, n_jobs=None)[0]
+
+    def search_many(
+        self,
+        queries: Iterable[str | list[str]],
+        k: int = 10,
+        *,
+        mask: Any = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> list[_Hits]:
+        """Return `search` of each query. They are shared out among threads.
+
+        Examples
+        --------
+        >>> index = Index.build(["cherry pie", "plum pie"])
+        >>> [len(hits) for hits in index.search_many(["pie", "x"])]
+        [2, 0]
+        """
+        tokens = list(map(self._tokens, _sources.iterate(queries, "queries", "[query]")))
+        snapshot = self._current()
+        return snapshot.search(snapshot.rows(tokens), k, mask, None, Workers(n_jobs, progress))
+
+    def similar(self, name: Label, k: int = 10, *, mask: Any = None) -> _Hits:
+        """Search with a document's own words, and leave that document out.
+
+        Examples
+        --------
+        >>> Index.build(["cherry pie", "big data", "plum pie"]).similar(0)[0][0]
+        2
+        """
+        snapshot = self._current()
+        place = np.array([snapshot.names.index(name)])
+        query = _sparse.transposed(_sparse.adopt(snapshot.counts._values[:, place]))
+        return snapshot.search(query, k, mask, place, Workers(None))[0]
+
+    def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
+        """Return the query's words with their shares of a document's score, largest first.
+
+        The shares add up to the score. Under "lsa" and "hybrid", a word has one even if the
+        document lacks it, and it may be negative.
+
+        Examples
+        --------
+        >>> Index.build(["cherry pie", "plum pie"], ranking="tfidf").explain("cherry pie", 0)
+        [('cherry', 1.0)]
+        """
+        snapshot = self._current()
+        place, row = snapshot.names.index(name), snapshot.rows([self._tokens(query)])
+        shares = snapshot.ranking(Workers(None)).shares(row, place) if row.nnz else np.zeros(0)
+        order = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
+        return [(snapshot.counts.rows[row.indices[i]], float(shares[i])) for i in order]
+
+    def duplicates(
+        self, threshold: float = 0.9, *, n_jobs: int | None = None, progress: bool = False
+    ) -> list[tuple[Label, Label, float]]:
+        """Return every pair whose tf-idf cosine is at least `threshold`, the closest first.
+
+        Each pair comes once, as (earlier name, later name, cosine), whatever the ranking.
+
+        Examples
+        --------
+        >>> Index.build(["Cherry pie", "big data", "cherry pie!"]).duplicates()
+        [(0, 2, 1.0)]
+        """
+        request = Request(None, _checks.positive("threshold", threshold, 1))
+        snapshot, workers = self._current(), Workers(n_jobs, progress)
+        documents = _sparse.transposed(snapshot.counts._values)
+        if not documents.nnz:
+            return []
+        found: Found = snapshot.ranking(workers, "tfidf").search(
+            documents, request, workers, "comparing"
+        )
+        earlier = np.repeat(np.arange(len(snapshot.names)), np.diff(found.offsets))
+        pairs = np.flatnonzero(earlier < found.indices)
+        pairs = pairs[np.argsort(-found.scores[pairs], kind="stable")]
+        sides = (snapshot.names._take(side[pairs]) for side in (earlier, found.indices))
+        return list(zip(*sides, found.scores[pairs].tolist(), strict=True))
+
+    def _find(self, name: Label) -> tuple[int, int] | None:
+        """Return the part and the place of a document that is here now."""
+        found = self._new_names.get(name) or (0, self._snapshot.names._place(name))
+        return None if found[1] < 0 or found in self._removed else found
+
+    def add(self, texts: Iterable[str], names: Iterable[Label] | None = None) -> None:
+        """Add documents. The next search gives what an index built afresh would.
+
+        That search first rebuilds the weights, and for "lsa" and "hybrid" the whole SVD. Without
+        `names`, documents get the next numbers, which only an index without names can give.
+        Words that a pruned Corpus left out stay unknown in its documents.
+
+        Examples
+        --------
+        >>> index = Index.build(["cherry pie"])
+        >>> index.add(["plum pie"])
+        >>> index.search("plum")[0][0]
+        1
+        """
+        listed = list(_sources.iterate(texts, "texts", "[text]"))
+        corpus = _with_own_words(listed, self._tokenizer)
+        texts_kept = self._snapshot.collection.texts is not None
+        part = Collection(
+            _count(corpus, names, Workers(None)), _intern.pack(listed) if texts_kept else None
+        )
+        with self._lock:
+            new = self._name(part.counts.columns if names is not None else None, len(listed))
+            if listed:
+                counts = _collection.of_table(Table(part.counts._values, part.counts.rows, new))
+                self._added.append(part._replace(counts=counts))
+                self._new_names.update((name, (len(self._added), i)) for i, name in enumerate(new))
+
+    def _name(self, given: Labels | None, size: int) -> Labels:
+        """Return the names of new documents, which are then taken."""
+        if given is None and self._next_number is None:
+            raise ValueError("the documents of this Index have names, so new ones need names too")
+        first = self._next_number or 0
+        names = Labels(range(first, first + size)) if given is None else given
+        existing = next(iter(self._new_names or self._snapshot.names[:1]), None)
+        if size and existing is not None and type(existing) is not type(names[0]):
+            raise TypeError(f"the names in this Index are like {existing!r}, not like {names[0]!r}")
+        for name in names:
+            if self._find(name):
+                raise ValueError(f"there already is a document named {name!r}")
+        if self._next_number is not None and size:
+            self._next_number = None if names._packed else max(first, max(names) + 1)
+        return names
+
+    def remove(self, names: Iterable[Label]) -> None:
+        """Remove documents: all of them, or none if a name is unknown. The others keep theirs.
+
+        Examples
+        --------
+        >>> index = Index.build(["cherry pie", "plum pie"])
+        >>> index.remove([0])
+        >>> index.names
+        Labels([1])
+        """
+        unwanted = Labels(names, "names")
+        with self._lock:
+            places = [self._find(name) for name in unwanted]
+            if None in places:
+                raise UnknownLabel(unwanted[places.index(None)], self._current().names)
+            self._removed.update(filter(None, places))
+
+    def __len__(self) -> int:
+        with self._lock:
+            added = sum(part.counts.shape[1] for part in self._added)
+            return len(self._snapshot.names) + added - len(self._removed)
+
+    def __contains__(self, name: Label) -> bool:
+        with self._lock:
+            return self._find(name) is not None
+
+    def __repr__(self) -> str:
+        return f"<Index: {len(self):,} documents, {self.ranking}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            self._current()
+            kept = ("_snapshot", "_tokenizer", "_options", "_next_number")
+            return {name: getattr(self, name) for name in kept}
+
+    def _write(self, file: Writer) -> Json:
+        with self._lock:
+            snapshot, next_number = self._current(), self._next_number
+        texts, space = snapshot.collection.texts, snapshot.space(Workers(None))
+        if texts is not None:
+            _parts.write_strings(file, "texts", texts)
+        if space is not None:
+            file.array("space.words", space.words)
+            file.array("space.documents", space.documents)
+        return {
+            "counts": _parts.write_sparse(file, "counts", snapshot.counts._values),
+            **_parts.write_axes(file, snapshot.counts.rows, snapshot.names),
+            **self._settings,
+            "texts": texts is not None,
+            "space": space is not None,
+            "next_number": next_number,
+        }
+
+    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+        values = _parts.read_sparse(file, "counts", fields["counts"], "csc")
+        n_words, size = fields["counts"]["shape"]
+        words = _parts.read_labels(file, "rows", fields["rows"], n_words)
+        names = _parts.read_labels(file, "columns", fields["columns"], size)
+        texts = _parts.read_strings(file, "texts", size) if fields["texts"] else None
+        sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
+        space = [
+            _parts.read_floats(file, name, [n, file.shape("space.words")[-1]])
+            for name, n in sides.items()
+        ]
+
+        def snapshot() -> _Snapshot:
+            table = Table(values(), words(), names())
+            if not table.rows._packed or table.values.dtype.kind == "f":
+                raise ValueError("it holds no counts of words")
+            counts = as_counts(_collection.of_table(table), Workers(1))
+            collection = Collection(counts, texts() if texts else None)
+            return _Snapshot(
+                collection, self._options, Space(space[0](), space[1]()) if space else None
+            )
+
+        number = fields["next_number"]
+        return {
+            "_options": lambda: _checked(fields),
+            "_snapshot": snapshot,
+            "_tokenizer": lambda: _restore(fields["tokenizer"], tokenizer),
+            "_next_number": lambda: (
+                None if number is None else _checks.integer("next_number", number)
+            ),
+        }
+
+
+def _checked(options: Json) -> Json:
+    return {
+        "ranking": _checks.choice("ranking", options["ranking"], _rankings.NAMES),
+        "k1": _checks.real("k1", options["k1"], 0, 1e6),
+        "b": _checks.real("b", options["b"], 0, 1),
+        "dim": _checks.integer("dim", options["dim"], 1),
+    }
+
+
+def _searchable(corpus: Corpus, tokenizer: _Splitter | None, store_text: bool) -> Corpus:
+    if store_text:
+        raise ValueError("a Corpus no longer has its texts; for store_text, pass the texts")
+    if tokenizer is not None and corpus.tokenizer not in (None, _resolve(tokenizer)):
+        raise ValueError("this Corpus was read with another tokenizer, which queries need too")
+    if not corpus.vocabulary._packed:
+        raise ValueError("an Index needs words; give Corpus.from_ids a vocabulary")
+    return corpus
+
+
+def _count(corpus: Corpus, names: Iterable[Label] | None, workers: Workers) -> Matrix:
+    """Return the counts under these names, in 32 bits unless a document could overflow them."""
+    labels = labels_for(names, len(corpus), "names", "documents")
+    dtype = np.int32 if np.diff(corpus.offsets).max(initial=0) < 2**31 else np.int64
+    counts = term_document(corpus, dtype=dtype, n_jobs=workers.threads, progress=workers.progress)
+    return _collection.of_table(Table(counts._values, counts.rows, labels))
+
+
+def _with_own_words(texts: list[Any], tokenizer: _Splitter | None) -> Corpus:
+    """Read documents to add. Unlike a first collection, they may be empty, or hold no word."""
+    workers = Workers(None)
+    if tokenizer is None:
+        lists = _sources.token_lists(iter(texts), "this Index takes tokens, and got", "")
+        (draft,) = _draft.intern(lists, workers)
+    else:
+        (draft,) = _drafts_of_texts(iter(texts), tokenizer, workers)
+    words = draft.tally().vocabulary()
+    return _assemble(*draft.encode(words, workers), words, None, None, False)

@@ -1,0 +1,175 @@
+"""Cosines, and exact nearest neighbours."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.arrays import check_fits, frozen
+from vsm._base.types import Array, Floats, Integers
+from vsm._labels.labels import Labels
+from vsm._native import topk as _topk
+from vsm._runtime import blas as _blas
+from vsm._runtime import parallel as _parallel
+from vsm._runtime.parallel import Workers
+from vsm._sparse import arrays as _sparse
+from vsm.matrix import table as _table
+from vsm.similarity import items as _neighbours
+from vsm.similarity import unit as _rows
+from vsm.similarity.items import Found, Items, Request
+
+__all__ = ["Neighbours", "cosine", "nearest"]
+
+
+def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False) -> Any:
+    """Return the cosine of two vectors, or those of every row of `a` with every row of `b`.
+
+    cos(a, b) = a · b / (|a| |b|), in float64 and never outside [−1, 1]. It is 0 if either vector
+    is zero. If both sides have labelled columns, those are aligned by label.
+
+    Parameters
+    ----------
+    a, b : vector, Matrix, Vectors, or a SciPy sparse or NumPy array
+        A matrix stands for its rows.
+    n_jobs, progress
+        As in `nearest`.
+
+    Returns
+    -------
+    float or ndarray
+        A float for two vectors, and else an array with an axis for each matrix.
+
+    Examples
+    --------
+    >>> round(cosine([5, 1683, 1670], [5, 3982, 3325]), 3)
+    0.996
+    """
+    first, second = _table.as_table(a, "a", vector=True), _table.as_table(b, "b", vector=True)
+    shape = len(first.rows), len(second.rows)
+    check_fits("the result", shape, np.float64, "compare fewer rows at a time")
+    # Lengths are taken first: a column that only one side has still counts in its length.
+    left = _rows.unit(first.values)
+    right = second._replace(values=_rows.unit(second.values)).aligned(first.columns, "b")
+    right = right.T if isinstance(right, np.ndarray) else right.T.tocsr()
+    cosines = np.empty(shape)
+    # Blocks of rows leave time for Ctrl-C. BLAS is about 100 times as fast as a sparse product.
+    speed = 100 if isinstance(left, np.ndarray) and isinstance(right, np.ndarray) else 1
+    blocks = _parallel.spans(shape[0], 1 + speed * 20 * _parallel.GRAIN // (right.size + 1))
+
+    def fill(rows: slice) -> None:
+        product, block = left[rows] @ right, cosines[rows]
+        block[:] = product if isinstance(product, np.ndarray) else product.toarray()
+        block[block > _topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
+        block[block < -_topk.NEARLY_ONE] = -1
+
+    with _blas.threads(1) if len(blocks) > 1 or n_jobs else nullcontext():
+        Workers(n_jobs, progress).run(fill, blocks, "comparing")
+    if first.is_vector and second.is_vector:
+        return float(cosines[0, 0])
+    return cosines[0] if first.is_vector else cosines[:, 0] if second.is_vector else cosines
+
+
+class Neighbours(Sequence[tuple[Integers, Floats]]):
+    """What `nearest` found: for each query, the items' positions and their scores, best first.
+
+    Examples
+    --------
+    >>> indices, scores = nearest([[1, 0]], [[0, 1], [3, 4]], k=1)[0]
+    >>> indices.tolist(), scores.tolist()
+    ([1], [0.6])
+    """
+
+    def __init__(self, found: Found) -> None:
+        self._indices, self._scores, self._offsets = map(frozen, found)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, query: Any) -> Any:
+        place = range(len(self))[query]
+        if isinstance(place, range):
+            return [self[i] for i in place]
+        span = slice(self._offsets[place], self._offsets[place + 1])
+        return self._indices[span], self._scores[span]
+
+    def __repr__(self) -> str:
+        return f"<Neighbours: {len(self._indices):,} for {len(self):,} queries>"
+
+
+def nearest(
+    queries: Any,
+    items: Any = None,
+    k: int | None = 10,
+    *,
+    metric: str = "cosine",
+    threshold: float | None = None,
+    mask: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Neighbours:
+    """Return each query's k nearest items, exactly, without building the matrix of all scores.
+
+    Parameters
+    ----------
+    queries, items : Matrix, Vectors, or a SciPy sparse or NumPy array
+        Their rows. Labelled columns are aligned by label. With no `items`, the queries are
+        compared with each other, and each is left out of its own result.
+    k : int or None
+        How many for each query, at most. None gives all that reach `threshold`.
+    metric : {"cosine", "dot"}
+        a · b / (|a| |b|), or a · b. Scores are float64, and ties go by position.
+    threshold : float, optional
+        The least score. Without it, items that score 0 or less are returned like any others.
+    mask : array of bool, optional
+        For each item, whether it may be returned. A Series under their labels is aligned.
+    n_jobs : int, optional
+        The number of threads; by default, all cores. It never changes the result.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> [indices.tolist() for indices, scores in nearest([[1, 0], [9, 1], [0, 1]], k=1)]
+    [[1], [0], [1]]
+    """
+    by_cosine = _checks.choice("metric", metric, ("cosine", "dot")) == "cosine"
+    if k is None and threshold is None:
+        raise ValueError("k=None needs a threshold; for all scores, use cosine")
+    workers, asked = Workers(n_jobs, progress), _table.as_table(queries, "queries", vector=True)
+    among = asked if items is None else _table.as_table(items, "items")
+    request = Request(
+        None if k is None else _checks.integer("k", k, 0),
+        -math.inf if threshold is None else _checks.real("threshold", threshold),
+        _as_mask(mask, among.rows),
+        np.arange(len(asked.rows)) if items is None else None,
+    )
+    if threshold is None:
+        shape = len(asked.rows), 2 * min(request.k or 0, len(among.rows))
+        check_fits("the result", shape, np.float64, "lower k")
+    values = _sparse.in_layout(asked.values, "csr", workers) if asked.is_sparse else asked.values
+    if by_cosine:
+        values = _rows.unit(values, workers)
+    else:
+        _neighbours.check_range(values)
+    values = asked._replace(values=values).aligned(among.columns, "each query")
+    return Neighbours(
+        Items.of(among.values, by_cosine, workers).search(values, request, workers, "searching")
+    )
+
+
+def _as_mask(mask: Any, labels: Labels) -> Array | None:
+    if mask is None:
+        return None
+    array, size = np.asarray(mask), len(labels)
+    if array.dtype != bool and array.size:
+        raise TypeError(f"mask must hold True or False for each item, not {array.dtype}")
+    if array.shape != (size,):
+        raise ValueError(f"mask has the shape {array.shape}, and there are {size:,} items")
+    if hasattr(mask, "iloc") and not labels._positional and list(mask.index) != list(range(size)):
+        places = np.fromiter(map(labels._place, mask.index), np.int64, size)
+        if np.array_equal(np.sort(places), np.arange(size)):  # a Series under the items' labels
+            array = array[np.argsort(places)]
+    return array.astype(np.uint8)

@@ -1,0 +1,134 @@
+"""What weighting needs to know about a collection of documents."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from vsm._base import checks as _checks
+from vsm._base.arrays import frozen
+from vsm._base.types import Floats, Integers, Json
+from vsm._io.archive import Reader, Writer
+from vsm._labels.labels import Labels
+from vsm._runtime.parallel import Workers
+from vsm._saving import members as _parts
+from vsm._saving import stored as _stored
+from vsm.matrix import table as _table
+from vsm.matrix.sums import Margin
+from vsm.text.tokenizer import _Splitter
+from vsm.weighting import _counts
+
+__all__ = ["Statistics"]
+
+
+class Statistics(_stored.Stored):
+    """Document frequencies, with which new texts are weighted like the training ones.
+
+    Parameters
+    ----------
+    df : sequence of int, or a mapping from each word to an int
+        How many documents hold each word. A sequence is matched to a matrix by position. A
+        mapping is matched by label, and a word that it lacks has df 0.
+    n_documents : int
+        How many documents there are.
+    mean_length : float, optional
+        Their mean number of tokens.
+
+    Examples
+    --------
+    >>> Statistics({"battle": 21, "good": 37}, 37).idf.round(3).tolist()
+    [0.246, 0.0]
+    """
+
+    _kind = "statistics"
+
+    def __init__(self, df: Any, n_documents: int, mean_length: float | None = None) -> None:
+        self._n_documents = _checks.integer("n_documents", n_documents, 1, 2**53)
+        self._mean_length = (
+            None if mean_length is None else _checks.real("mean_length", mean_length, 0)
+        )
+        is_mapping = isinstance(df, Mapping)
+        table = _table.as_table(list(df.values()) if is_mapping else df, "df", vector=True)
+        if not table.is_vector or table.is_sparse:
+            raise ValueError("df must have one number for each word")
+        self._words = Labels(list(df), "the words of df") if is_mapping else table.columns
+        values = table.values[0]
+        wrong = np.flatnonzero((values < 0) | (values > n_documents) | (values % 1 != 0))
+        if len(wrong):
+            raise ValueError(
+                f"df must be whole numbers from 0 to n_documents={n_documents}, "
+                f"but is {values[wrong[0]]} for {self._words[wrong[0]]!r}"
+            )
+        self._df: Integers = frozen(values.astype(np.int64))
+
+    @classmethod
+    def of(
+        cls, counts: Any, *, words: str | None = None, n_jobs: int | None = None
+    ) -> "Statistics":
+        """Return the statistics of term-document counts. `words` is as in `tfidf`.
+
+        Examples
+        --------
+        >>> Statistics.of(vsm.term_document(vsm.Corpus.from_texts(["a b a", "a"]))).df.tolist()
+        [2, 1]
+        """
+        documents = _counts.Documents(counts, words, Workers(n_jobs))
+        if not len(documents):
+            raise ValueError("counts has no documents")
+        statistics = cls(documents.frequencies(), len(documents), documents.mean_length())
+        statistics._words = documents.words
+        return statistics
+
+    @property
+    def words(self) -> Labels:
+        """The word of each entry, or its position if none was given."""
+        return self._words
+
+    @property
+    def df(self) -> Integers:
+        """How many documents hold each word."""
+        return self._df.view()
+
+    @property
+    def n_documents(self) -> int:
+        """How many documents there are."""
+        return self._n_documents
+
+    @property
+    def mean_length(self) -> float | None:
+        """The documents' mean number of tokens, if it is known."""
+        return self._mean_length
+
+    @property
+    def idf(self) -> Floats:
+        """log10(N / df) for each word, and 0 for a word that is in no document."""
+        return np.log10(self._n_documents / np.where(self._df > 0, self._df, self._n_documents))
+
+    def _df_of(self, words: Labels) -> Integers:
+        """Return df for the words of a matrix: by label if both sides have labels."""
+        if self._words._aligns_with(words):
+            return Margin(self._words, self._df).at(words)
+        if len(words) != len(self._df):
+            raise ValueError(f"statistics has {len(self._df):,} words, and counts {len(words):,}")
+        return self._df
+
+    def __repr__(self) -> str:
+        return f"<Statistics: {len(self._words):,} words in {self._n_documents:,} documents>"
+
+    def _write(self, file: Writer) -> Json:
+        file.array("df", self._df)
+        return {
+            "words": _parts.write_labels(file, "words", self._words),
+            "n_documents": self._n_documents,
+            "mean_length": self._mean_length,
+        }
+
+    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+        sizes = Statistics([], fields["n_documents"], fields["mean_length"])
+        df = file.array("df", ["int64"], [None])
+        return {
+            "_n_documents": lambda: sizes._n_documents,
+            "_mean_length": lambda: sizes._mean_length,
+            "_words": _parts.read_labels(file, "words", fields["words"], *file.shape("df")),
+            "_df": lambda: Statistics(df(), sizes._n_documents)._df,
+        }
