@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import DTypeLike
 
-from vsm import _core, _weigh
+from vsm import _core
 from vsm._base.arrays import Growing, frozen, offsets_of
 from vsm._base.types import Array, Floats, Integers, Sparse
 from vsm._native import products as _products
@@ -202,7 +202,7 @@ def sums(array: Sparse, workers: Workers, symmetric: bool = False) -> tuple[Floa
     def sum_range(lines: slice) -> Floats | None:
         indptr = array.indptr[_parallel.with_end(lines)]
         part = None if symmetric else np.zeros(n_indices)
-        _weigh.sum_lines(indptr, array.indices, values, along[lines], part)
+        _core.sum_lines(indptr, array.indices, values, along[lines], part)
         return part
 
     grain = max(4 * _parallel.GRAIN, 16 * n_indices)

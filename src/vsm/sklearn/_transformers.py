@@ -9,12 +9,12 @@ from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransf
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 import vsm
-from vsm import _weigh
+from vsm import _core
 from vsm._base.types import Array, Sparse
+from vsm._core import Frequency
 from vsm._runtime import parallel as _parallel
 from vsm._runtime.parallel import Workers
 from vsm._sparse import arrays as _sparse
-from vsm._weigh import Frequency
 from vsm.sklearn import _host
 from vsm.weighting import _counts
 from vsm.weighting import documents as weighting
@@ -95,7 +95,7 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
         power, indices, values = _POWERS[self.norm], counts.indices, counts.data
 
         def weigh(indptr: Array, indices: Array, idf: Array | None) -> None:
-            _weigh.tfidf(indptr, indices, values, frequency, False, False, idf, power, values)
+            _core.tfidf(indptr, indices, values, frequency, idf, power, values)
 
         if idf is not None and idf.dtype.char == "f":
             if len(indices) < width:  # convert the fewer numbers

@@ -1,7 +1,7 @@
 """From counts to weights: tf-idf, BM25, PMI and PPMI.
 
 What depends on a whole row or column (an idf, a probability) is computed here. The kernels in
-`_weigh` then apply it to each stored cell.
+`_core` then apply it to each stored cell.
 """
 
 import re
@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsm import _weigh
+from vsm import _core
 from vsm._base import checks as _checks
 from vsm._base.types import Array, FilePath, Floats, Integers, Json, Sparse
+from vsm._core import Frequency
 from vsm._runtime import parallel as _parallel
 from vsm._runtime.budget import Size
 from vsm._runtime.parallel import Workers
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
-from vsm._weigh import Frequency
 from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix
 from vsm.weighting import _counts
@@ -30,8 +30,6 @@ class _Scheme(NamedTuple):
     frequency: Frequency
     idf: str
     unit: bool
-    augmented: bool = False
-    averaged: bool = False
 
 
 _NAMED = {
@@ -41,9 +39,9 @@ _NAMED = {
 _SMART_FREQUENCIES = {
     "n": Frequency.NATURAL,
     "l": Frequency.ONE_PLUS,
-    "a": Frequency.NATURAL,
+    "a": Frequency.AUGMENTED,
     "b": Frequency.BOOLEAN,
-    "L": Frequency.ONE_PLUS,
+    "L": Frequency.LOG_AVERAGE,
 }
 
 
@@ -101,7 +99,7 @@ def tfidf(
     """
     formula, workers = _scheme(scheme), Workers(n_jobs, progress, memory, scratch)
     documents = _counts.Documents(counts, words, workers)
-    if formula.averaged and documents.values.data.min(initial=1) < 1:
+    if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
     df, n_documents = _frequencies(documents, statistics)
     weights = _weigh_documents(
@@ -128,7 +126,7 @@ def _scheme(name: str) -> _Scheme:
             f"(one of nlabL, of ntp and of nc), not {name!r}"
         )
     tf, idf, length = tuple(name)
-    return _Scheme(_SMART_FREQUENCIES[tf], idf, length == "c", tf == "a", tf == "L")
+    return _Scheme(_SMART_FREQUENCIES[tf], idf, length == "c")
 
 
 def _idf(kind: str, df: Any, n_documents: int) -> Floats:
@@ -148,8 +146,7 @@ def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, workers: Work
 
     def weigh(documents: slice) -> bool:
         indptr = counts.indptr[_parallel.with_end(documents)]
-        frequency = scheme.frequency, scheme.augmented, scheme.averaged
-        _weigh.tfidf(indptr, counts.indices, values, *frequency, idf, 2 * scheme.unit, weights)
+        _core.tfidf(indptr, counts.indices, values, scheme.frequency, idf, 2 * scheme.unit, weights)
         return bool(weights[indptr[0] : indptr[-1]].all())
 
     no_zeros = list(workers.map(weigh, _parallel.ranges(counts.indptr), "weighting"))
@@ -209,7 +206,7 @@ def bm25(
 
     def weigh(part: slice) -> None:
         indptr = array.indptr[_parallel.with_end(part)]
-        _weigh.bm25(indptr, array.indices, values, halfway[part], idf, weights)
+        _core.bm25(indptr, array.indices, values, halfway[part], idf, weights)
 
     workers.run(weigh, _parallel.ranges(array.indptr), "weighting")
     settings = {"scheme": "bm25", "k1": k1, "b": b}
@@ -347,7 +344,7 @@ def _log_ratios(
         indptr = counts.indptr[_parallel.with_end(lines)]
         block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
         totals = line_totals[lines], line_logs[lines], index_totals, index_logs, total
-        _weigh.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
+        _core.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
         return block
 
     blocks = workers.map(weigh, _parallel.ranges(counts.indptr), "weighting")
