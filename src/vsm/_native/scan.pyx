@@ -136,7 +136,7 @@ cdef class Scanner:
         cdef uint8_t *written = kept
         cdef uint32_t continues = WORD if first & WORD else MARK
         cdef uint32_t accepts = continues, last = first, flags = first, pending = 0, entry
-        while i < size:
+        while i < size and text[i] != DOCUMENT_END:
             entry = self.read(text, size, &i)
             pending |= entry
             if entry & accepts:

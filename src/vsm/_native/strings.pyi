@@ -1,0 +1,15 @@
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, final
+
+from vsm._base.types import Integers, Packed
+
+OTHER: int
+
+def utf8(
+    texts: Iterable[Any], limit: int, convert: Callable[[Any], str], special: str
+) -> Iterator[bytes]: ...
+
+@final
+class Packer:
+    def __new__(cls, others: dict[Any, bytes]) -> Packer: ...
+    def take(self, documents: Iterator[Iterable[Any]], limit: int) -> tuple[Packed, Integers]: ...
