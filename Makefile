@@ -30,9 +30,10 @@ lint: $(VENV)/extra-lint
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest.txt \
 		$(subst /,.,$(KERNELS:src/%.pyx=%))
 
-# make bench SUITES="core svd" TEXT=mine.txt TESTS=folder
+# make bench SUITES="core svd" TEXT=mine.txt TESTS=folder OPTIONS="--processes 3"
 bench: $(VENV)/extra-bench
-	$(BIN)/python -m bench $(SUITES) $(if $(TEXT),--text "$(TEXT)") $(if $(TESTS),--tests "$(TESTS)")
+	$(BIN)/python -m bench $(SUITES) $(OPTIONS) \
+		$(if $(TEXT),--text "$(TEXT)") $(if $(TESTS),--tests "$(TESTS)")
 
 # $(call checked,FOLDER,COMPILER,FLAGS) installs a build with bounds checks into a folder.
 checked = VSM_BOUNDS_CHECK=1 CC=$(2) CFLAGS="$(3)" $(INSTALL) --no-deps --upgrade --target $(1) .

@@ -1,14 +1,16 @@
-"""From a file to weights: against pure Python, NumPy and SciPy, and `vectorizers`."""
+"""Reading, counting and weighting, against pure Python, NumPy with SciPy, and `vectorizers`."""
 
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 
 import numpy as np
 import scipy.sparse
 
 import vsm
-from bench import corpora
-from bench.harness import THREADS, Work, measure, race, sketch
+from bench import corpora, floors, machine
+from bench.checks import digest, sketch
+from bench.harness import Peer, log
+from bench.machine import THREADS
+from bench.process import Work
 from vsm import reference
 
 MIN_COUNT, WINDOW = 5, 5
@@ -24,7 +26,8 @@ def read_in_python(text):
 
 
 def as_lists(corpus):
-    ids = [*range(len(corpus.vocabulary)), -1]  # one object for each id, as `encode` gives
+    # All tokens of a word share one int object, as they do in the output of `reference.encode`.
+    ids = [*range(len(corpus.vocabulary)), -1]
     return [[ids[i] for i in corpus.ids[a:b].tolist()] for a, b in pairwise(corpus.offsets)]
 
 
@@ -50,17 +53,21 @@ def sketch_matrix(matrix):
 # ---- File to token ids
 
 
+def sketch_ids(words, ids, offsets):
+    return digest("\n".join(words)), digest(ids.tobytes()), offsets
+
+
 def ids_vsm(text):
-    return Work(lambda: read(text), lambda c: (list(c.vocabulary), c.ids.tobytes(), c.offsets))
+    return Work(lambda: read(text), lambda c: sketch_ids(c.vocabulary, c.ids, c.offsets))
 
 
 def ids_python(text):
     def summary(result):
         words, documents = result
         ids = np.fromiter(chain.from_iterable(documents), np.int32)
-        return words, ids.tobytes(), np.cumsum([0, *map(len, documents)])
+        return sketch_ids(words, ids, np.cumsum([0, *map(len, documents)]))
 
-    reference.tokenize("é")  # builds its patterns
+    reference.tokenize("é")  # The first call compiles its patterns, which is not timed.
     return Work(lambda: read_in_python(text), summary)
 
 
@@ -102,7 +109,7 @@ def windows_vectorizers(text):
     documents = [[words[i] for i in document] for document in as_lists(corpus)]
 
     def run(documents=documents):
-        # One side and its transpose is half the work of counting both.
+        # Counting one side and adding the transpose is half the work of counting both sides.
         right = TokenCooccurrenceVectorizer(
             token_dictionary={word: i for i, word in enumerate(words)},
             window_radii=WINDOW,
@@ -114,7 +121,7 @@ def windows_vectorizers(text):
         ).fit_transform(documents)[:n, :n]
         return right + right.T
 
-    run(documents[:200])  # compiles it
+    run(documents[:200])  # Numba compiles it here, which is not timed.
     return Work(run, sketch)
 
 
@@ -167,8 +174,7 @@ def tfidf_python(text):
 
 def ppmi_vsm(text):
     counts = vsm.word_word(read(text), WINDOW)
-    # A Matrix remembers its totals, and its transpose does not: so each run takes them anew.
-    return Work(lambda: vsm.ppmi(counts.T.T), sketch_matrix)
+    return Work(lambda: vsm.ppmi(counts), sketch_matrix)
 
 
 def ppmi_python(text):
@@ -195,7 +201,7 @@ def ppmi_numpy(text):
     return Work(run, sketch)
 
 
-# ---- The whole run: a file to the ten nearest words of one, by their PPMI rows
+# ---- All steps together: from a file to the ten words whose PPMI rows are nearest to one word's
 
 
 def whole_vsm(text):
@@ -220,20 +226,9 @@ def whole_python(text):
 # ---- Floors
 
 
-def moving(read_bytes, written_bytes):
-    """Read so many bytes and write so many to new memory, on all cores, and do nothing else."""
-    source = np.ones(max(read_bytes // 8, THREADS), np.int64)
+def floor_rows(runner, text):
+    """Yield a floor for each step that was run, from the sizes of its input and its output."""
 
-    def run():
-        target = np.empty(written_bytes // 8, np.int64)
-        with ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(np.max, np.array_split(source, THREADS)))
-            list(pool.map(lambda part: part.fill(1), np.array_split(target, THREADS)))
-
-    return Work(run)
-
-
-def floors(text, rows):
     def size(matrix):
         values = matrix.values
         return values.data.nbytes + values.indices.nbytes + values.indptr.nbytes
@@ -251,38 +246,54 @@ def floors(text, rows):
         "tf-idf": (size(documents), documents.values.data.nbytes),
         "PPMI": (size(windows), size(vsm.ppmi(windows))),
     }
-    ours = {row["Step"]: row["Seconds"] for row in rows if row["Contender"] == "vsm"}
-    for step, (read_bytes, written) in traffic.items():
-        floor = measure(moving, read_bytes, written).seconds
-        sizes = {"Read MB": round(read_bytes / 1e6), "Written MB": round(written / 1e6)}
+    accesses = {
+        "File to token ids": {floors.hash_slots: len(corpus.ids)},
+        "Window counts": {
+            floors.occurrences: len(corpus.ids),
+            floors.row_counters: int(windows.values.sum()),
+        },
+    }
+    for step, (read_bytes, written_bytes) in traffic.items():
+        if step not in runner.ours:
+            continue
+        counts = accesses.get(step, {})
+        streaming = runner.measure(floors.streaming, read_bytes, written_bytes).first
+        accessing = sum(
+            n / floors.rate(runner, floors.accessing, pattern, text, MIN_COUNT)
+            for pattern, n in counts.items()
+        )
         yield {
             "Step": step,
-            **sizes,
-            "Floor": floor,
-            "vsm": ours[step],
-            "Ratio": ours[step] / floor,
+            "Read MB": round(read_bytes / 1e6),
+            "Written MB": round(written_bytes / 1e6),
+            "Streaming": streaming,
+            "Random accesses": sum(counts.values()) or "",
+            "Accessing": accessing or "",
+            **floors.beside_vsm(runner, step, streaming + accessing),
         }
 
 
-def run(options):
-    text, python, numpy = options.text or corpora.standard("all"), "pure Python", "NumPy and SciPy"
+def run(runner):
+    text, python, numpy = runner.text or corpora.standard("all"), "pure Python", "NumPy and SciPy"
     steps = {
-        "File to token ids": {"vsm": ids_vsm, python: ids_python},
+        "File to token ids": {"vsm": ids_vsm, python: Peer(ids_python)},
         "Window counts": {
             "vsm": windows_vsm,
-            numpy: windows_numpy,
-            "vectorizers": windows_vectorizers,
-            python: windows_python,
+            numpy: Peer(windows_numpy),
+            "vectorizers": Peer(windows_vectorizers, "vectorizers"),
+            python: Peer(windows_python),
         },
         "Term-document counts and tf-idf": {
             "vsm": documents_vsm,
-            numpy: documents_numpy,
-            python: documents_python,
+            numpy: Peer(documents_numpy),
+            python: Peer(documents_python),
         },
-        "tf-idf": {"vsm": tfidf_vsm, python: tfidf_python},
-        "PPMI": {"vsm": ppmi_vsm, numpy: ppmi_numpy, python: ppmi_python},
-        "File to PPMI neighbours": {"vsm": whole_vsm, python: whole_python},
+        "tf-idf": {"vsm": tfidf_vsm, python: Peer(tfidf_python)},
+        "PPMI": {"vsm": ppmi_vsm, numpy: Peer(ppmi_numpy), python: Peer(ppmi_python)},
+        "File to PPMI neighbours": {"vsm": whole_vsm, python: Peer(whole_python)},
     }
-    rows = [row for step, contenders in steps.items() for row in race(step, contenders, text)]
-    yield "core", rows
-    yield "floors", list(floors(text, rows))
+    yield "core", [row for step in steps for row in runner.compare(step, steps[step], text)]
+    if not machine.version("numba"):
+        log("The floors are skipped, because numba is not installed.")
+    elif runner.ours and runner.wants("floors"):
+        yield "floors", list(floor_rows(runner, text))

@@ -1,10 +1,10 @@
-"""Builds the standard corpora in bench/data: UTF-8, one document a line.
+"""Builds the standard corpora in the cache folder. They are UTF-8, with one document a line.
 
 dictionaries.txt  entries of GCIDE, WordNet and FOLDOC (Debian's dict-* packages)
 prose.txt         books, news, speeches and reviews (conda-forge's nltk_data)
 all.txt           the two, one after the other
 
-Needs apt-get and micromamba, and a few minutes the first time.
+Building them needs apt-get and micromamba, and takes a few minutes.
 """
 
 import gzip
@@ -14,7 +14,8 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "data"
+from bench import cache
+
 DICTIONARIES = ["gcide", "wn", "foldoc"]
 BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 PARAGRAPH, LINE, FILE = r"\n\s*\n", r"\n", r"\Z"
@@ -32,13 +33,14 @@ PROSE = {
 
 
 def number(digits: str) -> int:
+    """Decode an offset or a length in a dictd index, which writes them in base 64."""
     return sum(BASE64.index(d) << 6 * i for i, d in enumerate(reversed(digits)))
 
 
 def dictionary_entries(packages: Path) -> Iterator[str]:
     dictd = packages / "usr/share/dictd"
     if not dictd.exists():
-        subprocess.run(["apt-get", "update", "-qq"], check=False)  # only root may
+        subprocess.run(["apt-get", "update", "-qq"], check=False)  # This fails unless we are root.
         subprocess.run(
             ["apt-get", "download", *(f"dict-{n}" for n in DICTIONARIES)], cwd=packages, check=True
         )
@@ -83,22 +85,22 @@ def as_lines(documents: Iterable[str]) -> str:
 
 
 def lines(path: Path, most: int | None = None) -> list[str]:
-    """Return a file's lines, or at most so many, evenly spread."""
+    """Return a file's lines, or at most `most` of them, spread evenly over the file."""
     with open(path, encoding="utf-8-sig") as file:
         listed = [line.rstrip("\n") for line in file]
     return listed[:: max(1, len(listed) // most)][:most] if most else listed
 
 
 def standard(name: str) -> Path:
-    """Return the path of a corpus, which is built if it is missing."""
-    path = FOLDER / f"{name}.txt"
+    """Return the path of a standard corpus, after building it if it is missing."""
+    path = cache.folder() / f"{name}.txt"
     if not path.exists():
         missing = [tool for tool in ("apt-get", "micromamba") if not shutil.which(tool)]
         if missing:
             raise SystemExit(
                 f"building {path} needs {missing[0]}; or run make bench TEXT=yours.txt"
             )
-        packages = FOLDER / "packages"
+        packages = cache.folder() / "packages"
         packages.mkdir(parents=True, exist_ok=True)
         dictionaries, prose = (
             as_lines(dictionary_entries(packages)),
@@ -109,5 +111,5 @@ def standard(name: str) -> Path:
             "prose": prose,
             "all": dictionaries + prose,
         }.items():
-            (FOLDER / f"{stem}.txt").write_text(text, encoding="utf-8")
+            (cache.folder() / f"{stem}.txt").write_text(text, encoding="utf-8")
     return path

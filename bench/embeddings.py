@@ -1,19 +1,19 @@
 """Word vectors: time and quality against gensim's skip-gram, on the same tokens and words."""
 
-import hashlib
 import statistics
 import tempfile
 from pathlib import Path
 
 import vsm
 from bench import corpora
-from bench.harness import THREADS, Work, race
+from bench.checks import assert_close
+from bench.harness import Peer, log
+from bench.machine import THREADS
+from bench.process import Work
 
-CACHE = corpora.FOLDER / "skipgram"
-DEFAULTS, TUNED = {}, {"epochs": 15, "window": 10, "sample": 1e-4}
-COMMONEST = 30_000
+STEP = "File to word vectors"
+MIN_COUNT, ANALOGY_WORDS = 5, 30_000
 SETTINGS = [
-    {},
     {"window": 2},
     {"narrow_weight": 2},
     {"narrow_weight": 0.5},
@@ -23,16 +23,16 @@ SETTINGS = [
 ]
 
 
-def embed(text, **settings):
-    return vsm.embed(vsm.Corpus.from_files(text, min_count=5), **settings)
+def read(text):
+    return vsm.Corpus.from_files(text, min_count=MIN_COUNT)
 
 
 def ours(text):
-    return Work(lambda: embed(text), lambda vectors: (set(vectors.labels),))
+    return Work(lambda: vsm.embed(read(text)), lambda vectors: (list(vectors.labels), None))
 
 
-def skip_gram(text, settings=DEFAULTS):
-    """Prepare the tokens for gensim, which is not charged for that."""
+def skip_gram(text, **settings):
+    """Train gensim's skip-gram. It gets a file of tokens, and making that file is not timed."""
     from gensim.models import Word2Vec
 
     tokenizer, folder = vsm.Tokenizer(), tempfile.TemporaryDirectory()
@@ -41,59 +41,75 @@ def skip_gram(text, settings=DEFAULTS):
     Path(folder.name, "tokens.txt").write_text(tokens, "utf-8")
 
     def train():
-        # corpus_file is gensim's fastest input: its workers read it without the GIL.
+        # corpus_file is gensim's fastest input, because its workers read it without the GIL.
         options = {"corpus_file": f"{folder.name}/tokens.txt", "workers": THREADS, **settings}
-        return Word2Vec(sg=1, vector_size=300, min_count=5, **options).wv
+        return Word2Vec(sg=1, vector_size=300, min_count=MIN_COUNT, **options).wv
 
-    return Work(train, lambda vectors: (set(vectors.index_to_key),))
-
-
-def cached_skip_gram(text, settings, words):
-    """Return skip-gram's vectors in our order of words. A run takes minutes, so they are kept."""
-    key = hashlib.sha256(text.read_bytes() + repr(settings).encode()).hexdigest()[:16]
-    path = CACHE / f"{text.stem}-{key}.bin"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        trained = skip_gram(text, settings).run()
-        vsm.Vectors(trained.vectors, trained.index_to_key).export(path, "word2vec-binary")
-    return vsm.Vectors(vsm.Vectors.read(path, "word2vec-binary")[words], words)
+    return Work(
+        train, lambda vectors: (vectors.index_to_key, vectors.vectors), close=folder.cleanup
+    )
 
 
-def scores(vectors, tests):
+SKIP_GRAM = Peer(skip_gram, "gensim")
+
+
+def same_words(ours, theirs):
+    assert_close([set(ours[0])], [set(theirs[0])])
+
+
+def evaluate(vectors, tests):
+    """Return a Score for each set of word pairs, and last one for the analogies."""
     files = sorted((tests / "similarity").iterdir())
-    questions = tests / "analogy" / "questions-words.txt"
     pairs = {file.stem: vsm.evaluation.word_pairs(vectors, file) for file in files}
-    return pairs | {"Analogies": vsm.evaluation.analogies(vectors, questions, max_words=COMMONEST)}
+    questions = tests / "analogy" / "questions-words.txt"
+    analogies = vsm.evaluation.analogies(vectors, questions, max_words=ANALOGY_WORDS)
+    return pairs | {"Analogies": analogies}
 
 
-def values(found):
-    *pairs, analogies = ((name, score.value) for name, score in found.items())
+def columns(scores):
+    *pairs, analogies = ((name, score.value) for name, score in scores.items())
     return dict([*pairs, ("Mean", statistics.mean(value for _, value in pairs)), analogies])
 
 
-def quality(text, tests):
-    models = {"vsm": embed(text)}
-    for name, settings in {"skip-gram, defaults": DEFAULTS, "skip-gram, tuned": TUNED}.items():
-        models[name] = cached_skip_gram(text, settings, models["vsm"].labels)
-    for name, vectors in models.items():
-        found = scores(vectors, tests)
-        yield {"Corpus": text.name, "Model": name, **values(found)}
-    covered = {title: f"{score.coverage:.0%}" for title, score in found.items()}
-    yield {"Corpus": text.name, "Model": "coverage, of all three", **covered}
+def skip_gram_row(runner, name, peer, text):
+    """Score skip-gram with its words in vsm's order, so that both are asked the same analogies."""
+    row = {"Corpus": text.name, "Model": name}
+    if reason := runner.reason_to_skip(peer, text):
+        return row | {"Result": f"skipped: {reason}"}
+    their_words, values = runner.result_of(peer, text)
+    words = list(read(text).vocabulary)
+    vectors = vsm.Vectors(vsm.Vectors(values, their_words)[words], words)
+    return row | columns(evaluate(vectors, runner.tests))
 
 
-def varied(text, tests):
+def quality(runner, texts):
+    """Yield the table of each corpus's scores, and that of other settings on the first corpus."""
+    rows, corpus = [], read(texts[0])
+    found = {text: evaluate(vsm.embed(read(text)), runner.tests) for text in texts}
+    for text, scores in found.items():
+        rows.append({"Corpus": text.name, "Model": "vsm", **columns(scores)})
+        if text == texts[0]:
+            rows.append(skip_gram_row(runner, "skip-gram, the timed run", SKIP_GRAM, text))
+        coverage = {name: f"{score.coverage:.0%}" for name, score in scores.items()}
+        rows.append({"Corpus": text.name, "Model": "share of items covered", **coverage})
+    yield "embedding-quality", rows
+
+    rows = [{"Settings": "defaults", **columns(found[texts[0]])}]
     for settings in SETTINGS:
         title = ", ".join(f"`{name}={value}`" for name, value in settings.items())
-        yield {"Settings": title or "defaults", **values(scores(embed(text, **settings), tests))}
+        scores = evaluate(vsm.embed(corpus, **settings), runner.tests)
+        rows.append({"Settings": title, **columns(scores)})
+    yield "embedding-settings", rows
 
 
-def run(options):
-    texts = (
-        [options.text] if options.text else list(map(corpora.standard, ("prose", "dictionaries")))
-    )
-    if options.tests:
-        yield "embedding-quality", [row for text in texts for row in quality(text, options.tests)]
-        yield "embedding-settings", list(varied(texts[0], options.tests))
-    contenders = {"vsm": ours, "gensim skip-gram": skip_gram}
-    yield "embedding-time", race("File to 300-d vectors", contenders, texts[0])
+def texts_of(runner):
+    return [runner.text] if runner.text else list(map(corpora.standard, ("prose", "dictionaries")))
+
+
+def run(runner):
+    texts, contenders = texts_of(runner), {"vsm": ours, "gensim's skip-gram": SKIP_GRAM}
+    yield "embedding-time", runner.compare(STEP, contenders, texts[0], agree=same_words)
+    if not runner.tests:
+        log("The scores are skipped, because they need the evaluation sets of --tests.")
+    elif runner.wants("quality"):
+        yield from quality(runner, texts)

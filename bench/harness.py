@@ -1,119 +1,131 @@
-"""Runs each contender in a process of its own, and compares results before it compares times."""
+"""Runs the contenders of each step, and checks that they agree before it compares their times."""
 
-import gc
-import multiprocessing
+import platform
 import re
-import resource
-import statistics
 import sys
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import scipy.sparse
+from bench import cache, machine, process
+from bench.checks import assert_close
+from bench.process import Measurement, Work
+from bench.tables import cell
 
-from vsm._parallel import thread_count
-
-THREADS = thread_count(None)
-MAX_RUNS, ENOUGH_SECONDS = 7, 8
-
-
-class Work(NamedTuple):
-    """What a contender returns once it has prepared its input. Only `run` is timed."""
-
-    run: Callable[[], Any]
-    summary: Callable[[Any], Any] = lambda result: None
+PROCESSES = 5
 
 
-class Measurement(NamedTuple):
-    seconds: float  # the median of the runs
-    first: float
-    megabytes: float  # the first run's peak, above what the process held before it
-    summary: Any
+class Peer(NamedTuple):
+    """A contender other than vsm, and the package that it needs. Its measurements are cached."""
+
+    contender: Callable[..., Work]
+    package: str = "numpy"
 
 
-def _memory(field: str) -> float:
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(re.search(rf"{field}:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+def log(*words: Any) -> None:
+    print(*words, sep="  ", file=sys.stderr, flush=True)
 
 
-def _measure(contender: Callable[..., Work], arguments: tuple) -> Measurement:
-    work = contender(*arguments)
-    gc.collect()
-    gc.freeze()  # so that no contender pays for the collector's walks over its input
-    if sys.platform == "linux":
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, times, peaks = _memory("VmRSS"), [], []
-    while len(times) < MAX_RUNS and sum(times) < ENOUGH_SECONDS:
-        result = None
-        start = time.perf_counter()
-        result = work.run()
-        times.append(time.perf_counter() - start)
-        peaks.append(_memory("VmHWM") - before)
-    return Measurement(statistics.median(times), times[0], peaks[0], work.summary(result))
+@dataclass
+class Runner:
+    """Runs one suite. The first five fields are the options of `python -m bench`."""
+
+    text: Path | None = None
+    tests: Path | None = None
+    processes: int = PROCESSES
+    only: str = ""
+    peers: str = "complete"
+    ours: dict[str, Measurement] = field(default_factory=dict)  # vsm's figures, by step
+    packages: set[str] = field(default_factory=lambda: {"numpy", "scipy"})  # those used so far
+    _written: set[Path] = field(default_factory=set)  # the cache entries that this run made
+    _reused: bool = False
+
+    def wants(self, title: str) -> bool:
+        return bool(re.search(self.only, title, re.IGNORECASE))
+
+    def compare(
+        self,
+        step: str,
+        contenders: dict[str, Callable[..., Work] | Peer],
+        *arguments: Any,
+        agree: Callable[[Any, Any], str | None] = assert_close,
+    ) -> list[dict]:
+        """Measure the contenders of a step, and return a row for each.
+
+        The first contender is vsm. `agree` gets its summary and each contender's in turn. It raises
+        an error if they differ, and may return a remark for the table.
+        """
+        wanted = [name for name in contenders if self.wants(f"{step}: {name}")]
+        if not wanted:
+            return []
+        rows = []
+        for name in dict.fromkeys([next(iter(contenders)), *wanted]):
+            row = {"Step": step, "Contender": name}
+            if reason := self.reason_to_skip(contenders[name], *arguments):
+                row["Result"] = f"skipped: {reason}"
+            else:
+                found = self.measure(contenders[name], *arguments)
+                ours = self.ours.setdefault(step, found)
+                remark = agree(ours.summary, found.summary)
+                row |= {
+                    "First run": found.first,
+                    "Ratio": f"{cell(found.first / ours.first)}×",
+                    "Warm": found.warm or "",
+                    "Peak MB": round(found.megabytes),
+                    "Processes": found.processes,
+                }
+                row |= {"Result": remark} if remark else {}
+            log(*map(cell, row.values()))
+            rows.append(row)
+        return rows
+
+    def reason_to_skip(self, contender: Callable[..., Work] | Peer, *arguments: Any) -> str | None:
+        if isinstance(contender, Peer):
+            if not machine.version(contender.package):
+                return f"{contender.package} is not installed"
+            if self.peers == "cached" and not _entry(contender, arguments).exists():
+                return "not in the cache"
+        return None
+
+    def measure(
+        self, contender: Callable[..., Work] | Peer, *arguments: Any, at_most: int | None = None
+    ) -> Measurement:
+        """Return a contender's medians over fresh processes. `at_most` limits their number."""
+        n = min(self.processes, at_most or self.processes)
+        if isinstance(contender, Peer):
+            return process.combine(self._measure_peer(contender, arguments, n))
+        return process.combine([process.measure(contender, arguments, i == 0) for i in range(n)])
+
+    def result_of(self, peer: Peer, *arguments: Any) -> Any:
+        """Return the summary of a peer that others are checked against, running it if necessary."""
+        return self.measure(peer, *arguments, at_most=1).summary
+
+    def caption(self) -> str:
+        """Return the sentences that say when, where and with what the rows so far were measured."""
+        names = sorted(self.packages, key=str.lower)
+        versions = ", ".join(f"{name} {machine.version(name)}" for name in names)
+        return (
+            f"Measured on {date.today()}, on {machine.processor()}. "
+            f"Python {platform.python_version()}, {versions}."
+            + " The peers' figures are from earlier runs on the same machine."
+            * self._reused
+        )
+
+    def _measure_peer(self, peer: Peer, arguments: tuple, n: int) -> list[Measurement]:
+        path, found = _entry(peer, arguments), []
+        if path.exists() and (self.peers != "new" or path in self._written):
+            found = [Measurement(**fields) for fields in cache.read(path)]
+            self._reused |= path not in self._written
+        while len(found) < (1 if self.peers == "cached" else n):
+            found.append(process.measure(peer.contender, arguments, not found))
+            cache.write(path, [measurement._asdict() for measurement in found])
+            self._written.add(path)
+        self.packages.add(peer.package)
+        return found
 
 
-def measure(contender: Callable[..., Work], *arguments: Any) -> Measurement:
-    """Run a contender in a new process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, contender, arguments).result()
-
-
-def assert_close(ours: Any, theirs: Any, rtol: float = 1e-9) -> None:
-    """Check two summaries: tuples of arrays, or of things that must be equal."""
-    for a, b in zip(ours, theirs, strict=True):
-        if isinstance(a, np.ndarray):
-            np.testing.assert_allclose(a, b, rtol=rtol, atol=1e-9)
-        elif a != b:
-            raise AssertionError(f"the results differ: {a!r:.80} and {b!r:.80}")
-
-
-def race(
-    step: str,
-    contenders: dict[str, Callable[..., Work] | Measurement],
-    *arguments: Any,
-    agree: Callable[[Any, Any], str | None] = assert_close,
-) -> list[dict]:
-    """Return a row for each contender. The first is ours, and each result is checked against it."""
-    rows, ours = [], None
-    for name, contender in contenders.items():
-        is_done = isinstance(contender, Measurement)
-        found = contender if is_done else measure(contender, *arguments)
-        ours = ours or found
-        note = agree(ours.summary, found.summary)
-        row = {"Step": step, "Contender": name, "Seconds": found.seconds, "First run": found.first}
-        row |= {"Ratio": found.seconds / ours.seconds, "Peak MB": round(found.megabytes)}
-        rows.append(row | ({} if note is None else {"Result": note}))
-        print(*map(cell, rows[-1].values()), sep="  ", file=sys.stderr, flush=True)
-    return rows
-
-
-def sketch(matrix: Any) -> tuple:
-    """Return a summary that a change in any cell of a sparse matrix would alter."""
-    matrix = scipy.sparse.csr_array(matrix)
-    left, right = (
-        np.random.default_rng(0).integers(1, 1000, n).astype(float) for n in matrix.shape
-    )
-    return matrix.shape, matrix @ right, left @ matrix
-
-
-def cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
-
-
-def markdown(rows: list[dict]) -> str:
-    """Return rows as a table. A first cell that repeats the one above is left blank."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [names, ["---" if isinstance(rows[0].get(name, ""), str) else "--:" for name in names]]
-    for above, row in zip([{}, *rows], rows, strict=False):
-        cells = [cell(row.get(name, "")) + "×" * (name == "Ratio") for name in names]
-        lines.append(["" if above.get(names[0]) == row[names[0]] else cells[0], *cells[1:]])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _entry(peer: Peer, arguments: tuple) -> Path:
+    versions = platform.python_version(), *map(machine.version, ("numpy", "scipy", peer.package))
+    return cache.entry("results", peer.contender, arguments, versions, machine.processor())

@@ -1,25 +1,30 @@
-"""`vsm count` on large texts: within a budget, past 2³¹ tokens, and on Dask. Linux only.
+"""`vsm count` on large texts: within a memory budget, past 2³¹ tokens, and on Dask.
 
-It needs 20 GB of disk, in bench/data.
+This suite runs only on Linux, and needs 20 GB of disk in the cache folder.
 """
 
+import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import vsm
-from bench import core, corpora
-from bench.harness import THREADS, Work, assert_close, race, sketch
+from bench import cache, core, corpora
+from bench.checks import assert_close, sketch
+from bench.machine import THREADS
+from bench.process import Work
 
 COPIES, BUDGET, LARGE_BUDGET = 10, 500, 4000  # MB
 ZIPF_WORDS = 10**8
+PART_BYTES = 128_000_000  # the most that `--scheduler` puts in one part
 
 
 def write_zipf(path, size):
@@ -45,7 +50,7 @@ def watch(command, scratch):
                 files = [link.stat() for link in links if os.readlink(link).startswith(scratch)]
                 memory = max(memory, 1024 * int(re.search(r"RssAnon:\s*(\d+)", status)[1]))
                 disk = max(disk, sum({file.st_ino: file.st_size for file in files}.values()))
-            except (OSError, TypeError):  # a file was closed, or the process has just ended
+            except (OSError, TypeError):  # A file was closed, or the process has just ended.
                 pass
             time.sleep(0.005)
     if process.returncode:
@@ -54,12 +59,12 @@ def watch(command, scratch):
 
 
 def count(folder, title, files, min_count, budget=None, like=None, times=1):
-    """Count, and check that the result is `times` the matrix `like`. Return it, and a row."""
+    """Return the counts and a row of figures. The counts must be `times` the matrix `like`."""
     output, scratch = folder / "counts.vsm", folder / "scratch"
     scratch.mkdir(exist_ok=True)
     command = [sys.executable, "-m", "vsm", "count", *files, "-o", output, "--window", "5"]
     command += ["--min-count", str(min_count), "--scratch", scratch]
-    os.sync()  # or this run would wait for the last one's writes
+    os.sync()  # Otherwise this run would wait for the previous run's writes.
     seconds, memory, disk = watch(
         command + ["--memory", f"{budget}MB"] * bool(budget), str(scratch)
     )
@@ -96,19 +101,19 @@ def budgets(folder, text, large):
     yield count(folder, "Zipf text", [folder / "zipf.txt"], COPIES * least, BUDGET, free)[1]
 
 
-def locally(text, min_count):
-    return Work(
-        lambda: vsm.word_word(vsm.Corpus.from_files(text, min_count=min_count), core.WINDOW),
-        lambda matrix: (sketch(matrix.values), 0),
-    )
+def locally(text, min_count, output):
+    def run():
+        vsm.word_word(vsm.Corpus.from_files(text, min_count=min_count), core.WINDOW).save(output)
+
+    return Work(run, lambda _: (sketch(vsm.load(output).values), 0))
 
 
-def on_dask(text, min_count, as_bag=False, trimming=False):
+def on_dask(text, min_count, output, as_bag=False, trimming=False):
+    """Count on a local cluster. The command line saves its result, so every contender does."""
     import dask.bag
     from distributed import Client
 
-    from vsm import distributed
-    from vsm.text._readers import Files
+    from vsm import cli, distributed
 
     if not trimming:  # as docs/scale.md advises
         dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
@@ -116,21 +121,26 @@ def on_dask(text, min_count, as_bag=False, trimming=False):
         n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     client.run(__import__, "vsm.distributed")
-    size = text.stat().st_size // len(Files(text).split(THREADS))  # the same parts for both
-    texts = dask.bag.read_text(text, blocksize=size) if as_bag else Files(text)
-
+    size = text.stat().st_size
+    n_parts = THREADS * (size // (THREADS * PART_BYTES) + 1)  # as many as the command line makes
+    bag = dask.bag.read_text(text, blocksize=size // n_parts)
+    command = ["count", text, "-o", output, "--window", core.WINDOW, "--min-count", min_count]
+    command += ["--scheduler", client.scheduler.address]
     runs = []
 
     def run():
         runs.append(None)
-        return distributed.word_word(texts, core.WINDOW, client=client, min_count=min_count)
+        if as_bag:
+            distributed.word_word(bag, core.WINDOW, client=client, min_count=min_count).save(output)
+        else:
+            with redirect_stdout(io.StringIO()):
+                cli.main(list(map(str, command)))
 
-    def summary(matrix):
+    def summary(_):
         sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
-        client.shutdown()
-        return sketch(matrix.values), sum(sent.values()) / len(runs)
+        return sketch(vsm.load(output).values), sum(sent.values()) / len(runs)
 
-    return Work(run, summary)
+    return Work(run, summary, close=client.shutdown)
 
 
 def agree(ours, theirs):
@@ -138,7 +148,7 @@ def agree(ours, theirs):
     return f"{theirs[1] / 1e6:,.0f} MB sent by the workers" if theirs[1] else ""
 
 
-def clusters(text, large):
+def clusters(runner, text, large, output):
     contenders = {
         "local": locally,
         "Dask, files": on_dask,
@@ -146,16 +156,19 @@ def clusters(text, large):
         "Dask, files, trimming": partial(on_dask, trimming=True),
         "Dask, a bag, trimming": partial(on_dask, as_bag=True, trimming=True),
     }
-    rows = race("One copy", contenders, text, core.MIN_COUNT, agree=agree)
-    rows += race(f"{COPIES} copies", contenders, large, COPIES * core.MIN_COUNT, agree=agree)
+    rows = runner.compare("One copy", contenders, text, core.MIN_COUNT, output, agree=agree)
+    least = COPIES * core.MIN_COUNT
+    rows += runner.compare(f"{COPIES} copies", contenders, large, least, output, agree=agree)
+    # The peak would be that of the calling process alone, without the workers.
     return [{name: row[name] for name in row if name != "Peak MB"} for row in rows]
 
 
-def run(options):
-    text = options.text or corpora.standard("all")
-    corpora.FOLDER.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=corpora.FOLDER) as name:
+def run(runner):
+    text = runner.text or corpora.standard("all")
+    cache.folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache.folder()) as name:
         folder = Path(name).resolve()
         (large := folder / "copies.txt").write_bytes(text.read_bytes() * COPIES)
-        yield "budget", list(budgets(folder, text, large))
-        yield "dask", clusters(text, large)
+        if runner.wants("budget"):
+            yield "budget", list(budgets(folder, text, large))
+        yield "dask", clusters(runner, text, large, folder / "counts.vsm")

@@ -1,22 +1,27 @@
-"""Search and nearest neighbours: against bm25s, tantivy, sparse_dot_topn and gensim."""
+"""Search and nearest neighbours, against bm25s, tantivy, sparse_dot_topn, gensim and faiss."""
 
+import json
 import random
 import re
 import statistics
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import scipy.sparse
 
 import vsm
-from bench import corpora
-from bench.harness import THREADS, Work, assert_close, race
-from vsm._parallel import Workers
-from vsm.text._readers import Files
+from bench import corpora, machine
+from bench.cache import prepared
+from bench.checks import assert_close
+from bench.harness import Peer, log
+from bench.machine import THREADS
+from bench.process import Work
 
 K, N_QUERIES, N_ROWS, N_WORDS, N_ASKED = 10, 1000, 50_000, 100_000, 2000
-K1 = 1.2  # tantivy has no other
+N_NAMES, NAME_LENGTH = 100_000, 40
+CALLS = 100  # The time of a later call is the mean of this many, after as many that are not timed.
+K1 = 1.2  # tantivy does not allow another value.
 
 
 def collection(text):
@@ -90,25 +95,33 @@ class Tantivy:
         return [[(number, None) for number in numbers(hits)] for hits in found]
 
 
+def collection_for(engine, text):
+    """Return the documents and queries. A peer first loads and compiles its code, untimed."""
+    documents, queries = prepared(collection, text)
+    if engine is not Ours:
+        engine(documents[:1000]).search(queries[:10])
+    return documents, queries
+
+
 def indexing(engine, text):
-    documents, queries = collection(text)
-    engine(documents[:1000])  # loads and compiles it
+    documents, queries = collection_for(engine, text)
     return Work(lambda: engine(documents), lambda index: index.hits(index.search(queries)))
 
 
 def searching(engine, text):
-    documents, queries = collection(text)
+    documents, queries = collection_for(engine, text)
     index = engine(documents)
-    index.search(queries)
     return Work(lambda: index.search(queries), index.hits)
 
 
 def same_hits(ours, theirs):
-    """Check the scores. tantivy rounds documents' lengths, so of its hits, count the same ones."""
+    """Compare the scores. tantivy's differ, as it rounds lengths, so count the shared hits."""
     if theirs[0][0][1] is None:
         pairs = zip(ours, theirs, strict=True)
         same = sum(len(dict(a).keys() & dict(b).keys()) for a, b in pairs) / sum(map(len, ours))
-        return f"{same:.0%} of the hits are ours"
+        if same < 0.8:
+            raise AssertionError(f"tantivy finds only {same:.0%} of vsm's hits")
+        return f"finds {same:.0%} of vsm's hits"
     scores = (np.array([s for hits in run for _, s in hits if s > 0]) for run in (ours, theirs))
     return assert_close(*([part] for part in scores), rtol=1e-5)
 
@@ -123,7 +136,7 @@ def rows_of(text):
 
 
 def pairs_vsm(text):
-    rows = rows_of(text)
+    rows = prepared(rows_of, text)
     return Work(
         lambda: vsm.nearest(rows, rows, K), lambda found: (np.array([s.sum() for _, s in found]),)
     )
@@ -132,31 +145,113 @@ def pairs_vsm(text):
 def pairs_sparse_dot_topn(text):
     from sparse_dot_topn import sp_matmul_topn
 
-    rows = rows_of(text)
+    rows = prepared(rows_of, text)
     return Work(
         lambda: sp_matmul_topn(rows, rows.T.tocsr(), K, sort=True, n_threads=THREADS),
         lambda found: (scipy.sparse.csr_array(found).sum(axis=1),),
     )
 
 
+# ---- One query among sparse rows
+
+
+def trigrams_of(text):
+    from vsm.sklearn import TfidfVectorizer
+
+    names = [line[:NAME_LENGTH] for line in corpora.lines(text, N_NAMES)]
+    options = {"analyzer": "char_wb", "ngram_range": (3, 3), "dtype": np.float32}
+    return TfidfVectorizer(**options).fit_transform(names)
+
+
+def spread(n_items, n):
+    """Return n positions, spread evenly over the items."""
+    return np.linspace(0, n_items, n, endpoint=False).astype(int).tolist()
+
+
+def row_finder(library, rows):
+    """Return a function from a query to its best scores. Its first call prepares the items."""
+    if library == "vsm":
+        items = cache(lambda: vsm.Vectors(rows))
+        return lambda query: vsm.nearest(query, items(), K)[0][1]
+    from sparse_dot_topn import sp_matmul_topn
+
+    # Its threads each take a share of the queries, so for one query it is fastest without them.
+    items = cache(lambda: rows.T.tocsr())
+    return lambda query: sp_matmul_topn(query, items(), K, sort=True).data
+
+
+def first_row(library, text):
+    rows = prepared(trigrams_of, text)
+    find, query = row_finder(library, rows), rows[[rows.shape[0] // 2]]
+    return Work(lambda: [find(query)], total_scores)
+
+
+def later_rows(library, text):
+    rows = prepared(trigrams_of, text)
+    queries = [rows[[i]] for i in spread(rows.shape[0], 2 * CALLS)]
+    return later_calls(row_finder(library, rows), queries)
+
+
+def later_calls(find, queries):
+    """Make half of the calls without timing them, and time the other half."""
+    for query in queries[::2]:
+        find(query)
+    return Work(lambda: [find(query) for query in queries[1::2]], total_scores, calls=CALLS)
+
+
+def total_scores(results):
+    return (np.array([np.nansum(scores) for scores in results]),)
+
+
 # ---- Dense rows
 
 
-def words_of(text):
-    vectors = vsm.embed(vsm.Corpus.from_files(text, max_words=N_WORDS), min_count=1)
-    return np.array(vectors), np.arange(0, len(vectors), max(1, len(vectors) // N_ASKED))
+def embedding_of(text):
+    return np.array(vsm.embed(vsm.Corpus.from_files(text, max_words=N_WORDS), min_count=1))
+
+
+def flat_index(values):
+    """Return faiss's exact index for the cosine, and the rows scaled to length 1."""
+    import faiss
+
+    index, unit = faiss.IndexFlatIP(values.shape[1]), values.copy()
+    faiss.normalize_L2(unit)
+    index.add(unit)
+    return index, unit
 
 
 def words_vsm(text):
-    values, asked = words_of(text)
+    values = prepared(embedding_of, text)
+    asked = spread(len(values), N_ASKED)
     return Work(
         lambda: vsm.nearest(values[asked], values, K + 1),
-        lambda found: (np.array([scores[1:].sum() for _, scores in found]),),
+        lambda found: total_scores(scores[1:] for _, scores in found),
     )
 
 
-def words_one_by_one(library, text):
-    values, asked = words_of(text)
+def words_faiss(text):
+    values = prepared(embedding_of, text)
+    asked = spread(len(values), N_ASKED)
+    flat_index(values[:1])  # This loads the library, which is not timed.
+
+    def run():
+        index, unit = flat_index(values)
+        return index.search(unit[asked], K + 1)
+
+    return Work(run, lambda found: total_scores(found[0][:, 1:]))
+
+
+def word_finder(library, values):
+    """Return a function from a word's position to the scores of its nearest other words."""
+    if library == "faiss":
+        flat_index(values[:1])
+        built = cache(lambda: flat_index(values))  # The others also prepare in their first call.
+
+        def find(i):
+            index, unit = built()
+            return index.search(unit[i : i + 1], K + 1)[0][0, 1:]
+
+        return find
     words = list(map(str, range(len(values))))
     if library == "vsm":
         vectors = vsm.Vectors(values, words)
@@ -165,67 +260,110 @@ def words_one_by_one(library, text):
 
         vectors = KeyedVectors(values.shape[1])
         vectors.add_vectors(words, values)
-    vectors.most_similar(words[0])
-    return Work(
-        lambda: [vectors.most_similar(words[i], topn=K) for i in asked],
-        lambda found: (np.array([np.nansum([score for _, score in hits]) for hits in found]),),
-    )
+    return lambda i: [score for _, score in vectors.most_similar(words[i], topn=K)]
+
+
+def words_one_by_one(library, text):
+    values = prepared(embedding_of, text)
+    find, asked = word_finder(library, values), spread(len(values), N_ASKED)
+    return Work(lambda: [find(i) for i in asked], total_scores)
+
+
+def first_word(library, text):
+    values = prepared(embedding_of, text)
+    find = word_finder(library, values)
+    return Work(lambda: [find(len(values) // 20)], total_scores)
+
+
+def later_words(library, text):
+    values = prepared(embedding_of, text)
+    return later_calls(word_finder(library, values), spread(len(values), 2 * CALLS))
 
 
 # ---- Quality
 
 
-def ndcg_of_bm25s(folder, documents):
+def records(path):
+    """Return the texts of a file in BEIR's layout, keyed by their ids."""
+    found = map(json.loads, corpora.lines(path))
+    return {r["_id"]: f"{r.get('title', '')} {r['text']}".strip() for r in found}
+
+
+def gain(grades):
+    """Return the discounted cumulative gain of the first K relevance grades."""
+    return sum(max(grade, 0) / np.log2(rank + 1) for rank, grade in enumerate(grades[:K], 1))
+
+
+def ndcg_of_bm25s(folder, texts, names):
     import bm25s
     import Stemmer
 
-    from vsm import _judgements, evaluation
-
+    queries, judged = records(folder / "queries.jsonl"), {}
+    for query, name, grade in map(str.split, corpora.lines(folder / "qrels/test.tsv")[1:]):
+        judged.setdefault(query, {})[name] = int(grade)
     options = {"stopwords": "en", "stemmer": Stemmer.Stemmer("english"), "show_progress": False}
-    index, queries = bm25s.BM25(), _judgements.queries(folder, "test")
-    index.index(bm25s.tokenize([d.text for d in documents], **options), show_progress=False)
-    tokens = bm25s.tokenize([query.text for query in queries], **options)
+    index = bm25s.BM25()
+    index.index(bm25s.tokenize(texts, **options), show_progress=False)
+    tokens = bm25s.tokenize([queries[query] for query in judged], **options)
     found = index.retrieve(tokens, k=K, show_progress=False).documents
-    return statistics.mean(
-        evaluation._measures(
-            [q.grades.get(documents[i].name, 0) for i in hits], q.grades.values(), K, K
-        )[0]
-        for q, hits in zip(queries, found, strict=True)
+    return statistics.fmean(
+        gain([grades.get(names[i], 0) for i in hits]) / (gain(sorted(grades.values())[::-1]) or 1)
+        for grades, hits in zip(judged.values(), found, strict=True)
     )
 
 
 def quality(tests):
     tokenizer, columns = vsm.Tokenizer(stop_words="english", stemmer="english"), {}
     for folder in sorted((tests / "retrieval").iterdir()):
-        files = Files(folder / "corpus.jsonl", column=["title", "text"], name_column="_id")
-        documents = list(files.documents(Workers(1)))
-        texts, names = [d.text for d in documents], [d.name for d in documents]
-        column = columns[folder.name] = {"bm25s": ndcg_of_bm25s(folder, documents)}
+        documents = records(folder / "corpus.jsonl")
+        texts, names = list(documents.values()), list(documents)
+        column = columns[folder.name] = {"bm25s": ndcg_of_bm25s(folder, texts, names)}
         for ranking in ("tfidf", "bm25", "lsa", "hybrid"):
             index = vsm.Index.build(texts, names=names, tokenizer=tokenizer, ranking=ranking)
-            column[f"vsm, {ranking}"] = vsm.evaluation.retrieval(index, folder, depth=K)[
-                "ndcg"
-            ].value
+            scores = vsm.evaluation.retrieval(index, folder, depth=K)
+            column[f"vsm, {ranking}"] = scores["ndcg"].value
     means = {model: statistics.mean(c[model] for c in columns.values()) for model in column}
     for model, mean in means.items():
         row = {"Ranking": model} | {name: column[model] for name, column in columns.items()}
         yield row | {"Mean": mean, "Over bm25s": f"{mean / means['bm25s'] - 1:+.1%}"}
 
 
-def run(options):
-    if options.tests:
-        yield "retrieval", list(quality(options.tests))
-    text, rows = options.text or corpora.standard("all"), []
-    for step, work in {"Text to a BM25 index": indexing, "1,000 queries": searching}.items():
-        engines = {"vsm": Ours, "bm25s": Bm25s, "tantivy": Tantivy}
-        contenders = {name: partial(work, engine) for name, engine in engines.items()}
-        rows += race(step, contenders, text, agree=same_hits)
-    close = partial(assert_close, rtol=1e-4)
-    contenders = {"vsm": pairs_vsm, "sparse_dot_topn": pairs_sparse_dot_topn}
-    rows += race("All pairs of 50,000 rows", contenders, text, agree=close)
-    contenders = {
-        "vsm": words_vsm,
-        "gensim": partial(words_one_by_one, "gensim"),
-        "vsm, word by word": partial(words_one_by_one, "vsm"),
+def against(work, *libraries):
+    """Return vsm and some peers as contenders, for a `work` that takes the library's name first."""
+    packages = {"faiss": "faiss-cpu"}
+    peers = {name: Peer(partial(work, name), packages.get(name, name)) for name in libraries}
+    return {"vsm": partial(work, "vsm"), **peers}
+
+
+def run(runner):
+    text, rows = runner.text or corpora.standard("all"), []
+    for step, work in {"Text to a BM25 index": indexing, "1,000 searches": searching}.items():
+        contenders = {
+            "vsm": partial(work, Ours),
+            "bm25s": Peer(partial(work, Bm25s), "bm25s"),
+            "tantivy": Peer(partial(work, Tantivy), "tantivy"),
+        }
+        rows += runner.compare(step, contenders, text, agree=same_hits)
+    yield "search", rows
+
+    topn, agree = "sparse_dot_topn", partial(assert_close, rtol=1e-4)
+    steps = {
+        "All pairs of sparse rows": {"vsm": pairs_vsm, topn: Peer(pairs_sparse_dot_topn, topn)},
+        "One sparse query, the first": against(first_row, topn),
+        "One sparse query, a later one": against(later_rows, topn),
+        "Neighbours of 2,000 words": {
+            "vsm": words_vsm,
+            "faiss": Peer(words_faiss, "faiss-cpu"),
+            "gensim, word by word": Peer(partial(words_one_by_one, "gensim"), "gensim"),
+        },
+        "`most_similar`, the first call": against(first_word, "gensim", "faiss"),
+        "`most_similar`, a later call": against(later_words, "gensim", "faiss"),
     }
-    yield "search", rows + race("Neighbours of 2,000 words", contenders, text, agree=close)
+    rows = [row for step in steps for row in runner.compare(step, steps[step], text, agree=agree)]
+    yield "neighbours", rows
+
+    if not (runner.tests and machine.version("bm25s")):
+        log("The retrieval scores are skipped, because they need bm25s and the sets of --tests.")
+    elif runner.wants("retrieval"):
+        runner.packages.add("bm25s")
+        yield "retrieval", list(quality(runner.tests))

@@ -1,60 +1,115 @@
-"""300 components of a float32 PPMI matrix: against SciPy's and scikit-learn's solvers."""
+"""300 components of a float32 PPMI matrix, against the solvers of SciPy, scikit-learn and R."""
 
+import subprocess
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import eigsh, svds
 
 import vsm
-from bench import core, corpora
-from bench.harness import Work, measure, race
+from bench import core, corpora, floors, machine
+from bench.cache import prepared
+from bench.checks import SVD_TOLERANCE, singular_value_error
+from bench.harness import Peer
+from bench.process import Work
 
-K, TOL = 300, 1e-3
+K = 300
+STEP = f"SVD, k = {K}"
+GEMM_SIDE = 3000
 
 
-def weights(text, dtype=np.float32):
-    return vsm.ppmi(vsm.word_word(core.read(text), core.WINDOW, dtype=dtype))
+def weights(text):
+    return vsm.ppmi(vsm.word_word(core.read(text), core.WINDOW, dtype=np.float32))
 
 
-def ours(tol, text):
+def array(text):
+    return weights(text).values.copy()
+
+
+def ours(text):
     matrix = weights(text)
-    return Work(lambda: vsm.svd(matrix, K, tol=tol), lambda d: d.s)
+    return Work(lambda: vsm.svd(matrix, K, tol=SVD_TOLERANCE), lambda found: found.s)
+
+
+def descending(values):
+    return np.sort(np.abs(values))[::-1]
 
 
 def scipys(solver, tol, text):
-    values = weights(text).values.copy()
+    values = prepared(array, text)
     return Work(
         lambda: svds(values, K, tol=tol, solver=solver, random_state=0),
-        lambda f: np.sort(f[1])[::-1],
+        lambda factors: descending(factors[1]),
+    )
+
+
+def symmetric(tol, basis, text):
+    """Use the eigenvalues of the symmetric matrix, whose magnitudes are its singular values."""
+    values = prepared(array, text)
+    start = np.random.default_rng(0).standard_normal(values.shape[0], np.float32)
+    return Work(
+        lambda: eigsh(values, K, tol=tol, ncv=min(basis, len(start)), v0=start),
+        lambda factors: descending(factors[0]),
     )
 
 
 def randomized(text):
     from sklearn.utils.extmath import randomized_svd
 
-    values = weights(text).values.copy()
+    values = prepared(array, text)
     return Work(lambda: randomized_svd(values, K, random_state=0), lambda factors: factors[1])
 
 
-def run(options):
-    text = options.text or corpora.standard("all")
-    exact = measure(scipys, "propack", 0, text)
+def in_r(solver, tol, basis, text):
+    """Start R and send it the matrix. Only the time from a request to its answer is measured."""
+    values = prepared(array, text)
+    command = [machine.rscript(), Path(__file__).with_suffix(".R"), solver, K, tol, basis]
+    r = subprocess.Popen(map(str, command), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def agree(_, values):
-        error = float(np.abs(values / exact.summary - 1).max())
-        return f"error {error:.1e}" + ", not within 0.1%" * (error > TOL)
+    def ask(request):
+        r.stdin.write(request)
+        r.stdin.flush()
+        if not (answer := r.stdout.readline()):
+            raise RuntimeError(f"{solver} failed")
+        return answer
 
-    # Each solver also gets a looser tolerance, near the edge of 0.1% on all.txt.
+    def summary(answer):
+        return descending(np.array(answer.split(), float))
+
+    integers = np.concatenate([values.shape[:1], values.indptr, values.indices], dtype=np.int32)
+    ask(integers.tobytes() + values.data.astype(float).tobytes())
+    return Work(lambda: ask(b"."), summary, pid=r.pid, close=r.communicate)
+
+
+def floor(runner, text):
+    """Count the arithmetic of a basis of 2 K vectors, and divide it by the rate of GEMM."""
+    values, m = prepared(array, text), 2 * K
+    n = values.shape[0]
+    products, orthogonalising, combining = 2 * values.nnz * m, 2 * n * m * m, 2 * n * m * K
+    operations = products + orthogonalising + combining
+    rate = floors.rate(runner, floors.multiplying, GEMM_SIDE)
+    row = {"Step": STEP, "GFLOP": operations / 1e9, "GEMM, GFLOP/s": rate / 1e9}
+    return row | floors.beside_vsm(runner, STEP, operations / rate)
+
+
+def run(runner):
+    text = runner.text or corpora.standard("all")
+    arpack = Peer(partial(scipys, "arpack", 0))
+
+    def agree(ours, theirs):
+        return singular_value_error(runner.result_of(arpack, text), ours, theirs)
+
+    # Each tolerance and basis size is the cheapest that keeps the values of all.txt within 0.1%.
     contenders = {
-        "vsm": partial(ours, TOL),
-        "vsm, `tol=0.03`": partial(ours, 0.03),
-        "ARPACK": partial(scipys, "arpack", 0),
-        "ARPACK, `tol=0.1`": partial(scipys, "arpack", 0.1),
-        "PROPACK": exact,
-        "PROPACK, `tol=0.06`": partial(scipys, "propack", 0.06),
-        "scikit-learn, randomized": randomized,
+        "vsm": ours,
+        "SciPy's `svds`, ARPACK": arpack,
+        "SciPy's `svds`, PROPACK": Peer(partial(scipys, "propack", 0)),
+        "SciPy's `eigsh`, tuned": Peer(partial(symmetric, 0.03, 900)),
+        "irlba, tuned": Peer(partial(in_r, "irlba", 1e-3, 600), "r-irlba"),
+        "RSpectra, tuned": Peer(partial(in_r, "RSpectra", 0.03, 900), "r-RSpectra"),
+        "scikit-learn, randomized": Peer(randomized, "scikit-learn"),
     }
-    rows = race(f"SVD, k = {K}", contenders, text, agree=agree)
-    if "not" in rows[0]["Result"]:
-        raise AssertionError(f"vsm's singular values have {rows[0]['Result']}")
-    yield "svd", rows
+    yield "svd", runner.compare(STEP, contenders, text, agree=agree)
+    if runner.ours and runner.wants("floors"):
+        yield "svd-floor", [floor(runner, text)]
