@@ -1,11 +1,10 @@
 import signal
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from vsm import _core
-from vsm._runtime import cpu as _cpu
-from vsm._runtime import parallel as _parallel
+from vsm._runtime import cpu, parallel, tuning
 
 settings.register_profile(
     "quick",
@@ -22,16 +21,37 @@ settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture
+def tune():
+    """A function that lowers values of `vsm._runtime.tuning` until the test ends."""
+    with ExitStack() as stack:
+        yield lambda **values: stack.enter_context(tuning.override(**values))
+
+
+@pytest.fixture
+def pools(monkeypatch):
+    """The number of threads of each pool that vsm has started during the test."""
+    sizes = []
+
+    class Recording(parallel.ThreadPoolExecutor):
+        def __init__(self, threads, *arguments):
+            sizes.append(threads)
+            super().__init__(threads, *arguments)
+
+    monkeypatch.setattr(parallel, "ThreadPoolExecutor", Recording)
+    return sizes
+
+
 @pytest.fixture(params=[1, 2, 7], ids="{} threads".format)
-def n_jobs(request, monkeypatch):
+def n_jobs(request, tune):
     """Each thread count, with ranges so small that a few tokens make several."""
-    monkeypatch.setattr(_parallel, "GRAIN", 8)
+    tune(GRAIN=8)
     return request.param
 
 
-@pytest.fixture(params=_cpu.LEVELS[: _core.vector_level() + 1])
-def every_vector_path(request, monkeypatch):
-    monkeypatch.setattr(_cpu, "level", _cpu.LEVELS.index(request.param))
+@pytest.fixture(params=cpu.LEVELS[: cpu.best_level() + 1])
+def every_vector_path(request, tune):
+    tune(VECTOR_LEVEL=cpu.LEVELS.index(request.param))
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from vsm import reference
 from vsm._io import archive as _archive
 from vsm._native import intern as _intern
 from vsm._native import scan as _scan
-from vsm._runtime import cpu as _cpu
+from vsm._runtime import tuning
 from vsm.evaluation import judgements as _judgements
 from vsm.vectors import formats as _formats
 
@@ -39,7 +39,7 @@ def scanner(data):
     assert words_of(vsm.Corpus.from_texts([text, "a"], tokenizer=tokenizer))[0] == expected
     # The kernel is never given bytes that are not UTF-8, but even those must not hurt it.
     buffers = np.empty(_scan.room_for(len(data)), np.uint8), np.empty(len(data) + 1, np.int32)
-    tokenizer._scanner.scan(data, True, _cpu.level, _intern.WordTable(), *buffers)
+    tokenizer._scanner.scan(data, True, tuning.VECTOR_LEVEL, _intern.WordTable(), *buffers)
     return True
 
 

@@ -16,10 +16,6 @@ from support import assert_same, corpus_of, id_documents, texts, zipf_documents
 import vsm
 from vsm._base import arrays as _arrays
 from vsm._runtime import budget as _budget
-from vsm._runtime import parallel as _parallel
-from vsm._sparse import arrays as _sparse
-from vsm.counting import windows as _windows
-from vsm.text import parts as _draft
 
 MEMORY = "100MB"
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(400, 60, 300)]
@@ -27,11 +23,9 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 @pytest.fixture
-def tight(monkeypatch):
-    """Make everything seem so large that a few tokens fill the budget."""
-    monkeypatch.setattr(_draft, "load", lambda words, size, *others: (words + sum(others)) * 10**7)
-    monkeypatch.setattr(_windows, "TOKEN_BYTES", 10**7)
-    monkeypatch.setattr(_parallel, "_PER_THREAD", 1000)
+def tight(tune):
+    """Make batches and segments so short that a few tokens need several."""
+    tune(MAX_BATCH=6, MAX_SEGMENT=7)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +56,7 @@ def test_reading_equals_reading_in_memory(tight, n_jobs, texts, options, tokeniz
         except ValueError as error:
             return str(error)
         words = list(corpus.vocabulary), corpus._word_counts.tolist()
-        return corpus.ids.tolist(), corpus.offsets.tolist(), words, corpus._settings
+        return corpus.ids.tolist(), corpus.offsets.tolist(), words, corpus._settings()
 
     assert read(memory=MEMORY, n_jobs=n_jobs) == read()
 
@@ -98,9 +92,9 @@ def test_vectors_equal_those_in_memory():
 
 
 @pytest.mark.parametrize("limit", [2**31 - 1, 500])
-def test_results_are_mapped_whatever_the_width_of_their_indices(monkeypatch, limit, tmp_path):
+def test_results_are_mapped_whatever_the_width_of_their_indices(tune, limit, tmp_path):
     expected = vsm.ppmi(vsm.word_word(vsm.Corpus.from_texts(TEXTS)))
-    monkeypatch.setattr(_sparse, "MAX_INT32", limit)
+    tune(MAX_INT32=limit)
     corpus = vsm.Corpus.from_texts(TEXTS, memory=MEMORY)
     weights = vsm.ppmi(vsm.word_word(corpus, memory=MEMORY), memory=MEMORY)
     assert all(map(_arrays.is_mapped, [corpus.ids, weights.values.data, weights.values.indices]))

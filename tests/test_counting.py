@@ -7,9 +7,6 @@ from support import N_WORDS, as_array, assert_same, corpus_of, dense, id_documen
 
 import vsm
 from vsm import reference
-from vsm._sparse import arrays as _sparse
-from vsm.counting import documents as _documents
-from vsm.counting import windows as _windows
 
 some_words = st.none() | st.lists(st.integers(0, N_WORDS - 1), unique=True)
 
@@ -95,12 +92,12 @@ def test_both_is_symmetric_and_is_right_plus_its_transpose(documents, decay):
     assert_allclose(both, right + right.T, rtol=1e-15)
 
 
-def test_the_wide_types_give_the_same_counts(monkeypatch):
+def test_the_wide_types_give_the_same_counts(tune):
     corpus = corpus_of(zipf_documents(20, 50, 40), 40)
     expected = vsm.word_word(corpus), vsm.term_document(corpus)
-    monkeypatch.setattr(_sparse, "MAX_INT32", 10)
-    monkeypatch.setattr(_windows, "MAX_SEGMENT", 10)
-    monkeypatch.setattr(_documents, "MAX_NARROW", 10)
+    tune(MAX_INT32=10)
+    tune(MAX_SEGMENT=10)
+    tune(MAX_NARROW=10)
     for wide, narrow in zip(
         (vsm.word_word(corpus), vsm.term_document(corpus)), expected, strict=True
     ):

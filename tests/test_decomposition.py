@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import arrays
 
 import vsm
-from vsm.decomposition import _krylov
 
 SOLVERS = ["auto", "krylov", "lapack", "arpack", "propack"]
 
@@ -138,8 +137,8 @@ def test_all_of_the_energy_needs_only_the_rank():
     assert len(vsm.svd(with_values([3, 2, 1], 8, 9), energy=1).s) == 3
 
 
-def test_it_warns_when_it_cannot_reach_tol(monkeypatch):
-    monkeypatch.setattr(_krylov, "MAX_RESTARTS", 0)
+def test_it_warns_when_it_cannot_reach_tol(tune):
+    tune(MAX_RESTARTS=0)
     with pytest.warns(RuntimeWarning, match="did not reach tol"):
         vsm.svd(random_sparse(700, 900), 20, solver="krylov", tol=1e-12)
 

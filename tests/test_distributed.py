@@ -26,8 +26,8 @@ def client():
 
 
 @pytest.fixture(autouse=True)
-def _several_blocks_of_rows(monkeypatch):
-    monkeypatch.setattr(_cluster, "BLOCK_CELLS", 2000)
+def _several_blocks_of_rows(tune):
+    tune(BLOCK_CELLS=2000)
 
 
 def bag(n_partitions):
@@ -116,8 +116,8 @@ def test_a_worker_may_die_at_any_stage(client, monkeypatch, tmp_path, stage):
     "command",
     ["count", "count --matrix term-document --document file", "embed --dim 5 --stop-words english"],
 )
-def test_the_command_line_uses_a_running_cluster(client, in_scratch_folder, monkeypatch, command):
-    monkeypatch.setattr(_readers, "PART_BYTES", 3000)
+def test_the_command_line_uses_a_running_cluster(client, in_scratch_folder, tune, command):
+    tune(PART_BYTES=3000)
     Path("texts").mkdir()
     Path("texts/a.txt").write_bytes(("\ufeff" + "\r\n".join(TEXTS)).encode())
     Path("texts/b.txt.gz").write_bytes(gzip.compress("\n".join(TEXTS).encode()))
@@ -130,8 +130,8 @@ def test_the_command_line_uses_a_running_cluster(client, in_scratch_folder, monk
     assert Path("there").read_bytes() == Path("here").read_bytes()
 
 
-def test_a_bad_byte_has_its_line_in_the_whole_file(client, in_scratch_folder, monkeypatch):
-    monkeypatch.setattr(_readers, "PART_BYTES", 100)
+def test_a_bad_byte_has_its_line_in_the_whole_file(client, in_scratch_folder, tune):
+    tune(PART_BYTES=100)
     Path("text.txt").write_bytes(b"some words\n" * 50 + b"caf\xe9\n")
     with pytest.raises(ValueError, match="line 51"):
         distributed.vocabulary(_readers.Files("text.txt"), client=client)

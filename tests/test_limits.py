@@ -11,6 +11,7 @@ import scipy.sparse
 
 import vsm
 from vsm._runtime import parallel as _parallel
+from vsm._runtime.context import Context
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
 HUGE = scipy.sparse.eye_array(2_000_000, format="csr")
@@ -65,7 +66,7 @@ def test_ctrl_c_leaves_the_remaining_ranges_undone(n_jobs):
             signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
-        _parallel.Workers(n_jobs).run(work, range(10_000))
+        Context(n_jobs).run(work, range(10_000))
     assert len(done) < 20
 
 
@@ -80,7 +81,7 @@ def test_ctrl_c_ends_the_wait_for_a_call_that_cannot_be_cut_up():
         ended.set()
 
     with pytest.raises(KeyboardInterrupt):
-        _parallel.aside(call)
+        _parallel.interruptible(call)
     assert not ended.is_set()
     release.set()
 

@@ -10,7 +10,6 @@ from support import arrays, as_dicts
 
 import vsm
 from vsm import reference
-from vsm.similarity import _postings
 
 layouts = st.sampled_from([np.array, scipy.sparse.csr_array, scipy.sparse.csc_array])
 # Sums of these products are exact, so the reference's ties are the kernels' too.
@@ -62,8 +61,8 @@ def skewed(n_rows, seed):
 @pytest.mark.parametrize(("k", "threshold"), [(1, None), (10, None), (None, 60), (5, 100)])
 @pytest.mark.parametrize("common", [1, 32])  # no term has a dense column, or many have
 @pytest.mark.usefixtures("every_vector_path")
-def test_pruning_loses_nothing_on_long_lists(layout, k, threshold, common, monkeypatch):
-    monkeypatch.setattr(_postings, "COMMON", common)
+def test_pruning_loses_nothing_on_long_lists(layout, k, threshold, common, tune):
+    tune(COMMON_TERM=common)
     queries, items = skewed(100, 1), skewed(4500, 2)
     mask = np.arange(len(items)) % 5 > 0
     options = {"metric": "dot", "threshold": threshold, "mask": mask}

@@ -8,7 +8,8 @@ from support import arrays, as_array, as_dicts
 
 import vsm
 from vsm import reference
-from vsm._runtime.parallel import Workers
+from vsm._runtime import tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.decomposition import operator as _operator
 from vsm.decomposition.operator import Operator
@@ -28,11 +29,11 @@ def test_products_equal_the_reference(
     n_jobs, array, width, layout, dtype, transposed, wide, mapped
 ):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_sparse, "MAX_INT32", 0 if wide else _sparse.MAX_INT32)
+        patch.setattr(_sparse, "tuning.MAX_INT32", 0 if wide else tuning.MAX_INT32)
         patch.setattr(_operator, "is_mapped", lambda array: mapped)
         patch.setattr(_operator, "_BAND_ROWS", 2)
         patch.setattr(_operator, "_BAND_CELLS", 0.5)
-        operator = Operator(vsm.Matrix(layout(array)).values, dtype, 1, Workers(n_jobs))
+        operator = Operator(vsm.Matrix(layout(array)).values, dtype, 1, Context.of(n_jobs))
     left = array.T if transposed else array
     block = np.random.default_rng(0).integers(-9, 9, (left.shape[1], width)).astype(dtype)
     expected = as_array(reference.product(as_dicts(left), as_dicts(block)), (len(left), width))

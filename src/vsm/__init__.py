@@ -11,7 +11,7 @@ Examples
 """
 
 from vsm import _legacy, evaluation, plotting  # noqa: F401
-from vsm._labels.vocabulary import Vocabulary
+from vsm._labels import Vocabulary
 from vsm._version import VERSION as __version__
 from vsm.counting.matrices import term_document, word_word
 from vsm.decomposition.truncated import SVD, svd

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vsm._base import checks as _checks
-from vsm._base import display as _display
+from vsm import _labels
+from vsm._base import checks, display
 from vsm._base.types import Floats, Label
 from vsm.decomposition.truncated import SVD, svd
-from vsm.matrix.labelled import _as_matrix
+from vsm.matrix.labelled import as_matrix, provenance_of
 from vsm.similarity import unit as _rows
 from vsm.vectors.labelled import Vectors
 
@@ -38,8 +38,8 @@ def energy(decomposition: SVD, threshold: float = 0.9, *, ax: "Axes | None" = No
     >>> energy(vsm.svd([[3, 0], [0, 4]])).get_xlabel()
     'components'
     """
-    shares = _checks.instance("decomposition", decomposition, SVD).energy
-    threshold, ax = _checks.positive("threshold", threshold, 1), _axes(ax, 6.4, 4)
+    shares = checks.instance("decomposition", decomposition, SVD).energy
+    threshold, ax = checks.positive("threshold", threshold, 1), _axes(ax, 6.4, 4)
     ax.plot(np.arange(len(shares) + 1), [0, *shares], color=_INK, marker="o" * (len(shares) <= 40))
     ax.axhline(threshold, color=_ACCENT, linestyle="--", linewidth=1)
     k = int(np.searchsorted(shares, threshold - 1e-12)) + 1
@@ -72,11 +72,11 @@ def words(
     """
     is_svd = isinstance(source, SVD)
     vectors = source.vectors(0) if isinstance(source, SVD) else source
-    labels = _checks.instance("source", vectors, Vectors, "; pass Vectors or an SVD").labels
-    places = np.arange(len(labels)) if words is None else labels._locate(words, "words")
+    labels = checks.instance("source", vectors, Vectors, "; pass Vectors or an SVD").labels
+    places = np.arange(len(labels)) if words is None else _labels.locate(labels, words, "words")
     if not 0 < len(places) <= _MAX_WORDS:
         raise ValueError(f"a plot takes 1 to {_MAX_WORDS} words, not {len(places):,}; choose some")
-    chosen = list(labels._take(places))
+    chosen = list(_labels.take(labels, places))
     points, axis = vectors[chosen], "column {} of U" if is_svd else "dimension {}"
     if points.shape[1] > 2 and not is_svd:
         unit = _rows.unit(points)
@@ -133,7 +133,7 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     >>> len(heatmap(vsm.Matrix([[1, 0], [2, 5]], ["a", "b"], ["x", "y"])).texts)
     4
     """
-    matrix = _as_matrix(matrix, "matrix")
+    matrix = as_matrix(matrix, "matrix")
     n_rows, n_columns = matrix.shape
     if not 0 < min(matrix.shape) <= max(matrix.shape) <= _MAX_SIDE:
         raise ValueError(
@@ -145,7 +145,9 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax = _axes(ax, 2.8 + width * n_columns, 1.8 + height * n_rows)
     peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
     unseen = np.zeros(matrix.shape, bool)
-    if matrix._settings.get("weighting", {}).get("scheme") == "pmi":  # where it is −∞, not 0
+    if (
+        weighting := provenance_of(matrix).weighting
+    ) and weighting.scheme == "pmi":  # where it is −∞, not 0
         unseen[:] = True
         unseen[matrix.values.tocoo().coords] = False
     image = ax.imshow(
@@ -162,13 +164,13 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     if written:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
-            text = "−∞" if unseen[row, column] else _display.number(value.item(), digits=3)
+            text = "−∞" if unseen[row, column] else display.number(value.item(), digits=3)
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return ax
 
 
 def _text(label: Label) -> str:
-    return _display.printable(_display.shortened(label))
+    return display.printable(display.shortened(label))
 
 
 def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":

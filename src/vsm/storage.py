@@ -3,23 +3,24 @@
 import os
 from typing import Any
 
-from vsm._base import checks as _checks
-from vsm._base.types import FilePath
+from vsm._base import checks
+from vsm._base.types import FilePath, Splitter
 from vsm._io.archive import Reader
+from vsm._saving import stored
 from vsm.decomposition.truncated import SVD
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
 from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import _resolve, _Splitter
+from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
 from vsm.weighting.statistics import Statistics
 
 __all__ = ["load"]
 
-_KINDS = {kind._kind: kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
+_KINDS = {stored.kind_of(kind): kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
 
 
-def load(path: FilePath, *, mmap: bool = False, tokenizer: _Splitter | None = None) -> Any:
+def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = None) -> Any:
     """Open a saved Corpus, Statistics, Matrix, SVD, Vectors or Index. Loading runs no code.
 
     Parameters
@@ -38,12 +39,12 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: _Splitter | None = No
     >>> load("counts.vsm", mmap=True)["a", "y"]
     2
     """
-    mmap = _checks.flag("mmap", mmap)
-    tokenizer = None if tokenizer is None else _resolve(tokenizer)
+    mmap = checks.flag("mmap", mmap)
+    tokenizer = None if tokenizer is None else resolve(tokenizer)
     file = Reader(path, mmap)
     if file.kind not in _KINDS:
         raise ValueError(f"{os.fspath(path)} holds a {file.kind!r}, which needs a newer vsm")
-    loaded = _KINDS[file.kind]._open(file, tokenizer)
+    loaded = stored.open_lazily(_KINDS[file.kind], file, tokenizer)
     if not mmap:
-        loaded._read_all()
+        stored.read_all(loaded)
     return loaded

@@ -1,5 +1,6 @@
 """Names for the types that recur in annotations."""
 
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -14,8 +15,11 @@ Label: TypeAlias = str | int
 Json: TypeAlias = dict[str, Any]
 FilePath: TypeAlias = str | PathLike[str]
 
-# Words as (text, bounds): see vsm._native.intern.
+# A Tokenizer, or any other function from a text to its tokens.
+Splitter: TypeAlias = Callable[[str], Iterable[str]]
+
+# Strings as one array of UTF-8 and the offsets of each string in it. See vsm._native.intern.
 Packed: TypeAlias = tuple[NDArray[np.uint8], Integers]
 
-# A csr_array or csc_array. SciPy's own annotations differ from one release to the next.
+# A csr_array or csc_array. It is not typed, because SciPy's annotations vary between releases.
 Sparse: TypeAlias = Any

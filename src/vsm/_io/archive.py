@@ -21,7 +21,7 @@ import numpy as np
 
 from vsm._base.arrays import ALIGNMENT, aligned_zeros, frozen
 from vsm._base.types import Array, FilePath, Json
-from vsm._runtime import parallel as _parallel
+from vsm._runtime import parallel
 
 FORMAT = "vsm"
 VERSION = 1
@@ -96,7 +96,7 @@ class Writer:
         info.extra = _PADDING_EXTRA.pack(_PADDING_ID, padding) + bytes(padding)
         with self._archive.open(info, "w", force_zip64=True) as member:
             member.write(header)
-            for span in _parallel.spans(len(data), _STEP):
+            for span in parallel.spans(len(data), _STEP):
                 member.write(data[span])
 
     def manifest(self, kind: str, fields: Json) -> None:
@@ -210,7 +210,7 @@ class Reader:
     def _verified(self, name: str) -> Array:
         data, expected = self._members[name]
         checksum = 0
-        for span in _parallel.spans(len(data), _STEP):
+        for span in parallel.spans(len(data), _STEP):
             checksum = zlib.crc32(data[span].data, checksum)
         if checksum != expected:
             raise ValueError(f"the checksum of {name} is wrong, so it was altered")
@@ -223,7 +223,7 @@ def _contents(file: BinaryIO, mapped: bool) -> Array:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     contents = aligned_zeros((size,), np.uint8)
-    for span in _parallel.spans(size, _STEP):
+    for span in parallel.spans(size, _STEP):
         file.readinto(contents[span].data)  # type: ignore[attr-defined]
     return frozen(contents)
 

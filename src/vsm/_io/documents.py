@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.types import FilePath
 from vsm._io import tables as _tables
 from vsm._io import textfiles as _files
-from vsm._runtime.parallel import Workers
-from vsm.text.sources import END
+from vsm._native import scan
+from vsm._runtime import tuning
+from vsm._runtime.context import Context
 
-PART_BYTES = 1 << 27  # the most text for one task of a cluster
+END = bytes([scan.DOCUMENT_END])  # follows each document in a stream of UTF-8
 _SMALL_PART = 1 << 22
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -49,19 +50,19 @@ class Files:
         encoding: str = "utf-8",
         errors: str = "strict",
     ) -> None:
-        self.document = _checks.choice("document", document, ("line", "paragraph", "file"))
+        self.document = checks.choice("document", document, ("line", "paragraph", "file"))
         self._decoder = _files.Decoder(encoding, errors)
         if separator is not None:
-            separator = _checks.instance("separator", separator, str).replace("\\t", "\t")
+            separator = checks.instance("separator", separator, str).replace("\\t", "\t")
             if len(separator) != 1 or separator in '"\r\n ':
                 raise ValueError(f"separator must be one character, such as ';', not {separator!r}")
-        self._dialect = _tables.Dialect(separator, _checks.flag("quoted", quoted))
+        self._dialect = _tables.Dialect(separator, checks.flag("quoted", quoted))
         listed = [column] if isinstance(column, str) or not isinstance(column, Iterable) else column
         columns = [_tables.DEFAULT_COLUMN] if column is None else list(listed)
         if not columns:
             raise ValueError("column is empty; name at least one")
         fields = columns if name_column is None else [*columns, name_column]
-        self._fields = [_checks.instance("a column's name", field, str) for field in fields]
+        self._fields = [checks.instance("a column's name", field, str) for field in fields]
         self.has_names = name_column is not None or document == "file"
         self._all_tables = (column, name_column, self._dialect) != (None, None, _tables.Dialect())
         if self._all_tables and document != "line":
@@ -76,8 +77,8 @@ class Files:
             raise ValueError("the workers of a cluster cannot read standard input; pass files")
         parts: list[Files] = []
         total = sum(map(os.path.getsize, self.paths))
-        n_parts = n_threads * (total // (n_threads * PART_BYTES) + 1)
-        most, room = min(max(total // n_parts + 1, _SMALL_PART), PART_BYTES), -1
+        n_parts = n_threads * (total // (n_threads * tuning.PART_BYTES) + 1)
+        most, room = min(max(total // n_parts + 1, _SMALL_PART), tuning.PART_BYTES), -1
         for path in map(os.path.abspath, self.paths):
             size, spans = os.path.getsize(path), [_files.WHOLE]
             if size > most and self.document == "line" and not self._is_table(path):
@@ -103,18 +104,18 @@ class Files:
         """Whether the scanner can find the documents' ends by itself."""
         return self.document != "paragraph" and not any(map(self._is_table, self.paths))
 
-    def utf8(self, workers: Workers) -> Iterator[bytes]:
+    def utf8(self, context: Context) -> Iterator[bytes]:
         """Yield plain files as UTF-8 with END after each, unless a newline has ended its line."""
-        for path, advance in self._each(workers):
+        for path, advance in self._each(context):
             piece = b""
             for piece in self._decoder.pieces(path, advance, self._span):
                 yield piece
             if self.document == "file" or piece[-1:] not in b"\n":
                 yield END
 
-    def documents(self, workers: Workers) -> Iterator[Document]:
+    def documents(self, context: Context) -> Iterator[Document]:
         """Yield the documents one by one."""
-        for path, advance in self._each(workers):
+        for path, advance in self._each(context):
             lines = self._decoder.lines(path, advance, self._span)
             if self._is_table(path):
                 yield from self._rows(path, lines)
@@ -147,9 +148,9 @@ class Files:
                 raise ValueError(f"{path}, line {number} has no {self._fields[-1]}")
             yield Document("\n".join(filter(None, fields)), path, number, name)
 
-    def _each(self, workers: Workers) -> Iterator[tuple[str, Callable[[int], object]]]:
+    def _each(self, context: Context) -> Iterator[tuple[str, Callable[[int], object]]]:
         size = sum(os.path.getsize(path) for path in self.paths if path != _files.STANDARD_INPUT)
-        with workers.bar("reading", size or None, "B") as advance:
+        with context.bar("reading", size or None, "B") as advance:
             for path in self.paths:
                 yield path, advance
 

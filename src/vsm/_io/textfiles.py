@@ -16,9 +16,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.types import FilePath
-from vsm._runtime import parallel as _parallel
+from vsm._runtime import tuning
 
 STANDARD_INPUT = "-"
 WHOLE = slice(0, None)
@@ -99,8 +99,8 @@ class Decoder:
     """Turns files of one encoding into UTF-8, with plain newlines and no byte-order mark."""
 
     def __init__(self, encoding: str, errors: str = "strict") -> None:
-        self._encoding = _checks.instance("encoding", encoding, str)
-        self._errors = _checks.instance("errors", errors, str)
+        self._encoding = checks.instance("encoding", encoding, str)
+        self._errors = checks.instance("errors", errors, str)
         try:
             b"a".decode(encoding, "ignore")
             codecs.lookup_error(errors)
@@ -133,7 +133,7 @@ class Decoder:
             if span.start:
                 file.seek(span.start)
             while data:
-                data = file.read(min(left, max(_parallel.GRAIN, _HEAD * first)))
+                data = file.read(min(left, max(tuning.GRAIN, _HEAD * first)))
                 left -= len(data)
                 if first:
                     self._check_is_text(data, path)

@@ -1,157 +1,83 @@
-"""The labels of an axis: distinct strings or distinct integers, in order."""
+"""The labels of an axis: distinct strings or distinct integers, in order.
+
+Labels are of one of four kinds, which are also the names that a saved file uses:
+
+- "strings" are stored as packed UTF-8, and become Python objects only when they are read.
+- "integers" are stored as a Python sequence, as are the next two kinds.
+- "positions" are 0, 1, 2 and so on, the default of a Matrix that was given no labels.
+- "none" marks an axis of a plain array. It reads like "positions", but is never aligned by label.
+"""
 
 import difflib
 import numbers
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, TypeGuard, TypeVar, cast, overload
 
 import numpy as np
 
 from vsm._base.arrays import HoldsArrays
-from vsm._base.types import Array, Integers, Label, Packed
-from vsm._native import intern as _intern
+from vsm._base.types import Array, Ids, Integers, Label, Packed
+from vsm._native import intern
+
+_L = TypeVar("_L", bound="Labels")
 
 
 class Labels(HoldsArrays, Sequence[Any]):
-    """A read-only sequence with fast lookup, equal to a list of the same labels.
+    """A read-only sequence with fast lookup. It is equal to a list of the same labels."""
 
-    Strings are held as packed UTF-8, and become Python objects only when they are asked for.
-    """
-
-    _source: range | list[int] | Packed
-    _bare = False  # those of a plain array, which has none of its own
+    _kind: str
+    _source: Any  # packed strings, or a sequence of integers
 
     def __init__(self, labels: Iterable[Label], what: str = "labels") -> None:
-        if isinstance(labels, Labels):
-            self._source = labels._source
-            return
-        if isinstance(labels, range):
-            self._source = labels
+        if isinstance(labels, Labels | range):
+            self._source = labels if isinstance(labels, range) else labels._source
+            self._kind = _kind_of(self._source)
             return
         if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
             raise TypeError(f"{what} must be a list, not {type(labels).__name__}")
-        labels = labels.to_pylist() if hasattr(labels, "to_pylist") else labels  # Arrow
+        labels = labels.to_pylist() if hasattr(labels, "to_pylist") else labels  # an Arrow array
         items: list[Any] = sorted(labels) if isinstance(labels, Set) else list(labels)
-        is_alike = _is_integer if items and _is_integer(items[0]) else _is_string
+        integers = bool(items) and _is_integer(items[0])
         for position, item in enumerate(items):
-            if not is_alike(item):
+            if not (_is_integer(item) if integers else isinstance(item, str)):
                 raise TypeError(
                     f"{what} must be all strings or all integers, "
                     f"but position {position} holds {item!r}"
                 )
-        self._source = list(map(int, items)) if is_alike is _is_integer else _intern.pack(items)
-        self._check_distinct(what)
-
-    @classmethod
-    def _of(cls, source: range | list[int] | Packed) -> "Labels":
-        """Wrap labels that are known to be distinct."""
-        labels = Labels.__new__(Labels)
-        labels._source = source
-        return labels
-
-    @classmethod
-    def _none(cls, size: int) -> "Labels":
-        """Return what stands in for the labels of a plain array's axis."""
-        labels = cls._of(range(size))
-        labels._bare = True
-        return labels
-
-    def _aligns_with(self, other: "Labels") -> bool:
-        """Say whether two axes are matched by label, rather than by position."""
-        if self._bare or other._bare:
-            return False
-        if self._positional and other._positional:
-            return hasattr(self, "counts") and hasattr(other, "counts")  # both are token ids
-        if self._positional or other._positional:  # a slice by position keeps those as its labels
-            return not (self._packed or other._packed) and bool((self._find(other) >= 0).any())
-        return True
-
-    def _check_distinct(self, what: str) -> None:
-        repeats = np.flatnonzero(self._find(self) != np.arange(len(self)))
-        if len(repeats):
-            raise ValueError(f"{what} must be distinct, but {self[repeats[0]]!r} is there twice")
-
-    @property
-    def _positional(self) -> bool:
-        """Whether no labels were given, so that these are mere positions."""
-        return isinstance(self._source, range) and self._source == range(len(self))
-
-    @property
-    def _packed(self) -> Packed | None:
-        return self._source if isinstance(self._source, tuple) else None
-
-    @property
-    def _sizes(self) -> tuple[int, int]:
-        """How many labels there are, and how many bytes spell them."""
-        return len(self), len(self._packed[0]) if self._packed else 0
+        self._source = list(map(int, items)) if integers else intern.pack(items)
+        self._kind = _kind_of(self._source)
+        check_distinct(self, what)
 
     @cached_property
     def _items(self) -> Sequence[Any]:
-        return _intern.unpack(*self._source) if isinstance(self._source, tuple) else self._source
+        return intern.unpack(*self._source) if self._kind == "strings" else self._source
 
     @cached_property
-    def _table(self) -> _intern.WordTable:
-        table = _intern.WordTable(len(self) if self._packed else 0)
-        if self._packed:
-            table.look_up(*self._packed, add=True)
+    def _table(self) -> intern.WordTable:
+        table = intern.WordTable(len(self) if self._kind == "strings" else 0)
+        if self._kind == "strings":
+            table.look_up(*self._source, add=True)
         return table
 
     @cached_property
     def _places(self) -> dict[int, int]:
-        return {label: place for place, label in enumerate(self._items)}
-
-    def _place(self, label: object) -> int:
-        """Return the position of one label, or -1."""
-        if isinstance(label, str):
-            return self._table.find(label)
-        if not isinstance(label, numbers.Integral) or isinstance(label, bool) or self._packed:
-            return -1
-        if isinstance(self._source, range):
-            return self._source.index(int(label)) if int(label) in self._source else -1
-        return self._places.get(int(label), -1)
-
-    def _find(self, other: "Labels") -> Integers:
-        """Return the position here of each of the other labels, or -1."""
-        if other._packed:
-            return self._table.look_up(*other._packed).astype(np.int64)
-        if self._positional and other._positional:
-            places = np.arange(len(other), dtype=np.int64)
-            return np.where(places < len(self), places, -1)
-        return np.fromiter(map(self._place, other), np.int64, len(other))
-
-    def _locate(self, labels: Iterable[Label], what: str) -> Integers:
-        """Return the positions of distinct labels, all of which must be here."""
-        wanted = Labels(labels, what)
-        places = self._find(wanted)
-        if len(places) and places.min() < 0:
-            raise UnknownLabel(wanted[int(places.argmin())], self)
-        return places
+        return {label: place for place, label in enumerate(self._source)}
 
     def _take(self, places: Array) -> "Labels":
-        if self._packed:
-            return Labels._of(_intern.take(*self._packed, places.astype(np.int32)))
-        return Labels._of([self._items[place] for place in places.tolist()])
-
-    def _union(self, other: "Labels") -> "Labels":
-        """Return these labels, and then those of the other that are new."""
-        if self == other:
-            return self
-        if len(self) and len(other) and bool(self._packed) != bool(other._packed):
-            raise ValueError(
-                f"labels such as {self[0]!r} cannot be aligned with labels such as {other[0]!r}"
-            )
-        return Labels([*self, *other._take(np.flatnonzero(self._find(other) < 0))])
+        if self._kind == "strings":
+            text, bounds = self._source
+            return from_packed(intern.take(text, bounds, places.astype(np.int32)))
+        return _wrap([self._source[place] for place in places.tolist()], "integers")
 
     def index(self, label: Label) -> int:  # type: ignore[override]
         """Return the position of a label, or raise a KeyError that suggests close spellings."""
-        place = self._place(label)
-        if place < 0:
+        if (found := place(self, label)) < 0:
             raise UnknownLabel(label, self)
-        return place
+        return found
 
     def __len__(self) -> int:
-        return len(self._source[1]) - 1 if isinstance(self._source, tuple) else len(self._source)
+        return len(self._source[1]) - 1 if self._kind == "strings" else len(self._source)
 
     @overload
     def __getitem__(self, place: int | np.integer[Any]) -> Any: ...
@@ -165,16 +91,16 @@ class Labels(HoldsArrays, Sequence[Any]):
         if not -len(self) <= int(place) < len(self):
             raise IndexError(f"there is no position {place} among {len(self):,} labels")
         place = int(place) % len(self)
-        if self._packed:
-            text, bounds = self._packed
-            return _intern.unpack(text, bounds[place : place + 2])[0]
-        return self._items[place]
+        if self._kind == "strings":
+            text, bounds = self._source
+            return intern.unpack(text, bounds[place : place + 2])[0]
+        return self._source[place]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._items)
 
     def __contains__(self, label: object) -> bool:
-        return self._place(label) >= 0
+        return place(self, label) >= 0
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Labels | list | tuple | range):
@@ -182,18 +108,22 @@ class Labels(HoldsArrays, Sequence[Any]):
         if len(self) != len(other):
             return False
         if isinstance(other, Labels):
-            if self._source is other._source or (self._positional and other._positional):
+            if self._source is other._source or (is_positional(self) and is_positional(other)):
                 return True
-            if self._packed and other._packed:
-                (text, bounds), (other_text, other_bounds) = self._packed, other._packed
-                size = bounds[-1]
-                return np.array_equal(bounds, other_bounds) and np.array_equal(
-                    text[:size], other_text[:size]
-                )
+            if self._kind == other._kind == "strings":
+                (text, bounds), (other_text, other_bounds) = self._source, other._source
+                same_text = np.array_equal(text[: bounds[-1]], other_text[: bounds[-1]])
+                return same_text and np.array_equal(bounds, other_bounds)
         return list(self) == list(other)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_table"}
+        caches = "_items", "_table", "_places"
+        return {name: value for name, value in vars(self).items() if name not in caches}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of the first release have a flag `_bare` in place of `_kind`.
+        derived = "none" if state.pop("_bare", False) else _kind_of(state["_source"])
+        super().__setstate__({"_kind": derived, **state})
 
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self[:8]))
@@ -202,7 +132,11 @@ class Labels(HoldsArrays, Sequence[Any]):
 
 
 class UnknownLabel(KeyError):
-    """A KeyError that suggests close spellings. Those take a while, so only if it is read."""
+    """A KeyError that suggests close spellings.
+
+    Finding them is slow, so it is put off until the message is read. Code that catches the error
+    and goes on does not pay for it.
+    """
 
     def __init__(self, label: object, labels: Labels) -> None:
         self._label, self._labels = label, labels
@@ -212,7 +146,7 @@ class UnknownLabel(KeyError):
         """The message."""
         label, labels = self._label, self._labels
         message = f"unknown label {label!r}"
-        if isinstance(label, str) and labels._packed:
+        if isinstance(label, str) and packed(labels):
             close = difflib.get_close_matches(label[:100].lower(), labels._items, cutoff=0.7)
             if close:
                 message += f"; did you mean {' or '.join(map(repr, close))}?"
@@ -230,21 +164,131 @@ class UnknownLabel(KeyError):
         return KeyError, self.args
 
 
+def _is_integer(label: object) -> TypeGuard[int]:
+    return isinstance(label, numbers.Integral) and not isinstance(label, bool)
+
+
+def _kind_of(source: Packed | Sequence[int]) -> str:
+    if isinstance(source, tuple):
+        return "strings"
+    return "positions" if source == range(len(source)) else "integers"
+
+
+def _wrap(source: Packed | Sequence[int], kind: str) -> Labels:
+    labels = Labels.__new__(Labels)
+    labels._source, labels._kind = source, kind
+    return labels
+
+
+def from_packed(words: Packed) -> Labels:
+    """Return labels for packed strings that are known to be distinct."""
+    return _wrap(words, "strings")
+
+
+def unlabelled(size: int) -> Labels:
+    """Return the labels for an axis of a plain array."""
+    return _wrap(range(size), "none")
+
+
 def labels_for(labels: Iterable[Label] | None, size: int, what: str, of: str) -> Labels:
-    """Return the labels of an axis of this size; by default, its positions."""
+    """Check a user's labels for an axis of this size. The default is its positions."""
     if labels is None:
         return Labels(range(size))
     if isinstance(labels, Set):
-        raise TypeError(f"{what} must have an order, which a set has not; pass a list")
-    result = labels if isinstance(labels, Labels) and not labels._bare else Labels(labels, what)
+        raise TypeError(f"{what} must have an order, and a set has none; pass a list")
+    result = (
+        labels if isinstance(labels, Labels) and kind(labels) != "none" else Labels(labels, what)
+    )
     if len(result) != size:
         raise ValueError(f"{what} has {len(result):,} labels for {size:,} {of}")
     return result
 
 
-def _is_integer(label: object) -> bool:
-    return isinstance(label, numbers.Integral) and not isinstance(label, bool)
+def check_distinct(labels: Labels, what: str) -> None:
+    """Refuse labels of which one is repeated."""
+    repeats = np.flatnonzero(find(labels, labels) != np.arange(len(labels)))
+    if len(repeats):
+        raise ValueError(f"{what} must be distinct, but {labels[repeats[0]]!r} is there twice")
 
 
-def _is_string(label: object) -> bool:
-    return isinstance(label, str)
+def kind(labels: Labels) -> str:
+    """Return "strings", "integers", "positions" or "none"."""
+    return labels._kind
+
+
+def is_positional(labels: Labels) -> bool:
+    """Say whether the axis was given no labels, so that these are only its positions."""
+    return labels._kind in ("positions", "none")
+
+
+def packed(labels: Labels) -> Packed | None:
+    """Return the labels as packed strings, or None if they are integers."""
+    return labels._source if labels._kind == "strings" else None
+
+
+def sizes(labels: Labels) -> tuple[int, int]:
+    """Return the number of labels and the bytes of their text, as `costs` takes them."""
+    return len(labels), len(labels._source[0]) if labels._kind == "strings" else 0
+
+
+def place(labels: Labels, label: object) -> int:
+    """Return the position of one label, or -1."""
+    if isinstance(label, str):
+        return labels._table.find(label)
+    if labels._kind == "strings" or not _is_integer(label):
+        return -1
+    if labels._kind == "integers":
+        return labels._places.get(int(label), -1)
+    return int(label) if 0 <= int(label) < len(labels) else -1
+
+
+def look_up(labels: Labels, words: Packed) -> Ids:
+    """Return the position among the labels of each packed string, or -1."""
+    return labels._table.look_up(*words)
+
+
+def find(labels: Labels, wanted: Labels) -> Integers:
+    """Return the position among the labels of each wanted label, or -1."""
+    if wanted._kind == "strings":
+        return look_up(labels, wanted._source).astype(np.int64)
+    if is_positional(labels) and is_positional(wanted):
+        places = np.arange(len(wanted), dtype=np.int64)
+        return np.where(places < len(labels), places, -1)
+    return np.fromiter((place(labels, label) for label in wanted), np.int64, len(wanted))
+
+
+def locate(labels: Labels, wanted: Iterable[Label], what: str) -> Integers:
+    """Return the positions of a user's labels, which must be distinct and all be present."""
+    wanted = Labels(wanted, what)
+    places = find(labels, wanted)
+    if len(places) and places.min() < 0:
+        raise UnknownLabel(wanted[int(places.argmin())], labels)
+    return places
+
+
+def take(labels: _L, places: Array) -> _L:
+    """Return the labels at these positions. A Vocabulary keeps their counts."""
+    return cast(_L, labels._take(places))
+
+
+def union(first: Labels, second: Labels) -> Labels:
+    """Return the first labels, followed by those of the second that are new."""
+    if first == second:
+        return first
+    if len(first) and len(second) and bool(packed(first)) != bool(packed(second)):
+        raise ValueError(
+            f"labels such as {first[0]!r} cannot be aligned with labels such as {second[0]!r}"
+        )
+    return Labels([*first, *second._take(np.flatnonzero(find(first, second) < 0))])
+
+
+def align_by_label(first: Labels, second: Labels) -> bool:
+    """Say whether two axes are matched by label. If not, they are matched by position."""
+    kinds = {first._kind, second._kind}
+    if kinds == {"positions"}:
+        # Two vocabularies of token ids may differ in length, and the ids are their labels.
+        return hasattr(first, "counts") and hasattr(second, "counts")
+    if kinds == {"positions", "integers"}:
+        # A selection from an axis without labels is labelled with the positions that it kept.
+        return bool((find(first, second) >= 0).any())
+    return kinds <= {"strings", "integers"}

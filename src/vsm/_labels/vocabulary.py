@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.arrays import frozen
 from vsm._base.types import Array, Floats, Ids, Integers, Label, Packed
 from vsm._labels.labels import Labels
-from vsm._native import intern as _intern
+from vsm._native import intern
 
 __all__ = ["Vocabulary"]
 
@@ -47,10 +47,6 @@ class Vocabulary(Labels):
         """How often each word occurs, or None if that was not given."""
         return self._counts
 
-    @property
-    def _total(self) -> int:
-        return 0 if self._counts is None else int(self._counts.sum())
-
     def one_hot(self, word: Label) -> Floats:
         """Return the vector that is 1 at the word's id and 0 elsewhere.
 
@@ -64,24 +60,29 @@ class Vocabulary(Labels):
         return vector
 
     def prune(self, min_count: int = 1, *, max_words: int | None = None) -> "Vocabulary":
-        """Return the words seen at least `min_count` times, at most the `max_words` commonest.
+        """Keep the words seen at least `min_count` times, and of those the `max_words` commonest.
 
-        They keep their order. Of words with equal counts, the earlier one stays.
+        The words keep their order. When counts are tied at the cut-off, the earlier word is kept.
 
         Examples
         --------
         >>> Vocabulary(["the", "cat", "sat"], [5, 2, 1]).prune(2)
         Vocabulary(['the', 'cat'])
         """
-        min_count, max_words = _checked_limits(min_count, max_words)
+        min_count, max_words = checked_limits(min_count, max_words)
         if self._counts is None:
             raise ValueError("this Vocabulary has no counts to prune by")
-        kept = _frequent(self._counts, min_count)
+        kept = frequent(self._counts, min_count)
         return self._take(np.sort(kept[np.argsort(-self._counts[kept], kind="stable")[:max_words]]))
 
     def _take(self, places: Array) -> "Vocabulary":
         counts = None if self._counts is None else self._counts[places]
         return Vocabulary(super()._take(places), counts)
+
+
+def counts_of(labels: Labels) -> Integers | None:
+    """Return the counts of a Vocabulary, or None for labels that have no counts."""
+    return labels.counts if isinstance(labels, Vocabulary) else None
 
 
 def _checked_counts(counts: ArrayLike, n_words: int) -> Integers:
@@ -96,13 +97,14 @@ def _checked_counts(counts: ArrayLike, n_words: int) -> Integers:
     return frozen(array)
 
 
-def _checked_limits(min_count: int, max_words: int | None) -> tuple[int, int | None]:
-    most = None if max_words is None else _checks.integer("max_words", max_words, 1)
-    return _checks.integer("min_count", min_count, 0), most
+def checked_limits(min_count: int, max_words: int | None) -> tuple[int, int | None]:
+    """Check the two arguments that limit a vocabulary."""
+    most = None if max_words is None else checks.integer("max_words", max_words, 1)
+    return checks.integer("min_count", min_count, 0), most
 
 
-def _frequent(counts: Integers, min_count: int) -> Ids:
-    """Return the ids of the words that reach `min_count`, of which there must be one."""
+def frequent(counts: Integers, min_count: int) -> Ids:
+    """Return the ids of the words that reach `min_count`. Raise an error if there are none."""
     kept = np.flatnonzero(counts >= min_count).astype(np.int32)
     if not len(kept):
         raise ValueError(
@@ -112,8 +114,8 @@ def _frequent(counts: Integers, min_count: int) -> Ids:
     return kept
 
 
-def _ranked(words: Packed, counts: Integers, min_count: int) -> Ids:
+def ranked(words: Packed, counts: Integers, min_count: int) -> Ids:
     """Return the ids of the words that reach `min_count`: by falling count, ties by code point."""
-    kept = _frequent(counts, min_count)
-    _intern.sort(*words, kept)
+    kept = frequent(counts, min_count)
+    intern.sort(*words, kept)
     return kept[np.argsort(-counts[kept], kind="stable")]

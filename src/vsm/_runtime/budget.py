@@ -1,7 +1,7 @@
-"""A limit on memory: what may be held, and the scratch files that take the rest.
+"""A limit on memory, and the scratch files that hold the arrays which would exceed it.
 
-A scratch file has no name from the start, so the system frees it however the process ends. Once
-written it is mapped. Its pages are then the file's, and are given up whenever memory is wanted.
+A scratch file is unlinked as soon as it is created, so the system frees it however the process
+ends. When it is complete it is memory-mapped, and the system can then drop its pages at any time.
 """
 
 import math
@@ -12,52 +12,67 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.arrays import Growing
 from vsm._base.types import Array, FilePath
 
 Size: TypeAlias = str | int | None
 
-_USABLE = 0.85  # the rest is left for what the allocator holds on to
-_STEP = 1 << 20  # entries
+_USABLE = 0.85  # the allocator keeps some freed memory, so the rest of a budget is a margin
+_STEP = 1 << 20  # entries that are written or converted at a time
 _SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def parse(memory: str | int) -> int:
     """Return the bytes in a size such as "500MB" or "1.5 GiB"."""
     if not isinstance(memory, str):
-        return _checks.integer("memory", memory, 1)
+        return checks.integer("memory", memory, 1)
     if not (match := _SIZE.fullmatch(memory)):
         raise ValueError(f"memory must be a size such as '500MB' or '2GB', not {memory!r}")
     power = " kmgt".index((match[2] or " ").lower())
     return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
+@dataclass(frozen=True)
 class Budget:
-    """The `memory` and `scratch` of one call. With no `memory`, all stays in RAM."""
+    """The `memory` and `scratch` arguments of one call. Without `memory`, everything is in RAM."""
 
-    def __init__(self, memory: Size = None, scratch: FilePath | None = None, held: int = 0) -> None:
-        """`held` is the part of `memory` that is taken already."""
-        self.limited = memory is not None
-        self._size, self._held = math.inf if memory is None else parse(memory), held
-        self.usable = _USABLE * (self._size - held)
+    size: float = math.inf
+    folder: FilePath | None = None
+    held: int = 0  # the bytes of `size` that the process has taken before the call
+    # Called with the size of the vocabulary as soon as that is known. It refuses a budget that is
+    # too small for a later stage, so that the first error names a budget for the whole job.
+    check_later_stages: Callable[[int], None] | None = None
+
+    @classmethod
+    def of(cls, memory: Size, scratch: FilePath | None = None, held: int = 0) -> "Budget":
+        """Check the arguments of a public call."""
         if scratch is not None and not os.path.isdir(scratch):
             raise ValueError(f"scratch must be a folder that exists, not {os.fspath(scratch)!r}")
-        self._folder = scratch
-        # Given the number of words, this refuses a later stage, so that one refusal covers all.
-        self.foresee: Callable[[int], None] = lambda n_words: None
+        return cls(math.inf if memory is None else parse(memory), scratch, held)
+
+    @property
+    def limited(self) -> bool:
+        """Whether there is a limit."""
+        return self.size < math.inf
+
+    @property
+    def usable(self) -> float:
+        """The bytes that the call may hold at once."""
+        return _USABLE * (self.size - self.held)
 
     def require(self, size: float, what: str, advice: str = "") -> None:
-        """Refuse a job that must hold `size` bytes at once, and say which budget would do."""
+        """Refuse a job that must hold `size` bytes at once, and name a budget that is enough."""
         if size > self.usable:
-            enough = math.ceil((size / _USABLE + self._held + 1) / 1e6)
+            enough = math.ceil((size / _USABLE + self.held + 1) / 1e6)
             raise ValueError(
-                f"memory={self._size / 1e6:g}MB is too small for {what}; "
+                f"memory={self.size / 1e6:g}MB is too small for {what}; "
                 f"{enough}MB would do{advice and f', or {advice}'}"
             )
 
@@ -67,20 +82,21 @@ class Budget:
 
     def spill(self, dtype: DTypeLike) -> "Spill":
         """Return an empty scratch file."""
-        return Spill(dtype, self._folder)
+        return Spill(dtype, self.folder)
 
     def empty(self, size: int, dtype: DTypeLike) -> Array:
         """Return an array to be written in any order."""
         if not self.limited:
             return np.empty(size, dtype)
-        # The disk is claimed now. A full one would kill the process at a write to the map.
+        # Writing zeros claims the disk space now. If the disk filled up later, a write to the
+        # mapped file would kill the process instead of raising an error.
         spill, zeros = self.spill(dtype), np.zeros(min(size, _STEP), dtype)
         for start in range(0, size, _STEP):
             spill.append(zeros[: size - start])
         return spill.finish()
 
     def converted(self, array: Array, dtype: DTypeLike, factor: float = 1) -> Array:
-        """Return a flat array times a factor, in a type: itself, if neither changes it."""
+        """Return a flat array multiplied by `factor`, as `dtype`. Copy it only if it changes."""
         if array.dtype == dtype and factor == 1:
             return array
         if not self.limited and factor == 1:
@@ -96,7 +112,7 @@ UNLIMITED = Budget()
 
 
 class Spill:
-    """Like `Growing`, but in a scratch file."""
+    """An array in a scratch file, written from front to back like `Growing`."""
 
     def __init__(self, dtype: DTypeLike, folder: FilePath | None) -> None:
         self._dtype, self._folder = np.dtype(dtype), folder or tempfile.gettempdir()
@@ -130,7 +146,7 @@ class Spill:
         return np.fromfile(self._file, self._dtype, span.stop - span.start)
 
     def finish(self) -> Array:
-        """Return the array, mapped. The file lives as long as it does."""
+        """Return the contents as a memory-mapped array, which keeps the file alive."""
         contents = mmap.mmap(self._file.fileno(), 0) if self.size else bytearray()
         self._close()
         return np.frombuffer(contents, self._dtype)

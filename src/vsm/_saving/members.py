@@ -9,27 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.types import Array, Json, Packed, Sparse
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels
-from vsm._labels.vocabulary import Vocabulary
-from vsm._native import intern as _intern
-from vsm._runtime import parallel as _parallel
+from vsm._labels import Labels, Vocabulary
+from vsm._native import intern
+from vsm._runtime import parallel
 from vsm._saving.stored import Parts
 from vsm._sparse import arrays as _sparse
 
 _LABEL_TYPES = ("strings", "integers", "positions", "none")
-
-
-def read_settings(fields: Json) -> Callable[[], Json]:
-    """Read how an object was made, and check the entries that are acted on."""
-    settings = dict(fields["settings"])
-    _checks.choice("words", settings.get("words", "rows"), ("rows", "columns"))
-    _checks.choice("direction", settings.get("direction", "both"), ("both", "left", "right"))
-    _checks.instance("scheme", settings.get("weighting", {"scheme": ""})["scheme"], str)
-    _checks.instance("tokenizer", settings.get("tokenizer") or {}, dict)
-    return lambda: settings
 
 
 def read_floats(file: Reader, name: str, shape: Sequence[int | None]) -> Callable[[], Array]:
@@ -53,8 +43,8 @@ def write_sparse(file: Writer, name: str, array: Sparse) -> Json:
 
 def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Callable[[], Sparse]:
     """Read a canonical array in one of these layouts."""
-    layout = _checks.choice(f"the layout of {name}", record["layout"], layouts)
-    n_rows, n_columns = (_checks.integer("a size", n, 0, 2**62) for n in record["shape"])
+    layout = checks.choice(f"the layout of {name}", record["layout"], layouts)
+    n_rows, n_columns = (checks.integer("a size", n, 0, 2**62) for n in record["shape"])
     n_lines, n_indices = (n_rows, n_columns) if layout == "csr" else (n_columns, n_rows)
     (size,), index_types = file.shape(f"{name}.data"), ["int32", "int64"]
     parts = (
@@ -82,18 +72,15 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     """Write labels, and return their entry in the manifest."""
     if labels is None:
         return None
-    if labels._positional:
-        kind = "none" if labels._bare else "positions"
-    elif labels._packed:
-        kind = "strings"
-        write_strings(file, name, labels._packed)
-    else:
-        kind = "integers"
+    kind = _labels.kind(labels)
+    if strings := _labels.packed(labels):
+        write_strings(file, name, strings)
+    elif kind == "integers":
         try:
             file.array(f"{name}.integers", np.array(list(labels), np.int64))
         except OverflowError:
             raise ValueError(f"the {name} do not fit in 64 bits; make them strings") from None
-    counts = labels.counts if isinstance(labels, Vocabulary) else None
+    counts = _labels.counts_of(labels)
     if counts is not None:
         file.array(f"{name}.counts", counts)
     return {"type": kind, "size": len(labels), "counts": counts is not None}
@@ -101,9 +88,9 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
 
 def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[], Labels]:
     """Read labels, of which there must be `size`."""
-    if _checks.integer(f"the number of {name}", record["size"], 0, 2**62) != size:
+    if checks.integer(f"the number of {name}", record["size"], 0, 2**62) != size:
         raise ValueError(f"the number of {name} is wrong")
-    kind = _checks.choice(f"the type of {name}", record["type"], _LABEL_TYPES)
+    kind = checks.choice(f"the type of {name}", record["type"], _LABEL_TYPES)
     strings = read_strings(file, name, size) if kind == "strings" else None
     integers = file.array(f"{name}.integers", ["int64"], [size]) if kind == "integers" else None
     counts = file.array(f"{name}.counts", ["int64"], [size]) if record["counts"] else None
@@ -111,12 +98,12 @@ def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[]
     def take() -> Labels:
         if strings:
             text, bounds = strings()
-            labels = Labels._of((np.pad(text, (0, _intern.SLACK)), bounds))
-            labels._check_distinct(name)
+            labels = _labels.from_packed((np.pad(text, (0, intern.SLACK)), bounds))
+            _labels.check_distinct(labels, name)
         elif integers:
             labels = Labels(integers().tolist(), name)
         else:
-            labels = Labels._none(size) if kind == "none" else Labels(range(size))
+            labels = _labels.unlabelled(size) if kind == "none" else Labels(range(size))
         return Vocabulary(labels, counts()) if counts else labels
 
     return take
@@ -135,7 +122,7 @@ def read_axes(file: Reader, fields: Json, shape: Sequence[int], owner: Any) -> P
     n_rows, n_columns = shape
     rows = read_labels(file, "rows", fields["rows"], n_rows)
     if fields["columns"] == "rows" and n_rows == n_columns:
-        return {"_rows": rows, "_columns": lambda: owner._rows}
+        return {"_rows": rows, "_columns": lambda: owner.rows}
     return {"_rows": rows, "_columns": read_labels(file, "columns", fields["columns"], n_columns)}
 
 
@@ -157,7 +144,7 @@ def _checked_strings(text: Array, bounds: Array, name: str) -> Packed:
     if bounds[0] != 0 or bounds[-1] != len(text) or (bounds[1:] < bounds[:-1]).any():
         raise ValueError(f"the bounds of the {name} are out of order")
     decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
-    for span in _parallel.spans(len(text)):
+    for span in parallel.spans(len(text)):
         decoder.decode(text[span].tobytes(), final=span.stop == len(text))
     if (text[bounds[bounds < len(text)]] & 0xC0 == 0x80).any():
         raise ValueError(f"a bound of the {name} lies inside a character")

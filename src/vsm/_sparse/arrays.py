@@ -15,12 +15,11 @@ from numpy.typing import DTypeLike
 from vsm import _core
 from vsm._base.arrays import Growing, frozen, offsets_of
 from vsm._base.types import Array, Floats, Integers, Sparse
-from vsm._native import products as _products
-from vsm._runtime import parallel as _parallel
+from vsm._native import products
+from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import UNLIMITED, Budget, Spill
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import SERIAL, Context
 
-MAX_INT32 = 2**31 - 1
 VALUE_TYPES = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 VALUE_TYPES += ["float32", "float64"]
 
@@ -64,7 +63,9 @@ def narrowed(
     values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:
     """Give indices and indptr one type, int32 if all fits, because SciPy would copy them."""
-    index_type = np.int32 if max(side, len(indptr) - 1, len(values)) <= MAX_INT32 else np.int64
+    index_type = (
+        np.int32 if max(side, len(indptr) - 1, len(values)) <= tuning.MAX_INT32 else np.int64
+    )
     return values, budget.converted(indices, index_type), budget.converted(indptr, index_type)
 
 
@@ -86,26 +87,26 @@ def adopt(array: Sparse) -> Sparse:
     return assemble(array.data, array.indices, array.indptr, array.shape, array.format)
 
 
-def in_layout(array: Sparse, layout: str, workers: Workers | None = None) -> Sparse:
+def in_layout(array: Sparse, layout: str, context: Context | None = None) -> Sparse:
     """Return a canonical array as CSR or CSC."""
     if array.format == layout:
         return array
     if array.dtype.itemsize < 4:
         return adopt(array.asformat(layout))
-    workers, n_indices = workers or Workers(1), oriented(array, *array.shape)[1]
-    parts = _parallel.ranges(array.indptr, max(4 * _parallel.GRAIN, 8 * n_indices))
-    bounds = [array.indptr[_parallel.with_end(part)] for part in parts]
+    context, n_indices = context or SERIAL, oriented(array, *array.shape)[1]
+    parts = parallel.ranges(array.indptr, max(4 * tuning.GRAIN, 8 * n_indices))
+    bounds = [array.indptr[parallel.with_end(part)] for part in parts]
     counts = np.zeros((len(parts), n_indices), np.int64)
-    workers.run(
+    context.run(
         lambda i: _core.count_ids(array.indices[bounds[i][0] : bounds[i][-1]], counts[i], 0),
         range(len(parts)),
     )
     indptr = offsets_of(counts.sum(axis=0))
     cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
-    lines, values = (workers.budget.empty(array.nnz, a.dtype) for a in (array.indices, array.data))
+    lines, values = (context.budget.empty(array.nnz, a.dtype) for a in (array.indices, array.data))
     old, new = (part.view(f"u{part.itemsize}") for part in (array.data, values))
-    workers.run(
-        lambda i: _products.transpose(
+    context.run(
+        lambda i: products.transpose(
             bounds[i], array.indices, old, parts[i].start, cursors[i], lines, new
         ),
         range(len(parts)),
@@ -124,16 +125,16 @@ def with_values(array: Sparse, values: Array) -> Sparse:
     return assemble(values, array.indices, array.indptr, array.shape, array.format)
 
 
-def without_zeros(array: Sparse, workers: Workers) -> Sparse:
+def without_zeros(array: Sparse, context: Context) -> Sparse:
     """Return an array that stores no zeros."""
 
     def drop(lines: slice) -> Block:
-        bounds = array.indptr[_parallel.with_end(lines)]
+        bounds = array.indptr[parallel.with_end(lines)]
         kept = bounds[0] + np.flatnonzero(array.data[bounds[0] : bounds[-1]])
         return Block(array.indices[kept], array.data[kept], np.searchsorted(kept, bounds[1:]))
 
-    blocks = workers.map(drop, _parallel.ranges(array.indptr))
-    return join(blocks, array.shape, array.format, array.dtype, array.nnz, workers.budget)
+    blocks = context.map(drop, parallel.ranges(array.indptr))
+    return join(blocks, array.shape, array.format, array.dtype, array.nnz, context.budget)
 
 
 def lent(array: Sparse) -> Sparse:
@@ -162,7 +163,7 @@ def concatenate(
     blocks: Iterable[Block], side: int, dtype: DTypeLike, most: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:
     """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
-    indices = budget.growing(np.int32 if side <= MAX_INT32 else np.int64, most)
+    indices = budget.growing(np.int32 if side <= tuning.MAX_INT32 else np.int64, most)
     values, indptr = budget.growing(dtype, most), budget.growing(np.int64, side + 1)
     indptr.append(np.zeros(1))
     append(blocks, values, indices, indptr)
@@ -193,20 +194,20 @@ def kernel_values(array: Sparse, budget: Budget = UNLIMITED) -> Array:
     return values if is_taken else budget.converted(values, np.float64)
 
 
-def sums(array: Sparse, workers: Workers, symmetric: bool = False) -> tuple[Floats, Floats]:
+def sums(array: Sparse, context: Context, symmetric: bool = False) -> tuple[Floats, Floats]:
     """Return the sums of the rows and of the columns, in float64."""
     n_lines, n_indices = oriented(array, *array.shape)
     along, across = np.zeros(n_lines), np.zeros(n_indices)
-    values = kernel_values(array, workers.budget)
+    values = kernel_values(array, context.budget)
 
     def sum_range(lines: slice) -> Floats | None:
-        indptr = array.indptr[_parallel.with_end(lines)]
+        indptr = array.indptr[parallel.with_end(lines)]
         part = None if symmetric else np.zeros(n_indices)
         _core.sum_lines(indptr, array.indices, values, along[lines], part)
         return part
 
-    grain = max(4 * _parallel.GRAIN, 16 * n_indices)
-    for part in workers.map(sum_range, _parallel.ranges(array.indptr, grain)):
+    grain = max(4 * tuning.GRAIN, 16 * n_indices)
+    for part in context.map(sum_range, parallel.ranges(array.indptr, grain)):
         if part is not None:
             across += part
     return oriented(array, along, along if symmetric else across)
@@ -225,13 +226,13 @@ def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -
     indptr = lines.indptr[np.concatenate([[0], np.cumsum(sources >= 0)])]
     if np.array_equal(index_places, np.arange(len(index_places))):
         return assemble(values, indices, indptr, shape, array.format)
-    indices = index_places.astype(np.int32 if n_indices <= MAX_INT32 else np.int64)[indices]
+    indices = index_places.astype(np.int32 if n_indices <= tuning.MAX_INT32 else np.int64)[indices]
     kept = np.flatnonzero(indices >= 0)
     parts = values[kept], indices[kept], np.searchsorted(kept, indptr)
     return adopt(CLASSES[array.format](parts, shape=shape))
 
 
-def taken(array: Sparse, rows: Array | None, columns: Array | None, workers: Workers) -> Sparse:
+def taken(array: Sparse, rows: Array | None, columns: Array | None, context: Context) -> Sparse:
     """Return the rows and the columns at these places; for None, all."""
     lines, indices = oriented(array, rows, columns)
     by_row = array if array.format == "csr" else transposed(array)
@@ -242,18 +243,18 @@ def taken(array: Sparse, rows: Array | None, columns: Array | None, workers: Wor
         return Block.of(adopt(part if indices is None else part[:, indices]))
 
     cells = offsets_of(by_row.indptr[lines + 1] - by_row.indptr[lines])
-    blocks = workers.map(take, _parallel.ranges(cells, max(_parallel.GRAIN, by_row.shape[1])))
+    blocks = context.map(take, parallel.ranges(cells, max(tuning.GRAIN, by_row.shape[1])))
     shape = oriented(array, len(lines), by_row.shape[1] if indices is None else len(indices))
-    return join(blocks, shape, array.format, array.dtype, cells[-1], workers.budget)
+    return join(blocks, shape, array.format, array.dtype, cells[-1], context.budget)
 
 
-def added(a: Sparse, b: Sparse, workers: Workers) -> Sparse:
+def added(a: Sparse, b: Sparse, context: Context) -> Sparse:
     """Return the sum of two canonical arrays of one shape, in the layout of the first."""
-    b = in_layout(b, a.format, workers)
+    b = in_layout(b, a.format, context)
     first, second = (part if part.format == "csr" else transposed(part) for part in (a, b))
     cells = np.add(a.indptr, b.indptr, dtype=np.int64)
-    blocks = workers.map(
-        lambda lines: Block.of(first[lines] + second[lines]), _parallel.ranges(cells)
+    blocks = context.map(
+        lambda lines: Block.of(first[lines] + second[lines]), parallel.ranges(cells)
     )
     return join(blocks, a.shape, a.format, np.result_type(a.dtype, b.dtype), cells[-1])
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import vsm
 from vsm._base.display import printable
-from vsm._runtime import cpu as _cpu
+from vsm._runtime import cpu, tuning
 from vsm.cli import _assess, _build, _demo, _info, _query, _search
 
 __all__ = ["main"]
@@ -25,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="vsm", description="Text to vectors by counting.", allow_abbrev=False)
-    version = f"vsm {vsm.__version__} ({_cpu.LEVELS[_cpu.level]})"
+    version = f"vsm {vsm.__version__} ({cpu.LEVELS[tuning.VECTOR_LEVEL]})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (_demo, _build, _query, _search, _assess, _info):

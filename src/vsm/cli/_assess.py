@@ -7,12 +7,13 @@ from typing import Any
 import vsm
 from vsm import evaluation, plotting
 from vsm._base.types import Json
-from vsm._io import archive as _archive
+from vsm._io import archive
 from vsm._io import textfiles as _files
+from vsm._saving.stored import settings_of
 from vsm.cli import _options, _output, _query
 from vsm.cli._options import Arguments, Commands, given, refuse, spelled
-from vsm.evaluation import judgements as _judgements
-from vsm.vectors import formats as _formats
+from vsm.evaluation import judgements
+from vsm.vectors import formats
 
 _DEFAULT_SIDE = 12
 
@@ -46,7 +47,7 @@ def register(commands: Commands) -> None:
     parser = _options.command(commands, "export", export)
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file of dense vectors")
-    add("--format", choices=_formats.WRITABLE, default="word2vec", help="default: %(default)s")
+    add("--format", choices=formats.WRITABLE, default="word2vec", help="default: %(default)s")
     add("-o", "--output", required=True, metavar="OUT", help="a file; for projector, a folder")
 
 
@@ -64,7 +65,7 @@ def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
     refuse(arguments, ("max_words", "method", "column"), "to an index")
     options, cuts = given(arguments, "k", "depth", "split"), {"ndcg": arguments.k}
     return [
-        _record(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
+        record_of(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
         for folder in arguments.tests
         for measure, score in evaluation.retrieval(index, folder, **options).items()
     ]
@@ -74,16 +75,16 @@ def _words(vectors: vsm.Vectors, arguments: Arguments) -> list[Json]:
     records = []
     for path in _files.expand(arguments.tests):
         options = given(arguments, "max_words", "encoding")
-        if _judgements.is_analogies(path, arguments.encoding):
+        if judgements.is_analogies(path, arguments.encoding):
             score = evaluation.analogies(vectors, path, **options, **given(arguments, "method"))
-            records.append(_record(path, "accuracy", score))
+            records.append(record_of(path, "accuracy", score))
         else:
             score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "column"))
-            records.append(_record(path, "spearman", score))
+            records.append(record_of(path, "spearman", score))
     return records
 
 
-def _record(path: str, measure: str, score: evaluation.Score) -> Json:
+def record_of(path: str, measure: str, score: evaluation.Score) -> Json:
     value = None if math.isnan(score.value) else score.value
     sizes = {"covered": score.covered, "total": score.total, "coverage": score.coverage}
     return {"test": path, "measure": measure, "value": value, **sizes}
@@ -105,11 +106,11 @@ def plot(arguments: Arguments) -> None:
         source = _options.load(arguments.file, vsm.Vectors, vsm.SVD, vsm.Matrix)
         source = vsm.Vectors(source) if isinstance(source, vsm.Matrix) else source
         labels = source.rows if isinstance(source, vsm.SVD) else source.labels
-        words = [spelled(word, labels, source._settings) for word in arguments.words]
+        words = [spelled(word, labels, settings_of(source)) for word in arguments.words]
         ax = plotting.words(source, list(dict.fromkeys(words)) or None)
     else:
         ax = plotting.heatmap(_slice(_options.load(arguments.file, vsm.Matrix), arguments))
-    with _archive.replacing(arguments.output) as file:
+    with archive.replacing(arguments.output) as file:
         figure: Any = ax.figure
         figure.savefig(file, format=Path(arguments.output).suffix[1:] or "png", dpi=150)
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import vsm
 from vsm._base.types import Json
-from vsm._io import archive as _archive
+from vsm._io import archive
 from vsm._io import documents as _readers
 from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
 from vsm.embedding.recipe import Recipe
 from vsm.matrix import sums as _sums
+from vsm.matrix.labelled import provenance_of
 
 _WINDOW = ("window", "decay", "direction", "close_gaps", "subsample", "seed")
 _SCHEME_OPTIONS = {
@@ -108,13 +109,14 @@ def count(arguments: Arguments) -> None:
 
 def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
     from vsm import distributed
+    from vsm.distributed.counts import connect
 
-    if any(map(_archive.is_archive, arguments.files)):
+    if any(map(archive.is_archive, arguments.files)):
         raise ValueError("--scheduler takes text files, not saved ones")
     files = _readers.Files(arguments.files, **_options.files(arguments))
     options |= given(arguments, "min_count", "max_words")
     options["tokenizer"] = _options.tokenizer(arguments)
-    with distributed._connect(arguments.scheduler) as client:
+    with connect(arguments.scheduler) as client:
         return getattr(distributed, function)(files, client=client, **options)
 
 
@@ -124,7 +126,7 @@ def merge(arguments: Arguments) -> None:
     parts = [_options.load(path, vsm.Matrix) for path in arguments.counts]
     for path, part in zip(arguments.counts, parts, strict=True):
         try:
-            _sums.check_settings(parts[0].settings, part.settings)
+            _sums.check_addable(provenance_of(parts[0]), provenance_of(part))
         except ValueError as error:
             raise ValueError(f"cannot merge {path} with {arguments.counts[0]}: {error}") from None
     while len(parts) > 1:  # in pairs, so that no cell is added more than log n times
@@ -157,7 +159,7 @@ def embed(arguments: Arguments) -> None:
         save(_on_cluster("embed", arguments, options), arguments)
         return
     defaults = {name: option.default for name, option in signature(vsm.embed).parameters.items()}
-    Recipe.of(defaults | options).announce(run["memory"])
+    run["memory"] = Recipe.of(defaults | options).planned(run["memory"])
     source = _options.source(arguments, run, vsm.Matrix)
     if isinstance(source, vsm.Matrix):
         counting = "window", "subsample", "narrow_window", "narrow_weight"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import vsm
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import Context
 from vsm.cli import _docstrings, _options
 from vsm.cli._options import Arguments, Commands
 
@@ -46,8 +46,8 @@ def demo(arguments: Arguments) -> None:
 
 
 def _texts() -> list[str]:
-    workers = Workers(1, progress=sys.stderr.isatty())
-    per_file = workers.map(_docstrings.docstrings, _docstrings.source_files(), "parsing")
+    context = Context.of(1, progress=sys.stderr.isatty())
+    per_file = context.map(_docstrings.docstrings, _docstrings.source_files(), "parsing")
     return list(dict.fromkeys(text for texts in per_file for text in texts))
 
 

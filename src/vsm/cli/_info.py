@@ -7,10 +7,12 @@ import scipy
 
 import vsm
 from vsm._base.types import Json
-from vsm._runtime import cpu as _cpu
-from vsm._runtime import parallel as _parallel
+from vsm._runtime import cpu, tuning
+from vsm._runtime.context import thread_count
+from vsm._saving.stored import kind_of, read_all, settings_of
 from vsm.cli import _options, _output
 from vsm.cli._options import Arguments, Commands
+from vsm.search.index import collection_of
 
 
 def register(commands: Commands) -> None:
@@ -22,21 +24,21 @@ def register(commands: Commands) -> None:
 
 def info(arguments: Arguments) -> None:
     """Check and describe a file, or with no file, this installation."""
-    record: Json = {"vsm": vsm.__version__, "vector path": _cpu.LEVELS[_cpu.level]}
+    record: Json = {"vsm": vsm.__version__, "vector path": cpu.LEVELS[tuning.VECTOR_LEVEL]}
     if arguments.file is None:
-        record |= {"threads": _parallel.thread_count(None)}
+        record |= {"threads": thread_count(None)}
         record |= {"numpy": np.__version__, "scipy": scipy.__version__}
     else:
         loaded = vsm.load(arguments.file, mmap=True)
-        loaded._read_all()
-        settings = getattr(loaded, "_settings", {})
+        read_all(loaded)
+        settings = settings_of(loaded)
         record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
     _output.fields(record, arguments.json)
 
 
 def sizes(stored: Any) -> Json:
     """Return the kind and the dimensions of an object."""
-    record: Json = {"kind": stored._kind}
+    record: Json = {"kind": kind_of(stored)}
     if isinstance(stored, vsm.Corpus):
         record |= {"documents": len(stored), "tokens": len(stored.ids)}
         record |= {"words": len(stored.vocabulary)}
@@ -46,7 +48,7 @@ def sizes(stored: Any) -> Json:
         record |= {"rows": stored.shape[0], "columns": stored.shape[1]}
         record |= {"stored": int(stored.values.nnz), "dtype": stored.values.dtype.name}
     elif isinstance(stored, vsm.Index):
-        record |= {"documents": len(stored), "words": len(stored._current().counts.rows)}
+        record |= {"documents": len(stored), "words": len(collection_of(stored).counts.rows)}
     elif isinstance(stored, vsm.SVD):
         record |= {"rows": len(stored.rows), "columns": len(stored.columns)}
         record |= {"components": len(stored.s), "energy": float(stored.energy[-1])}

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import vsm
+from vsm import _labels
 from vsm._base.types import Json
-from vsm._io import archive as _archive
+from vsm._io import archive
 from vsm._io import textfiles as _files
 from vsm._runtime.budget import Budget
-from vsm.text.tokenizer import _as_token, _restore
+from vsm.text.corpus import without_rare_words
+from vsm.text.tokenizer import as_token, restore
 
 Parser: TypeAlias = argparse.ArgumentParser
 Arguments: TypeAlias = argparse.Namespace
@@ -99,7 +101,7 @@ def running(arguments: Arguments) -> Json:
     options = {"n_jobs": arguments.jobs, "progress": sys.stderr.isatty()}
     if "memory" in arguments:
         held = _INTERPRETER * (2 if getattr(arguments, "scheduler", None) else 1)
-        options["memory"] = Budget(arguments.memory, arguments.scratch, held)
+        options["memory"] = Budget.of(arguments.memory, arguments.scratch, held)
     return options
 
 
@@ -108,7 +110,7 @@ def check_output(output: str, inputs: list[str]) -> None:
     folder = os.path.dirname(output) or "."
     if not os.path.isdir(folder):
         raise ValueError(f"cannot write to {output}: there is no folder {folder}")
-    _archive.check_target(output)
+    archive.check_target(output)
     if os.path.exists(output) and any(
         os.path.exists(p) and os.path.samefile(p, output) for p in inputs
     ):
@@ -119,7 +121,7 @@ def check_saving(output: str, inputs: list[str]) -> None:
     """As `check_output`, and spare a file of another kind, as after ``-o *.txt``."""
     check_output(output, inputs)
     is_filled = os.path.isfile(output) and os.path.getsize(output)
-    if is_filled and not output.endswith(".vsm") and not _archive.is_archive(output):
+    if is_filled and not output.endswith(".vsm") and not archive.is_archive(output):
         raise ValueError(f"{output} is not a vsm file, and would be lost; choose another output")
 
 
@@ -160,11 +162,11 @@ def source(arguments: Arguments, run: Json, *saved: type) -> Any:
 
     `run` is what `running` gave.
     """
-    if len(arguments.files) == 1 and _archive.is_archive(arguments.files[0]):
+    if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
         refuse(arguments, READING, "to a saved file, whose text is already read")
         loaded = load(arguments.files[0], vsm.Corpus, *saved)
         if isinstance(loaded, vsm.Corpus):
-            return loaded._prune(arguments.min_count, run["memory"])
+            return without_rare_words(loaded, arguments.min_count, run["memory"])
         return loaded
     options = files(arguments) | given(arguments, "min_count", "max_words") | run
     return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
@@ -172,7 +174,7 @@ def source(arguments: Arguments, run: Json, *saved: type) -> Any:
 
 def load(path: str, *kinds: type) -> Any:
     """Open a saved object, which must be of one of these kinds."""
-    if vsm.Vectors in kinds and os.path.isfile(path) and not _archive.is_archive(path):
+    if vsm.Vectors in kinds and os.path.isfile(path) and not archive.is_archive(path):
         raise ValueError(
             f"{path} is not a vsm file; "
             "in Python, vsm.Vectors.read(...).save(...) converts another program's vectors"
@@ -188,6 +190,6 @@ def spelled(word: str, labels: Any, settings: Json) -> Any:
     """Return a typed word as the labels have it: tokenized like the text, or as a number."""
     if word in labels:
         return word
-    if not labels._packed:
+    if not _labels.packed(labels):
         return int(word) if word.removeprefix("-").isdecimal() else word
-    return _as_token(word, _restore(settings.get("tokenizer"), None))
+    return as_token(word, restore(settings.get("tokenizer"), None))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from vsm._base import display as _display
+from vsm._base import display
 from vsm._base.types import Json
 
 
@@ -16,7 +16,7 @@ def rows(records: Sequence[Json], as_json: bool) -> None:
             ">" if isinstance(value, int | float) else "<" for value in records[0].values()
         )
         cells = [[_cell(value) for value in record.values()] for record in records]
-        print(_display.text_table([list(records[0]), *cells], align))
+        print(display.text_table([list(records[0]), *cells], align))
 
 
 def fields(record: Json, as_json: bool) -> None:
@@ -24,7 +24,7 @@ def fields(record: Json, as_json: bool) -> None:
     if as_json:
         print(json.dumps(record, indent=2))
     else:
-        print(_display.text_table([[name, _cell(value)] for name, value in _flat(record)], "<<"))
+        print(display.text_table([[name, _cell(value)] for name, value in _flat(record)], "<<"))
 
 
 def _flat(record: Json, prefix: str = "") -> list[tuple[str, object]]:

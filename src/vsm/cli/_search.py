@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 import vsm
 from vsm._base.types import Json
 from vsm._io import documents as _readers
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output
 from vsm.cli._options import Arguments, Commands, given, running
-from vsm.search import rankings as _rankings
+from vsm.search import rankings
+from vsm.search.index import collection_of
 
 _SNIPPET = 100  # characters
 _LEAD = 25  # of them, before the first match
@@ -22,7 +23,7 @@ def register(commands: Commands) -> None:
     parser = _options.command(commands, "index", index)
     _options.add_reading(parser, min_count=None)
     add = parser.add_argument
-    add("--ranking", choices=_rankings.NAMES, help="default: bm25")
+    add("--ranking", choices=rankings.NAMES, help="default: bm25")
     add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
     add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
     add("--dim", type=int, metavar="N", help="lsa, hybrid: components (default: 100)")
@@ -46,7 +47,7 @@ def index(arguments: Arguments) -> None:
     """Index documents for search. One with no name is known by its file and line."""
     _options.check_saving(arguments.output, arguments.files)
     files, names = _readers.Files(arguments.files, **_options.files(arguments)), dict[str, None]()
-    documents = files.documents(Workers(1, running(arguments)["progress"]))
+    documents = files.documents(Context.of(1, running(arguments)["progress"]))
     texts = list(_readers.named((d._replace(name=d.name or d.place) for d in documents), names))
     files.check_not_empty(len(texts))
     options = given(arguments, "ranking", "k1", "b", "dim") | running(arguments)
@@ -60,7 +61,7 @@ def search(arguments: Arguments) -> None:
     records: list[Json] = [
         {"name": name, "score": score} for name, score in index.search(query, arguments.k)
     ]
-    if index._current().collection.texts is not None:
+    if collection_of(index).texts is not None:
         for record in records:
             record["snippet"] = snippet(index.text(record["name"]), query, index.tokenizer)
     _output.rows(records, arguments.json)

@@ -6,13 +6,10 @@ import numpy as np
 
 from vsm import _core
 from vsm._base.types import Array, Ids, Integers
-from vsm._runtime import cpu as _cpu
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import PerThread, Workers
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
+from vsm._runtime.parallel import PerThread
 from vsm._sparse.arrays import Block
-
-# A range with more additions than this could wrap a 32-bit cell, and gets float64 ones.
-MAX_NARROW = 2**32 - 2
 
 
 class Accumulators:
@@ -25,20 +22,20 @@ class Accumulators:
 
     def get(self, additions: int, whole: bool = True) -> tuple[Array, Ids]:
         """Return the calling thread's: half the size where 32 bits are sure to be enough."""
-        sums = self._narrow if whole and additions <= MAX_NARROW else self._wide
+        sums = self._narrow if whole and additions <= tuning.MAX_NARROW else self._wide
         return sums.get(), self._touched.get()
 
 
-def count(ids: Ids, offsets: Integers, n_words: int, workers: Workers) -> Iterator[Block]:
+def count(ids: Ids, offsets: Integers, n_words: int, context: Context) -> Iterator[Block]:
     """Yield each document's words and counts, a range of documents at a time."""
     accumulators = Accumulators(n_words + 1)
 
     def count_range(documents: slice) -> Block:
-        bounds = offsets[_parallel.with_end(documents)]
+        bounds = offsets[parallel.with_end(documents)]
         sums, touched = accumulators.get(bounds[-1] - bounds[0])
         room = np.minimum(np.diff(bounds), n_words).sum() + _core.SLACK
         block = Block.empty(room, sums.dtype, len(bounds) - 1)
-        _core.count_documents(ids, bounds, _cpu.level, sums, touched, *block)
+        _core.count_documents(ids, bounds, tuning.VECTOR_LEVEL, sums, touched, *block)
         return block
 
-    return workers.map(count_range, _parallel.ranges(offsets), "counting")
+    return context.map(count_range, parallel.ranges(offsets), "counting")

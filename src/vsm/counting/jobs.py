@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.arrays import HoldsArrays, frozen
-from vsm._base.types import Floats, Ids, Integers, Json, Label
-from vsm._labels.labels import Labels
-from vsm._labels.vocabulary import Vocabulary
-from vsm._runtime.parallel import Workers
+from vsm._base.types import Floats, Ids, Integers, Label
+from vsm._labels import Labels, Vocabulary
+from vsm._runtime import costs
+from vsm._runtime.context import Context
+from vsm._saving.stored import settings_of
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import windows as _windows
-from vsm.matrix.labelled import Matrix
+from vsm.matrix.labelled import Matrix, wrap
+from vsm.matrix.provenance import Provenance, Windows
 from vsm.matrix.sums import Margin
+from vsm.text.corpus import Corpus
 
 MAX_WINDOW = 100_000
 
@@ -32,14 +37,14 @@ class TermDocument:
         blocks: Iterable[Block],
         words: Vocabulary,
         names: Labels,
-        source: Json,
-        workers: Workers,
+        source: Provenance,
+        context: Context,
     ) -> Matrix:
-        """Join the documents' counts. `source` holds the settings of the corpus."""
+        """Join the documents' counts. `source` describes the corpus."""
         fitted, shape = (_fitting(b, self._dtype) for b in blocks), (len(words), len(names))
-        values = _sparse.join(fitted, shape, "csc", self._dtype, words._total, workers.budget)
-        settings = {"counts": "term-document", "words": "rows", **source}
-        return _counted(Matrix._of(values, words, names, settings))
+        values = _sparse.join(fitted, shape, "csc", self._dtype, n_tokens(words), context.budget)
+        provenance = replace(source, counts="term-document", words="rows")
+        return wrap(values, words, names, provenance, counted_here=True)
 
 
 class WordWord(HoldsArrays):
@@ -55,18 +60,17 @@ class WordWord(HoldsArrays):
         seed: int,
         dtype: DTypeLike | None,
     ) -> None:
-        window = _checks.integer("window", window, 1, MAX_WINDOW)
+        window = checks.integer("window", window, 1, MAX_WINDOW)
         weights, self._scale = _weights(decay, window)
-        self.settings: Json = {
-            "counts": "word-word",
-            "window": window,
-            "decay": decay if isinstance(decay, str) else weights.tolist(),
-            "direction": _checks.choice("direction", direction, ("both", "left", "right")),
-            "close_gaps": _checks.flag("close_gaps", close_gaps),
-            "subsample": None if subsample is None else _checks.positive("subsample", subsample),
-            "seed": _checks.seed(seed),
-        }
-        flat = self.settings["decay"] == "flat"
+        self.options = Windows(
+            window,
+            decay if isinstance(decay, str) else weights.tolist(),
+            checks.choice("direction", direction, ("both", "left", "right")),
+            checks.flag("close_gaps", close_gaps),
+            None if subsample is None else checks.positive("subsample", subsample),
+            checks.seed(seed),
+        )
+        flat = self.options.decay == "flat"
         self.window = _windows.Window(weights, flat, direction != "right", direction != "left")
         self._dtype = _count_type(dtype, whole=flat)
 
@@ -75,38 +79,39 @@ class WordWord(HoldsArrays):
     ) -> None:
         """Set the words, with their counts in the whole corpus, and the rows and columns."""
         self.words = words
-        self._targets = None if targets is None else words._locate(targets, "targets")
-        self._contexts = None if contexts is None else words._locate(contexts, "contexts")
-        self.rows = words if self._targets is None else words._take(self._targets)
-        self.columns = words if self._contexts is None else words._take(self._contexts)
+        self._targets = None if targets is None else _labels.locate(words, targets, "targets")
+        self._contexts = None if contexts is None else _labels.locate(words, contexts, "contexts")
+        self.rows = words if self._targets is None else _labels.take(words, self._targets)
+        self.columns = words if self._contexts is None else _labels.take(words, self._contexts)
 
     def count(
-        self, ids: Ids, offsets: Integers, first: int, workers: Workers
+        self, ids: Ids, offsets: Integers, first: int, context: Context
     ) -> tuple[Iterator[Block], Floats | None]:
         """Return the rows and, for a slice, the totals of the whole, both times the scale.
 
         `first` is the position of the first token in the whole corpus.
         """
-        room, settings = workers.room_beside(*self.words._sizes), self.settings
+        context = context.for_vocabulary(*_labels.sizes(self.words))
+        room = costs.room_for_tokens(context.budget, context.threads, *_labels.sizes(self.words))
         tokens = _windows.Tokens(ids, offsets, len(self.words))
-        sample = self._chances(), settings["seed"], settings["close_gaps"], first
-        tokens = _windows.thinned(tokens, *sample, workers)
+        sample = self._chances(), self.options.seed, self.options.close_gaps, first
+        tokens = _windows.thinned(tokens, *sample, context)
         is_slice = self._targets is not None or self._contexts is not None
-        totals = _windows.totals(tokens, self.window, workers) if is_slice else None
-        counter = _windows.Counter(tokens, self.window, self._targets, self._contexts, workers)
+        totals = _windows.totals(tokens, self.window, context) if is_slice else None
+        counter = _windows.Counter(tokens, self.window, self._targets, self._contexts, context)
         return counter.count(room), totals
 
     def _chances(self) -> Floats | None:
         """Return the probability with which each word's tokens stay: min(1, √(t / f))."""
-        threshold, counts = self.settings["subsample"], self.words.counts
+        threshold, counts = self.options.subsample, self.words.counts
         if threshold is None or counts is None:
             return None
         return np.asarray(np.minimum(1, np.sqrt(threshold * counts.sum() / np.maximum(counts, 1))))
 
     def matrix(
-        self, blocks: Iterable[Block], totals: Floats | None, source: Json, workers: Workers
+        self, blocks: Iterable[Block], totals: Floats | None, source: Provenance, context: Context
     ) -> Matrix:
-        """Join what `count` gave. `source` holds the settings of the corpus."""
+        """Join what `count` gave. `source` describes the corpus."""
 
         def finished(block: Block) -> Block:
             if self._scale != 1:
@@ -118,17 +123,23 @@ class WordWord(HoldsArrays):
             return Margin(self.words, frozen(sums))
 
         shape = len(self.rows), len(self.columns)
-        most = min(math.prod(shape), self.rows._total * 2 * len(self.window.weights))
+        most = min(math.prod(shape), n_tokens(self.rows) * 2 * len(self.window.weights))
         values = _sparse.join(
-            map(finished, blocks), shape, "csr", self._dtype, most, workers.budget
+            map(finished, blocks), shape, "csr", self._dtype, most, context.budget
         )
         whole = None if totals is None else (margin(totals[0]), margin(totals[1]))
-        return _counted(Matrix._of(values, self.rows, self.columns, self.settings | source, whole))
+        provenance = replace(source, counts="word-word", windows=self.options)
+        return wrap(values, self.rows, self.columns, provenance, whole, counted_here=True)
 
 
-def _counted(matrix: Matrix) -> Matrix:
-    matrix._counted_here = True
-    return matrix
+def provenance_of_corpus(corpus: Corpus) -> Provenance:
+    """Return what the counts of a corpus record about it: its tokenizer and any pruning."""
+    return Provenance(from_corpus=True, **settings_of(corpus))
+
+
+def n_tokens(words: Vocabulary) -> int:
+    """Return the sum of the words' counts."""
+    return 0 if words.counts is None else int(words.counts.sum())
 
 
 def _weights(decay: str | Sequence[float], window: int) -> tuple[Floats, float]:
@@ -139,14 +150,14 @@ def _weights(decay: str | Sequence[float], window: int) -> tuple[Floats, float]:
     """
     distances = np.arange(1, window + 1, dtype=np.float64)
     if isinstance(decay, str) or not isinstance(decay, Iterable):
-        decay = _checks.choice("decay", decay, ("flat", "linear", "harmonic"))
+        decay = checks.choice("decay", decay, ("flat", "linear", "harmonic"))
         if decay == "flat":
             return np.ones(window), 1
         if decay == "linear":
             return window + 1 - distances, window
         scale = math.lcm(*range(1, window + 1)) if window <= 20 else 1
         return scale / distances, scale
-    weights = [_checks.real("a weight in decay", weight, 0, 1e12) for weight in decay]
+    weights = [checks.real("a weight in decay", weight, 0, 1e12) for weight in decay]
     if any(0 < weight < 1e-30 for weight in weights):
         raise ValueError("a weight in decay must be 0, or at least 1e-30")
     if len(weights) != window:

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import DTypeLike
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.types import FilePath, Label
-from vsm._labels.labels import labels_for
+from vsm._labels import labels_for
 from vsm._runtime.budget import Size
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import Context
 from vsm.counting import documents as _documents
-from vsm.counting.jobs import TermDocument, WordWord
+from vsm.counting.jobs import TermDocument, WordWord, provenance_of_corpus
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus
+from vsm.text.corpus import Corpus, counted_words
 
 __all__ = ["term_document", "word_word"]
 
@@ -59,13 +60,13 @@ def term_document(
     or   1  0
     [5 × 2, 6 stored]
     """
-    corpus = _checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
-    job, workers = TermDocument(dtype), Workers(n_jobs, progress, memory, scratch)
-    words = corpus._counted
-    workers.room_beside(*words._sizes)
-    blocks = _documents.count(corpus.ids, corpus.offsets, len(words), workers)
+    corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
+    job, context = TermDocument(dtype), Context.of(n_jobs, progress, memory, scratch)
+    words = counted_words(corpus)
+    context = context.for_vocabulary(*_labels.sizes(words))
+    blocks = _documents.count(corpus.ids, corpus.offsets, len(words), context)
     documents = labels_for(corpus.names, len(corpus), "names", "documents")
-    return job.matrix(blocks, words, documents, corpus._settings, workers)
+    return job.matrix(blocks, words, documents, provenance_of_corpus(corpus), context)
 
 
 def word_word(
@@ -130,9 +131,9 @@ def word_word(
     tea   0     1     0    0
     [4 × 4, 6 stored]
     """
-    corpus = _checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
+    corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
-    workers = Workers(n_jobs, progress, memory, scratch)
-    job.choose(corpus._counted, targets, contexts)
-    blocks, totals = job.count(corpus.ids, corpus.offsets, 0, workers)
-    return job.matrix(blocks, totals, corpus._settings, workers)
+    context = Context.of(n_jobs, progress, memory, scratch)
+    job.choose(counted_words(corpus), targets, contexts)
+    blocks, totals = job.count(corpus.ids, corpus.offsets, 0, context)
+    return job.matrix(blocks, totals, provenance_of_corpus(corpus), context)

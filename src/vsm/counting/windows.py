@@ -15,16 +15,12 @@ import numpy as np
 from vsm import _core
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Floats, Ids, Integers
-from vsm._runtime import cpu as _cpu
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._runtime import costs, parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import documents as _documents
 from vsm.text.stream import Stream
-
-MAX_SEGMENT = 1 << 30  # tokens, and documents: with its blanks a stream stays below 2³²
-TOKEN_BYTES = 12  # in the stream, among the positions, and a share of what documents take
 
 
 class Tokens(NamedTuple):
@@ -53,7 +49,7 @@ class _Rows(NamedTuple):
 
 
 def thinned(
-    tokens: Tokens, chances: Floats | None, seed: int, close: bool, first: int, workers: Workers
+    tokens: Tokens, chances: Floats | None, seed: int, close: bool, first: int, context: Context
 ) -> Tokens:
     """Turn tokens into gaps by their words' chances, and with `close`, remove all gaps.
 
@@ -69,16 +65,16 @@ def thinned(
         size = _core.thin(ids[span], chances, seed, first + span.start, close, kept, ends)
         return kept[:size], ends
 
-    new_ids = workers.budget.growing(np.int32, len(ids))
-    new_offsets = workers.budget.growing(np.int64, len(offsets))
+    new_ids = context.budget.growing(np.int32, len(ids))
+    new_offsets = context.budget.growing(np.int64, len(offsets))
     new_offsets.append(offsets[: np.searchsorted(offsets, 0, "right")])
-    for kept, ends in workers.map(thin, _parallel.spans(len(ids))):
+    for kept, ends in context.map(thin, parallel.spans(len(ids))):
         new_offsets.append(ends + new_ids.size)
         new_ids.append(kept)
     return Tokens(new_ids.finish(), new_offsets.finish(), n_words)
 
 
-def totals(tokens: Tokens, window: Window, workers: Workers) -> Floats:
+def totals(tokens: Tokens, window: Window, context: Context) -> Floats:
     """Return the row totals and the column totals of the full matrix, without its cells."""
 
     def sum_part(span: slice) -> Floats:
@@ -88,8 +84,8 @@ def totals(tokens: Tokens, window: Window, workers: Workers) -> Floats:
         return sums
 
     sums = np.zeros((2, tokens.n_words))
-    grain = max(8 * _parallel.GRAIN // len(window.weights), tokens.n_words)
-    for part in workers.map(sum_part, _parallel.spans(len(tokens.ids), grain)):
+    grain = max(8 * tuning.GRAIN // len(window.weights), tokens.n_words)
+    for part in context.map(sum_part, parallel.spans(len(tokens.ids), grain)):
         sums += part
     return window.left * sums + window.right * sums[::-1]
 
@@ -103,12 +99,12 @@ class Counter:
         window: Window,
         targets: Integers | None,
         contexts: Integers | None,
-        workers: Workers,
+        context: Context,
     ) -> None:
-        self._tokens, self._workers = tokens, workers
-        spans = _parallel.spans(len(tokens.offsets) - 1)
+        self._tokens, self._context = tokens, context
+        spans = parallel.spans(len(tokens.offsets) - 1)
         longest = max(
-            (np.diff(tokens.offsets[_parallel.with_end(s)]).max() for s in spans), default=0
+            (np.diff(tokens.offsets[parallel.with_end(s)]).max() for s in spans), default=0
         )
         self._reach = max(1, min(len(window.weights), int(longest) - 1))
         self._window = window._replace(weights=window.weights[: self._reach])
@@ -137,8 +133,8 @@ class Counter:
 
     def _segments(self, room: float) -> list[slice]:
         ids, offsets, _ = self._tokens
-        n_tokens = max(1, int(min(room / TOKEN_BYTES, MAX_SEGMENT)))
-        n_documents = max(1, int(min(room / 4 / (4 * self._reach + 16), MAX_SEGMENT)))
+        n_tokens = max(1, int(min(room / costs.PER_WINDOW_TOKEN, tuning.MAX_SEGMENT)))
+        n_documents = max(1, int(min(room / 4 / (4 * self._reach + 16), tuning.MAX_SEGMENT)))
         cuts = [0]
         while len(cuts) < 2 or cuts[-1] < len(ids):
             document = int(np.searchsorted(offsets, cuts[-1], "right")) + n_documents
@@ -149,9 +145,9 @@ class Counter:
         if not segments:
             return earlier
         additions = (self._left + self._right) * max(part.stop - part.start for part in segments)
-        is_narrow = self._window.flat and additions <= _documents.MAX_NARROW
+        is_narrow = self._window.flat and additions <= tuning.MAX_NARROW
         types = np.int64, np.int32, np.uint32 if is_narrow else np.float64
-        bounds, columns, values = map(self._workers.budget.growing, types)
+        bounds, columns, values = map(self._context.budget.growing, types)
         for segment in segments:
             bounds.append(np.array([values.size]))
             _sparse.append(self._add_up(segment, earlier), values, columns, bounds)
@@ -168,7 +164,7 @@ class Counter:
         # that would make the stream much longer.
         spacing = self._reach if self._reach * len(inner) <= 2 * (high - low) else 1
         body = slice(segment.start - low, segment.stop - low)
-        stream = Stream(ids[low:high], starts, n_words, self._workers, spacing, self._codes, body)
+        stream = Stream(ids[low:high], starts, n_words, self._context, spacing, self._codes, body)
         return stream, spacing
 
     def _add_up(self, segment: slice, earlier: _Rows) -> Iterator[Block]:
@@ -185,7 +181,7 @@ class Counter:
             sums, touched = self._accumulators.get(additions, self._window.flat)
             room = np.minimum(work[rows], self._n_columns).sum() + _core.SLACK
             block = Block.empty(room, sums.dtype, rows.stop - rows.start)
-            lines = _parallel.with_end(rows)
+            lines = parallel.with_end(rows)
             window = self._window.weights, self._left, self._right, spacing, self._n_columns
             before = earlier.bounds[:, lines], earlier.columns, earlier.values
             _core.count_windows(
@@ -194,12 +190,12 @@ class Counter:
                 starts[lines],
                 *window,
                 *before,
-                _cpu.level,
+                tuning.VECTOR_LEVEL,
                 sums,
                 touched,
                 *block,
             )
             return block
 
-        ranges = _parallel.ranges(offsets_of(work), 2 * _parallel.GRAIN)
-        return self._workers.map(count_range, ranges, "counting")
+        ranges = parallel.ranges(offsets_of(work), 2 * tuning.GRAIN)
+        return self._context.map(count_range, ranges, "counting")

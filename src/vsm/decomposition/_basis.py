@@ -12,8 +12,8 @@ import scipy.linalg
 from numpy.typing import DTypeLike
 
 from vsm._base.types import Array, Floats
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._runtime import parallel
+from vsm._runtime.context import Context
 
 _TILE = 2048
 
@@ -22,13 +22,13 @@ class Basis:
     """Up to `capacity` orthonormal vectors. A block holds vectors as its columns."""
 
     def __init__(
-        self, length: int, capacity: int, dtype: DTypeLike, seed: int, workers: Workers
+        self, length: int, capacity: int, dtype: DTypeLike, seed: int, context: Context
     ) -> None:
         self._vectors: Array = np.empty((capacity, length), dtype)
-        self._random, self._workers = np.random.default_rng(seed), workers
+        self._random, self._context = np.random.default_rng(seed), context
         self._eps = float(np.finfo(self._vectors.dtype).eps)
-        tiles = _parallel.spans(length, _TILE)
-        self._tasks = [tiles[group] for group in _parallel.spans(len(tiles), 4)]
+        tiles = parallel.spans(length, _TILE)
+        self._tasks = [tiles[group] for group in parallel.spans(len(tiles), 4)]
         self.size = 0
 
     def random_block(self, width: int) -> Array:
@@ -37,13 +37,13 @@ class Basis:
         return self._random.random(shape, self._vectors.dtype) - 0.5
 
     def _each(self, work: Callable[[slice], object]) -> None:
-        self._workers.run(lambda tiles: [work(tile) for tile in tiles], self._tasks)
+        self._context.run(lambda tiles: [work(tile) for tile in tiles], self._tasks)
 
     def _sum(self, work: Callable[[slice], Array]) -> Floats:
         def add_up(tiles: list[slice]) -> Floats:
             return reduce(np.add, (work(tile).astype(np.float64) for tile in tiles))
 
-        return reduce(np.add, self._workers.map(add_up, self._tasks))
+        return reduce(np.add, self._context.map(add_up, self._tasks))
 
     def project_out(self, block: Array, first: int = 0) -> tuple[Floats, Floats]:
         """Take from a block its part along the vectors from `first` on.

@@ -15,11 +15,10 @@ import numpy as np
 
 from vsm._base.arrays import check_fits
 from vsm._base.types import Array, Floats
-from vsm._runtime import parallel as _parallel
+from vsm._runtime import parallel, tuning
 from vsm.decomposition._basis import Basis
 from vsm.decomposition.operator import Operator, panel_width
 
-MAX_RESTARTS = 200
 _NOISE = 4  # roundings, in units of the largest eigenvalue, that no iteration can remove
 _MIN_STEPS = 8  # a lone value above a flat spectrum takes a few steps to show at all
 
@@ -69,7 +68,7 @@ def largest(
         if size <= most + width:
             return _direct(gram, size, k, operator.dtype)
         return _lanczos(
-            gram, Basis(size, most, operator.dtype, seed, operator.workers), k, width, tol, operator
+            gram, Basis(size, most, operator.dtype, seed, operator.context), k, width, tol, operator
         )
 
     width = panel_width(operator.dtype)
@@ -93,14 +92,14 @@ def _may_lack_copies(values: Floats, width: int, tol: float, dtype: Any) -> bool
 def _direct(gram: Callable[[Array], Array], size: int, k: int, dtype: Any) -> Eigenpairs:
     """Form the Gram matrix, which is no larger than a basis would be."""
     matrix = np.empty((size, size))
-    for columns in _parallel.spans(size, 256):
+    for columns in parallel.spans(size, 256):
         matrix[:, columns] = gram(np.eye(size, columns.stop - columns.start, -columns.start, dtype))
     values, vectors = _leading(matrix, k)
     return Eigenpairs(values, np.ascontiguousarray(vectors, dtype))
 
 
 def _leading(matrix: Array, k: int) -> Eigenpairs:
-    values, vectors = _parallel.aside(lambda: np.linalg.eigh(matrix, "U"))
+    values, vectors = parallel.interruptible(lambda: np.linalg.eigh(matrix, "U"))
     return Eigenpairs(np.maximum(values[::-1][:k], 0), vectors[:, ::-1][:, :k])
 
 
@@ -114,7 +113,7 @@ def _lanczos(
     coupled, restarts, next_check = 0, 0, max(k + width, _MIN_STEPS * width)
 
     last_excess, steps = 0.0, 0  # since the last check
-    with operator.workers.bar("SVD") as advance:
+    with operator.context.bar("SVD") as advance:
         while True:
             size, product = basis.size, gram(block)
             # G × the newest block lies along the last two blocks and a new one. The second
@@ -136,7 +135,7 @@ def _lanczos(
                 residuals
                 / np.maximum(allowed_residual(tol) * values[:k], floor * values[0] + 1e-300)
             ).max()
-            if excess <= 1 or restarts == MAX_RESTARTS:
+            if excess <= 1 or restarts == tuning.MAX_RESTARTS:
                 break
             # Solving T is dear. So wait as long as it would take at a little over the pace so far.
             pace = 1.15 * (last_excess / excess) ** (1 / steps) if last_excess else 2

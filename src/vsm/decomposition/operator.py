@@ -11,10 +11,9 @@ from numpy.typing import DTypeLike
 
 from vsm._base.arrays import aligned_zeros, is_mapped, offsets_of
 from vsm._base.types import Array, Sparse
-from vsm._native import products as _products
-from vsm._runtime import cpu as _cpu
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._native import products
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 
 _Product: TypeAlias = Callable[[Array, Array], None]  # from one side's panel into the other's
@@ -25,29 +24,29 @@ _BAND_CELLS = 16  # in a mean line
 
 def panel_width(dtype: DTypeLike) -> int:
     """Return how many columns the sparse kernel multiplies at once."""
-    return _products.PANEL_BYTES // np.dtype(dtype).itemsize
+    return products.PANEL_BYTES // np.dtype(dtype).itemsize
 
 
 class Operator:
     """Products with a dense or a canonical sparse matrix."""
 
-    def __init__(self, values: Any, dtype: DTypeLike, factor: float, workers: Workers) -> None:
+    def __init__(self, values: Any, dtype: DTypeLike, factor: float, context: Context) -> None:
         """Stand for values × factor."""
         self.shape: tuple[int, int] = values.shape
-        self.dtype, self.workers = np.dtype(dtype), workers
+        self.dtype, self.context = np.dtype(dtype), context
         self._dense = None
         if isinstance(values, np.ndarray):
             self._dense = np.asarray(values if factor == 1 else values * np.float64(factor), dtype)
             return
         self._panels = [aligned_zeros((size, panel_width(dtype)), dtype) for size in self.shape]
-        array = _sparse.with_values(values, workers.budget.converted(values.data, dtype, factor))
+        array = _sparse.with_values(values, context.budget.converted(values.data, dtype, factor))
         # Gathering on a transposed copy is three times as fast as scattering.
-        if _stays_in_place(array, workers):
-            across = _scattering(array, workers)
+        if _stays_in_place(array, context):
+            across = _scattering(array, context)
         else:
             other = "csc" if array.format == "csr" else "csr"
-            across = _gathering(_sparse.in_layout(array, other, workers), workers)
-        self._products = _sparse.oriented(array, _gathering(array, workers), across)
+            across = _gathering(_sparse.in_layout(array, other, context), context)
+        self._products = _sparse.oriented(array, _gathering(array, context), across)
 
     def times(self, block: Array, transposed: bool = False) -> Array:
         """Return A @ block, or Aᵀ @ block."""
@@ -55,8 +54,8 @@ class Operator:
             return self._through([transposed], block)
         matrix = self._dense.T if transposed else self._dense
         out = np.empty((len(matrix), block.shape[1]), self.dtype)
-        rows = _parallel.spans(len(out), max(64, 8 * _parallel.GRAIN // len(block)))
-        self.workers.run(lambda span: np.matmul(matrix[span], block, out=out[span]), rows)
+        rows = parallel.spans(len(out), max(64, 8 * tuning.GRAIN // len(block)))
+        self.context.run(lambda span: np.matmul(matrix[span], block, out=out[span]), rows)
         return out
 
     def gram_times(self, block: Array, transposed: bool) -> Array:
@@ -69,7 +68,7 @@ class Operator:
         """Apply A, or for True Aᵀ, in turn: to one panel's width of columns at a time."""
         first, last = self._panels[not steps[0]], self._panels[steps[-1]]
         out = np.empty((len(last), block.shape[1]), self.dtype)
-        for strip in _parallel.spans(block.shape[1], first.shape[1]):
+        for strip in parallel.spans(block.shape[1], first.shape[1]):
             width = strip.stop - strip.start
             first[:, :width], first[:, width:] = block[:, strip], 0
             for transposed in steps:
@@ -78,38 +77,40 @@ class Operator:
         return out
 
 
-def _gathering(array: Sparse, workers: Workers) -> _Product:
+def _gathering(array: Sparse, context: Context) -> _Product:
     """Return the product that gives a row for each line.
 
     It takes a band of indices at a time, so that the panel's rows for those stay in cache.
     """
-    bounds = [] if _stays_in_place(array, workers) else _cache_bands(array)
+    bounds = [] if _stays_in_place(array, context) else _cache_bands(array)
 
     def arrange(lines: slice) -> tuple[slice, Array, Array, Array]:
         """Copy a range's cells band by band, with the offsets of each line in each band."""
-        indptr = array.indptr[_parallel.with_end(lines)]
+        indptr = array.indptr[parallel.with_end(lines)]
         if not bounds:
             return lines, indptr, array.indices, array.data
         starts, stops = indptr[:-1], indptr[1:]
-        cuts = [_products.cut_lines(starts, stops, array.indices, bound) for bound in bounds]
+        cuts = [products.cut_lines(starts, stops, array.indices, bound) for bound in bounds]
         starts, stops = np.concatenate([starts, *cuts]), np.concatenate([*cuts, stops])
         offsets = offsets_of(stops - starts).astype(indptr.dtype)
-        copy = partial(_products.copy_lines, starts, stops)
+        copy = partial(products.copy_lines, starts, stops)
         return lines, offsets, copy(array.indices, offsets[-1]), copy(array.data, offsets[-1])
 
     # Long ranges use a band more often. A line is one thread's work, so they change no result.
-    grains = min(max(array.nnz // (3 * workers.threads * _parallel.GRAIN), 2), 8)
-    parts = list(workers.map(arrange, _parallel.ranges(array.indptr, grains * _parallel.GRAIN)))
+    grains = min(max(array.nnz // (3 * context.threads * tuning.GRAIN), 2), 8)
+    parts = list(context.map(arrange, parallel.ranges(array.indptr, grains * tuning.GRAIN)))
 
     def product(panel: Array, out: Array) -> None:
         def gather(part: tuple[slice, Array, Array, Array]) -> None:
             lines, offsets, cells = part[0], part[1], part[2:]
             out[lines] = 0
-            for band in _parallel.spans(len(offsets) - 1, lines.stop - lines.start):
+            for band in parallel.spans(len(offsets) - 1, lines.stop - lines.start):
                 starts, stops = offsets[band], offsets[1:][band]
-                _products.multiply(starts, stops, *cells, False, _cpu.level, panel, out[lines])
+                products.multiply(
+                    starts, stops, *cells, False, tuning.VECTOR_LEVEL, panel, out[lines]
+                )
 
-        workers.run(gather, parts)
+        context.run(gather, parts)
 
     return product
 
@@ -125,27 +126,27 @@ def _cache_bands(array: Sparse) -> list[int]:
         bounds.append(int(sample[start]))
 
 
-def _scattering(array: Sparse, workers: Workers) -> _Product:
+def _scattering(array: Sparse, context: Context) -> _Product:
     """Return the product that gives a row for each index.
 
     Each thread takes a band of indices with an equal share of the cells. No two then write to one
     row, and a row's additions come in the same order at any thread count.
     """
-    n_bands, sample = min(workers.threads, array.nnz // _parallel.GRAIN + 1), _sample(array)
+    n_bands, sample = min(context.threads, array.nnz // tuning.GRAIN + 1), _sample(array)
     bounds = [int(sample[len(sample) * band // n_bands]) for band in range(1, n_bands)]
     starts, stops, cells = array.indptr[:-1], array.indptr[1:], (array.indices, array.data)
-    cuts = workers.map(partial(_products.cut_lines, starts, stops, array.indices), bounds)
+    cuts = context.map(partial(products.cut_lines, starts, stops, array.indices), bounds)
     bands = list(pairwise([starts, *cuts, stops]))
-    ranges = _parallel.ranges(array.indptr, 64 * _parallel.GRAIN)  # for Ctrl-C
+    ranges = parallel.ranges(array.indptr, 64 * tuning.GRAIN)  # for Ctrl-C
 
     def product(panel: Array, out: Array) -> None:
         def scatter(lines: slice, band: tuple[Array, Array]) -> None:
             firsts, lasts = band[0][lines], band[1][lines]
-            _products.multiply(firsts, lasts, *cells, True, _cpu.level, panel[lines], out)
+            products.multiply(firsts, lasts, *cells, True, tuning.VECTOR_LEVEL, panel[lines], out)
 
         out[:] = 0
         for lines in ranges:
-            workers.run(partial(scatter, lines), bands)
+            context.run(partial(scatter, lines), bands)
 
     return product
 
@@ -155,6 +156,6 @@ def _sample(array: Sparse) -> Array:
     return np.sort(array.indices[:: array.nnz // _SAMPLE + 1]).astype(np.int64)
 
 
-def _stays_in_place(array: Sparse, workers: Workers) -> bool:
+def _stays_in_place(array: Sparse, context: Context) -> bool:
     """Say whether an array must not be copied. A mapped one may be larger than memory."""
-    return is_mapped(array.indices) or workers.budget.limited
+    return is_mapped(array.indices) or context.budget.limited

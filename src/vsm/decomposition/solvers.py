@@ -10,9 +10,8 @@ from numpy.typing import DTypeLike
 
 from vsm._base.arrays import check_fits
 from vsm._base.types import Array, Floats
-from vsm._runtime import blas as _blas
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._runtime import blas, costs, parallel
+from vsm._runtime.context import Context
 from vsm.decomposition import _krylov
 from vsm.decomposition.operator import Operator, panel_width
 from vsm.matrix import table as _table
@@ -35,8 +34,8 @@ class Factors(NamedTuple):
 class Problem:
     """A matrix with at least one nonzero, and how to solve for it."""
 
-    def __init__(self, values: Any, tol: float, seed: int, workers: Workers) -> None:
-        self.values, self.tol, self.seed, self.workers = values, tol, seed, workers
+    def __init__(self, values: Any, tol: float, seed: int, context: Context) -> None:
+        self.values, self.tol, self.seed, self.context = values, tol, seed, context
         self.dtype = _table.float_type(values)
         cells = _table.cells(values).reshape(-1)
         peak = max(float(cells.max(initial=0)), -float(cells.min(initial=0)))
@@ -72,10 +71,10 @@ def lapack(problem: Problem, k: int) -> Factors:
         8 * (4 * math.prod(values.shape) + 6 * min(values.shape) ** 2),
         values.shape,
         k,
-        problem.workers,
+        problem.context,
     )
     dense = np.asarray(values if isinstance(values, np.ndarray) else values.toarray(), np.float64)
-    with _blas.threads(problem.workers.threads):
+    with blas.threads(problem.context.threads):
         u, s, vt = _dense_svd(dense)
     s[s <= s[0] * max(dense.shape) * np.finfo(np.float64).eps] = 0
     return Factors(u, s, vt.T)
@@ -83,14 +82,14 @@ def lapack(problem: Problem, k: int) -> Factors:
 
 def _dense_svd(dense: Array) -> tuple[Array, Array, Array]:
     try:
-        u, s, vt = _parallel.aside(lambda: np.linalg.svd(dense, full_matrices=False))
+        u, s, vt = parallel.interruptible(lambda: np.linalg.svd(dense, full_matrices=False))
     except np.linalg.LinAlgError:  # divide and conquer fails on rare matrices, where QR does not
         u, s, vt = scipy.linalg.svd(dense, full_matrices=False, lapack_driver="gesvd")
     return u, s, vt
 
 
 def require_krylov(
-    shape: tuple[int, int], k: int, dtype: DTypeLike, need_v: bool, workers: Workers, width: int = 0
+    shape: tuple[int, int], k: int, dtype: DTypeLike, need_v: bool, context: Context, width: int = 0
 ) -> None:
     """Refuse a budget that cannot hold the basis, the panels and the result."""
     width, (short, long) = width or panel_width(dtype), sorted(shape)
@@ -99,23 +98,23 @@ def require_krylov(
     finishing = (short + long) * (k + width) * (1 if need_v else 0)
     small = 5 * 8 * (basis + width) ** 2  # T, and LAPACK's room to solve it
     size = np.dtype(dtype).itemsize * max(solving, finishing) + small + _PER_LINE * (short + long)
-    _require(size, shape, k, workers)
+    _require(size, shape, k, context)
 
 
-def _require(size: float, shape: tuple[int, int], k: int, workers: Workers) -> None:
+def _require(size: float, shape: tuple[int, int], k: int, context: Context) -> None:
     what = "{:,} components of a {:,} × {:,} matrix".format(k, *shape)
-    workers.require(size, what, "ask for fewer")
+    costs.require(context.budget, size, what, "ask for fewer")
 
 
 def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
     """Return k components by our block Lanczos. Without `need_v`, V may have no rows."""
-    with _blas.threads(1):
+    with blas.threads(1):
         for dtype in dict.fromkeys([problem.dtype, np.float64]):
             require = partial(
-                require_krylov, problem.values.shape, k, dtype, need_v, problem.workers
+                require_krylov, problem.values.shape, k, dtype, need_v, problem.context
             )
             require()
-            operator = Operator(problem.values, dtype, problem.factor, problem.workers)
+            operator = Operator(problem.values, dtype, problem.factor, problem.context)
             squares, short = _krylov.largest(operator, k, problem.tol, problem.seed, require)
             # Rounding goes with the largest value. If it drowns the smallest, use more digits.
             if (
@@ -134,7 +133,7 @@ def krylov(problem: Problem, k: int, need_v: bool = True) -> Factors:
     else:
         # The long vectors of small values are mostly rounding. This makes them orthonormal, and
         # finds the values from the matrix itself rather than from its square.
-        with _blas.threads(problem.workers.threads):
+        with blas.threads(problem.context.threads):
             long, s, rotation = _dense_svd(long)
             short = short @ rotation.T
         s[s <= s[0] * _krylov.noise(dtype)] = 0
@@ -146,13 +145,13 @@ def scipy_solver(problem: Problem, k: int, solver: str) -> Factors:
     """Return k components by ARPACK or PROPACK."""
     from scipy.sparse.linalg import svds
 
-    if problem.workers.budget.limited:
+    if problem.context.budget.limited:
         raise ValueError(f"{solver} copies the matrix, so it cannot keep to memory; use 'auto'")
     if k >= min(problem.values.shape):
         return lapack(problem, k)  # ARPACK cannot find them all
     values = (problem.values * np.float64(problem.factor)).astype(problem.dtype)
     start = np.random.default_rng(problem.seed)
-    with _blas.threads(problem.workers.threads):
+    with blas.threads(problem.context.threads):
         try:
             u, s, vt = svds(values, k, tol=problem.tol, solver=solver, random_state=start)
         except (np.linalg.LinAlgError, RuntimeError) as error:

@@ -1,26 +1,27 @@
 """The truncated singular value decomposition."""
 
 import math
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.arrays import check_fits, frozen
-from vsm._base.types import Array, FilePath, Floats, Json
+from vsm._base.types import Array, FilePath, Floats, Json, Splitter
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels
+from vsm._labels import Labels
 from vsm._runtime.budget import Size
-from vsm._runtime.parallel import Workers
-from vsm._saving import members as _parts
-from vsm._saving import stored as _stored
+from vsm._runtime.context import Context
+from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
 from vsm.decomposition import solvers as _solvers
 from vsm.decomposition.solvers import Factors, Problem
 from vsm.matrix import table as _table
+from vsm.matrix.provenance import Provenance, Traced
 from vsm.matrix.table import Table
-from vsm.text.tokenizer import _Splitter
-from vsm.vectors.labelled import Vectors
+from vsm.vectors.labelled import Vectors, dense_vectors
 
 __all__ = ["SVD", "svd"]
 
@@ -28,7 +29,7 @@ _SOLVERS = ("auto", "krylov", "lapack", "arpack", "propack")
 _FIRST_GUESS = 64  # components, when only an energy is asked for
 
 
-class SVD(_stored.Stored):
+class SVD(Traced):
     """The leading components of A = U S Vᵀ. Make one with `svd`.
 
     Examples
@@ -45,19 +46,18 @@ class SVD(_stored.Stored):
     _energy: Floats
     _rows: Labels
     _columns: Labels
-    _settings: Json
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use vsm.svd(matrix, k)")
 
     @classmethod
     def _of(
-        cls, factors: Factors, energy: Floats, rows: Labels, columns: Labels, settings: Json
+        cls, factors: Factors, energy: Floats, rows: Labels, columns: Labels, provenance: Provenance
     ) -> "SVD":
         self = cls.__new__(cls)
         self._u, self._s, self._v = map(frozen, factors)
         self._energy, self._rows, self._columns = frozen(energy), rows, columns
-        self._settings = settings
+        self._provenance = provenance
         return self
 
     @property
@@ -94,7 +94,9 @@ class SVD(_stored.Stored):
     def T(self) -> "SVD":
         """The decomposition of the transpose, whose `vectors` are the columns'."""
         factors = Factors(self._v, self._s, self._u)
-        return self._of(factors, self._energy, self._columns, self._rows, self._settings)
+        return self._of(
+            factors, self._energy, self._columns, self._rows, self._provenance.transposed()
+        )
 
     def vectors(self, power: float = 1.0, *, drop: int = 0) -> Vectors:
         """Return the rows' vectors, U · S^power, less the first `drop` components.
@@ -106,18 +108,17 @@ class SVD(_stored.Stored):
         >>> svd([[3, 0], [0, 4]]).vectors().values.tolist()
         [[0.0, 3.0], [4.0, 0.0]]
         """
-        power = _checks.real("power", power, 0, 4)
-        drop = _checks.integer("drop", drop, 0, len(self._s) - 1)
+        power = checks.real("power", power, 0, 4)
+        drop = checks.integer("drop", drop, 0, len(self._s) - 1)
         values = self._u[:, drop:] * self._s[drop:] ** self._s.dtype.type(power)
-        return Vectors._of(
-            values, self._rows, None, self._settings | {"power": power, "drop": drop}
-        )
+        return dense_vectors(values, self._rows, replace(self._provenance, power=power, drop=drop))
 
     def project(self, *, rows: Any = None, columns: Any = None) -> Array:
         """Fold in new rows, as rows · V, or new columns, as columnsᵀ · U.
 
         The result has one row for each, in the space of ``vectors()`` or ``T.vectors()``.
         Labelled input is aligned by label, and labels that the decomposed matrix lacks are ignored.
+        It warns if the input is known to be weighted differently from that matrix.
 
         Examples
         --------
@@ -133,7 +134,22 @@ class SVD(_stored.Stored):
             table = _table.as_table(columns, "columns", vector=True)
             by_row = table if table.is_vector else table.transposed()
             projected = by_row.aligned(self._rows, "each column") @ self._u
+        self._warn_if_weighted_differently(table)
         return projected[0] if table.is_vector else projected
+
+    def _warn_if_weighted_differently(self, table: Table) -> None:
+        def values_of(provenance: Provenance, is_integer: bool) -> str | None:
+            are_counts = provenance.counts or provenance.blocks or is_integer
+            return provenance.derived or ("raw counts" if are_counts else None)
+
+        ours = values_of(self._provenance, False)
+        theirs = values_of(table.provenance, table.values.dtype.kind != "f")
+        if ours and theirs and ours != theirs:
+            warnings.warn(
+                f"this SVD was computed from {ours}, but it is asked to project {theirs}; "
+                "weight the new rows or columns in the same way as the decomposed matrix",
+                stacklevel=3,
+            )
 
     def __repr__(self) -> str:
         return (
@@ -149,18 +165,19 @@ class SVD(_stored.Stored):
             "energy": self._energy,
         }.items():
             file.array(name, array)
-        return {**_parts.write_axes(file, self._rows, self._columns), "settings": self._settings}
+        return {**members.write_axes(file, self._rows, self._columns), "settings": self._settings()}
 
-    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
+        provenance = Provenance.from_settings(fields["settings"])
         (n_rows, k), (n_columns, _) = file.shape("u"), file.shape("v")
-        _checks.integer("the number of components", k, 1)
+        checks.integer("the number of components", k, 1)
         return {
-            **_parts.read_axes(file, fields, (n_rows, n_columns), self),
-            "_u": _parts.read_floats(file, "u", [n_rows, k]),
-            "_s": _parts.read_floats(file, "s", [k]),
-            "_v": _parts.read_floats(file, "v", [n_columns, k]),
-            "_energy": _parts.read_floats(file, "energy", [k]),
-            "_settings": _parts.read_settings(fields),
+            **members.read_axes(file, fields, (n_rows, n_columns), self),
+            "_u": members.read_floats(file, "u", [n_rows, k]),
+            "_s": members.read_floats(file, "s", [k]),
+            "_v": members.read_floats(file, "v", [n_columns, k]),
+            "_energy": members.read_floats(file, "energy", [k]),
+            "_provenance": lambda: provenance,
         }
 
 
@@ -209,30 +226,30 @@ def svd(
     <SVD: 2 components of 3 × 3, 96.2% of the energy>
     """
     table = _table.as_table(matrix, "matrix")
-    solver = _checks.choice("solver", solver, _SOLVERS)
-    energy = None if energy is None else _checks.positive("energy", energy, 1)
-    problem = _problem(table, tol, seed, Workers(n_jobs, progress, memory, scratch))
+    solver = checks.choice("solver", solver, _SOLVERS)
+    energy = None if energy is None else checks.positive("energy", energy, 1)
+    problem = problem_of(table, tol, seed, Context.of(n_jobs, progress, memory, scratch))
     most = (
         min(table.values.shape)
         if k is None
-        else min(_checks.integer("k", k, 1), *table.values.shape)
+        else min(checks.integer("k", k, 1), *table.values.shape)
     )
     check_fits(
         "the result", (sum(table.values.shape), 1 if energy else most), problem.dtype, "lower k"
     )
     factors = (
-        _solve(problem, most, solver) if energy is None else _reach(problem, energy, most, solver)
+        solve(problem, most, solver) if energy is None else _reach(problem, energy, most, solver)
     )
-    return _finish(problem, factors, table, dict(getattr(matrix, "_settings", {})))
+    return finish(problem, factors, table)
 
 
-def _problem(table: Table, tol: float, seed: int, workers: Workers) -> Problem:
+def problem_of(table: Table, tol: float, seed: int, context: Context) -> Problem:
     if not min(table.values.shape):
         raise ValueError(f"the matrix is empty: its shape is {table.values.shape}")
-    return Problem(table.values, _checks.positive("tol", tol, 0.5), _checks.seed(seed), workers)
+    return Problem(table.values, checks.positive("tol", tol, 0.5), checks.seed(seed), context)
 
 
-def _solve(problem: Problem, k: int, solver: str, need_v: bool = True) -> Factors:
+def solve(problem: Problem, k: int, solver: str, need_v: bool = True) -> Factors:
     if not problem.energy:
         n_rows, n_columns = problem.values.shape
         return Factors(np.eye(n_rows, k), np.zeros(k), np.eye(n_columns, k))
@@ -250,7 +267,7 @@ def _reach(problem: Problem, energy: float, most: int, solver: str) -> Factors:
     while True:
         if solver == "lapack" or (solver == "auto" and _solvers.suits_lapack(problem.values, k)):
             k, solver = most, "lapack"
-        factors = _solve(problem, k, solver)
+        factors = solve(problem, k, solver)
         shares = problem.shares(factors.s)
         if shares[-1] >= target or k == most:
             return factors.first(int(np.searchsorted(shares, target)) + 1)
@@ -260,7 +277,7 @@ def _reach(problem: Problem, energy: float, most: int, solver: str) -> Factors:
         k = min(max(2 * k, k + math.ceil(1.5 * missing)), most)
 
 
-def _finish(problem: Problem, factors: Factors, table: Table, settings: Json) -> SVD:
+def finish(problem: Problem, factors: Factors, table: Table) -> SVD:
     u, v = (np.require(side, problem.dtype, ["C", "W"]) for side in (factors.u, factors.v))
     signs = _signs(u)
     for side, empty in zip((u, v), _empty_lines(table), strict=True):
@@ -275,7 +292,9 @@ def _finish(problem: Problem, factors: Factors, table: Table, settings: Json) ->
         raise ValueError(
             f"the largest singular value does not fit in {s.dtype}; scale the matrix down"
         )
-    return SVD._of(Factors(u, s, v), problem.shares(factors.s), table.rows, table.columns, settings)
+    return SVD._of(
+        Factors(u, s, v), problem.shares(factors.s), table.rows, table.columns, table.provenance
+    )
 
 
 def _signs(u: Array) -> Array:

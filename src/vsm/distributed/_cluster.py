@@ -10,25 +10,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsm import _core
+from vsm import _core, _labels
 from vsm._base.arrays import offsets_of, restored
-from vsm._base.types import Array, Floats, Ids, Integers, Json, Label, Sparse
+from vsm._base.types import Array, Floats, Ids, Integers, Label, Sparse, Splitter
 from vsm._io import documents as _readers
-from vsm._labels.labels import Labels, labels_for
-from vsm._labels.vocabulary import Vocabulary
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import SERIAL
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord
 from vsm.matrix.labelled import Matrix
+from vsm.matrix.provenance import Provenance
 from vsm.text import parts as _draft
 from vsm.text import sources as _sources
 from vsm.text import tally as _tally
-from vsm.text.corpus import _drafts_of_files, _drafts_of_texts, _Plan
+from vsm.text.corpus import Plan, drafts_of_files, drafts_of_texts
 from vsm.text.tally import Tally
-from vsm.text.tokenizer import _record, _Splitter
+from vsm.text.tokenizer import record_of
 
 try:
     import dask
@@ -36,7 +36,6 @@ except ImportError as error:
     raise ImportError("a cluster needs Dask: pip install 'dask[distributed]'") from error
 
 FAN_IN = 4  # the most partial results that one task adds up
-BLOCK_CELLS = 1 << 23  # about how many cells a block of rows has in one partition
 _MAX_SHARDS = 64
 
 
@@ -53,9 +52,9 @@ class _Part(NamedTuple):
 class Spread:
     """Documents on a cluster, with the vocabulary of them all."""
 
-    def __init__(self, source: Any, tokenizer: _Splitter, plan: _Plan, client: Any) -> None:
+    def __init__(self, source: Any, tokenizer: Splitter, plan: Plan, client: Any) -> None:
         """Read Files or a bag of texts, and choose the words."""
-        self.workers, self._options = plan.workers, {"scheduler": client} if client else {}
+        self.context, self._options = plan.context, {"scheduler": client} if client else {}
         if isinstance(source, _readers.Files):
             n_threads, split = max(sum(client.nthreads().values()), 1), _shared(tokenizer)
             parts = [_task(_read_files, files, split) for files in source.split(n_threads)]
@@ -89,17 +88,17 @@ class Spread:
             pruned = len(self.words) < sum(n_seen)
         else:
             counts = np.zeros(len(plan.vocabulary), np.int64)
-            counts[plan.vocabulary._table.look_up(*chosen.words)] = chosen.counts
+            counts[_labels.look_up(plan.vocabulary, chosen.words)] = chosen.counts
             self.words = Vocabulary(plan.vocabulary, counts)
-        self.workers.room_beside(*self.words._sizes)
-        self.settings: Json = {"tokenizer": _record(tokenizer), "pruned": pruned}
+        self.context = self.context.for_vocabulary(*_labels.sizes(self.words))
+        self.source = Provenance(from_corpus=True, tokenizer=record_of(tokenizer), pruned=pruned)
 
     def _persist(self, tasks: list[Any]) -> list[Any]:
         return list(dask.persist(*tasks, **self._options))
 
     def _fetch(self, blocks: list[Any]) -> Iterator[Block]:
         """Yield computed blocks in order. Only one at a time is here."""
-        with self.workers.bar("counting", len(blocks)) as advance:
+        with self.context.bar("counting", len(blocks)) as advance:
             while blocks:
                 yield Block(*blocks.pop(0).compute(**self._options))
                 advance(1)
@@ -109,7 +108,7 @@ class Spread:
         labels = labels_for(names, self.n_documents, "names", "documents")
         words = _shared(self.words)
         blocks = self._persist([_task(_count_documents, part, words) for part in self._parts])
-        return job.matrix(self._fetch(blocks), self.words, labels, self.settings, self.workers)
+        return job.matrix(self._fetch(blocks), self.words, labels, self.source, self.context)
 
     def word_word(
         self,
@@ -121,9 +120,9 @@ class Spread:
         job.choose(self.words, targets, contexts)
         assert job.rows.counts is not None
         additions = job.rows.counts * 2.0 * len(job.window.weights)
-        whole = job.window.flat and additions.max(initial=0) <= _documents.MAX_NARROW
+        whole = job.window.flat and additions.max(initial=0) <= tuning.MAX_NARROW
         cells = np.minimum(additions / len(self._parts), len(job.columns)).astype(np.int64) + 1
-        rows = _parallel.ranges(offsets_of(cells), BLOCK_CELLS)
+        rows = parallel.ranges(offsets_of(cells), tuning.BLOCK_CELLS)
 
         shared = _shared(job), _shared(rows), np.dtype(np.uint32 if whole else np.float64)
         partials = [
@@ -134,7 +133,7 @@ class Spread:
         sums = [_tree(_add_rows, [p[1][i] for p in partials]) for i in range(len(rows))]
         totals, *blocks = self._persist([totals, *(_task(_as_block, part) for part in sums)])
         totals = totals.compute(**self._options)
-        return job.matrix(self._fetch(blocks), totals, self.settings, self.workers)
+        return job.matrix(self._fetch(blocks), totals, self.source, self.context)
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -153,24 +152,24 @@ def _shared(value: Any) -> Any:
 
 def _tree(add: Callable[..., Any], parts: list[Any]) -> Any:
     while len(parts) > 1:
-        parts = [_task(add, *parts[group]) for group in _parallel.spans(len(parts), FAN_IN)]
+        parts = [_task(add, *parts[group]) for group in parallel.spans(len(parts), FAN_IN)]
     return parts[0]
 
 
 # What follows runs on the workers, on one thread each: Dask runs as many tasks as it has threads.
 
 
-def _read_files(files: _readers.Files, tokenizer: _Splitter) -> _Part:
+def _read_files(files: _readers.Files, tokenizer: Splitter) -> _Part:
     names: dict[str, None] = {}
-    (draft,) = _drafts_of_files(files, tokenizer, names, Workers(1))
+    (draft,) = drafts_of_files(files, tokenizer, names, SERIAL)
     return _settled(draft, list(names))
 
 
-def _read_texts(texts: Any, tokenizer: _Splitter) -> list[_Part | TypeError]:
+def _read_texts(texts: Any, tokenizer: Splitter) -> list[_Part | TypeError]:
     """Return a partition of one item. An error waits for a task that knows its number."""
     try:
         documents = _sources.iterate(texts, "a partition", "[text]")
-        (draft,) = _drafts_of_texts(documents, tokenizer, Workers(1))
+        (draft,) = drafts_of_texts(documents, tokenizer, SERIAL)
     except TypeError as error:
         return [error]
     return [_settled(draft, [])]
@@ -185,7 +184,7 @@ def _checked(read: list[_Part | TypeError], number: int) -> _Part:
 def _settled(draft: _draft.Draft, names: list[str]) -> _Part:
     words = draft.tally()
     order, hashes = words.by_hash()
-    tokens = draft.settle(_draft.numbering(order, len(words.counts)), Workers(1))
+    tokens = draft.settle(_draft.numbering(order, len(words.counts)), SERIAL)
     return _Part(*tokens, words.take(order), hashes, names)
 
 
@@ -210,19 +209,19 @@ def _choose(
     if given is None:
         kept = shard.best(min_count, max_words)
     else:
-        kept = shard.take(np.flatnonzero(given._table.look_up(*shard.words) >= 0))
+        kept = shard.take(np.flatnonzero(_labels.look_up(given, shard.words) >= 0))
     return kept, len(shard.counts), int(shard.counts.max(initial=0))
 
 
 def _encoded(part: _Part, words: Vocabulary) -> tuple[Ids, Integers]:
     ids = part.ids.copy()
-    _core.renumber(ids, words._table.look_up(*part.words.words))
+    _core.renumber(ids, _labels.look_up(words, part.words.words))
     return ids, part.offsets
 
 
 def _count_documents(part: _Part, words: Vocabulary) -> tuple[Array, ...]:
-    blocks = _documents.count(*_encoded(part, words), len(words), Workers(1))
-    dtype = np.uint32 if len(part.ids) <= _documents.MAX_NARROW else np.int64
+    blocks = _documents.count(*_encoded(part, words), len(words), SERIAL)
+    dtype = np.uint32 if len(part.ids) <= tuning.MAX_NARROW else np.int64
     values, indices, indptr = _sparse.concatenate(blocks, len(words), dtype, len(part.ids))
     return indices, values, indptr[1:].astype(np.int64)
 
@@ -230,7 +229,7 @@ def _count_documents(part: _Part, words: Vocabulary) -> tuple[Array, ...]:
 def _count_windows(
     part: _Part, first: int, job: WordWord, rows: list[slice], dtype: Any
 ) -> tuple[Floats | None, list[Sparse]]:
-    blocks, totals = job.count(*_encoded(part, job.words), first, Workers(1))
+    blocks, totals = job.count(*_encoded(part, job.words), first, SERIAL)
     held: list[Block] = []
 
     def lines(n: int) -> Iterator[Block]:

@@ -8,21 +8,21 @@ to this process, which collects the result.
 
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from vsm._base.types import Json, Label
 from vsm._io import documents as _readers
-from vsm._labels.labels import Labels, labels_for
-from vsm._labels.vocabulary import Vocabulary
-from vsm._runtime.parallel import Workers
+from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._runtime.context import Context
 from vsm.counting import matrices as counting
 from vsm.counting.jobs import TermDocument, WordWord
 from vsm.distributed._cluster import Spread
 from vsm.embedding import words as embedding
 from vsm.embedding.recipe import Recipe
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, _Plan
-from vsm.text.tokenizer import _resolve
+from vsm.text.corpus import Corpus, Plan
+from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
 
 __all__ = ["embed", "term_document", "vocabulary", "word_word"]
@@ -88,16 +88,17 @@ def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> 
     is_given = options["vocabulary"] is not None
     spread, _ = _spread(texts, client, options | ({"min_count": 1} if is_given else {}))
     if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):
-        spread.words, spread.settings["pruned"] = words, True
+        spread.words, spread.source = words, replace(spread.source, pruned=True)
 
     def count(window: int, **given: Any) -> Matrix:
         given = _with_defaults(given | {"window": window}, counting.word_word)
         return spread.word_word(_word_word_job(given))
 
-    return recipe.of_text(count, spread.words, spread.settings, spread.workers)
+    return recipe.of_text(count, spread.words, spread.source, spread.context)
 
 
-def _connect(address: str) -> Any:
+def connect(address: str) -> Any:
+    """Return a client for the scheduler at an address."""
     from distributed import Client
 
     return Client(address, set_as_default=False)
@@ -122,9 +123,9 @@ def _word_word_job(options: Json) -> WordWord:
 
 def _spread(texts: Any, client: Any, options: Json) -> tuple[Spread, Iterable[Label] | None]:
     """Read a bag, or the command line's files, on the cluster. Return the documents' names too."""
-    workers = Workers(*(options[name] for name in ("n_jobs", "progress", "memory", "scratch")))
-    plan = _Plan(options["min_count"], options["max_words"], options["vocabulary"], workers)
-    tokenizer, names = _resolve(options["tokenizer"]), options["names"]
+    context = Context.of(*(options[name] for name in ("n_jobs", "progress", "memory", "scratch")))
+    plan = Plan(options["min_count"], options["max_words"], options["vocabulary"], context)
+    tokenizer, names = resolve(options["tokenizer"]), options["names"]
     if isinstance(texts, _readers.Files):
         spread = Spread(texts, tokenizer, plan, client)
         names = texts.paths if texts.document == "file" else spread.names

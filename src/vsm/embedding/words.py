@@ -1,19 +1,20 @@
 """Word vectors in one call."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import scipy.sparse
 
-from vsm._base.types import FilePath
+from vsm._base.types import FilePath, Splitter
 from vsm._runtime.budget import Size
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import Context
+from vsm.counting.jobs import provenance_of_corpus
 from vsm.counting.matrices import word_word
 from vsm.embedding.recipe import Recipe
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import _Splitter
+from vsm.text.corpus import Corpus, counted_words, without_rare_words
 from vsm.vectors.labelled import Vectors
 
 __all__ = ["embed"]
@@ -23,7 +24,7 @@ def embed(
     source: Iterable[str] | Corpus | Matrix,
     dim: int = 300,
     *,
-    tokenizer: _Splitter | None = None,
+    tokenizer: Splitter | None = None,
     window: int = 10,
     min_count: int = 5,
     seed: int = 0,
@@ -105,19 +106,19 @@ def embed(
         drop=drop,
         tol=tol,
     )
-    workers = Workers(n_jobs, progress, memory, scratch)
+    context = Context.of(n_jobs, progress, memory, scratch)
     if scipy.sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2):
         source = Matrix(source)
     is_read = isinstance(source, Corpus | Matrix)
     if is_read and tokenizer not in (None, getattr(source, "tokenizer", None)):
         raise ValueError(f"tokenizer is for texts, and this {type(source).__name__} is tokenized")
     if isinstance(source, Matrix):
-        return recipe.of_counts(source, workers)
+        return recipe.of_counts(source, context)
     if not isinstance(source, Corpus):
-        recipe.announce(workers.budget)
+        context = replace(context, budget=recipe.planned(context.budget))
         source = Corpus.from_texts(
-            source, tokenizer=tokenizer, min_count=min_count, **workers.options
+            source, tokenizer=tokenizer, min_count=min_count, **context.options
         )
-    corpus = source._prune(min_count, workers.budget)
-    count = partial(word_word, corpus, **workers.options)
-    return recipe.of_text(count, corpus._counted, corpus._settings, workers)
+    corpus = without_rare_words(source, min_count, context.budget)
+    count = partial(word_word, corpus, **context.options)
+    return recipe.of_text(count, counted_words(corpus), provenance_of_corpus(corpus), context)

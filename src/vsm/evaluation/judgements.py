@@ -10,7 +10,7 @@ from typing import NamedTuple
 from vsm._io import documents as _readers
 from vsm._io import tables as _tables
 from vsm._io import textfiles as _files
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import SERIAL
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 # What stands in a spoiled score, and in no column's name.
@@ -143,7 +143,7 @@ def questions(path: str, encoding: str) -> list[Question]:
 def queries(folder: str, split: str) -> list[Query]:
     """Return the judged queries of a collection in BEIR's layout."""
     files = _readers.Files(os.path.join(folder, "queries.jsonl"), name_column="_id")
-    texts = {query.name: query.text for query in files.documents(Workers(1))}
+    texts = {query.name: query.text for query in files.documents(SERIAL)}
     path = os.path.join(folder, "qrels", f"{split}.tsv")
     judged: dict[str, Query] = {}
     lines, names = _files.Decoder("utf-8").lines(path), ("query-id", "corpus-id", "score")

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.types import Array, FilePath, Integers
-from vsm._runtime import blas as _blas
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
-from vsm.evaluation import judgements as _judgements
+from vsm._runtime import blas, parallel
+from vsm._runtime.context import Context
+from vsm.evaluation import judgements
+from vsm.matrix.labelled import provenance_of
 from vsm.search.index import Index
 from vsm.similarity import unit as _rows
-from vsm.text.tokenizer import Tokenizer, _as_token, _restore
-from vsm.vectors.labelled import _ANALOGY_METHODS, Vectors, _multiplicative
+from vsm.text.tokenizer import Tokenizer, as_token, restore
+from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
 
 __all__ = ["Score", "analogies", "retrieval", "word_pairs"]
 
@@ -92,7 +92,7 @@ def word_pairs(
     from scipy.stats import rankdata
 
     words = _Words(vectors, max_words, ignore_case)
-    pairs = _judgements.pairs(os.fspath(path), encoding, column)
+    pairs = judgements.pairs(os.fspath(path), encoding, column)
     places = np.array([words.find(pair[:2]) for pair in pairs])
     covered = places.min(axis=1) >= 0
     first, second = (words.unit(places[covered, side]) for side in (0, 1))
@@ -135,14 +135,14 @@ def analogies(
     >>> analogies(Vectors(rows, ["man", "king", "woman", "queen", "couple"]), "questions.txt")
     Score(value=1.0, covered=1, total=1)
     """
-    method = _checks.choice("method", method, _ANALOGY_METHODS)
+    method = checks.choice("method", method, ANALOGY_METHODS)
     words = _Words(vectors, max_words, ignore_case)
-    questions = _judgements.questions(os.fspath(path), encoding)
+    questions = judgements.questions(os.fspath(path), encoding)
     places = np.array([words.find(question.words) for question in questions])
     covered = places.min(axis=1) >= 0
     right = np.zeros(len(questions), bool)
-    workers = Workers(n_jobs, progress)
-    right[covered] = _answers(words, places[covered, :3], method, workers) == places[covered, 3]
+    context = Context.of(n_jobs, progress)
+    right[covered] = _answers(words, places[covered, :3], method, context) == places[covered, 3]
 
     def score(part: list[int] | slice, sections: Mapping[str, Score]) -> Score:
         n = int(covered[part].sum())
@@ -195,9 +195,9 @@ def retrieval(
     >>> retrieval(Index.build(["pie", "plum pie"], names=["a", "b"]), ".")["map"].value
     0.5
     """  # noqa: D301
-    index = _checks.instance("index", index, Index)
-    k, depth = _checks.integer("k", k, 1), _checks.integer("depth", depth, 1)
-    queries = _judgements.queries(os.fspath(folder), split)
+    index = checks.instance("index", index, Index)
+    k, depth = checks.integer("k", k, 1), checks.integer("depth", depth, 1)
+    queries = judgements.queries(os.fspath(folder), split)
     if {name for query in queries for name in query.grades}.isdisjoint(map(str, index.names)):
         raise ValueError("no judged document is in the index; name its documents by their _id")
     runs = index.search_many(
@@ -234,26 +234,26 @@ class _Words:
     """The vectors that a test may use, and how its words are matched to them."""
 
     def __init__(self, vectors: Vectors, max_words: int | None, ignore_case: bool) -> None:
-        labels = _checks.instance("vectors", vectors, Vectors).labels
-        size = None if max_words is None else _checks.integer("max_words", max_words, 1)
-        self._key = str.casefold if _checks.flag("ignore_case", ignore_case) else str
+        labels = checks.instance("vectors", vectors, Vectors).labels
+        size = None if max_words is None else checks.integer("max_words", max_words, 1)
+        self._key = str.casefold if checks.flag("ignore_case", ignore_case) else str
         self._places: dict[str, int] = {}
         keys = (self._key(str(label)) for label in labels[:size])
         # For each vector, the first one whose word is spelled alike.
         self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
         self._values = vectors.values
-        split = _restore(vectors._settings.get("tokenizer"), None)
+        split = restore(provenance_of(vectors).tokenizer, None)
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
 
     def find(self, words: tuple[str, ...] | list[str]) -> list[int]:
-        return [self._places.get(self._key(_as_token(word, self._stem)), -1) for word in words]
+        return [self._places.get(self._key(as_token(word, self._stem)), -1) for word in words]
 
     def unit(self, places: Integers) -> Array:
         rows: Array = _rows.unit(self._values[places, :])
         return rows
 
 
-def _answers(words: _Words, questions: Integers, method: str, workers: Workers) -> Integers:
+def _answers(words: _Words, questions: Integers, method: str, context: Context) -> Integers:
     """Return the best word for each row (a, b, c), other than those three."""
     answers = np.full(len(questions), -1)
     candidates = words.unit(np.arange(len(words.firsts)))
@@ -266,12 +266,12 @@ def _answers(words: _Words, questions: Integers, method: str, workers: Workers) 
         spellings = [np.flatnonzero(words.firsts == word) for word in asked]
         for i, triple in enumerate(rows.reshape(-1, 3).tolist(), batch.start):
             a, b, c = (cosines[row] for row in triple)
-            scores = b - a + c if method == "additive" else _multiplicative(a, b, c)
+            scores = b - a + c if method == "additive" else multiplicative(a, b, c)
             for row in triple:
                 scores[spellings[row]] = -np.inf
             if scores[best := scores.argmax()] > -np.inf:
                 answers[i] = words.firsts[best]
 
-    with _blas.threads(1):
-        workers.run(answer, _parallel.spans(len(questions), _BATCH), "answering")
+    with blas.threads(1):
+        context.run(answer, parallel.spans(len(questions), _BATCH), "answering")
     return answers

@@ -1,28 +1,26 @@
 """A sparse matrix with labels, that knows how it was made."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 
-from vsm._base import checks as _checks
-from vsm._base import display as _display
+from vsm import _labels
+from vsm._base import checks, display
 from vsm._base.arrays import check_fits
-from vsm._base.types import Array, Json, Label, Sparse
+from vsm._base.types import Array, Json, Label, Sparse, Splitter
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels, labels_for
-from vsm._labels.vocabulary import Vocabulary, _frequent
-from vsm._runtime.parallel import Workers
-from vsm._saving import members as _parts
-from vsm._saving import stored as _stored
+from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._runtime.context import Context
+from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import sums as _sums
 from vsm.matrix import table as _table
+from vsm.matrix.provenance import BY_HAND, Provenance, Traced, Weighting
 from vsm.matrix.sums import Margin, Margins
 from vsm.matrix.table import Table
-from vsm.text.tokenizer import _Splitter
 
 if TYPE_CHECKING:
     import pandas
@@ -30,13 +28,9 @@ if TYPE_CHECKING:
 __all__ = ["Matrix"]
 
 _SHOWN = 10, 8  # rows and columns
-_MIRRORED = {
-    "words": {"rows": "columns", "columns": "rows"},
-    "direction": {"left": "right", "right": "left", "both": "both"},
-}
 
 
-class Matrix(_stored.Stored):
+class Matrix(Traced):
     """An immutable sparse matrix of counts or weights, with labelled rows and columns.
 
     Parameters
@@ -62,8 +56,8 @@ class Matrix(_stored.Stored):
     _values: Sparse
     _rows: Labels
     _columns: Labels
-    _settings: Json
     _whole: Margins | None  # in a slice, the totals of the matrix that it was cut from
+    _own: Margins | None = None  # its own totals, once they have been computed
     _counted_here = False  # if so, its values need no check before they are weighted
 
     __array_ufunc__ = None  # or NumPy would take a Matrix for a single object
@@ -82,22 +76,7 @@ class Matrix(_stored.Stored):
         self._rows = labels_for(table.rows if rows is None else rows, n_rows, "rows", "rows")
         columns = table.columns if columns is None else columns
         self._columns = labels_for(columns, n_columns, "columns", "columns")
-        self._settings, self._whole = {}, None
-
-    @classmethod
-    def _of(
-        cls,
-        values: Sparse,
-        rows: Labels,
-        columns: Labels,
-        settings: Json,
-        whole: Margins | None = None,
-    ) -> "Matrix":
-        """Wrap a canonical array, with no check and no copy."""
-        matrix = cls.__new__(cls)
-        matrix._values, matrix._rows, matrix._columns = values, rows, columns
-        matrix._settings, matrix._whole = settings, whole
-        return matrix
+        self._provenance, self._whole = BY_HAND, None
 
     @classmethod
     def hstack(cls, blocks: Mapping[str, "Matrix"]) -> "Matrix":
@@ -114,22 +93,22 @@ class Matrix(_stored.Stored):
         if not blocks:
             raise ValueError("blocks is empty")
         parts = {
-            _checks.instance("a block's name", name, str): _as_matrix(block, f"block {name!r}")
+            checks.instance("a block's name", name, str): as_matrix(block, f"block {name!r}")
             for name, block in blocks.items()
         }
         rows = _sums.common([part._rows for part in parts.values()], "rows")
         stack = [_sums.spread(part._as_table(), rows, part._columns) for part in parts.values()]
         values = scipy.sparse.hstack([_sparse.in_layout(part, "csr") for part in stack], "csr")
         columns = [f"{name}:{label}" for name, part in parts.items() for label in part._columns]
-        settings: Json = {"blocks": {name: part._settings for name, part in parts.items()}}
-        if any("weighting" in part._settings for part in parts.values()):
-            settings["weighting"] = {"scheme": "blocks"}
+        provenance = Provenance(blocks=tuple((name, m._provenance) for name, m in parts.items()))
+        if any(part._provenance.derived for part in parts.values()):
+            provenance = replace(provenance, weighting=Weighting("blocks", {}))
         values = _sparse.adopt(scipy.sparse.csr_array(values))
         whole = None
         if any(part._whole for part in parts.values()):
-            margins = {name: part._margins(Workers(None)) for name, part in parts.items()}
+            margins = {name: margins_of(part, Context.of()) for name, part in parts.items()}
             whole = _sums.stack_margins(margins)
-        return cls._of(values, rows, Labels(columns, "the joined columns"), settings, whole)
+        return wrap(values, rows, Labels(columns, "the joined columns"), provenance, whole)
 
     @property
     def values(self) -> Sparse:
@@ -154,43 +133,30 @@ class Matrix(_stored.Stored):
     @property
     def settings(self) -> Json:
         """How this Matrix was made. It is empty for one built by hand."""
-        return copy.deepcopy(self._settings)
+        return self._settings()
 
     @property
     def T(self) -> "Matrix":
         """The transpose, which shares this one's memory."""
-        settings = dict(self._settings)
-        for name in _MIRRORED.keys() & settings.keys():
-            settings[name] = _MIRRORED[name][settings[name]]
         whole = self._whole and (self._whole[1], self._whole[0])
-        values = _sparse.transposed(self._values)
-        transpose = self._of(values, self._columns, self._rows, settings, whole)
-        transpose._counted_here = self._counted_here
-        return transpose
+        values, provenance = _sparse.transposed(self._values), self._provenance.transposed()
+        return wrap(values, self._columns, self._rows, provenance, whole, self._counted_here)
 
     @property
     def row_totals(self) -> Array:
         """Each row's sum. A slice keeps the sums of the whole matrix."""
-        return self._margins(Workers(None))[0].at(self._rows)
+        return margins_of(self, Context.of())[0].at(self._rows)
 
     @property
     def column_totals(self) -> Array:
         """Each column's sum. A slice keeps the sums of the whole matrix."""
-        return self._margins(Workers(None))[1].at(self._columns)
+        return margins_of(self, Context.of())[1].at(self._columns)
 
     @property
     def total(self) -> float:
         """The sum of all cells. A slice keeps the sum of the whole matrix."""
-        total: float = self._margins(Workers(None))[0].sums.sum().item()
+        total: float = margins_of(self, Context.of())[0].sums.sum().item()
         return total
-
-    def _margins(self, workers: Workers) -> Margins:
-        if self._whole is not None:
-            return self._whole
-        if "_own" not in vars(self):
-            symmetric = self._counted_here and self._settings.get("direction") == "both"
-            self._own = _sums.margins(self._as_table(), workers, symmetric)
-        return self._own
 
     def __getitem__(self, cell: tuple[Label, Label]) -> float:
         if not isinstance(cell, tuple) or len(cell) != 2 or slice in map(type, cell):
@@ -211,25 +177,13 @@ class Matrix(_stored.Stored):
         >>> part.values.toarray().tolist(), part.total
         ([[3, 4]], 10)
         """
-        row_places = None if rows is None else self._rows._locate(rows, "rows")
-        column_places = None if columns is None else self._columns._locate(columns, "columns")
-        return self._take(row_places, column_places, self._settings, self._margins(Workers(None)))
-
-    def _take(
-        self,
-        rows: Array | None,
-        columns: Array | None,
-        settings: Json,
-        whole: Margins | None,
-        workers: Workers | None = None,
-    ) -> "Matrix":
-        values = _sparse.taken(self._values, rows, columns, workers or Workers(1))
-        row_labels = self._rows if rows is None else self._rows._take(rows)
-        column_labels = self._columns if columns is None else self._columns._take(columns)
-        is_square = self._rows is self._columns and row_labels == column_labels
-        return self._of(
-            values, row_labels, row_labels if is_square else column_labels, settings, whole
+        row_places = None if rows is None else _labels.locate(self._rows, rows, "rows")
+        column_places = (
+            None if columns is None else _labels.locate(self._columns, columns, "columns")
         )
+        context = Context.of()
+        whole = margins_of(self, context)
+        return taken(self, row_places, column_places, self._provenance, whole, context)
 
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
         """Return a row's `k` largest stored cells as (column, value), ties by position.
@@ -239,11 +193,15 @@ class Matrix(_stored.Stored):
         >>> Matrix([[2, 442, 0]], ["cherry"], ["computer", "pie", "data"]).top("cherry")
         [('pie', 442), ('computer', 2)]
         """
-        k = _checks.integer("k", k, 0)
+        k = checks.integer("k", k, 0)
         line = self._values[[self._rows.index(row)], :].tocsr()
         order = np.argsort(-line.data.astype(np.float64), kind="stable")[:k]
         return list(
-            zip(self._columns._take(line.indices[order]), line.data[order].tolist(), strict=True)
+            zip(
+                _labels.take(self._columns, line.indices[order]),
+                line.data[order].tolist(),
+                strict=True,
+            )
         )
 
     def prune(self, min_count: int) -> "Matrix":
@@ -258,54 +216,38 @@ class Matrix(_stored.Stored):
         >>> counts.prune(2).rows
         Vocabulary(['a'])
         """
-        return self._prune(_checks.integer("min_count", min_count, 0), Workers(None))
-
-    def _prune(self, min_count: int, workers: Workers) -> "Matrix":
-        if "weighting" in self._settings:
-            raise ValueError("prune takes counts, not weights; prune first, and then weight")
-        rows, columns = map(_word_counts, (self._rows, self._columns))
-        if rows is None and columns is None:
-            rows = self.row_totals
-        if all(counts is None or (counts >= min_count).all() for counts in (rows, columns)):
-            return self
-        return self._take(
-            None if rows is None else _frequent(rows, min_count),
-            None if columns is None else _frequent(columns, min_count),
-            {**self._settings, "pruned": True},
-            self._whole,
-            workers,
-        )
+        return pruned(self, checks.integer("min_count", min_count, 0), Context.of())
 
     def __add__(self, other: Any) -> "Matrix":
         """Add counts, aligned by label. Documents are appended, never merged."""
         if not isinstance(other, Matrix | np.ndarray) and not scipy.sparse.issparse(other):
             return NotImplemented
-        other = _as_matrix(other, "the other term")
-        settings = _sums.joint_settings(self._settings, other._settings)
-        if settings.get("words") == "columns":
-            return self.T._add(other.T, {**settings, "words": "rows"}).T
-        return self._add(other, settings)
+        other = as_matrix(other, "the other term")
+        provenance = _sums.joint_provenance(self._provenance, other._provenance)
+        if provenance.words == "columns":
+            return self.T._add(other.T, provenance.transposed(), Context.of()).T
+        return self._add(other, provenance, Context.of())
 
     def __radd__(self, other: int) -> "Matrix":
         """Let the built-in `sum` start from 0."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def _add(self, other: "Matrix", settings: Json) -> "Matrix":
-        append = "words" in settings
-        table = _sums.add(self._as_table(), other._as_table(), append)
+    def _add(self, other: "Matrix", provenance: Provenance, context: Context) -> "Matrix":
+        append = provenance.words is not None
+        table = _sums.add(self._as_table(), other._as_table(), append, context)
         if not self._whole and not other._whole:
-            return self._of(table.values, table.rows, table.columns, settings)
-        parts = [(m._as_table(), m._margins(Workers(None))) for m in (self, other)]
+            return wrap(table.values, table.rows, table.columns, provenance)
+        parts = [(m._as_table(), margins_of(m, context)) for m in (self, other)]
         if append and any(part.columns != whole[1].labels for part, whole in parts):
             # Documents cut from one matrix share its totals, which must not be counted twice.
-            sums = _sums.margins(table, Workers(None))[0].sums
+            sums = _sums.margins(table, context)[0].sums
             words = Vocabulary(table.rows, np.rint(sums).astype(np.int64))
-            return self._of(table.values, words, table.columns, settings)
-        if not settings.get("pruned"):
+            return wrap(table.values, words, table.columns, provenance)
+        if not provenance.pruned:
             for part, whole in parts:
                 _sums.check_cut(part, whole[: 2 - append], table)
         whole = _sums.add_margins(parts[0][1], parts[1][1], append)
-        return self._of(table.values, table.rows, table.columns, settings, whole)
+        return wrap(table.values, table.rows, table.columns, provenance, whole)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a dense DataFrame. Use `select` first on a large Matrix.
@@ -323,68 +265,141 @@ class Matrix(_stored.Stored):
         return pandas.DataFrame(self._values.toarray(), rows, columns, copy=False)
 
     def _as_table(self) -> Table:
-        return Table(self._values, self._rows, self._columns)
+        return Table(self._values, self._rows, self._columns, provenance=self._provenance)
 
     def _corner(self) -> tuple[list[list[str]], str]:
         """Return the first cells with their labels, and a caption."""
         n_rows, n_columns = map(min, self.shape, _SHOWN)
         more = ["…"] * (self.shape[1] > n_columns)
-        table = [["", *map(_display.shortened, self._columns[:n_columns]), *more]]
+        table = [["", *map(display.shortened, self._columns[:n_columns]), *more]]
         corner = self._values[:n_rows, :n_columns].toarray().tolist()
         for label, cells in zip(self._rows[:n_rows], corner, strict=True):
-            table.append([_display.shortened(label), *map(_display.number, cells), *more])
+            table.append([display.shortened(label), *map(display.number, cells), *more])
         if self.shape[0] > n_rows:
             table.append(["…"] * len(table[0]))
         return table, f"{self.shape[0]:,} × {self.shape[1]:,}, {self._values.nnz:,} stored"
 
     def __repr__(self) -> str:
         table, caption = self._corner()
-        return f"{_display.text_table(table, '<'.ljust(len(table[0]), '>'))}\n[{caption}]"
+        return f"{display.text_table(table, '<'.ljust(len(table[0]), '>'))}\n[{caption}]"
 
     def _repr_html_(self) -> str:
-        return _display.html_table(*self._corner())
+        return display.html_table(*self._corner())
 
     def _write(self, file: Writer) -> Json:
         whole = None
         if self._whole is not None:
             whole = {}
             for name, margin in zip(("whole_rows", "whole_columns"), self._whole, strict=True):
-                whole[name] = _parts.write_labels(file, name, margin.labels)
+                whole[name] = members.write_labels(file, name, margin.labels)
                 file.array(f"{name}.totals", margin.sums)
         return {
-            "values": _parts.write_sparse(file, "values", self._values),
-            **_parts.write_axes(file, self._rows, self._columns),
-            "settings": self._settings,
+            "values": members.write_sparse(file, "values", self._values),
+            **members.write_axes(file, self._rows, self._columns),
+            "settings": self._settings(),
             "whole": whole,
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         def margin(name: str) -> Callable[[Labels], Margin]:
             (size,) = file.shape(f"{name}.totals")
-            labels = _parts.read_labels(file, name, fields["whole"][name], size)
+            labels = members.read_labels(file, name, fields["whole"][name], size)
             totals = file.array(f"{name}.totals", ["int64", "float64"], [size])
 
             def take(own: Labels) -> Margin:
                 whole = Margin(labels(), totals())
-                if not np.isfinite(whole.sums).all() or (whole.labels._find(own) < 0).any():
+                if not np.isfinite(whole.sums).all() or (_labels.find(whole.labels, own) < 0).any():
                     raise ValueError(f"the totals of {name} do not match the slice")
                 return whole
 
             return take
 
+        provenance = Provenance.from_settings(fields["settings"])
         whole = (margin("whole_rows"), margin("whole_columns")) if fields["whole"] else None
         return {
-            "_values": _parts.read_sparse(file, "values", fields["values"], "csr", "csc"),
-            **_parts.read_axes(file, fields, fields["values"]["shape"], self),
-            "_settings": _parts.read_settings(fields),
+            "_values": members.read_sparse(file, "values", fields["values"], "csr", "csc"),
+            **members.read_axes(file, fields, fields["values"]["shape"], self),
+            "_provenance": lambda: provenance,
             "_whole": lambda: whole and (whole[0](self._rows), whole[1](self._columns)),
         }
 
 
-def _word_counts(labels: Labels) -> Array | None:
-    return labels.counts if isinstance(labels, Vocabulary) else None
+def wrap(
+    values: Sparse,
+    rows: Labels,
+    columns: Labels,
+    provenance: Provenance,
+    whole: Margins | None = None,
+    counted_here: bool = False,
+) -> Matrix:
+    """Make a Matrix of a canonical array, without checking or copying it."""
+    matrix = Matrix.__new__(Matrix)
+    matrix._values, matrix._rows, matrix._columns = values, rows, columns
+    matrix._provenance, matrix._whole, matrix._counted_here = provenance, whole, counted_here
+    return matrix
 
 
-def _as_matrix(source: Any, what: str) -> Matrix:
-    """Return a Matrix as it is, and any array as a checked copy."""
-    return source if isinstance(source, Matrix) else Matrix(_table.as_table(source, what))
+def as_matrix(source: Any, what: str) -> Matrix:
+    """Return a Matrix unchanged, and convert anything else. Vectors keep their provenance."""
+    if isinstance(source, Matrix):
+        return source
+    table = _table.as_table(source, what)
+    matrix = Matrix(table)
+    matrix._provenance = table.provenance
+    return matrix
+
+
+def provenance_of(matrix: Traced) -> Provenance:
+    """Return the record of how a Matrix, SVD or Vectors was made."""
+    return matrix._provenance
+
+
+def was_counted_here(matrix: Matrix) -> bool:
+    """Say whether vsm's own counting made this Matrix, so that its values need no check."""
+    return matrix._counted_here
+
+
+def margins_of(matrix: Matrix, context: Context) -> Margins:
+    """Return the row and column totals. For a slice, these are the totals of the whole matrix."""
+    if matrix._whole is not None:
+        return matrix._whole
+    if matrix._own is None:
+        windows = matrix._provenance.windows
+        symmetric = matrix._counted_here and windows is not None and windows.direction == "both"
+        matrix._own = _sums.margins(matrix._as_table(), context, symmetric)
+    return matrix._own
+
+
+def taken(
+    matrix: Matrix,
+    rows: Array | None,
+    columns: Array | None,
+    provenance: Provenance,
+    whole: Margins | None,
+    context: Context,
+) -> Matrix:
+    """Return the rows and columns at these positions. None selects the whole axis."""
+    values = _sparse.taken(matrix._values, rows, columns, context)
+    row_labels = matrix._rows if rows is None else _labels.take(matrix._rows, rows)
+    column_labels = matrix._columns if columns is None else _labels.take(matrix._columns, columns)
+    is_square = matrix._rows is matrix._columns and row_labels == column_labels
+    return wrap(values, row_labels, row_labels if is_square else column_labels, provenance, whole)
+
+
+def pruned(matrix: Matrix, min_count: int, context: Context) -> Matrix:
+    """Do the work of `Matrix.prune`."""
+    if matrix._provenance.derived:
+        raise ValueError("prune takes counts, not weights; prune first, and then weight")
+    rows, columns = map(_labels.counts_of, (matrix._rows, matrix._columns))
+    if rows is None and columns is None:
+        rows = margins_of(matrix, context)[0].at(matrix._rows)
+    if all(counts is None or (counts >= min_count).all() for counts in (rows, columns)):
+        return matrix
+    return taken(
+        matrix,
+        None if rows is None else _labels.frequent(rows, min_count),
+        None if columns is None else _labels.frequent(columns, min_count),
+        replace(matrix._provenance, pruned=True),
+        matrix._whole,
+        context,
+    )

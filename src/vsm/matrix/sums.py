@@ -1,17 +1,19 @@
 """Adding counts up: a matrix's totals, and the sum of two matrices aligned by label."""
 
 import warnings
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from vsm import _labels
 from vsm._base.arrays import frozen
-from vsm._base.types import Array, Json, Sparse
-from vsm._labels.labels import Labels
-from vsm._labels.vocabulary import Vocabulary, _ranked
-from vsm._runtime.parallel import Workers
+from vsm._base.types import Array, Sparse
+from vsm._labels import Labels, Vocabulary
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
+from vsm.matrix.provenance import Provenance
 from vsm.matrix.table import Table, check_finite
 
 _EXACT = 2**53  # float64 holds every whole number below this
@@ -27,17 +29,17 @@ class Margin(NamedTuple):
         """Return the totals of some labels, with 0 for those that are not here."""
         if labels == self.labels:
             return self.sums.view()
-        return frozen(np.append(self.sums, 0)[self.labels._find(labels)])
+        return frozen(np.append(self.sums, 0)[_labels.find(self.labels, labels)])
 
 
 Margins: TypeAlias = tuple[Margin, Margin]
 
 
-def margins(table: Table, workers: Workers, symmetric: bool = False) -> Margins:
+def margins(table: Table, context: Context, symmetric: bool = False) -> Margins:
     """Return the totals of a sparse table: int64 for integers that fit, and else float64."""
     values = table.values
     sums: tuple[Array, Array] = _sparse.sums(
-        values, workers, symmetric and values.dtype.kind != "f"
+        values, context, symmetric and values.dtype.kind != "f"
     )
     if values.dtype.kind != "f":
         if sums[0].sum() < _EXACT:
@@ -47,37 +49,38 @@ def margins(table: Table, workers: Workers, symmetric: bool = False) -> Margins:
     return Margin(table.rows, frozen(sums[0])), Margin(table.columns, frozen(sums[1]))
 
 
-def check_settings(first: Json, second: Json) -> None:
-    """Refuse matrices that do not add up."""
-    if "weighting" in first or "weighting" in second:
+def check_addable(first: Provenance, second: Provenance) -> None:
+    """Refuse two matrices whose sum would not be a count of anything."""
+    if first.derived or second.derived:
         raise ValueError("weights do not add up; add the counts, and then weight the sum")
-    for name in sorted((first.keys() | second.keys()) - {"pruned", "seed"}):
-        if first.get(name) != second.get(name):
+    one, other = first.settings(), second.settings()
+    for name in sorted((one.keys() | other.keys()) - {"pruned", "seed"}):
+        if one.get(name) != other.get(name):
             raise ValueError(
                 f"these counts were made with different settings: {name} is "
-                f"{first.get(name)!r:.200} in one and {second.get(name)!r:.200} in the other"
+                f"{one.get(name)!r:.200} in one and {other.get(name)!r:.200} in the other"
             )
 
 
-def joint_settings(first: Json, second: Json) -> Json:
-    """Return the settings of a sum, and warn if it is only nearly a count of all the text."""
-    check_settings(first, second)
-    pruned = first.get("pruned") or second.get("pruned")
-    if pruned or first.get("subsample"):
+def joint_provenance(first: Provenance, second: Provenance) -> Provenance:
+    """Return the provenance of a sum. Warn if the sum differs from a count of all the text."""
+    check_addable(first, second)
+    pruned = first.pruned or second.pruned
+    if pruned or (first.windows and first.windows.subsample):
         warnings.warn(
             f"{'pruned' if pruned else 'subsampled'} counts do not add up exactly: "
             "the sum differs from a count of all the text",
             stacklevel=3,
         )
-    return {**first, "pruned": True} if pruned else first
+    return replace(first, pruned=pruned)
 
 
 def common(axes: list[Labels], what: str) -> Labels:
     """Return every label of the axes, in the order in which they first appear."""
-    if all(axis._positional for axis in axes) and len({len(axis) for axis in axes}) > 1:
+    if all(_labels.is_positional(axis) for axis in axes) and len({len(axis) for axis in axes}) > 1:
         sizes = " and ".join(f"{len(axis):,}" for axis in axes)
         raise ValueError(f"{what} with no labels must be equally many, not {sizes}")
-    return reduce(Labels._union, axes)
+    return reduce(_labels.union, axes)
 
 
 def _merged(first: Labels, second: Labels) -> Labels:
@@ -89,26 +92,26 @@ def _merged(first: Labels, second: Labels) -> Labels:
     ]
     if len(counted) < 2:
         return common([first, second], "rows or columns")
-    words = first._union(second)
-    if first._positional and second._positional:
+    words = _labels.union(first, second)
+    if _labels.is_positional(first) and _labels.is_positional(second):
         words = Labels(range(len(words)))
     counts = counted[0].at(words) + counted[1].at(words)
     merged = Vocabulary(words, counts)
-    if first == second or not words._packed:
+    if first == second or not (strings := _labels.packed(words)):
         return merged
-    return merged._take(_ranked(words._packed, counts, 0))
+    return _labels.take(merged, _labels.ranked(strings, counts, 0))
 
 
 def _appended(first: Labels, second: Labels) -> Labels:
     """Return the documents of one and then of the other."""
-    if first._positional and second._positional:
+    if _labels.is_positional(first) and _labels.is_positional(second):
         return Labels(range(len(first) + len(second)))
-    if first._positional or second._positional:
+    if _labels.is_positional(first) or _labels.is_positional(second):
         raise ValueError("the documents of one matrix have names, and those of the other have none")
-    repeated = np.flatnonzero(first._find(second) >= 0)
+    repeated = np.flatnonzero(_labels.find(first, second) >= 0)
     if len(repeated):
         raise ValueError(f"both matrices have a document named {second[repeated[0]]!r}")
-    return first._union(second)
+    return _labels.union(first, second)
 
 
 def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
@@ -116,10 +119,12 @@ def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
     if table.rows == rows and table.columns == columns:
         return table.values
     shape = len(rows), len(columns)
-    return _sparse.placed(table.values, rows._find(table.rows), columns._find(table.columns), shape)
+    return _sparse.placed(
+        table.values, _labels.find(rows, table.rows), _labels.find(columns, table.columns), shape
+    )
 
 
-def add(first: Table, second: Table, append: bool) -> Table:
+def add(first: Table, second: Table, append: bool, context: Context) -> Table:
     """Add two sparse tables. With `append`, the columns are documents, and all are kept apart."""
     rows = _merged(first.rows, second.rows)
     if append:
@@ -131,7 +136,7 @@ def add(first: Table, second: Table, append: bool) -> Table:
     a = spread(first, rows, columns)
     if append:
         places = np.arange(len(first.columns), len(columns))
-        b = _sparse.placed(second.values, rows._find(second.rows), places, a.shape)
+        b = _sparse.placed(second.values, _labels.find(rows, second.rows), places, a.shape)
     else:
         b = spread(second, rows, columns)
     if a.dtype.kind != "f" and b.dtype.kind != "f":
@@ -139,7 +144,7 @@ def add(first: Table, second: Table, append: bool) -> Table:
         if sum(peaks) >= 2**63:
             raise ValueError("the sum of these counts does not fit in int64")
         a, b = (_sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
-    table = Table(_sparse.added(a, b, Workers(None)), rows, columns)
+    table = Table(_sparse.added(a, b, context), rows, columns)
     check_finite(table, "the sum")
     return table
 
@@ -147,7 +152,7 @@ def add(first: Table, second: Table, append: bool) -> Table:
 def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
     """Refuse a slice that has left out counts which belong in a sum."""
     for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
-        lost = np.flatnonzero((own._find(labels) < 0) & (margin.at(labels) != 0))
+        lost = np.flatnonzero((_labels.find(own, labels) < 0) & (margin.at(labels) != 0))
         if len(lost):
             raise ValueError(
                 f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
@@ -156,7 +161,7 @@ def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
 
 
 def _added(a: Margin, b: Margin) -> Margin:
-    labels = a.labels._union(b.labels)
+    labels = _labels.union(a.labels, b.labels)
     return Margin(labels, frozen(a.at(labels) + b.at(labels)))
 
 

@@ -1,13 +1,15 @@
-"""Numbers from users, checked: dense or sparse, with the labels that they came with."""
+"""The form in which the stages take a matrix: checked values, their labels and their provenance."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
+from vsm import _labels
 from vsm._base.types import Array
-from vsm._labels.labels import Labels
+from vsm._labels import Labels
 from vsm._sparse import arrays as _sparse
+from vsm.matrix.provenance import BY_HAND, Provenance
 
 
 class Table(NamedTuple):
@@ -17,6 +19,7 @@ class Table(NamedTuple):
     rows: Labels
     columns: Labels
     is_vector: bool = False
+    provenance: Provenance = BY_HAND
 
     @property
     def is_sparse(self) -> bool:
@@ -26,18 +29,18 @@ class Table(NamedTuple):
     def transposed(self) -> "Table":
         """Swap rows and columns."""
         values = _sparse.transposed(self.values) if self.is_sparse else self.values.T
-        return Table(values, self.columns, self.rows)
+        return Table(values, self.columns, self.rows, provenance=self.provenance.transposed())
 
     def aligned(self, columns: Labels, what: str) -> Any:
         """Return the values under other columns: by label if both sides have labels."""
         n_rows, width = self.values.shape
-        if not self.columns._aligns_with(columns):
+        if not _labels.align_by_label(self.columns, columns):
             if width != len(columns):
                 raise ValueError(f"{what} has {width:,} dimensions, not {len(columns):,}")
             return self.values
         if self.columns == columns:
             return self.values
-        places = columns._find(self.columns)
+        places = _labels.find(columns, self.columns)
         if self.is_sparse:
             return _sparse.placed(self.values, np.arange(n_rows), places, (n_rows, len(columns)))
         values = np.zeros((n_rows, len(columns)), self.values.dtype)
@@ -46,7 +49,7 @@ class Table(NamedTuple):
 
 
 def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
-    """Check a Matrix, Vectors, an array or a DataFrame; with `vector`, one dimension will do."""
+    """Check a Matrix, Vectors, array or DataFrame. With `vector`, it may have one dimension."""
     if isinstance(source, Table):
         return source
     if hasattr(source, "_as_table"):
@@ -60,7 +63,7 @@ def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
     if is_vector:
         values = values.reshape(1, values.shape[0])
     values = _sparse.canonical(values, dtype) if is_sparse else np.require(values, dtype, "A")
-    axes = [Labels._none(size) for size in values.shape]
+    axes = [_labels.unlabelled(size) for size in values.shape]
     if hasattr(source, "iloc"):
         for axis, index in zip((1,) if is_vector else (0, 1), source.axes, strict=True):
             if not np.array_equal(index, np.arange(len(index))):

@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vsm import _labels
 from vsm._base.types import Packed
-from vsm._labels.labels import Labels
-from vsm._labels.vocabulary import Vocabulary, _ranked
-from vsm._native import intern as _intern
-from vsm._runtime.parallel import Workers
+from vsm._labels import Labels, Vocabulary
+from vsm._native import intern
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import sums as _sums
-from vsm.matrix.labelled import Matrix
-from vsm.matrix.table import Table
+from vsm.matrix.labelled import Matrix, taken, wrap
+from vsm.matrix.provenance import Provenance
+from vsm.matrix.table import Table, as_table
 
-SETTINGS = {"counts": "term-document", "words": "rows"}
+_COUNTS = Provenance(counts="term-document", words="rows")
 
 
 class Collection(NamedTuple):
@@ -28,36 +29,39 @@ class Collection(NamedTuple):
         """Return one document's text."""
         if self.texts is None:
             raise ValueError("this Index holds no texts; build it with store_text=True")
-        return _intern.unpack(self.texts[0], self.texts[1][place : place + 2])[0]
+        return intern.unpack(self.texts[0], self.texts[1][place : place + 2])[0]
 
-    def without(self, places: Sequence[int]) -> "Collection":
+    def without(self, places: Sequence[int], context: Context) -> "Collection":
         """Return all the documents but these."""
         if not len(places):
             return self
         kept = np.delete(np.arange(self.counts.shape[1], dtype=np.int32), places)
-        texts = self.texts and _intern.take(*self.texts, kept)
-        return Collection(self.counts._take(None, kept, SETTINGS, None), texts)
+        texts = self.texts and intern.take(*self.texts, kept)
+        return Collection(taken(self.counts, None, kept, _COUNTS, None, context), texts)
 
 
-def joined(parts: list[Collection], workers: Workers) -> Collection:
+def joined(parts: list[Collection], context: Context) -> Collection:
     """Put documents end to end, with the words that a fresh count would have, in its order."""
-    table = _intern.WordTable()
-    ids = [table.look_up(*part.counts.rows._packed or _intern.pack([]), add=True) for part in parts]
+    table = intern.WordTable()
+    ids = [
+        table.look_up(*_labels.packed(part.counts.rows) or intern.pack([]), add=True)
+        for part in parts
+    ]
     totals = np.zeros(table.size, np.int64)
     for part, places in zip(parts, ids, strict=True):
-        totals[places] += _sums.margins(part.counts._as_table(), workers)[0].sums
-    order = _ranked(table.packed(), totals, 1) if totals.any() else np.zeros(0, np.int32)
+        totals[places] += _sums.margins(as_table(part.counts, "counts"), context)[0].sums
+    order = _labels.ranked(table.packed(), totals, 1) if totals.any() else np.zeros(0, np.int32)
     ranks = np.full(table.size, -1)
     ranks[order] = np.arange(len(order))
 
     arrays = [
-        _sparse.placed(part.counts._values, ranks[places], np.arange(n), (len(order), n))
+        _sparse.placed(part.counts.values, ranks[places], np.arange(n), (len(order), n))
         for part, places in zip(parts, ids, strict=True)
         for n in [part.counts.shape[1]]
     ]
     blocks = map(_sparse.Block.of, arrays)
     names = Labels([name for part in parts for name in part.counts.columns])
-    words = Vocabulary(Labels._of(_intern.take(*table.packed(), order)), totals[order])
+    words = Vocabulary(_labels.from_packed(intern.take(*table.packed(), order)), totals[order])
     dtype, cells = np.result_type(*{a.dtype for a in arrays}), sum(a.nnz for a in arrays)
     values = _sparse.join(blocks, (len(words), len(names)), "csc", dtype, cells)
     texts = [part.texts for part in parts if part.texts is not None]
@@ -68,7 +72,7 @@ def joined(parts: list[Collection], workers: Workers) -> Collection:
 
 def of_table(table: Table) -> Matrix:
     """Wrap canonical CSC counts."""
-    return Matrix._of(table.values, table.rows, table.columns, SETTINGS)
+    return wrap(table.values, table.rows, table.columns, _COUNTS)
 
 
 def _concatenated(texts: list[Packed]) -> Packed:

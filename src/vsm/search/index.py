@@ -3,35 +3,35 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.arrays import offsets_of, restored
-from vsm._base.types import Array, Json, Label, Sparse
+from vsm._base.types import Array, Json, Label, Sparse, Splitter
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels, UnknownLabel, labels_for
-from vsm._native import intern as _intern
-from vsm._runtime.parallel import Workers
-from vsm._saving import members as _parts
-from vsm._saving import stored as _stored
+from vsm._labels import Labels, UnknownLabel, labels_for
+from vsm._native import intern
+from vsm._runtime.context import SERIAL, Context
+from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
 from vsm.counting.matrices import term_document
 from vsm.matrix.labelled import Matrix
 from vsm.matrix.table import Table
-from vsm.search import _collection
-from vsm.search import rankings as _rankings
+from vsm.search import _collection, rankings
 from vsm.search._collection import Collection
 from vsm.search.rankings import Ranking, Space
 from vsm.similarity.items import Found, Request
-from vsm.similarity.queries import _as_mask
+from vsm.similarity.queries import as_mask
 from vsm.text import parts as _draft
 from vsm.text import sources as _sources
-from vsm.text.corpus import Corpus, _assemble, _drafts_of_texts
-from vsm.text.tokenizer import _record, _resolve, _restore, _Splitter
-from vsm.weighting._counts import as_counts
+from vsm.text.corpus import Corpus, assemble, drafts_of_texts
+from vsm.text.tokenizer import record_of, resolve, restore
+from vsm.weighting.counts import as_counts
 
 __all__ = ["Index"]
 
@@ -49,35 +49,33 @@ class _Snapshot:
         self._rankings: dict[str, Any] = {}
         self._lock = threading.RLock()
 
-    def ranking(self, workers: Workers, name: str = "") -> Any:
+    def ranking(self, context: Context, name: str = "") -> Any:
         """Return a ranking, by default the index's own."""
         name = name or self._options["ranking"]
         with self._lock:
             if name not in self._rankings:
-                self._rankings[name] = self._build(name, workers)
+                self._rankings[name] = self._build(name, context)
             return self._rankings[name]
 
-    def _build(self, name: str, workers: Workers) -> Ranking:
+    def _build(self, name: str, context: Context) -> Ranking:
         if name == "bm25":
-            return _rankings.Bm25(self.counts, self._options["k1"], self._options["b"], workers)
+            return rankings.Bm25(self.counts, self._options["k1"], self._options["b"], context)
         if name == "tfidf":
-            return _rankings.TfIdf(self.counts, workers)
+            return rankings.TfIdf(self.counts, context)
         if name == "lsa":
-            return _rankings.Lsa(self.counts, self._options["dim"], self._space, workers)
-        return _rankings.Hybrid(self.ranking(workers, "lsa"), self.ranking(workers, "bm25"))
+            return rankings.Lsa(self.counts, self._options["dim"], self._space, context)
+        return rankings.Hybrid(self.ranking(context, "lsa"), self.ranking(context, "bm25"))
 
-    def space(self, workers: Workers) -> Space | None:
+    def space(self, context: Context) -> Space | None:
         """Return the SVD, if the ranking has one."""
-        if self._options["ranking"] in ("bm25", "tfidf") or not self.counts._values.nnz:
+        if self._options["ranking"] in ("bm25", "tfidf") or not self.counts.values.nnz:
             return None
-        return self._space or self.ranking(workers, "lsa").space
+        return self._space or self.ranking(context, "lsa").space
 
     def rows(self, queries: list[list[str]]) -> Sparse:
         """Return the counts of the known words, with a row for each query."""
-        words = self.counts.rows._table
-        counts = [
-            sorted(Counter(words.look_up(*_intern.pack(q)).tolist()).items()) for q in queries
-        ]
+        look_up = partial(_labels.look_up, self.counts.rows)
+        counts = [sorted(Counter(look_up(intern.pack(q)).tolist()).items()) for q in queries]
         known = [[cell for cell in row if cell[0] >= 0] for row in counts]
         cells = np.array([cell for row in known for cell in row], np.int64).reshape(-1, 2)
         indptr, shape = (
@@ -89,24 +87,26 @@ class _Snapshot:
         )
 
     def search(
-        self, queries: Sparse, k: int, mask: Any, own: Array | None, workers: Workers
+        self, queries: Sparse, k: int, mask: Any, own: Array | None, context: Context
     ) -> list[_Hits]:
         """Return each query's hits."""
         request = Request(
-            _checks.integer("k", k, 0), _rankings.ABOVE_ZERO, _as_mask(mask, self.names), own
+            checks.integer("k", k, 0), rankings.ABOVE_ZERO, as_mask(mask, self.names), own
         )
         if not queries.nnz:
             return [[] for _ in range(queries.shape[0])]
-        found: Found = self.ranking(workers).search(queries, request, workers, "searching")
-        hits = list(zip(self.names._take(found.indices), found.scores.tolist(), strict=True))
+        found: Found = self.ranking(context).search(queries, request, context, "searching")
+        hits = list(
+            zip(_labels.take(self.names, found.indices), found.scores.tolist(), strict=True)
+        )
         bounds = found.offsets.tolist()
         return [hits[start:stop] for start, stop in pairwise(bounds)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Snapshot, (self.collection, self._options, self.space(Workers(None)))
+        return _Snapshot, (self.collection, self._options, self.space(Context.of()))
 
 
-class Index(_stored.Stored):
+class Index(stored.Stored):
     """Documents that can be searched, from any number of threads. Make one with `build`.
 
     Examples
@@ -118,7 +118,7 @@ class Index(_stored.Stored):
 
     _kind = "index"
     _snapshot: _Snapshot
-    _tokenizer: _Splitter | None
+    _tokenizer: Splitter | None
     _options: Json
     _next_number: int | None  # the name of the next document that comes without one
     # Changes wait here until a search needs them, so that many small ones cost one rebuild.
@@ -142,7 +142,7 @@ class Index(_stored.Stored):
         source: Iterable[str] | Corpus,
         *,
         names: Iterable[Label] | None = None,
-        tokenizer: _Splitter | None = None,
+        tokenizer: Splitter | None = None,
         ranking: str = "bm25",
         store_text: bool = False,
         k1: float = 1.5,
@@ -181,9 +181,9 @@ class Index(_stored.Stored):
         >>> Index.build(["cherry pie", "plum pie"], ranking="tfidf").search("cherry")
         [(0, 1.0)]
         """
-        self, workers = cls.__new__(cls), Workers(n_jobs, progress)
+        self, context = cls.__new__(cls), Context.of(n_jobs, progress)
         self._options = _checked({"ranking": ranking, "k1": k1, "b": b, "dim": dim})
-        store_text = _checks.flag("store_text", store_text)
+        store_text = checks.flag("store_text", store_text)
         if isinstance(source, Corpus):
             corpus, texts = _searchable(source, tokenizer, store_text), None
             self._tokenizer = tokenizer or corpus.tokenizer
@@ -194,24 +194,28 @@ class Index(_stored.Stored):
             )
             self._tokenizer, texts = (
                 corpus.tokenizer,
-                _intern.pack(list(source)) if store_text else None,
+                intern.pack(list(source)) if store_text else None,
             )
-        counts = _count(corpus, corpus.names if names is None else names, workers)
-        self._next_number = len(corpus) if counts.columns._positional else None
+        counts = _count(corpus, corpus.names if names is None else names, context)
+        self._next_number = len(corpus) if _labels.is_positional(counts.columns) else None
         self._snapshot = _Snapshot(Collection(counts, texts), self._options)
-        if counts._values.nnz:
-            self._snapshot.ranking(workers)
+        if counts.values.nnz:
+            self._snapshot.ranking(context)
         return self
 
-    def _current(self) -> _Snapshot:
+    def _current(self, context: Context | None = None) -> _Snapshot:
+        """Apply the waiting changes, by default on all cores, and return the result."""
         with self._lock:
             if self._added or self._removed:
+                context = context or Context.of()
                 parts = [self._snapshot.collection, *self._added]
                 gone: list[list[int]] = [[] for _ in parts]
                 for part, place in self._removed:
                     gone[part].append(place)
-                parts = [part.without(places) for part, places in zip(parts, gone, strict=True)]
-                self._snapshot = _Snapshot(_collection.joined(parts, Workers(None)), self._options)
+                parts = [
+                    part.without(places, context) for part, places in zip(parts, gone, strict=True)
+                ]
+                self._snapshot = _Snapshot(_collection.joined(parts, context), self._options)
                 self._added, self._new_names, self._removed = [], {}, set()
             return self._snapshot
 
@@ -221,7 +225,7 @@ class Index(_stored.Stored):
         return self._current().names
 
     @property
-    def tokenizer(self) -> _Splitter | None:
+    def tokenizer(self) -> Splitter | None:
         """The tokenizer, or None if queries are lists of tokens."""
         return self._tokenizer
 
@@ -230,9 +234,8 @@ class Index(_stored.Stored):
         """The name of the ranking."""
         return str(self._options["ranking"])
 
-    @property
     def _settings(self) -> Json:
-        return {**self._options, "tokenizer": _record(self._tokenizer)}
+        return {**self._options, "tokenizer": record_of(self._tokenizer)}
 
     def text(self, name: Label) -> str:
         """Return a document's text, if the index was built with ``store_text=True``.
@@ -250,7 +253,7 @@ class Index(_stored.Stored):
             return query
         if self._tokenizer is None:
             raise TypeError("this Index was made from tokens, so a query must be a list of tokens")
-        return next(_sources.split(iter([_checks.instance("query", query, str)]), self._tokenizer))
+        return next(_sources.split(iter([checks.instance("query", query, str)]), self._tokenizer))
 
     def search(self, query: str | list[str], k: int = 10, *, mask: Any = None) -> _Hits:
         """Return the `k` best documents that score above 0, as (name, score), ties by position.
@@ -290,8 +293,9 @@ class Index(_stored.Stored):
         [2, 0]
         """
         tokens = list(map(self._tokens, _sources.iterate(queries, "queries", "[query]")))
-        snapshot = self._current()
-        return snapshot.search(snapshot.rows(tokens), k, mask, None, Workers(n_jobs, progress))
+        context = Context.of(n_jobs, progress)
+        snapshot = self._current(context)
+        return snapshot.search(snapshot.rows(tokens), k, mask, None, context)
 
     def similar(self, name: Label, k: int = 10, *, mask: Any = None) -> _Hits:
         """Search with a document's own words, and leave that document out.
@@ -303,8 +307,8 @@ class Index(_stored.Stored):
         """
         snapshot = self._current()
         place = np.array([snapshot.names.index(name)])
-        query = _sparse.transposed(_sparse.adopt(snapshot.counts._values[:, place]))
-        return snapshot.search(query, k, mask, place, Workers(None))[0]
+        query = _sparse.transposed(_sparse.adopt(snapshot.counts.values[:, place]))
+        return snapshot.search(query, k, mask, place, Context.of())[0]
 
     def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
         """Return the query's words with their shares of a document's score, largest first.
@@ -319,7 +323,7 @@ class Index(_stored.Stored):
         """
         snapshot = self._current()
         place, row = snapshot.names.index(name), snapshot.rows([self._tokens(query)])
-        shares = snapshot.ranking(Workers(None)).shares(row, place) if row.nnz else np.zeros(0)
+        shares = snapshot.ranking(Context.of()).shares(row, place) if row.nnz else np.zeros(0)
         order = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
         return [(snapshot.counts.rows[row.indices[i]], float(shares[i])) for i in order]
 
@@ -335,23 +339,24 @@ class Index(_stored.Stored):
         >>> Index.build(["Cherry pie", "big data", "cherry pie!"]).duplicates()
         [(0, 2, 1.0)]
         """
-        request = Request(None, _checks.positive("threshold", threshold, 1))
-        snapshot, workers = self._current(), Workers(n_jobs, progress)
-        documents = _sparse.transposed(snapshot.counts._values)
+        request = Request(None, checks.positive("threshold", threshold, 1))
+        context = Context.of(n_jobs, progress)
+        snapshot = self._current(context)
+        documents = _sparse.transposed(snapshot.counts.values)
         if not documents.nnz:
             return []
-        found: Found = snapshot.ranking(workers, "tfidf").search(
-            documents, request, workers, "comparing"
+        found: Found = snapshot.ranking(context, "tfidf").search(
+            documents, request, context, "comparing"
         )
         earlier = np.repeat(np.arange(len(snapshot.names)), np.diff(found.offsets))
         pairs = np.flatnonzero(earlier < found.indices)
         pairs = pairs[np.argsort(-found.scores[pairs], kind="stable")]
-        sides = (snapshot.names._take(side[pairs]) for side in (earlier, found.indices))
+        sides = (_labels.take(snapshot.names, side[pairs]) for side in (earlier, found.indices))
         return list(zip(*sides, found.scores[pairs].tolist(), strict=True))
 
     def _find(self, name: Label) -> tuple[int, int] | None:
         """Return the part and the place of a document that is here now."""
-        found = self._new_names.get(name) or (0, self._snapshot.names._place(name))
+        found = self._new_names.get(name) or (0, _labels.place(self._snapshot.names, name))
         return None if found[1] < 0 or found in self._removed else found
 
     def add(self, texts: Iterable[str], names: Iterable[Label] | None = None) -> None:
@@ -372,12 +377,12 @@ class Index(_stored.Stored):
         corpus = _with_own_words(listed, self._tokenizer)
         texts_kept = self._snapshot.collection.texts is not None
         part = Collection(
-            _count(corpus, names, Workers(None)), _intern.pack(listed) if texts_kept else None
+            _count(corpus, names, Context.of()), intern.pack(listed) if texts_kept else None
         )
         with self._lock:
             new = self._name(part.counts.columns if names is not None else None, len(listed))
             if listed:
-                counts = _collection.of_table(Table(part.counts._values, part.counts.rows, new))
+                counts = _collection.of_table(Table(part.counts.values, part.counts.rows, new))
                 self._added.append(part._replace(counts=counts))
                 self._new_names.update((name, (len(self._added), i)) for i, name in enumerate(new))
 
@@ -394,7 +399,7 @@ class Index(_stored.Stored):
             if self._find(name):
                 raise ValueError(f"there already is a document named {name!r}")
         if self._next_number is not None and size:
-            self._next_number = None if names._packed else max(first, max(names) + 1)
+            self._next_number = None if _labels.packed(names) else max(first, max(names) + 1)
         return names
 
     def remove(self, names: Iterable[Label]) -> None:
@@ -435,38 +440,38 @@ class Index(_stored.Stored):
     def _write(self, file: Writer) -> Json:
         with self._lock:
             snapshot, next_number = self._current(), self._next_number
-        texts, space = snapshot.collection.texts, snapshot.space(Workers(None))
+        texts, space = snapshot.collection.texts, snapshot.space(Context.of())
         if texts is not None:
-            _parts.write_strings(file, "texts", texts)
+            members.write_strings(file, "texts", texts)
         if space is not None:
             file.array("space.words", space.words)
             file.array("space.documents", space.documents)
         return {
-            "counts": _parts.write_sparse(file, "counts", snapshot.counts._values),
-            **_parts.write_axes(file, snapshot.counts.rows, snapshot.names),
-            **self._settings,
+            "counts": members.write_sparse(file, "counts", snapshot.counts.values),
+            **members.write_axes(file, snapshot.counts.rows, snapshot.names),
+            **self._settings(),
             "texts": texts is not None,
             "space": space is not None,
             "next_number": next_number,
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
-        values = _parts.read_sparse(file, "counts", fields["counts"], "csc")
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
+        values = members.read_sparse(file, "counts", fields["counts"], "csc")
         n_words, size = fields["counts"]["shape"]
-        words = _parts.read_labels(file, "rows", fields["rows"], n_words)
-        names = _parts.read_labels(file, "columns", fields["columns"], size)
-        texts = _parts.read_strings(file, "texts", size) if fields["texts"] else None
+        words = members.read_labels(file, "rows", fields["rows"], n_words)
+        names = members.read_labels(file, "columns", fields["columns"], size)
+        texts = members.read_strings(file, "texts", size) if fields["texts"] else None
         sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
         space = [
-            _parts.read_floats(file, name, [n, file.shape("space.words")[-1]])
+            members.read_floats(file, name, [n, file.shape("space.words")[-1]])
             for name, n in sides.items()
         ]
 
         def snapshot() -> _Snapshot:
             table = Table(values(), words(), names())
-            if not table.rows._packed or table.values.dtype.kind == "f":
+            if not _labels.packed(table.rows) or table.values.dtype.kind == "f":
                 raise ValueError("it holds no counts of words")
-            counts = as_counts(_collection.of_table(table), Workers(1))
+            counts = as_counts(_collection.of_table(table), SERIAL)
             collection = Collection(counts, texts() if texts else None)
             return _Snapshot(
                 collection, self._options, Space(space[0](), space[1]()) if space else None
@@ -476,47 +481,52 @@ class Index(_stored.Stored):
         return {
             "_options": lambda: _checked(fields),
             "_snapshot": snapshot,
-            "_tokenizer": lambda: _restore(fields["tokenizer"], tokenizer),
+            "_tokenizer": lambda: restore(fields["tokenizer"], tokenizer),
             "_next_number": lambda: (
-                None if number is None else _checks.integer("next_number", number)
+                None if number is None else checks.integer("next_number", number)
             ),
         }
 
 
+def collection_of(index: Index) -> Collection:
+    """Return the documents that an index holds now."""
+    return index._current().collection
+
+
 def _checked(options: Json) -> Json:
     return {
-        "ranking": _checks.choice("ranking", options["ranking"], _rankings.NAMES),
-        "k1": _checks.real("k1", options["k1"], 0, 1e6),
-        "b": _checks.real("b", options["b"], 0, 1),
-        "dim": _checks.integer("dim", options["dim"], 1),
+        "ranking": checks.choice("ranking", options["ranking"], rankings.NAMES),
+        "k1": checks.real("k1", options["k1"], 0, 1e6),
+        "b": checks.real("b", options["b"], 0, 1),
+        "dim": checks.integer("dim", options["dim"], 1),
     }
 
 
-def _searchable(corpus: Corpus, tokenizer: _Splitter | None, store_text: bool) -> Corpus:
+def _searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bool) -> Corpus:
     if store_text:
         raise ValueError("a Corpus no longer has its texts; for store_text, pass the texts")
-    if tokenizer is not None and corpus.tokenizer not in (None, _resolve(tokenizer)):
+    if tokenizer is not None and corpus.tokenizer not in (None, resolve(tokenizer)):
         raise ValueError("this Corpus was read with another tokenizer, which queries need too")
-    if not corpus.vocabulary._packed:
+    if not _labels.packed(corpus.vocabulary):
         raise ValueError("an Index needs words; give Corpus.from_ids a vocabulary")
     return corpus
 
 
-def _count(corpus: Corpus, names: Iterable[Label] | None, workers: Workers) -> Matrix:
+def _count(corpus: Corpus, names: Iterable[Label] | None, context: Context) -> Matrix:
     """Return the counts under these names, in 32 bits unless a document could overflow them."""
     labels = labels_for(names, len(corpus), "names", "documents")
     dtype = np.int32 if np.diff(corpus.offsets).max(initial=0) < 2**31 else np.int64
-    counts = term_document(corpus, dtype=dtype, n_jobs=workers.threads, progress=workers.progress)
-    return _collection.of_table(Table(counts._values, counts.rows, labels))
+    counts = term_document(corpus, dtype=dtype, n_jobs=context.threads, progress=context.progress)
+    return _collection.of_table(Table(counts.values, counts.rows, labels))
 
 
-def _with_own_words(texts: list[Any], tokenizer: _Splitter | None) -> Corpus:
+def _with_own_words(texts: list[Any], tokenizer: Splitter | None) -> Corpus:
     """Read documents to add. Unlike a first collection, they may be empty, or hold no word."""
-    workers = Workers(None)
+    context = Context.of()
     if tokenizer is None:
         lists = _sources.token_lists(iter(texts), "this Index takes tokens, and got", "")
-        (draft,) = _draft.intern(lists, workers)
+        (draft,) = _draft.intern_tokens(lists, context)
     else:
-        (draft,) = _drafts_of_texts(iter(texts), tokenizer, workers)
+        (draft,) = drafts_of_texts(iter(texts), tokenizer, context)
     words = draft.tally().vocabulary()
-    return _assemble(*draft.encode(words, workers), words, None, None, False)
+    return assemble(*draft.encode(words, context), words, None, None, False)

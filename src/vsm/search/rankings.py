@@ -10,7 +10,7 @@ import numpy as np
 
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Floats, Sparse
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.decomposition import truncated as decomposition
 from vsm.matrix import table as _table
@@ -38,16 +38,16 @@ class Space(NamedTuple):
 class Ranking:
     """Scores documents by a product of sparse weights."""
 
-    def __init__(self, weights: Matrix, cosine: bool, workers: Workers) -> None:
-        self._weights, self._cosine = _sparse.transposed(weights._values), cosine
-        self._items = Items.of(self._weights, cosine, workers)
+    def __init__(self, weights: Matrix, cosine: bool, context: Context) -> None:
+        self._weights, self._cosine = _sparse.transposed(weights.values), cosine
+        self._items = Items.of(self._weights, cosine, context)
 
     def _weigh(self, queries: Sparse) -> Any:
         return queries
 
-    def search(self, queries: Sparse, request: Request, workers: Workers, title: str = "") -> Found:
+    def search(self, queries: Sparse, request: Request, context: Context, title: str = "") -> Found:
         """Return the best documents for each query."""
-        return self._items.search(self._weigh(queries), request, workers, title)
+        return self._items.search(self._weigh(queries), request, context, title)
 
     def scores(self, query: Sparse) -> Floats:
         """Return every document's score."""
@@ -63,16 +63,16 @@ class Ranking:
 class Bm25(Ranking):
     """The sum of the query words' BM25 weights. A word that is there twice counts twice."""
 
-    def __init__(self, counts: Matrix, k1: float, b: float, workers: Workers) -> None:
-        super().__init__(bm25(counts, k1=k1, b=b, n_jobs=workers.threads), False, workers)
+    def __init__(self, counts: Matrix, k1: float, b: float, context: Context) -> None:
+        super().__init__(bm25(counts, k1=k1, b=b, n_jobs=context.threads), False, context)
 
 
 class TfIdf(Ranking):
     """The cosine of the query's and the document's textbook weights."""
 
-    def __init__(self, counts: Matrix, workers: Workers) -> None:
-        self._idf = Statistics.of(counts, n_jobs=workers.threads).idf
-        super().__init__(tfidf(counts, n_jobs=workers.threads), True, workers)
+    def __init__(self, counts: Matrix, context: Context) -> None:
+        self._idf = Statistics.of(counts, n_jobs=context.threads).idf
+        super().__init__(tfidf(counts, n_jobs=context.threads), True, context)
 
     def _weigh(self, queries: Sparse) -> Sparse:
         weights = np.log10(queries.data + 1.0) * self._idf[queries.indices]
@@ -82,10 +82,10 @@ class TfIdf(Ranking):
 class Lsa(Ranking):
     """The cosine of query and document, both projected on the largest singular vectors."""
 
-    def __init__(self, counts: Matrix, dim: int, space: Space | None, workers: Workers) -> None:
-        self._idf = Statistics.of(counts, n_jobs=workers.threads).idf
-        self.space = space or _decompose(counts, dim, workers)
-        self._items = Items.of(self.space.documents, True, workers)
+    def __init__(self, counts: Matrix, dim: int, space: Space | None, context: Context) -> None:
+        self._idf = Statistics.of(counts, n_jobs=context.threads).idf
+        self.space = space or _decompose(counts, dim, context)
+        self._items = Items.of(self.space.documents, True, context)
 
     def _terms(self, queries: Sparse) -> Sparse:
         weights = (1 + np.log10(queries.data)) * self._idf[queries.indices]
@@ -94,9 +94,9 @@ class Lsa(Ranking):
     def _weigh(self, queries: Sparse) -> Floats:
         return np.asarray(_rows.unit(self._terms(queries) @ self.space.words))
 
-    def search(self, queries: Sparse, request: Request, workers: Workers, title: str = "") -> Found:
+    def search(self, queries: Sparse, request: Request, context: Context, title: str = "") -> Found:
         """Return the best documents for each query."""
-        return super().search(queries, request._replace(threshold=_NOISE), workers, title)
+        return super().search(queries, request._replace(threshold=_NOISE), context, title)
 
     def scores(self, query: Sparse) -> Floats:
         """Return every document's score."""
@@ -111,11 +111,11 @@ class Lsa(Ranking):
         return np.asarray(parts @ direction / (np.linalg.norm(parts.sum(axis=0)) or 1))
 
 
-def _decompose(counts: Matrix, dim: int, workers: Workers) -> Space:
-    weights = tfidf(counts, _LSA_SCHEME, n_jobs=workers.threads)._values
+def _decompose(counts: Matrix, dim: int, context: Context) -> Space:
+    weights = tfidf(counts, _LSA_SCHEME, n_jobs=context.threads).values
     weights = _sparse.with_values(weights, weights.data.astype(np.float32))
     table = _table.Table(weights, counts.rows, counts.columns)
-    d = decomposition.svd(table, dim, n_jobs=workers.threads, progress=workers.progress)
+    d = decomposition.svd(table, dim, n_jobs=context.threads, progress=context.progress)
     words = np.ascontiguousarray(d.u[:, : max(1, np.count_nonzero(d.s))])
     return Space(words, _sparse.transposed(weights) @ words)
 
@@ -131,7 +131,7 @@ class Hybrid(Ranking):
         words = self._bm25.scores(query)
         return _LSA_SHARE * self._lsa.scores(query) + (1 - _LSA_SHARE) / (words.max() or 1) * words
 
-    def search(self, queries: Sparse, request: Request, workers: Workers, title: str = "") -> Found:
+    def search(self, queries: Sparse, request: Request, context: Context, title: str = "") -> Found:
         """Return the best documents for each query."""
 
         def search_one(query: int) -> tuple[Array, Floats]:
@@ -146,7 +146,7 @@ class Hybrid(Ranking):
             best = best[np.argsort(-scores[best], kind="stable")[:k]]
             return best, scores[best]
 
-        found = list(workers.map(search_one, list(range(queries.shape[0])), title))
+        found = list(context.map(search_one, list(range(queries.shape[0])), title))
         indices, scores = map(np.concatenate, zip(*found, strict=True))
         return Found(indices, scores, offsets_of(np.array([len(best) for best, _ in found])))
 

@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vsm._base.types import Array, Ids, Integers, Sparse
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 
-# A term that more than one item in this many holds gets a dense column, of a byte for each item.
-COMMON = 32
 
 
 class Lists(NamedTuple):
@@ -25,23 +23,23 @@ class Lists(NamedTuple):
     columns: Array  # uint8: weights in 255ths of the highest, rounded up
 
 
-def invert(rows: Sparse, scale: float, workers: Workers) -> Lists:
+def invert(rows: Sparse, scale: float, context: Context) -> Lists:
     """Return the lists of CSR rows, none of which is longer than `scale`."""
     rough = np.empty(rows.nnz, np.float32)
-    workers.run(
+    context.run(
         lambda cells: np.divide(
             rows.data[cells], scale, out=rough[cells], dtype=np.float64, casting="same_kind"
         ),
-        _parallel.spans(rows.nnz),
+        parallel.spans(rows.nnz),
     )
-    lists = _sparse.in_layout(_sparse.with_values(rows, rough), "csc", workers)
+    lists = _sparse.in_layout(_sparse.with_values(rows, rough), "csc", context)
     starts, sizes = lists.indptr.astype(np.int64), np.diff(lists.indptr)
     items, weights = np.asarray(lists.indices, np.int32), lists.data
     highest, lowest = np.zeros((2, rows.shape[1]), np.float32)
     highest[sizes > 0] = np.maximum.reduceat(weights, starts[:-1][sizes > 0])
     lowest[sizes > 0] = np.minimum.reduceat(weights, starts[:-1][sizes > 0])
 
-    common = np.flatnonzero((sizes > max(rows.shape[0] // COMMON, 2)) & (lowest > 0))
+    common = np.flatnonzero((sizes > max(rows.shape[0] // tuning.COMMON_TERM, 2)) & (lowest > 0))
     places = np.full(rows.shape[1], -1, np.int32)
     places[common] = np.arange(len(common))
     columns = np.zeros((len(common), rows.shape[0]), np.uint8)
@@ -52,5 +50,5 @@ def invert(rows: Sparse, scale: float, workers: Workers) -> Lists:
             steps = np.ceil(weights[cells] / highest[term] * 255)
             columns[places[term], items[cells]] = np.maximum(steps, 1).astype(np.uint8)
 
-    workers.run(fill, _parallel.spans(len(common), 1 + _parallel.GRAIN // max(rows.shape[0], 1)))
+    context.run(fill, parallel.spans(len(common), 1 + tuning.GRAIN // max(rows.shape[0], 1)))
     return Lists(starts, items, weights, highest, lowest, places, columns)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.arrays import check_fits, frozen
 from vsm._base.types import Array, Floats, Integers
-from vsm._labels.labels import Labels
-from vsm._native import topk as _topk
-from vsm._runtime import blas as _blas
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._labels import Labels
+from vsm._native import topk
+from vsm._runtime import blas, parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import table as _table
 from vsm.similarity import items as _neighbours
@@ -57,16 +57,16 @@ def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False)
     cosines = np.empty(shape)
     # Blocks of rows leave time for Ctrl-C. BLAS is about 100 times as fast as a sparse product.
     speed = 100 if isinstance(left, np.ndarray) and isinstance(right, np.ndarray) else 1
-    blocks = _parallel.spans(shape[0], 1 + speed * 20 * _parallel.GRAIN // (right.size + 1))
+    blocks = parallel.spans(shape[0], 1 + speed * 20 * tuning.GRAIN // (right.size + 1))
 
     def fill(rows: slice) -> None:
         product, block = left[rows] @ right, cosines[rows]
         block[:] = product if isinstance(product, np.ndarray) else product.toarray()
-        block[block > _topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
-        block[block < -_topk.NEARLY_ONE] = -1
+        block[block > topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
+        block[block < -topk.NEARLY_ONE] = -1
 
-    with _blas.threads(1) if len(blocks) > 1 or n_jobs else nullcontext():
-        Workers(n_jobs, progress).run(fill, blocks, "comparing")
+    with blas.threads(1) if len(blocks) > 1 or n_jobs else nullcontext():
+        Context.of(n_jobs, progress).run(fill, blocks, "comparing")
     if first.is_vector and second.is_vector:
         return float(cosines[0, 0])
     return cosines[0] if first.is_vector else cosines[:, 0] if second.is_vector else cosines
@@ -135,32 +135,33 @@ def nearest(
     >>> [indices.tolist() for indices, scores in nearest([[1, 0], [9, 1], [0, 1]], k=1)]
     [[1], [0], [1]]
     """
-    by_cosine = _checks.choice("metric", metric, ("cosine", "dot")) == "cosine"
+    by_cosine = checks.choice("metric", metric, ("cosine", "dot")) == "cosine"
     if k is None and threshold is None:
         raise ValueError("k=None needs a threshold; for all scores, use cosine")
-    workers, asked = Workers(n_jobs, progress), _table.as_table(queries, "queries", vector=True)
+    context, asked = Context.of(n_jobs, progress), _table.as_table(queries, "queries", vector=True)
     among = asked if items is None else _table.as_table(items, "items")
     request = Request(
-        None if k is None else _checks.integer("k", k, 0),
-        -math.inf if threshold is None else _checks.real("threshold", threshold),
-        _as_mask(mask, among.rows),
+        None if k is None else checks.integer("k", k, 0),
+        -math.inf if threshold is None else checks.real("threshold", threshold),
+        as_mask(mask, among.rows),
         np.arange(len(asked.rows)) if items is None else None,
     )
     if threshold is None:
         shape = len(asked.rows), 2 * min(request.k or 0, len(among.rows))
         check_fits("the result", shape, np.float64, "lower k")
-    values = _sparse.in_layout(asked.values, "csr", workers) if asked.is_sparse else asked.values
+    values = _sparse.in_layout(asked.values, "csr", context) if asked.is_sparse else asked.values
     if by_cosine:
-        values = _rows.unit(values, workers)
+        values = _rows.unit(values, context)
     else:
         _neighbours.check_range(values)
     values = asked._replace(values=values).aligned(among.columns, "each query")
     return Neighbours(
-        Items.of(among.values, by_cosine, workers).search(values, request, workers, "searching")
+        Items.of(among.values, by_cosine, context).search(values, request, context, "searching")
     )
 
 
-def _as_mask(mask: Any, labels: Labels) -> Array | None:
+def as_mask(mask: Any, labels: Labels) -> Array | None:
+    """Check a mask over labelled items, and return it as one byte for each item."""
     if mask is None:
         return None
     array, size = np.asarray(mask), len(labels)
@@ -168,8 +169,12 @@ def _as_mask(mask: Any, labels: Labels) -> Array | None:
         raise TypeError(f"mask must hold True or False for each item, not {array.dtype}")
     if array.shape != (size,):
         raise ValueError(f"mask has the shape {array.shape}, and there are {size:,} items")
-    if hasattr(mask, "iloc") and not labels._positional and list(mask.index) != list(range(size)):
-        places = np.fromiter(map(labels._place, mask.index), np.int64, size)
+    if (
+        hasattr(mask, "iloc")
+        and not _labels.is_positional(labels)
+        and list(mask.index) != list(range(size))
+    ):
+        places = np.fromiter((_labels.place(labels, name) for name in mask.index), np.int64, size)
         if np.array_equal(np.sort(places), np.arange(size)):  # a Series under the items' labels
             array = array[np.argsort(places)]
     return array.astype(np.uint8)

@@ -18,15 +18,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectori
 from vsm import _core
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Ids, Integers, Packed
-from vsm._native import intern as _intern
-from vsm._native import scan as _scan
-from vsm._runtime.parallel import Workers
+from vsm._native import intern, scan
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.counting import documents as _documents
-from vsm.text import _ngrams
+from vsm.text import ngrams
 from vsm.text import parts as _draft
 from vsm.text import sources as _sources
-from vsm.text._ngrams import Symbols, Terms
+from vsm.text.ngrams import Symbols, Terms
 
 _TOKEN_PATTERN = r"(?u)\b\w\w+\b"
 _SPACES = re.compile(r"\s\s+")
@@ -36,7 +35,7 @@ _STAND_INS = {0: ord("\t"), 1: ord("\n")}
 _STOOD_FOR = {stand_in: code for code, stand_in in _STAND_INS.items()}
 
 
-def terms(vectorizer: Any, documents: Iterable[Any], workers: Workers) -> Terms:
+def terms(vectorizer: Any, documents: Iterable[Any], context: Context) -> Terms:
     """Return the terms that a vectorizer's analyzer finds in documents."""
     analyze = vectorizer.build_analyzer()
     if not is_native(vectorizer):
@@ -45,11 +44,11 @@ def terms(vectorizer: Any, documents: Iterable[Any], workers: Workers) -> Terms:
     lengths = vectorizer.ngram_range
     if vectorizer.analyzer == "word":
         stop_words = [word for word in vectorizer.get_stop_words() or () if isinstance(word, str)]
-        return _words(texts, fold, stop_words, lengths, workers)
+        return _words(texts, fold, stop_words, lengths, context)
     if vectorizer.analyzer == "char_wb":
-        return _characters_in_words(texts, lengths, workers)
+        return _characters_in_words(texts, lengths, context)
     texts = (_SPACES.sub(" ", text) for text in texts)
-    return _ngrams.of(_characters(texts), lengths, False, False, workers)
+    return ngrams.of(_characters(texts), lengths, False, False, context)
 
 
 def is_native(vectorizer: Any) -> bool:
@@ -59,7 +58,7 @@ def is_native(vectorizer: Any) -> bool:
     shortest, longest = vectorizer.ngram_range
     if {type(shortest), type(longest)} != {
         int
-    } or not 1 <= shortest <= longest <= _ngrams.MAX_LENGTH:
+    } or not 1 <= shortest <= longest <= ngrams.MAX_LENGTH:
         return False
     splits_as_usual = vectorizer.tokenizer is None and vectorizer.token_pattern == _TOKEN_PATTERN
     return bool(splits_as_usual or vectorizer.analyzer != "word")
@@ -106,18 +105,18 @@ def _combining() -> dict[int, None]:
 
 
 @cache
-def _word_scanner(fold: bool) -> _scan.Scanner:
+def _word_scanner(fold: bool) -> scan.Scanner:
     def describe(code: int) -> int:
         character = chr(code).lower() if fold and code < 128 else chr(code)
-        return _scan.WORD | ord(character) if character.isalnum() or character == "_" else 0
+        return scan.WORD | ord(character) if character.isalnum() or character == "_" else 0
 
-    return _scan.Scanner(describe)
+    return scan.Scanner(describe)
 
 
 @cache
-def _space_scanner() -> _scan.Scanner:
-    return _scan.Scanner(
-        lambda code: 0 if chr(code).isspace() else _scan.WORD | _STAND_INS.get(code, code)
+def _space_scanner() -> scan.Scanner:
+    return scan.Scanner(
+        lambda code: 0 if chr(code).isspace() else scan.WORD | _STAND_INS.get(code, code)
     )
 
 
@@ -126,28 +125,28 @@ def _words(
     fold: bool,
     stop_words: list[str],
     lengths: tuple[int, int],
-    workers: Workers,
+    context: Context,
 ) -> Terms:
-    (draft,) = _draft.scan(_sources.utf8(texts), _word_scanner(fold), False, workers)
+    (draft,) = _draft.scan_text(_sources.utf8(texts), _word_scanner(fold), False, context)
     text, bounds = draft.table.packed()
     lead_sizes = 1 + np.searchsorted([0xC0, 0xE0, 0xF0], text[bounds[:-1]], "right")
     wanted = np.diff(bounds) > lead_sizes  # more than one character
-    stopped = draft.table.look_up(*_intern.pack(stop_words))
+    stopped = draft.table.look_up(*intern.pack(stop_words))
     wanted[stopped[stopped >= 0]] = False
     kept = np.flatnonzero(wanted).astype(np.int32)
-    _intern.sort(text, bounds, kept)
-    spellings = _intern.take(text, bounds, kept)
+    intern.sort(text, bounds, kept)
+    spellings = intern.take(text, bounds, kept)
 
     # N-grams reach across the words that are left out. Single words need not be moved up.
     ranks = np.full(len(wanted), -1 if lengths[1] == 1 else _draft.REMOVED, np.int32)
     ranks[kept] = np.arange(len(kept))
-    ids, offsets = draft.settle(ranks, workers)
+    ids, offsets = draft.settle(ranks, context)
     if lengths[1] == 1:
         return Terms(
-            ids, offsets, len(kept), lambda ids: _intern.take(*spellings, ids.astype(np.int32))
+            ids, offsets, len(kept), lambda ids: intern.take(*spellings, ids.astype(np.int32))
         )
     symbols = Symbols(ids, offsets, np.arange(len(kept), dtype=np.int32), spellings)
-    return _ngrams.of(symbols, lengths, True, False, workers)
+    return ngrams.of(symbols, lengths, True, False, context)
 
 
 def _characters(texts: Iterable[str]) -> Symbols:
@@ -155,20 +154,20 @@ def _characters(texts: Iterable[str]) -> Symbols:
     codes: Ids = np.frombuffer("".join(listed).encode("utf-32-le", "surrogatepass"), "<i4")
     counts = np.zeros(codes.max(initial=0) + 1, np.int64)
     _core.count_ids(codes, counts, 0)
-    spellings: Packed = _intern.pack(list(map(chr, np.flatnonzero(counts).tolist())))
+    spellings: Packed = intern.pack(list(map(chr, np.flatnonzero(counts).tolist())))
     offsets = offsets_of(np.fromiter(map(len, listed), np.int64, len(listed)))
     return Symbols(codes, offsets, np.cumsum(counts > 0, dtype=np.int32) - 1, spellings)
 
 
-def _characters_in_words(texts: Iterator[str], lengths: tuple[int, int], workers: Workers) -> Terms:
+def _characters_in_words(texts: Iterator[str], lengths: tuple[int, int], context: Context) -> Terms:
     """Find each distinct word's n-grams once, and count the words."""
-    (draft,) = _draft.scan(_sources.utf8(texts), _space_scanner(), False, workers)
-    words = _intern.unpack(*draft.table.packed())
-    ids, offsets = draft.settle(np.arange(len(words), dtype=np.int32), workers)
-    blocks = _documents.count(ids, offsets, len(words), workers)
+    (draft,) = _draft.scan_text(_sources.utf8(texts), _space_scanner(), False, context)
+    words = intern.unpack(*draft.table.packed())
+    ids, offsets = draft.settle(np.arange(len(words), dtype=np.int32), context)
+    blocks = _documents.count(ids, offsets, len(words), context)
     counts = _sparse.join(blocks, (len(offsets) - 1, len(words)), "csr", np.int32, len(ids))
     padded = (f" {word if word.isprintable() else word.translate(_STOOD_FOR)} " for word in words)
-    grams = _ngrams.of(_characters(padded), lengths, False, True, workers)
+    grams = ngrams.of(_characters(padded), lengths, False, True, context)
     return grams._replace(words_in_documents=counts)
 
 

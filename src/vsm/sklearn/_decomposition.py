@@ -46,9 +46,9 @@ class TruncatedSVD(theirs.TruncatedSVD):  # type: ignore[misc]
         tol = min(self.tol, 0.5) or _TOLERANCES[self.algorithm]
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         table = _table.as_table(X, "X").transposed()  # scikit-learn takes its signs from V
-        problem = decomposition._problem(table, tol, seed, _host.workers())
-        factors: Factors = decomposition._solve(problem, min(self.n_components, *X.shape), "auto")
-        d = decomposition._finish(problem, factors, table, {})
+        problem = decomposition.problem_of(table, tol, seed, _host.context())
+        factors: Factors = decomposition.solve(problem, min(self.n_components, *X.shape), "auto")
+        d = decomposition.finish(problem, factors, table)
         self.components_, self.singular_values_ = np.array(d.u.T), np.array(d.s)
         # The long side was computed from the short one, so for tall X this is exactly X V.
         rows: Array = d.vt.T * d.s if X.shape[0] >= X.shape[1] else X @ self.components_.T

@@ -8,11 +8,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-import vsm
-from vsm._base.types import Array
+from vsm._base.types import Array, Splitter
+from vsm.counting.matrices import term_document
+from vsm.embedding.words import embed
+from vsm.matrix.labelled import Matrix
 from vsm.similarity import unit as _rows
 from vsm.sklearn import _host
-from vsm.text.tokenizer import _Splitter
+from vsm.text.corpus import Corpus
+from vsm.weighting.documents import tfidf
+from vsm.weighting.statistics import Statistics
 
 
 class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,7 +50,7 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self,
         dim: int = 300,
         *,
-        tokenizer: _Splitter | None = None,
+        tokenizer: Splitter | None = None,
         window: int = 10,
         min_count: int = 5,
         random_state: Any = 0,
@@ -66,28 +70,26 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     def transform(self, X: Iterable[str]) -> Array:
         """Return a row for each text."""
         check_is_fitted(self)
-        n_jobs, words = _host.workers().threads, self.vectors_.labels
-        corpus = vsm.Corpus.from_texts(X, tokenizer=self.tokenizer, vocabulary=words, n_jobs=n_jobs)
-        return self._average(vsm.term_document(corpus, dtype=np.float32, n_jobs=n_jobs))
+        n_jobs, words = _host.context().threads, self.vectors_.labels
+        corpus = Corpus.from_texts(X, tokenizer=self.tokenizer, vocabulary=words, n_jobs=n_jobs)
+        return self._average(term_document(corpus, dtype=np.float32, n_jobs=n_jobs))
 
-    def _fit(self, texts: Iterable[str]) -> vsm.Matrix:
-        n_jobs, least = _host.workers().threads, self.min_count
+    def _fit(self, texts: Iterable[str]) -> Matrix:
+        n_jobs, least = _host.context().threads, self.min_count
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        corpus = vsm.Corpus.from_texts(
-            texts, tokenizer=self.tokenizer, min_count=least, n_jobs=n_jobs
-        )
-        self.vectors_ = vsm.embed(
+        corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=least, n_jobs=n_jobs)
+        self.vectors_ = embed(
             corpus, self.dim, window=self.window, min_count=least, seed=seed, n_jobs=n_jobs
         )
         self._directions = _rows.unit(self.vectors_.values).astype(np.float32)
         self._n_features_out = self._directions.shape[1]
-        counts = vsm.term_document(corpus, dtype=np.float32, n_jobs=n_jobs)
-        self.statistics_ = vsm.Statistics.of(counts, n_jobs=n_jobs)
+        counts = term_document(corpus, dtype=np.float32, n_jobs=n_jobs)
+        self.statistics_ = Statistics.of(counts, n_jobs=n_jobs)
         return counts
 
-    def _average(self, counts: vsm.Matrix) -> Array:
-        weights = vsm.tfidf(
-            counts, "sklearn", statistics=self.statistics_, n_jobs=_host.workers().threads
+    def _average(self, counts: Matrix) -> Array:
+        weights = tfidf(
+            counts, "sklearn", statistics=self.statistics_, n_jobs=_host.context().threads
         )
         rows: Array = _rows.unit(weights.T.values @ self._directions).astype(np.float32)
         return rows

@@ -9,7 +9,7 @@ import scipy.sparse
 import sklearn
 
 from vsm._base.types import Array, Sparse
-from vsm._runtime.parallel import Workers, thread_count
+from vsm._runtime.context import Context, thread_count
 
 _BLANKS: dict[tuple[type, int], dict[str, Any]] = {}
 
@@ -37,10 +37,10 @@ def check_parameters(fit: Callable[[Any], object]) -> None:
         fit(_Tripwire())
 
 
-def workers() -> Workers:
+def context() -> Context:
     """Use all cores, or in a worker of joblib the share that it announces in OMP_NUM_THREADS."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return Workers(
+    return Context.of(
         min(thread_count(None), int(limit)) if limit.isdecimal() and int(limit) else None
     )
 

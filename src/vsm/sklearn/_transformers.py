@@ -8,16 +8,17 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransformer
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-import vsm
 from vsm import _core
-from vsm._base.types import Array, Sparse
 from vsm._core import Frequency
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._base.types import Array, Sparse
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
+from vsm.matrix.labelled import Matrix, margins_of
 from vsm.sklearn import _host
-from vsm.weighting import _counts
+from vsm.weighting import counts as _counts
 from vsm.weighting import documents as weighting
+from vsm.weighting.statistics import Statistics
 
 _FLOATS = [np.float64, np.float32]
 _POWERS = {None: 0, "l1": 1, "l2": 2}
@@ -43,7 +44,7 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
         n_documents, self.n_features_in_ = counts.shape
         if self.use_idf:
             dtype = counts.dtype if counts.dtype in _FLOATS else np.dtype(np.float64)
-            df = _counts.document_frequencies(counts.indices, counts.shape[1], _host.workers())
+            df = _counts.document_frequencies(counts.indices, counts.shape[1], _host.context())
             smoothing = int(self.smooth_idf)
             self.idf_ = (
                 np.log(dtype.type(n_documents + smoothing) / (df + smoothing).astype(dtype)) + 1
@@ -101,25 +102,25 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
             if len(indices) < width:  # convert the fewer numbers
                 idf, indices = idf[indices], np.arange(len(indices), dtype=indices.dtype)
             idf = idf.astype(np.float64)
-        if len(values) <= _parallel.GRAIN:
+        if len(values) <= tuning.GRAIN:
             weigh(counts.indptr, indices, idf)
         else:
             parts = [
-                counts.indptr[_parallel.with_end(rows)] for rows in _parallel.ranges(counts.indptr)
+                counts.indptr[parallel.with_end(rows)] for rows in parallel.ranges(counts.indptr)
             ]
-            _host.workers().run(lambda indptr: weigh(indptr, indices, idf), parts)
+            _host.context().run(lambda indptr: weigh(indptr, indices, idf), parts)
         return counts
 
 
 class _Weighting(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """What the transformers of non-negative counts share."""
 
-    def _counts(self, X: Any, reset: bool) -> vsm.Matrix:
+    def _counts(self, X: Any, reset: bool) -> Matrix:
         if not reset:
             check_is_fitted(self)
         counts = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=reset)
         check_non_negative(counts, type(self).__name__)
-        return vsm.Matrix(counts)
+        return Matrix(counts)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -155,15 +156,15 @@ class Bm25Transformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def fit(self, X: Any, y: Any = None) -> "Bm25Transformer":
         """Learn the statistics of counts that have a row for each document."""
-        vsm.bm25([[1]], k1=self.k1, b=self.b, words="columns")  # checks the parameters
-        counts, n_jobs = self._counts(X, reset=True), _host.workers().threads
-        self.statistics_ = vsm.Statistics.of(counts, words="columns", n_jobs=n_jobs)
+        weighting.bm25([[1]], k1=self.k1, b=self.b, words="columns")  # checks the parameters
+        counts, n_jobs = self._counts(X, reset=True), _host.context().threads
+        self.statistics_ = Statistics.of(counts, words="columns", n_jobs=n_jobs)
         return self
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts, n_jobs = self._counts(X, reset=False), _host.workers().threads
-        weights = vsm.bm25(
+        counts, n_jobs = self._counts(X, reset=False), _host.context().threads
+        weights = weighting.bm25(
             counts,
             k1=self.k1,
             b=self.b,
@@ -201,18 +202,18 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def fit(self, X: Any, y: Any = None) -> "PpmiTransformer":
         """Learn the columns' totals."""
-        vsm.ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
+        weighting.ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
         self.column_totals_ = np.array(
-            self._counts(X, reset=True)._margins(_host.workers())[1].sums
+            margins_of(self._counts(X, reset=True), _host.context())[1].sums
         )
         return self
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts = _counts.as_counts(self._counts(X, reset=False), _host.workers())
-        workers: Workers = _host.workers()
+        counts = _counts.as_counts(self._counts(X, reset=False), _host.context())
+        context: Context = _host.context()
         seen = self.column_totals_ > 0
         smoothed = np.where(seen, self.column_totals_ ** float(self.alpha), np.inf)
-        rows, total = counts._margins(workers)[0].sums, (smoothed[seen].sum() or 1) / self.shift
-        weights = weighting._log_ratios(counts._values, rows, smoothed, total, 0, True, workers)
+        rows, total = margins_of(counts, context)[0].sums, (smoothed[seen].sum() or 1) / self.shift
+        weights = weighting.log_ratios(counts.values, rows, smoothed, total, 0, True, context)
         return _host.csr_class()(weights, copy=True)

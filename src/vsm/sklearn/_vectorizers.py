@@ -11,18 +11,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer as TheirCountVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
-from vsm import _core
+from vsm import _core, _labels
 from vsm._base.types import Array, Ids, Packed, Sparse
-from vsm._labels.labels import Labels
-from vsm._native import intern as _intern
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._labels import Labels
+from vsm._native import intern
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.counting import documents as _documents
 from vsm.sklearn import _analysis, _host
 from vsm.sklearn._transformers import TfidfTransformer
-from vsm.text._ngrams import Terms
-from vsm.weighting import _counts
+from vsm.text.ngrams import Terms
+from vsm.weighting.counts import document_frequencies
 
 _SHORT_TEXT = 2000  # characters, below which setting up the kernels takes longer than Python does
 
@@ -47,10 +47,10 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
     @cached_property
     def vocabulary_(self) -> dict[Any, int]:
         """The column of each term."""
-        packed = self._terms._packed if "_terms" in vars(self) else None
+        packed = _labels.packed(self._terms) if "_terms" in vars(self) else None
         if packed is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'vocabulary_'")
-        return dict(zip(_intern.unpack(*packed), range(len(self._terms)), strict=True))
+        return dict(zip(intern.unpack(*packed), range(len(self._terms)), strict=True))
 
     def fit_transform(self, raw_documents: Iterable[Any], y: Any = None) -> Sparse:
         """Learn the vocabulary, and return the counts, with a row for each document."""
@@ -59,24 +59,24 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
         _host.check_parameters(super().fit_transform)
         if self.fixed_vocabulary_:
             return self._count_known(raw_documents)
-        workers = _host.workers()
-        found = _analysis.terms(self, raw_documents, workers)
+        context = _host.context()
+        found = _analysis.terms(self, raw_documents, context)
         if not found.n_terms:
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
         found = found if _analysis.is_native(self) else _analysis.alphabetical(found)
-        counts, spell = self._count(found, found.n_terms, workers), found.spell
+        counts, spell = self._count(found, found.n_terms, context), found.spell
         del found
-        kept = self._kept(counts, workers)
+        kept = self._kept(counts, context)
         terms = spell(kept)
         del spell
         self.__dict__.pop("vocabulary_", None)
         if isinstance(terms, list):
             self.vocabulary_ = {term: column for column, term in enumerate(terms)}
         else:
-            self._terms = Labels._of(terms)
+            self._terms = _labels.from_packed(terms)
         return counts if len(kept) == counts.shape[1] else counts[:, kept]
 
-    def _kept(self, counts: Sparse, workers: Workers) -> Array:
+    def _kept(self, counts: Sparse, context: Context) -> Array:
         """Return the columns that min_df, max_df and max_features leave."""
         n_documents, n_terms = counts.shape
         low, high = (
@@ -87,7 +87,7 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
             raise ValueError("max_df corresponds to < documents than min_df")
         kept = np.arange(n_terms)
         if low > 1 or high < n_documents:
-            df = _counts.document_frequencies(counts.indices, n_terms, workers)
+            df = document_frequencies(counts.indices, n_terms, context)
             kept = np.flatnonzero((df >= low) & (df <= high))
         if self.max_features is not None and len(kept) > self.max_features:
             totals = np.asarray(counts.sum(axis=0)).ravel()
@@ -112,23 +112,23 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
             (text,) = documents
             if type(text) is str and len(text) < _SHORT_TEXT and self.input == "content":
                 return self._count_one(text, width)
-        workers = _host.workers()
-        found = _analysis.terms(self, documents, workers)
+        context = _host.context()
+        found = _analysis.terms(self, documents, context)
         columns = self._columns(found.spell(np.arange(found.n_terms)))
         if len(columns) and not -1 <= columns.min() <= columns.max() < width:
             raise ValueError("vocabulary_ must give its terms the columns 0, 1, 2 and so on")
-        workers.run(
-            lambda span: _core.renumber(found.ids[span], columns), _parallel.spans(len(found.ids))
+        context.run(
+            lambda span: _core.renumber(found.ids[span], columns), parallel.spans(len(found.ids))
         )
-        return self._count(found, width, workers)
+        return self._count(found, width, context)
 
     def _columns(self, terms: Packed | list[Any]) -> Ids:
         """Return the column of each term, or -1."""
         if "vocabulary_" not in vars(self):
-            packed = _intern.pack(terms) if isinstance(terms, list) else terms
-            return self._terms._table.look_up(*packed)
+            packed = intern.pack(terms) if isinstance(terms, list) else terms
+            return _labels.look_up(self._terms, packed)
         listed, get = (
-            terms if isinstance(terms, list) else _intern.unpack(*terms),
+            terms if isinstance(terms, list) else intern.unpack(*terms),
             self.vocabulary_.get,
         )
         return np.array([get(term, -1) for term in listed], np.int32)
@@ -143,14 +143,14 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
         indices, indptr = np.array(columns, np.int32), np.array([0, len(columns)], np.int32)
         return _host.one_row(values.astype(self._count_type()), indices, indptr, width)
 
-    def _count(self, found: Terms, width: int, workers: Workers) -> Sparse:
+    def _count(self, found: Terms, width: int, context: Context) -> Sparse:
         words, dtype = found.words_in_documents, self._count_type()
-        blocks = _documents.count(found.ids, found.offsets, width, workers)
+        blocks = _documents.count(found.ids, found.offsets, width, context)
         shape, most = (len(found.offsets) - 1, width), len(found.ids)
         if words is not None:
             terms = _sparse.join(blocks, shape, "csr", np.int32, most)
-            rows = _parallel.ranges(words.indptr, max(_parallel.GRAIN // 8, width // 8))
-            blocks = workers.map(lambda part: _sparse.Block.of(words[part] @ terms), rows)
+            rows = parallel.ranges(words.indptr, max(tuning.GRAIN // 8, width // 8))
+            blocks = context.map(lambda part: _sparse.Block.of(words[part] @ terms), rows)
             shape, most = (words.shape[0], width), words.shape[0] * width
         counts = _host.csr_class()(_sparse.concatenate(blocks, width, dtype, most), shape)
         if self.binary:
@@ -162,10 +162,10 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the term of each column."""
-        packed = self._terms._packed if "_terms" in vars(self) else None
+        packed = _labels.packed(self._terms) if "_terms" in vars(self) else None
         if packed is None or "vocabulary_" in vars(self):
             return np.asarray(super().get_feature_names_out(input_features))
-        return np.array(_intern.unpack(*packed), object)
+        return np.array(intern.unpack(*packed), object)
 
 
 class TfidfVectorizer(CountVectorizer, TheirTfidfVectorizer):  # type: ignore[misc]

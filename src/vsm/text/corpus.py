@@ -6,23 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _core
+from vsm import _core, _labels
 from vsm._base.arrays import frozen
-from vsm._base.types import FilePath, Ids, Integers, Json, Label
+from vsm._base.types import FilePath, Ids, Integers, Json, Label, Splitter
 from vsm._io import documents as _readers
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels, labels_for
-from vsm._labels.vocabulary import Vocabulary, _checked_limits, _frequent
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.budget import UNLIMITED, Budget, Size
-from vsm._runtime.parallel import Workers
-from vsm._saving import members as _parts
-from vsm._saving import stored as _stored
+from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._runtime import parallel, tuning
+from vsm._runtime.budget import Budget, Size
+from vsm._runtime.context import Context
+from vsm._saving import members, stored
 from vsm.text import parts as _draft
 from vsm.text import sources as _sources
 from vsm.text._batches import Batches
 from vsm.text.parts import Draft
-from vsm.text.tokenizer import Tokenizer, _record, _resolve, _restore, _Splitter
+from vsm.text.tokenizer import Tokenizer, record_of, resolve, restore
 
 __all__ = ["Corpus"]
 
@@ -30,7 +28,7 @@ __all__ = ["Corpus"]
 _MAX_UNNAMED_WORDS = 1 << 24
 
 
-class Corpus(_stored.Stored):
+class Corpus(stored.Stored):
     """Documents as token ids, with their vocabulary. Make one with a ``from_`` method.
 
     Document ``d`` is ``ids[offsets[d]:offsets[d + 1]]``. A word outside the vocabulary keeps its
@@ -48,7 +46,7 @@ class Corpus(_stored.Stored):
     _offsets: Integers
     _vocabulary: Vocabulary
     _names: Labels | None
-    _tokenizer: _Splitter | None
+    _tokenizer: Splitter | None
     _pruned: bool  # whether words were left out for being rare here
 
     def __init__(self, *arguments: object, **options: object) -> None:
@@ -60,7 +58,7 @@ class Corpus(_stored.Stored):
         texts: Iterable[str],
         *,
         names: Iterable[Label] | None = None,
-        tokenizer: _Splitter | None = None,
+        tokenizer: Splitter | None = None,
         min_count: int = 1,
         max_words: int | None = None,
         vocabulary: Iterable[str] | None = None,
@@ -100,12 +98,12 @@ class Corpus(_stored.Stored):
         >>> Corpus.from_texts(["to be, or not to be"])
         <Corpus: 1 document, 6 tokens, 4 words>
         """
-        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress, memory, scratch))
-        tokenizer = _resolve(tokenizer)
-        with plan.workers.bar("reading", unit=" texts") as advance:
+        plan = Plan(min_count, max_words, vocabulary, Context.of(n_jobs, progress, memory, scratch))
+        tokenizer = resolve(tokenizer)
+        with plan.context.bar("reading", unit=" texts") as advance:
             documents = _sources.iterate(texts, "texts", "[text]")
             documents = _counted(documents, advance) if progress else documents
-            draft = plan.gather(_drafts_of_texts(documents, tokenizer, plan.workers))
+            draft = plan.gather(drafts_of_texts(documents, tokenizer, plan.context))
         _check_not_empty(draft, texts, "texts")
         return plan.finish(draft, names, tokenizer)
 
@@ -122,7 +120,7 @@ class Corpus(_stored.Stored):
         encoding: str = "utf-8",
         errors: str = "strict",
         names: Iterable[Label] | None = None,
-        tokenizer: _Splitter | None = None,
+        tokenizer: Splitter | None = None,
         min_count: int = 1,
         max_words: int | None = None,
         vocabulary: Iterable[str] | None = None,
@@ -162,8 +160,8 @@ class Corpus(_stored.Stored):
         >>> Corpus.from_files("plays.txt")
         <Corpus: 2 documents, 4 tokens, 4 words>
         """  # noqa: D301
-        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress, memory, scratch))
-        tokenizer = _resolve(tokenizer)
+        plan = Plan(min_count, max_words, vocabulary, Context.of(n_jobs, progress, memory, scratch))
+        tokenizer = resolve(tokenizer)
         files = _readers.Files(
             paths,
             document=document,
@@ -177,7 +175,7 @@ class Corpus(_stored.Stored):
         if names is not None and name_column is not None:
             raise ValueError("pass names or name_column, not both")
         found: dict[str, None] = {}
-        draft = plan.gather(_drafts_of_files(files, tokenizer, found, plan.workers))
+        draft = plan.gather(drafts_of_files(files, tokenizer, found, plan.context))
         files.check_not_empty(draft.n_documents)
         if names is None and files.has_names:
             names = Labels(found or files.paths, "the files")
@@ -211,12 +209,12 @@ class Corpus(_stored.Stored):
         >>> Corpus.from_tokens([["New York", "is", "big"]]).vocabulary
         Vocabulary(['New York', 'big', 'is'])
         """
-        plan = _Plan(min_count, max_words, vocabulary, Workers(n_jobs, progress, memory, scratch))
+        plan = Plan(min_count, max_words, vocabulary, Context.of(n_jobs, progress, memory, scratch))
         documents = _sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
         advice = "; pass a list for each document, or use Corpus.from_texts"
-        with plan.workers.bar("reading", unit=" texts") as advance:
+        with plan.context.bar("reading", unit=" texts") as advance:
             lists = _sources.token_lists(_counted(documents, advance), "token_lists has", advice)
-            draft = plan.gather(_draft.intern(lists, plan.workers))
+            draft = plan.gather(_draft.intern_tokens(lists, plan.context))
         _check_not_empty(draft, token_lists, "token_lists")
         return plan.finish(draft, names, None)
 
@@ -267,7 +265,7 @@ class Corpus(_stored.Stored):
                     f"{_MAX_UNNAMED_WORDS - 1:,}, not {n_words - 1:,}"
                 )
             given = Vocabulary(range(n_words), _count(flat, n_words))
-        return _assemble(flat, bounds, given, names, None, False)
+        return assemble(flat, bounds, given, names, None, False)
 
     def encode(
         self,
@@ -314,7 +312,7 @@ class Corpus(_stored.Stored):
         return self._names
 
     @property
-    def tokenizer(self) -> _Splitter | None:
+    def tokenizer(self) -> Splitter | None:
         """The tokenizer, or None if tokens or ids were given."""
         return self._tokenizer
 
@@ -327,24 +325,8 @@ class Corpus(_stored.Stored):
     def _counted(self) -> Vocabulary:
         return Vocabulary(self._vocabulary, self._word_counts)
 
-    def _prune(self, min_count: int, budget: Budget = UNLIMITED) -> "Corpus":
-        """Return this corpus with its rare words outside the vocabulary."""
-        words = self._counted
-        kept = _frequent(self._word_counts, min_count)
-        if len(kept) == len(words):
-            return self
-        ids, new_ids = budget.growing(np.int32, len(self._ids)), _draft.numbering(kept, len(words))
-        for span in _parallel.spans(len(self._ids)):
-            part = self._ids[span].copy()
-            _core.renumber(part, new_ids)
-            ids.append(part)
-        return _assemble(
-            ids.finish(), self._offsets, words._take(kept), self._names, self._tokenizer, True
-        )
-
-    @property
     def _settings(self) -> Json:
-        return {"tokenizer": _record(self._tokenizer), "pruned": self._pruned}
+        return {"tokenizer": record_of(self._tokenizer), "pruned": self._pruned}
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -358,17 +340,17 @@ class Corpus(_stored.Stored):
         file.array("ids", self._ids)
         file.array("offsets", self._offsets)
         return {
-            "vocabulary": _parts.write_labels(file, "vocabulary", self._vocabulary),
-            "names": _parts.write_labels(file, "names", self._names),
-            **self._settings,
+            "vocabulary": members.write_labels(file, "vocabulary", self._vocabulary),
+            "names": members.write_labels(file, "names", self._names),
+            **self._settings(),
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         (n_tokens,), (n_offsets,) = file.shape("ids"), file.shape("offsets")
         read_ids = file.array("ids", ["int32"], [n_tokens])
         read_offsets = file.array("offsets", ["int64"], [n_offsets])
         words, names = fields["vocabulary"], fields["names"]
-        read_words = _parts.read_labels(file, "vocabulary", words, words["size"])
+        read_words = members.read_labels(file, "vocabulary", words, words["size"])
 
         def offsets() -> Integers:
             _sources.check_offsets(offsets := read_offsets(), n_tokens)
@@ -382,15 +364,37 @@ class Corpus(_stored.Stored):
             "_offsets": offsets,
             "_vocabulary": lambda: _as_vocabulary(read_words()),
             "_ids": ids,
-            "_names": _parts.read_labels(file, "names", names, n_offsets - 1)
+            "_names": members.read_labels(file, "names", names, n_offsets - 1)
             if names
             else lambda: None,
-            "_tokenizer": lambda: _restore(fields["tokenizer"], tokenizer),
+            "_tokenizer": lambda: restore(fields["tokenizer"], tokenizer),
             "_pruned": lambda: bool(fields["pruned"]),
         }
 
 
-class _Plan:
+def counted_words(corpus: Corpus) -> Vocabulary:
+    """Return the vocabulary with the counts of this corpus, which a given one may not have."""
+    return corpus._counted
+
+
+def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus:
+    """Return the corpus with its rare words outside the vocabulary."""
+    words = corpus._counted
+    kept = _labels.frequent(corpus._word_counts, min_count)
+    if len(kept) == len(words):
+        return corpus
+    ids, new_ids = budget.growing(np.int32, len(corpus._ids)), _draft.numbering(kept, len(words))
+    for span in parallel.spans(len(corpus._ids)):
+        part = corpus._ids[span].copy()
+        _core.renumber(part, new_ids)
+        ids.append(part)
+    kept_words = _labels.take(words, kept)
+    return assemble(
+        ids.finish(), corpus._offsets, kept_words, corpus._names, corpus._tokenizer, True
+    )
+
+
+class Plan:
     """The options that every way of reading shares, checked before any reading starts."""
 
     def __init__(
@@ -398,63 +402,61 @@ class _Plan:
         min_count: int,
         max_words: int | None,
         vocabulary: Iterable[str] | None,
-        workers: Workers,
+        context: Context,
     ) -> None:
-        self.min_count, self.max_words = _checked_limits(min_count, max_words)
-        self.vocabulary, self.workers = _as_vocabulary(vocabulary), workers
+        self.min_count, self.max_words = _labels.checked_limits(min_count, max_words)
+        self.vocabulary, self.context = _as_vocabulary(vocabulary), context
         if self.vocabulary is not None:
             if self.min_count > 1 or max_words is not None:
                 raise ValueError(
                     "a given vocabulary is never changed, so min_count and max_words do not "
                     "apply; pass vocabulary.prune(...)"
                 )
-            if not self.vocabulary._packed:
+            if not _labels.packed(self.vocabulary):
                 raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
 
     def gather(self, drafts: Iterator[Draft]) -> Draft | Batches:
         """Read all the documents."""
-        return Batches(drafts, self.workers) if self.workers.budget.limited else next(drafts)
+        return Batches(drafts, self.context) if self.context.budget.limited else next(drafts)
 
     def finish(
-        self, draft: Draft | Batches, names: Iterable[Label] | None, tokenizer: _Splitter | None
+        self, draft: Draft | Batches, names: Iterable[Label] | None, tokenizer: Splitter | None
     ) -> Corpus:
         """Choose the vocabulary, and give the tokens their final ids."""
         if self.vocabulary is not None:
-            tokens = draft.encode(self.vocabulary, self.workers)
-            return _assemble(*tokens, self.vocabulary, names, tokenizer, False)
+            tokens = draft.encode(self.vocabulary, self.context)
+            return assemble(*tokens, self.vocabulary, names, tokenizer, False)
         vocabulary, pruned = draft.learn(self.min_count, self.max_words)
-        tokens = draft.encode(vocabulary, self.workers)
-        corpus = _assemble(*tokens, vocabulary, names, tokenizer, pruned)
+        tokens = draft.encode(vocabulary, self.context)
+        corpus = assemble(*tokens, vocabulary, names, tokenizer, pruned)
         vars(corpus).update(_counted=vocabulary, _word_counts=vocabulary.counts)
         return corpus
 
 
-def _drafts_of_texts(
-    texts: Iterator[str], tokenizer: _Splitter, workers: Workers
-) -> Iterator[Draft]:
+def drafts_of_texts(texts: Iterator[str], tokenizer: Splitter, context: Context) -> Iterator[Draft]:
     if type(tokenizer) is Tokenizer:  # a subclass may split otherwise, so it runs in Python
-        drafts = _draft.scan(_sources.utf8(texts), tokenizer._scanner, False, workers)
+        drafts = _draft.scan_text(_sources.utf8(texts), tokenizer._scanner, False, context)
         return map(tokenizer._finish, drafts)
-    return _draft.intern(_sources.split(texts, tokenizer), workers)
+    return _draft.intern_tokens(_sources.split(texts, tokenizer), context)
 
 
-def _drafts_of_files(
-    files: _readers.Files, tokenizer: _Splitter, names: dict[str, None], workers: Workers
+def drafts_of_files(
+    files: _readers.Files, tokenizer: Splitter, names: dict[str, None], context: Context
 ) -> Iterator[Draft]:
     """Read files. The names of a table's rows are put in `names`."""
     if type(tokenizer) is Tokenizer and files.is_plain:
         lines = files.document == "line"
-        drafts = _draft.scan(files.utf8(workers), tokenizer._scanner, lines, workers)
+        drafts = _draft.scan_text(files.utf8(context), tokenizer._scanner, lines, context)
         return map(tokenizer._finish, drafts)
-    return _drafts_of_texts(_readers.named(files.documents(workers), names), tokenizer, workers)
+    return drafts_of_texts(_readers.named(files.documents(context), names), tokenizer, context)
 
 
-def _assemble(
+def assemble(
     ids: Ids,
     offsets: Integers,
     vocabulary: Vocabulary,
     names: Iterable[Label] | None,
-    tokenizer: _Splitter | None,
+    tokenizer: Splitter | None,
     pruned: bool,
 ) -> Corpus:
     corpus = Corpus.__new__(Corpus)
@@ -475,7 +477,7 @@ def _as_vocabulary(words: Iterable[Label] | None) -> Vocabulary | None:
 
 def _count(ids: Ids, n_words: int) -> Integers:
     counts = np.zeros(n_words + 1, np.int64)
-    for span in _parallel.spans(len(ids), 256 * _parallel.GRAIN):  # for Ctrl-C
+    for span in parallel.spans(len(ids), 256 * tuning.GRAIN):  # for Ctrl-C
         _core.count_ids(ids[span], counts, 1)
     return counts[1:]
 

@@ -11,15 +11,14 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from vsm import _core
-from vsm._base.arrays import RESERVE, Growing
+from vsm import _core, _labels
+from vsm._base.arrays import Growing
 from vsm._base.types import Array, Ids, Integers
-from vsm._labels.vocabulary import Vocabulary
-from vsm._native import intern as _intern
-from vsm._native import scan as _scan
-from vsm._runtime import cpu as _cpu
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import PerThread, Workers
+from vsm._labels import Vocabulary
+from vsm._native import intern, scan
+from vsm._runtime import costs, parallel, tuning
+from vsm._runtime.context import Context
+from vsm._runtime.parallel import PerThread
 from vsm.text import tally as _tally
 from vsm.text.tally import Tally
 
@@ -34,14 +33,14 @@ class Draft:
     """Documents of provisional ids, with the distinct words and their counts."""
 
     def __init__(
-        self, ids: Ids, offsets: Integers, parts: list[tuple[slice, _intern.WordTable]]
+        self, ids: Ids, offsets: Integers, parts: list[tuple[slice, intern.WordTable]]
     ) -> None:
         """Merge the tables. Each part is a range of the ids, and the table that gave them.
 
         Ids after the last offset begin a document that a later Draft ends.
         """
         self._ids, self._offsets = ids, offsets
-        tables = list(dict.fromkeys(table for _, table in parts)) or [_intern.WordTable()]
+        tables = list(dict.fromkeys(table for _, table in parts)) or [intern.WordTable()]
         self._parts = [(span, tables.index(table)) for span, table in parts]
         self.table = tables[0]
         self._numberings = [np.arange(self.table.size, dtype=np.int32)]
@@ -67,12 +66,12 @@ class Draft:
         kept = self.tally().best(min_count, max_words)
         return kept.vocabulary(), len(kept.counts) < int(np.count_nonzero(self.counts))
 
-    def encode(self, vocabulary: Vocabulary, workers: Workers) -> tuple[Ids, Integers]:
+    def encode(self, vocabulary: Vocabulary, context: Context) -> tuple[Ids, Integers]:
         """Give the tokens their ids in a vocabulary. Return them, and the offsets."""
         if len(vocabulary) > self.table.size:
-            return self.settle(vocabulary._table.look_up(*self.table.packed()), workers)
-        places = self.table.look_up(*vocabulary._packed or _intern.pack([]))
-        return self.settle(numbering(places, self.table.size), workers)
+            return self.settle(_labels.look_up(vocabulary, self.table.packed()), context)
+        places = self.table.look_up(*_labels.packed(vocabulary) or intern.pack([]))
+        return self.settle(numbering(places, self.table.size), context)
 
     def respell(self, spell: Callable[[list[str]], list[str]], prefix: int | None = None) -> None:
         """Replace the words, or those that start with one byte, by others. Some may merge."""
@@ -82,15 +81,15 @@ class Draft:
             chosen &= text[bounds[:-1]] == prefix
         old = np.flatnonzero(chosen).astype(np.int32)
         new = np.empty_like(old)
-        for span in _parallel.spans(len(old), _STRINGS):
-            words = spell(_intern.unpack(*_intern.take(text, bounds, old[span])))
-            new[span] = self.table.look_up(*_intern.pack(words), add=True)
+        for span in parallel.spans(len(old), _STRINGS):
+            words = spell(intern.unpack(*intern.take(text, bounds, old[span])))
+            new[span] = self.table.look_up(*intern.pack(words), add=True)
         if len(old):
             self._move(old, new)
 
     def remove(self, words: Iterable[str]) -> None:
         """Take words out of the documents."""
-        old = self.table.look_up(*_intern.pack(list(words)))
+        old = self.table.look_up(*intern.pack(list(words)))
         old = old[old >= 0]
         if len(old):
             self._move(old, np.full(len(old), REMOVED, np.int32))
@@ -104,7 +103,7 @@ class Draft:
         self.counts[old] = 0
         np.add.at(self.counts, new[new >= 0], moved[new >= 0])
 
-    def settle(self, final: Ids, workers: Workers) -> tuple[Ids, Integers]:
+    def settle(self, final: Ids, context: Context) -> tuple[Ids, Integers]:
         """Return the ids and offsets, given the final id of each word of the table, or -1."""
         final = _follow(final, self._current)
         numberings = [final[numbering] for numbering in self._numberings]
@@ -114,7 +113,7 @@ class Draft:
             for span, table in self._parts[group]:
                 _core.renumber(ids[span], numberings[table])
 
-        workers.run(renumber, _parallel.spans(len(self._parts), 16))
+        context.run(renumber, parallel.spans(len(self._parts), 16))
         if (final == REMOVED).any():
             offsets = np.append(offsets, len(ids))
             _core.remove_id(ids, offsets, REMOVED)
@@ -130,39 +129,32 @@ def numbering(places: Array, size: int) -> Ids:
     return ids[:size]
 
 
-def load(n_words: int, n_bytes: int, n_tokens: int = 0, n_documents: int = 0) -> int:
-    """Return the most memory that a Draft can come to, from reading to settling."""
-    return 200 * n_words + 6 * n_bytes + 4 * n_tokens + 40 * n_documents
-
-
 def _follow(targets: Ids, ids: Ids) -> Ids:
     """Return targets[ids], with removed words left removed."""
     return np.where(ids == REMOVED, ids, targets[np.maximum(ids, 0)])
 
 
-def scan(
-    pieces: Iterable[bytes], scanner: _scan.Scanner, lines: bool, workers: Workers
+def scan_text(
+    pieces: Iterable[bytes], scanner: scan.Scanner, lines: bool, context: Context
 ) -> Iterator[Draft]:
     """Scan UTF-8 in which DOCUMENT_END, or with `lines` a newline, ends each document."""
 
-    def scan_chunk(chunk: bytes, table: _intern.WordTable) -> _Numbered:
+    def scan_chunk(chunk: bytes, table: intern.WordTable) -> _Numbered:
         ids = np.empty(len(chunk), np.int32)
-        scratch = np.empty(_scan.room_for(len(chunk)), np.uint8)
-        n_tokens, ends = scanner.scan(chunk, lines, _cpu.level, table, scratch, ids)
+        scratch = np.empty(scan.room_for(len(chunk)), np.uint8)
+        n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, scratch, ids)
         return ids[:n_tokens], ends
 
-    return _drafts(scan_chunk, _chunks(pieces, scanner), workers)
+    return _drafts(scan_chunk, _chunks(pieces, scanner), context)
 
 
-def intern(documents: Iterable[list[str]], workers: Workers) -> Iterator[Draft]:
+def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Draft]:
     """Intern the tokens of documents that are already split."""
 
-    def intern_chunk(
-        chunk: tuple[list[str], list[int], int], table: _intern.WordTable
-    ) -> _Numbered:
+    def intern_chunk(chunk: tuple[list[str], list[int], int], table: intern.WordTable) -> _Numbered:
         tokens, ends, first = chunk
         try:
-            ids = table.look_up(*_intern.pack(tokens), add=True)
+            ids = table.look_up(*intern.pack(tokens), add=True)
         except TypeError:
             place = next(i for i, token in enumerate(tokens) if not isinstance(token, str))
             document = first + int(np.searchsorted(ends, place, "right"))
@@ -179,50 +171,54 @@ def intern(documents: Iterable[list[str]], workers: Workers) -> Iterator[Draft]:
         for document in documents:
             tokens += document
             ends.append(len(tokens))
-            if len(tokens) + len(ends) > _parallel.GRAIN // 16:
+            if len(tokens) + len(ends) > tuning.GRAIN // 16:
                 yield tokens, ends, first
                 tokens, ends, first = [], [], first + len(ends)
         yield tokens, ends, first
 
-    return _drafts(intern_chunk, chunks(), Workers(1, memory=workers.budget))
+    return _drafts(intern_chunk, chunks(), Context(1, budget=context.budget))
 
 
 def _drafts(
-    number: Callable[[_Chunk, _intern.WordTable], _Numbered],
+    number: Callable[[_Chunk, intern.WordTable], _Numbered],
     chunks: Iterator[_Chunk],
-    workers: Workers,
+    context: Context,
 ) -> Iterator[Draft]:
     """Yield one Draft of all the chunks or, within a budget, one each time that it fills."""
-    yield _collect(number, chunks, workers)
+    yield _collect(number, chunks, context)
     for chunk in chunks:
-        yield _collect(number, chain([chunk], chunks), workers)
+        yield _collect(number, chain([chunk], chunks), context)
 
 
 def _collect(
-    number: Callable[[_Chunk, _intern.WordTable], _Numbered],
+    number: Callable[[_Chunk, intern.WordTable], _Numbered],
     chunks: Iterator[_Chunk],
-    workers: Workers,
+    context: Context,
 ) -> Draft:
-    tables, room = PerThread(_intern.WordTable), workers.room_beside(0, 0)
+    tables, context = PerThread(intern.WordTable), context.for_vocabulary(0, 0)
+    room = costs.room_for_tokens(context.budget, context.threads, 0, 0)
     # Within a budget the ids must not outgrow their reserve, or they would be there twice.
-    on_their_way = (workers.threads + 1) * _parallel.GRAIN
-    most = min(room / 8, RESERVE / 2) if workers.budget.limited else math.inf
+    on_their_way = (context.threads + 1) * tuning.GRAIN
+    most = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
     ids, offsets, parts = Growing(np.int32, most + on_their_way), Growing(np.int64, 0), []
-    words: dict[_intern.WordTable, int] = {}  # what each table's words take
+    words: dict[intern.WordTable, int] = {}  # what each table's words take
 
     def while_there_is_room() -> Iterator[_Chunk]:
         for chunk in chunks:
             yield chunk
-            if sum(words.values()) + load(0, 0, ids.size, offsets.size) > room or ids.size > most:
+            if (
+                sum(words.values()) + costs.reading(0, 0, ids.size, offsets.size) > room
+                or ids.size > most
+            ):
                 return
 
-    def work(chunk: _Chunk) -> tuple[_intern.WordTable, int, Ids, Integers]:
+    def work(chunk: _Chunk) -> tuple[intern.WordTable, int, Ids, Integers]:
         table = tables.get()
         numbered = number(chunk, table)
-        return table, load(table.size, len(table.packed()[0])), *numbered
+        return table, costs.reading(table.size, len(table.packed()[0])), *numbered
 
     offsets.append(np.zeros(1))
-    for table, size, chunk_ids, ends in workers.map(work, while_there_is_room()):
+    for table, size, chunk_ids, ends in context.map(work, while_there_is_room()):
         words[table] = size
         offsets.append(ends + ids.size)
         parts.append((slice(ids.size, ids.size + len(chunk_ids)), table))
@@ -230,13 +226,13 @@ def _collect(
     return Draft(ids.finish(), offsets.finish(), parts)
 
 
-def _chunks(pieces: Iterable[bytes], scanner: _scan.Scanner) -> Iterator[bytes]:
+def _chunks(pieces: Iterable[bytes], scanner: scan.Scanner) -> Iterator[bytes]:
     """Regroup pieces of whole characters into chunks of a fair size that split no token."""
     held: list[bytes | memoryview] = []
     size = 0
     for piece in pieces:
         size += len(piece)
-        cut = scanner.last_break(piece) if size >= _parallel.GRAIN // 2 else -1
+        cut = scanner.last_break(piece) if size >= tuning.GRAIN // 2 else -1
         if cut < 0:
             held.append(piece)
             continue

@@ -9,7 +9,7 @@ import unicodedata
 from functools import cache, partial
 from itertools import groupby
 
-from vsm._native import scan as _scan
+from vsm._native import scan
 
 # Raise this when a text would get other tokens, and keep the old rules for saved tokenizers.
 VERSION = 1
@@ -32,7 +32,7 @@ _JOINERS = "\u200c\u200d"
 _JOINER_RUN = re.compile(f"[{_JOINERS}]+")
 
 _LONG = 200  # characters
-_LETTER = _scan.WORD | _scan.LETTER
+_LETTER = scan.WORD | scan.LETTER
 
 
 def _among(code: int, blocks: tuple[tuple[int, int], ...]) -> bool:
@@ -44,42 +44,42 @@ def _role(character: str) -> int:
     """Return a character's flags. SYMBOL stands for any visible one that is not in a word."""
     code, category = ord(character), unicodedata.category(character)
     if category == "Cf" or _among(code, VARIATION_SELECTORS):
-        return _scan.INVISIBLE | _scan.IRREGULAR
+        return scan.INVISIBLE | scan.IRREGULAR
     if _among(code, HAN):
-        return _scan.SINGLE
+        return scan.SINGLE
     if category[0] == "L":
         return _LETTER
     if category[0] == "M":
-        return _LETTER | _scan.MARK | _scan.IRREGULAR
+        return _LETTER | scan.MARK | scan.IRREGULAR
     if category[0] == "N" or character == "_":
-        return _scan.WORD
+        return scan.WORD
     if character in "'’":
-        return _scan.SYMBOL | _scan.INNER
-    return 0 if category[0] == "Z" or category in ("Cc", "Cs") else _scan.SYMBOL
+        return scan.SYMBOL | scan.INNER
+    return 0 if category[0] == "Z" or category in ("Cc", "Cs") else scan.SYMBOL
 
 
 def _describe(code: int, lowercase: bool, punctuation: bool) -> int:
     """Return a character's entry for the scanner: its flags, and what it is written as."""
     character = chr(code)
     flags = _role(character)
-    if punctuation and flags & _scan.SYMBOL:
-        flags ^= _scan.SYMBOL | _scan.SINGLE
+    if punctuation and flags & scan.SYMBOL:
+        flags ^= scan.SYMBOL | scan.SINGLE
     written = spell(character, lowercase)
     if len(written) != 1 or _among(code, _COMPOSING) or (lowercase and character == "Σ"):
-        return flags | _scan.IRREGULAR
+        return flags | scan.IRREGULAR
     return flags | ord(written)
 
 
 @cache
-def scanner(lowercase: bool, punctuation: bool) -> _scan.Scanner:
+def scanner(lowercase: bool, punctuation: bool) -> scan.Scanner:
     """Return the scanner for these settings."""
-    return _scan.Scanner(partial(_describe, lowercase=lowercase, punctuation=punctuation))
+    return scan.Scanner(partial(_describe, lowercase=lowercase, punctuation=punctuation))
 
 
 def spell(word: str, lowercase: bool) -> str:
     """Return the normal form of one word."""
     if not word.isascii():
-        word = "".join(c for c in word if c in _JOINERS or not _role(c) & _scan.INVISIBLE)
+        word = "".join(c for c in word if c in _JOINERS or not _role(c) & scan.INVISIBLE)
         word = _JOINER_RUN.sub(_if_between_letters, word)
         word = _with_marks_sorted(word) if len(word) > _LONG else word
         word = unicodedata.normalize("NFC", word).replace("’", "'")
@@ -98,4 +98,4 @@ def _with_marks_sorted(word: str) -> str:
 def _if_between_letters(joiners: re.Match[str]) -> str:
     start, end = joiners.span()
     sides = joiners.string[max(start - 1, 0) : start] + joiners.string[end : end + 1]
-    return joiners[0] if sum(bool(_role(c) & _scan.LETTER) for c in sides) == 2 else ""
+    return joiners[0] if sum(bool(_role(c) & scan.LETTER) for c in sides) == 2 else ""

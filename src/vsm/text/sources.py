@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm._base import checks
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers
-from vsm._native import scan as _scan
-from vsm._runtime import parallel as _parallel
+from vsm._io.documents import END
+from vsm._runtime import parallel, tuning
 
-END = bytes([_scan.DOCUMENT_END])
 MAX_ID = 2**31 - 64  # the kernels put a few ids of their own above the vocabulary's
 _BATCH = 256
 
@@ -33,7 +32,7 @@ def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
     if isinstance(collection, Set):
         raise TypeError(f"{what} must have an order, which a {kind} has not; pass a list")
     if hasattr(collection, "to_pylist"):  # Arrow, whose own items are wrapped
-        spans = _parallel.spans(len(collection), _BATCH)
+        spans = parallel.spans(len(collection), _BATCH)
         return chain.from_iterable(collection[span].to_pylist() for span in spans)
     try:
         documents: Iterator[Any] = iter(collection)
@@ -62,16 +61,16 @@ def utf8(texts: Iterator[Any]) -> Iterator[bytes]:
             length = sum(map(str.__len__, batch))
         except TypeError:
             length = sum(len(checked_text(*item)) for item in enumerate(batch, position))
-        if length <= _parallel.GRAIN:
+        if length <= tuning.GRAIN:
             yield END.join([*(text.encode("utf-8", "surrogatepass") for text in batch), b""])
         else:
             for text in batch:
-                for span in _parallel.spans(len(text)):
+                for span in parallel.spans(len(text)):
                     yield text[span].encode("utf-8", "surrogatepass")
                 yield END
         position += len(batch)
         # Long texts are drawn a few at a time, so that a generator of books is not held whole.
-        size = min(max(len(batch) * _parallel.GRAIN // (2 * length + 1), 1), 16 * _BATCH)
+        size = min(max(len(batch) * tuning.GRAIN // (2 * length + 1), 1), 16 * _BATCH)
 
 
 def token_lists(documents: Iterator[Any], what: str, advice: str) -> Iterator[list[str]]:
@@ -100,12 +99,12 @@ def id_arrays(
         return np.delete(flat, places), bounds - np.searchsorted(places, bounds)
 
     if pad is not None:
-        pads = np.flatnonzero(flat == _checks.integer("pad", pad))
+        pads = np.flatnonzero(flat == checks.integer("pad", pad))
         if pad == separator:  # then the first after a word is the separator
             pads = pads[(flat[pads - 1] == pad) | np.isin(pads, bounds)]
         flat, bounds = without(pads)
     if separator is not None:
-        marks = np.flatnonzero(flat == _checks.integer("separator", separator))
+        marks = np.flatnonzero(flat == checks.integer("separator", separator))
         bounds = np.sort(np.concatenate([bounds, np.setdiff1d(marks + 1, bounds)]))
         flat, bounds = without(marks)
     check_ids(flat, bounds, MAX_ID if n_words is None else n_words)

@@ -5,8 +5,8 @@ import numpy as np
 from vsm import _core
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._runtime import tuning
+from vsm._runtime.context import Context
 
 
 class Stream:
@@ -20,15 +20,15 @@ class Stream:
         ids: Ids,
         offsets: Integers,
         n_words: int,
-        workers: Workers,
+        context: Context,
         spacing: int = 1,
         codes: Ids | None = None,
         body: slice = slice(None),
     ) -> None:
         """Lay documents out. Tokens outside `body` are only neighbours, and are never listed."""
-        self._workers, (first, last, _) = workers, body.indices(len(ids))
+        self._context, (first, last, _) = context, body.indices(len(ids))
         self.ids = np.empty(len(ids) + spacing * len(offsets), np.int32)
-        cuts = np.array([0, *range(first, last, max(4 * _parallel.GRAIN, 16 * n_words)), last])
+        cuts = np.array([0, *range(first, last, max(4 * tuning.GRAIN, 16 * n_words)), last])
         # The blanks before a document go with its first token. The last part takes those left.
         breaks = np.append(np.searchsorted(offsets, cuts), len(offsets))
         cuts = np.append(cuts, len(ids))
@@ -44,7 +44,7 @@ class Stream:
 
         for i in (0, len(self.parts) - 1):
             lay_out(i)
-        workers.run(lay_out, range(1, len(self.parts) - 1))
+        context.run(lay_out, range(1, len(self.parts) - 1))
 
     def index(self, words: Array) -> tuple[Array, Integers]:
         """List the positions of these words, word by word. Return them, and where each starts.
@@ -65,5 +65,5 @@ class Stream:
         def index(i: int) -> None:
             _core.index_positions(self.ids, parts[i].start, parts[i].stop, cursors[i], positions)
 
-        self._workers.run(index, range(len(parts)))
+        self._context.run(index, range(len(parts)))
         return positions, starts

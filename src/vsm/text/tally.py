@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vsm import _labels
 from vsm._base.types import Array, Integers, Packed
-from vsm._labels.labels import Labels
-from vsm._labels.vocabulary import Vocabulary, _frequent, _ranked
-from vsm._native import intern as _intern
+from vsm._labels import Vocabulary
+from vsm._native import intern
 
 HASHES = 1 << 32
 
@@ -31,12 +31,12 @@ class Tally(NamedTuple):
 
     def take(self, places: Array) -> "Tally":
         """Return the words at these places."""
-        return Tally(*_intern.take(*self.words, places.astype(np.int32)), self.counts[places])
+        return Tally(*intern.take(*self.words, places.astype(np.int32)), self.counts[places])
 
     def by_hash(self) -> tuple[Array, Array]:
         """Return the places of the words that occur, by rising hash, and those hashes."""
         places = np.flatnonzero(self.counts)
-        hashes = _intern.hashes(*self.words)[places]
+        hashes = intern.hashes(*self.words)[places]
         order = np.argsort(hashes)
         return places[order], hashes[order]
 
@@ -44,11 +44,11 @@ class Tally(NamedTuple):
         """Return the words that a vocabulary would keep, in its order. There may be none."""
         if self.counts.max(initial=0) < max(min_count, 1):
             return self.take(np.zeros(0, int))
-        return self.take(_ranked(self.words, self.counts, max(min_count, 1))[:max_words])
+        return self.take(_labels.ranked(self.words, self.counts, max(min_count, 1))[:max_words])
 
     def vocabulary(self) -> Vocabulary:
         """Return the words as they stand."""
-        return Vocabulary(Labels._of(self.words), self.counts)
+        return Vocabulary(_labels.from_packed(self.words), self.counts)
 
 
 def shard(hashes: Array, number: int, n_shards: int) -> slice:
@@ -59,7 +59,7 @@ def shard(hashes: Array, number: int, n_shards: int) -> slice:
 
 def total(tallies: Iterable[Tally]) -> Tally:
     """Add tallies up."""
-    table = _intern.WordTable()
+    table = intern.WordTable()
     for tally in tallies:
         places = table.look_up(*tally.words, add=True)
         table.counts[places] += tally.counts
@@ -70,4 +70,4 @@ def check_some_remain(highest_count: int, min_count: int) -> None:
     """Refuse a text that would leave the vocabulary empty."""
     if not highest_count:
         raise ValueError("the documents hold no words, or only stop words")
-    _frequent(np.array([highest_count]), min_count)
+    _labels.frequent(np.array([highest_count]), min_count)

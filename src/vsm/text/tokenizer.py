@@ -1,21 +1,19 @@
 """Splits text into words."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
-from vsm._base import checks as _checks
-from vsm._base.types import Json
+from vsm._base import checks
+from vsm._base.types import Json, Splitter
 from vsm._io.archive import Unsuitable
-from vsm._native import scan as _scan
-from vsm._runtime import cpu as _cpu
-from vsm.text import _stop_words
-from vsm.text import rules as _rules
+from vsm._native import scan
+from vsm._runtime import tuning
+from vsm.text import _stop_words, rules
 from vsm.text.parts import Draft
 
 __all__ = ["Tokenizer"]
 
-_Splitter: TypeAlias = Callable[[str], Iterable[str]]
-_RAW = chr(_scan.RAW)
+_RAW = chr(scan.RAW)
 
 
 class Tokenizer:
@@ -53,8 +51,8 @@ class Tokenizer:
         stop_words: Iterable[str] | str | None = None,
         stemmer: str | Callable[[str], str] | None = None,
     ) -> None:
-        self._lowercase = _checks.flag("lowercase", lowercase)
-        self._punctuation = _checks.flag("punctuation", punctuation)
+        self._lowercase = checks.flag("lowercase", lowercase)
+        self._punctuation = checks.flag("punctuation", punctuation)
         self._stop_words = frozenset(map(self._spell, _listed(stop_words)))
         if isinstance(stemmer, str):
             stemmer = stemmer.lower()
@@ -85,8 +83,8 @@ class Tokenizer:
 
     def __call__(self, text: str) -> list[str]:
         """Return the tokens of one text."""
-        _checks.instance("text", text, str)
-        tokens = self._scanner.split(text.encode("utf-8", "surrogatepass"), _cpu.level)
+        checks.instance("text", text, str)
+        tokens = self._scanner.split(text.encode("utf-8", "surrogatepass"), tuning.VECTOR_LEVEL)
         if not text.isascii():
             tokens = [self._spell(token[1:]) if token[0] == _RAW else token for token in tokens]
         if self._stop_words:
@@ -99,7 +97,7 @@ class Tokenizer:
 
     def _finish(self, draft: Draft) -> Draft:
         """Do to a scanned corpus what a call does to one text, but once per distinct word."""
-        draft.respell(lambda words: [self._spell(word[1:]) for word in words], prefix=_scan.RAW)
+        draft.respell(lambda words: [self._spell(word[1:]) for word in words], prefix=scan.RAW)
         draft.remove(self._stop_words)
         if self._stemmer is not None:
             draft.respell(self._stem)
@@ -107,11 +105,11 @@ class Tokenizer:
         return draft
 
     @property
-    def _scanner(self) -> _scan.Scanner:
-        return _rules.scanner(self._lowercase, self._punctuation)
+    def _scanner(self) -> scan.Scanner:
+        return rules.scanner(self._lowercase, self._punctuation)
 
     def _spell(self, word: str) -> str:
-        return _rules.spell(word, self._lowercase)
+        return rules.spell(word, self._lowercase)
 
     def _stem(self, words: list[str]) -> list[str]:
         if not callable(self._stemmer):
@@ -153,7 +151,7 @@ def _listed(stop_words: Iterable[str] | str | None) -> list[str]:
         return list(_stop_words.ENGLISH)
     if not isinstance(stop_words, Iterable):
         raise TypeError(f"stop_words must be a list of words, not {type(stop_words).__name__}")
-    return [_checks.instance("a stop word", word, str).strip() for word in stop_words]
+    return [checks.instance("a stop word", word, str).strip() for word in stop_words]
 
 
 def _snowball(language: str) -> Any:
@@ -169,14 +167,14 @@ def _snowball(language: str) -> Any:
         raise ValueError(f"there is no stemmer for {language!r}; choose from {known}") from None
 
 
-def _resolve(tokenizer: _Splitter | None) -> _Splitter:
+def resolve(tokenizer: Splitter | None) -> Splitter:
     """Return the tokenizer that an argument stands for."""
     if tokenizer is not None and (not callable(tokenizer) or isinstance(tokenizer, type)):
         raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
     return Tokenizer() if tokenizer is None else tokenizer
 
 
-def _record(tokenizer: _Splitter | None) -> Json | None:
+def record_of(tokenizer: Splitter | None) -> Json | None:
     """Describe a tokenizer in JSON. Of a function, only the name can be kept."""
     if tokenizer is None:
         return None
@@ -184,20 +182,20 @@ def _record(tokenizer: _Splitter | None) -> Json | None:
         return tokenizer.record
     if type(tokenizer) is not Tokenizer:
         return {"function": _name(tokenizer)}
-    record = {"rules": _rules.VERSION, **tokenizer._arguments()}
+    record = {"rules": rules.VERSION, **tokenizer._arguments()}
     if callable(tokenizer.stemmer):
         record["stemmer"] = {"function": _name(tokenizer.stemmer)}
     return record
 
 
-def _restore(record: Json | None, given: _Splitter | None) -> _Splitter | None:
+def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     """Return the tokenizer of a saved object: the one given to `load`, or the one recorded."""
     if record is None:
         return given
     for part in (record, record.get("stemmer")):
         if isinstance(part, dict) and "function" in part:
             return given or _Absent(str(part["function"]), record)
-    if record["rules"] != _rules.VERSION:
+    if record["rules"] != rules.VERSION:
         raise Unsuitable(f"has tokenizer rules {record['rules']}, from a newer vsm, so upgrade it")
     own = Tokenizer(**{name: record[name] for name in Tokenizer()._arguments()})
     if given not in (None, own):
@@ -205,7 +203,7 @@ def _restore(record: Json | None, given: _Splitter | None) -> _Splitter | None:
     return own
 
 
-def _as_token(word: str, tokenizer: _Splitter | None) -> str:
+def as_token(word: str, tokenizer: Splitter | None) -> str:
     """Return a word as a Tokenizer writes it, unless that makes no token of it, or several."""
     tokens = tokenizer(word) if isinstance(tokenizer, Tokenizer) else []
     return tokens[0] if len(tokens) == 1 else word

@@ -12,10 +12,10 @@ import numpy as np
 
 from vsm._base.arrays import Growing
 from vsm._base.types import Array, FilePath
-from vsm._io import archive as _archive
+from vsm._io import archive
 from vsm._io import textfiles as _files
-from vsm._labels.labels import Labels
-from vsm._runtime import parallel as _parallel
+from vsm._labels import Labels
+from vsm._runtime import tuning
 
 READABLE = ("word2vec", "word2vec-binary", "glove")
 WRITABLE = (*READABLE, "projector")
@@ -35,7 +35,7 @@ def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
     if format == "projector":
         _write_projector(Path(path), words, values)
         return
-    with _archive.replacing(path) as raw, _files.packing(raw, os.fspath(path)) as file:
+    with archive.replacing(path) as raw, _files.packing(raw, os.fspath(path)) as file:
         if format != "glove":
             file.write(b"%d %d\n" % values.shape)
         rows = _binary_rows(values) if format == "word2vec-binary" else _text_rows(values, b" ")
@@ -74,7 +74,7 @@ def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
         "projector_config.pbtxt": iter([_PROJECTOR_CONFIG.encode()]),
     }
     for name, lines in contents.items():
-        with _archive.replacing(folder / name) as file:
+        with archive.replacing(folder / name) as file:
             file.writelines(lines)
 
 
@@ -187,7 +187,7 @@ def _records(file: BinaryIO, size: int) -> Iterator[tuple[bytes, bytes]]:
         if space >= 0 and space + size < len(held):
             yield held[start:space].lstrip(b"\n"), held[space + 1 : space + 1 + size]
             start = space + 1 + size
-        elif more := file.read(max(_parallel.GRAIN, len(held) - start)):
+        elif more := file.read(max(tuning.GRAIN, len(held) - start)):
             held, start = held[start:] + more, 0
         else:
             if held[start:].strip():

@@ -1,6 +1,5 @@
 """Labelled vectors, and the questions that one asks of them."""
 
-import copy
 import numbers
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,29 +8,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.arrays import check_fits, frozen
-from vsm._base.types import Array, FilePath, Floats, Json, Label
+from vsm._base.types import Array, FilePath, Floats, Json, Label, Splitter
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels, labels_for
-from vsm._runtime.parallel import Workers
-from vsm._saving import members as _parts
-from vsm._saving import stored as _stored
+from vsm._labels import Labels, labels_for
+from vsm._runtime.context import Context
+from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import table as _table
+from vsm.matrix.provenance import BY_HAND, Provenance, Traced
 from vsm.matrix.table import Table
 from vsm.similarity import unit as _rows
 from vsm.similarity.items import Items, Request
 from vsm.similarity.queries import cosine
-from vsm.text.tokenizer import _Splitter
-from vsm.vectors import formats as _formats
+from vsm.vectors import formats
 
 __all__ = ["Vectors"]
 
-_ANALOGY_METHODS = ("additive", "multiplicative")
+ANALOGY_METHODS = ("additive", "multiplicative")
 
 
-class Vectors(_stored.Stored):
+class Vectors(Traced):
     """A vector for each word, dense or sparse. Similarity is the cosine.
 
     Parameters
@@ -52,30 +51,19 @@ class Vectors(_stored.Stored):
     _values: Any
     _labels: Labels
     _contexts: Labels | None  # the columns' labels, of sparse vectors
-    _settings: Json
 
     def __init__(self, values: Any, labels: Iterable[Label] | None = None) -> None:
         table = _table.as_table(values, "values")
         labels = table.rows if labels is None else labels
         self._labels = labels_for(labels, len(table.rows), "labels", "vectors")
-        self._settings = dict(getattr(values, "_settings", {}))
+        self._provenance = table.provenance
         if table.is_sparse:
             self._values, self._contexts = _sparse.in_layout(table.values, "csr"), table.columns
         else:
             self._values = frozen(
                 np.array(table.values, _table.float_type(table.values), order="C")
             )
-            self._contexts = None if table.columns._positional else table.columns
-
-    @classmethod
-    def _of(
-        cls, values: Array, labels: Labels, contexts: Labels | None, settings: Json
-    ) -> "Vectors":
-        """Wrap a new dense array, with no check and no copy."""
-        self = cls.__new__(cls)
-        self._values, self._labels = frozen(values), labels
-        self._contexts, self._settings = contexts, settings
-        return self
+            self._contexts = None if _labels.is_positional(table.columns) else table.columns
 
     @property
     def labels(self) -> Labels:
@@ -90,15 +78,17 @@ class Vectors(_stored.Stored):
     @property
     def settings(self) -> Json:
         """How these vectors were made. It is empty for ones built by hand."""
-        return copy.deepcopy(self._settings)
+        return self._settings()
 
     @property
     def _is_sparse(self) -> bool:
         return not isinstance(self._values, np.ndarray)
 
     def _as_table(self) -> Table:
-        columns = Labels._none(self._values.shape[1]) if self._contexts is None else self._contexts
-        return Table(self._values, self._labels, columns)
+        columns = (
+            _labels.unlabelled(self._values.shape[1]) if self._contexts is None else self._contexts
+        )
+        return Table(self._values, self._labels, columns, provenance=self._provenance)
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -150,14 +140,14 @@ class Vectors(_stored.Stored):
         >>> Vectors([[1, 0], [3, 4], [0, 1]], ["a", "b", "c"]).most_similar("a", topn=1)
         [('b', 0.6)]
         """
-        topn = _checks.integer("topn", topn, 0)
+        topn = checks.integer("topn", topn, 0)
         parts = [(1, part) for part in _terms(positive)] + [(-1, part) for part in _terms(negative)]
         if not parts:
             raise ValueError("positive and negative are both empty; give a word or a vector")
         query = np.sum([sign * self._direction(part) for sign, part in parts], axis=0)
         asked = {self._labels.index(part) for _, part in parts if _is_label(part)}
         found = self._items.search(
-            _rows.unit(query[None]), Request(topn + len(asked)), Workers(None)
+            _rows.unit(query[None]), Request(topn + len(asked)), Context.of()
         )
         return self._labelled(found.indices, found.scores, asked, topn)
 
@@ -178,10 +168,10 @@ class Vectors(_stored.Stored):
         'queen'
         """
         asked = {self._labels.index(word) for word in (a, b, c)}
-        if _checks.choice("method", method, _ANALOGY_METHODS) == "additive":
+        if checks.choice("method", method, ANALOGY_METHODS) == "additive":
             return self.most_similar([b, c], [a], topn)
-        scores = _multiplicative(*(self._items.scores(self._direction(w)) for w in (a, b, c)))
-        best = np.argsort(-scores, kind="stable")[: _checks.integer("topn", topn, 0) + 3]
+        scores = multiplicative(*(self._items.scores(self._direction(w)) for w in (a, b, c)))
+        best = np.argsort(-scores, kind="stable")[: checks.integer("topn", topn, 0) + 3]
         return self._labelled(best, scores[best], asked, topn)
 
     def doesnt_match(self, words: Iterable[Label]) -> Label:
@@ -215,11 +205,13 @@ class Vectors(_stored.Stored):
         self, places: Array, scores: Array, asked: set[int], topn: int
     ) -> list[tuple[Label, float]]:
         kept = np.flatnonzero(~np.isin(places, list(asked)))[:topn]
-        return list(zip(self._labels._take(places[kept]), scores[kept].tolist(), strict=True))
+        return list(
+            zip(_labels.take(self._labels, places[kept]), scores[kept].tolist(), strict=True)
+        )
 
     @cached_property
     def _items(self) -> Items:
-        return Items.of(self._values, True, Workers(None))
+        return Items.of(self._values, True, Context.of())
 
     def explain(self, a: Label, b: Label) -> list[tuple[Label, float]]:
         """Return the contexts that two words share, as (context, share), largest first.
@@ -240,7 +232,7 @@ class Vectors(_stored.Stored):
         shares = np.prod(_rows.unit(self[[a, b]]), axis=0)
         shared = np.flatnonzero(shares)
         shared = shared[np.argsort(-shares[shared], kind="stable")]
-        return list(zip(self._contexts._take(shared), shares[shared].tolist(), strict=True))
+        return list(zip(_labels.take(self._contexts, shared), shares[shared].tolist(), strict=True))
 
     def export(self, path: FilePath, format: str = "word2vec") -> None:
         """Write dense vectors for another program.
@@ -259,10 +251,10 @@ class Vectors(_stored.Stored):
         >>> Vectors.read("words.txt", "glove")["cherry"].tolist()
         [0.5, 2.0]
         """
-        format = _checks.choice("format", format, _formats.WRITABLE)
+        format = checks.choice("format", format, formats.WRITABLE)
         if self._is_sparse:
             raise ValueError(f"{format} holds dense vectors; reduce these with svd, or use save()")
-        _formats.write(path, format, self._labels, self._values)
+        formats.write(path, format, self._labels, self._values)
 
     @classmethod
     def read(
@@ -290,9 +282,9 @@ class Vectors(_stored.Stored):
         >>> Vectors.read("words.bin", "word2vec-binary")
         <Vectors: 1 × 2, dense float32>
         """
-        format = _checks.choice("format", format, _formats.READABLE)
-        words, values = _formats.read(path, format, encoding, errors)
-        return cls._of(values, Labels(words), None, {})
+        format = checks.choice("format", format, formats.READABLE)
+        words, values = formats.read(path, format, encoding, errors)
+        return dense_vectors(values, Labels(words), BY_HAND)
 
     def __repr__(self) -> str:
         kind = "sparse" if self._is_sparse else "dense"
@@ -305,32 +297,41 @@ class Vectors(_stored.Stored):
         if not self._is_sparse:
             file.array("values", self._values)
         return {
-            "values": _parts.write_sparse(file, "values", self._values)
+            "values": members.write_sparse(file, "values", self._values)
             if self._is_sparse
             else None,
-            "labels": _parts.write_labels(file, "labels", self._labels),
-            "contexts": _parts.write_labels(file, "contexts", self._contexts),
-            "settings": self._settings,
+            "labels": members.write_labels(file, "labels", self._labels),
+            "contexts": members.write_labels(file, "contexts", self._contexts),
+            "settings": self._settings(),
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
+        provenance = Provenance.from_settings(fields["settings"])
         sparse, contexts = fields["values"], fields["contexts"]
         n_words, width = sparse["shape"] if sparse else file.shape("values")
         return {
             "_values": (
-                _parts.read_sparse(file, "values", sparse, "csr")
+                members.read_sparse(file, "values", sparse, "csr")
                 if sparse
-                else _parts.read_floats(file, "values", [n_words, width])
+                else members.read_floats(file, "values", [n_words, width])
             ),
-            "_labels": _parts.read_labels(file, "labels", fields["labels"], n_words),
+            "_labels": members.read_labels(file, "labels", fields["labels"], n_words),
             "_contexts": (
-                _parts.read_labels(file, "contexts", contexts, width) if contexts else lambda: None
+                members.read_labels(file, "contexts", contexts, width) if contexts else lambda: None
             ),
-            "_settings": _parts.read_settings(fields),
+            "_provenance": lambda: provenance,
         }
 
 
-def _multiplicative(a: Floats, b: Floats, c: Floats) -> Floats:
+def dense_vectors(values: Array, labels: Labels, provenance: Provenance) -> Vectors:
+    """Make Vectors of a new dense array, without checking or copying it."""
+    vectors = Vectors.__new__(Vectors)
+    vectors._values, vectors._labels = frozen(values), labels
+    vectors._contexts, vectors._provenance = None, provenance
+    return vectors
+
+
+def multiplicative(a: Floats, b: Floats, c: Floats) -> Floats:
     """Return Levy and Goldberg's 3CosMul from the cosines with the three words."""
     return (1 + b) * (1 + c) / 4 / ((1 + a) / 2 + 1e-6)
 

@@ -5,22 +5,24 @@ What depends on a whole row or column (an idf, a probability) is computed here. 
 """
 
 import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vsm import _core
-from vsm._base import checks as _checks
-from vsm._base.types import Array, FilePath, Floats, Integers, Json, Sparse
 from vsm._core import Frequency
-from vsm._runtime import parallel as _parallel
+from vsm._base import checks
+from vsm._base.types import Array, FilePath, Floats, Integers, Sparse
+from vsm._runtime import parallel
 from vsm._runtime.budget import Size
-from vsm._runtime.parallel import Workers
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.matrix import table as _table
-from vsm.matrix.labelled import Matrix
-from vsm.weighting import _counts
+from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
+from vsm.matrix.provenance import Weighting
+from vsm.weighting import counts as _counts
 from vsm.weighting.statistics import Statistics
 
 __all__ = ["bm25", "pmi", "ppmi", "tfidf"]
@@ -97,15 +99,15 @@ def tfidf(
     battle  0.07405  0  0.2221  0.2819
     [1 × 4, 3 stored]
     """
-    formula, workers = _scheme(scheme), Workers(n_jobs, progress, memory, scratch)
-    documents = _counts.Documents(counts, words, workers)
+    formula, context = _scheme(scheme), Context.of(n_jobs, progress, memory, scratch)
+    documents = _counts.Documents(counts, words, context)
     if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
     df, n_documents = _frequencies(documents, statistics)
     weights = _weigh_documents(
-        documents.values, formula, _idf(formula.idf, df, n_documents), workers
+        documents.values, formula, _idf(formula.idf, df, n_documents), context
     )
-    return documents.weighted(weights, {"scheme": "tfidf", "formula": scheme})
+    return documents.weighted(weights, Weighting("tfidf", {"formula": scheme}))
 
 
 def _frequencies(
@@ -113,12 +115,12 @@ def _frequencies(
 ) -> tuple[Integers, int]:
     if statistics is None:
         return documents.frequencies(), len(documents)
-    statistics = _checks.instance("statistics", statistics, Statistics)
+    statistics = checks.instance("statistics", statistics, Statistics)
     return statistics._df_of(documents.words), statistics.n_documents
 
 
 def _scheme(name: str) -> _Scheme:
-    if _checks.instance("scheme", name, str) in _NAMED:
+    if checks.instance("scheme", name, str) in _NAMED:
         return _NAMED[name]
     if not re.fullmatch("[nlabL][ntp][nc]", name):
         raise ValueError(
@@ -141,23 +143,23 @@ def _idf(kind: str, df: Any, n_documents: int) -> Floats:
     return idf
 
 
-def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, workers: Workers) -> Sparse:
-    values, weights = _buffers(counts, workers)
+def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, context: Context) -> Sparse:
+    values, weights = _buffers(counts, context)
 
     def weigh(documents: slice) -> bool:
-        indptr = counts.indptr[_parallel.with_end(documents)]
+        indptr = counts.indptr[parallel.with_end(documents)]
         _core.tfidf(indptr, counts.indices, values, scheme.frequency, idf, 2 * scheme.unit, weights)
         return bool(weights[indptr[0] : indptr[-1]].all())
 
-    no_zeros = list(workers.map(weigh, _parallel.ranges(counts.indptr), "weighting"))
+    no_zeros = list(context.map(weigh, parallel.ranges(counts.indptr), "weighting"))
     result = _sparse.with_values(counts, weights)
-    return result if all(no_zeros) else _sparse.without_zeros(result, workers)
+    return result if all(no_zeros) else _sparse.without_zeros(result, context)
 
 
-def _buffers(counts: Sparse, workers: Workers) -> tuple[Array, Array]:
+def _buffers(counts: Sparse, context: Context) -> tuple[Array, Array]:
     """Return the counts as the kernels take them, and room for a weight each."""
-    weights = workers.budget.empty(counts.nnz, _table.float_type(counts))
-    return _sparse.kernel_values(counts, workers.budget), weights
+    weights = context.budget.empty(counts.nnz, _table.float_type(counts))
+    return _sparse.kernel_values(counts, context.budget), weights
 
 
 def bm25(
@@ -191,9 +193,9 @@ def bm25(
     >>> round(bm25([[1, 0], [0, 1]], words="rows")[0, 0], 4)  # ln(2) × 1 / 2.5
     0.2773
     """
-    k1, b = _checks.real("k1", k1, 0, 1e6), _checks.real("b", b, 0, 1)
-    workers = Workers(n_jobs, progress, memory, scratch)
-    documents = _counts.Documents(counts, words, workers)
+    k1, b = checks.real("k1", k1, 0, 1e6), checks.real("b", b, 0, 1)
+    context = Context.of(n_jobs, progress, memory, scratch)
+    documents = _counts.Documents(counts, words, context)
     df, n_documents = _frequencies(documents, statistics)
     mean_length = documents.mean_length() if statistics is None else statistics.mean_length
     if mean_length is None:
@@ -202,15 +204,15 @@ def bm25(
     idf = np.log1p((n_documents - df + 0.5) / (df + 0.5))
     halfway = k1 * (1 - b + b * documents.lengths() / (mean_length or 1))
     array = documents.values
-    values, weights = _buffers(array, workers)
+    values, weights = _buffers(array, context)
 
     def weigh(part: slice) -> None:
-        indptr = array.indptr[_parallel.with_end(part)]
+        indptr = array.indptr[parallel.with_end(part)]
         _core.bm25(indptr, array.indices, values, halfway[part], idf, weights)
 
-    workers.run(weigh, _parallel.ranges(array.indptr), "weighting")
-    settings = {"scheme": "bm25", "k1": k1, "b": b}
-    return documents.weighted(_sparse.with_values(array, weights), settings)
+    context.run(weigh, parallel.ranges(array.indptr), "weighting")
+    weighting = Weighting("bm25", {"k1": k1, "b": b})
+    return documents.weighted(_sparse.with_values(array, weights), weighting)
 
 
 def pmi(
@@ -254,7 +256,7 @@ def pmi(
     [2 × 2, 4 stored]
     """
     return _mutual_information(
-        counts, alpha, None, min_count, Workers(n_jobs, progress, memory, scratch)
+        counts, alpha, None, min_count, Context.of(n_jobs, progress, memory, scratch)
     )
 
 
@@ -288,52 +290,51 @@ def ppmi(
     1      0  0.585
     [2 × 2, 2 stored]
     """
-    shift = _checks.positive("shift", shift)
+    shift = checks.positive("shift", shift)
     return _mutual_information(
-        counts, alpha, shift, min_count, Workers(n_jobs, progress, memory, scratch)
+        counts, alpha, shift, min_count, Context.of(n_jobs, progress, memory, scratch)
     )
 
 
 def _mutual_information(
-    counts: Any, alpha: float, shift: float | None, min_count: float, workers: Workers
+    counts: Any, alpha: float, shift: float | None, min_count: float, context: Context
 ) -> Matrix:
     """Return PPMI, or with no shift PMI."""
-    settings: Json = {
-        "scheme": "pmi" if shift is None else "ppmi",
-        "alpha": _checks.real("alpha", alpha, 0, 1),
-        "min_count": _checks.real("min_count", min_count, 0),
+    parameters = {
+        "alpha": checks.real("alpha", alpha, 0, 1),
+        "min_count": checks.real("min_count", min_count, 0),
     } | ({} if shift is None else {"shift": shift})
-    matrix = _counts.as_counts(counts, workers)
-    words, contexts = matrix._margins(workers)
+    matrix = _counts.as_counts(counts, context)
+    words, contexts = margins_of(matrix, context)
 
     # The matrix's total cancels from P(w, c) / P(w), which leaves
     # count(w, c) × Σ count^α / (count(w) × count(c)^α).
     smoothed = contexts._replace(sums=np.where(contexts.sums > 0, contexts.sums ** float(alpha), 0))
-    weights = _log_ratios(
-        matrix._values,
+    weights = log_ratios(
+        matrix.values,
         words.at(matrix.rows).astype(np.float64),
         smoothed.at(matrix.columns),
         float(smoothed.sums.sum()) / (shift or 1),
         0 if min_count <= 1 else min_count,
         shift is not None,
-        workers,
+        context,
     )
-    return Matrix._of(
-        weights, matrix.rows, matrix.columns, matrix._settings | {"weighting": settings}
-    )
+    weighting = Weighting("pmi" if shift is None else "ppmi", parameters)
+    provenance = replace(provenance_of(matrix), weighting=weighting)
+    return wrap(weights, matrix.rows, matrix.columns, provenance)
 
 
-def _log_ratios(
+def log_ratios(
     counts: Sparse,
     rows: Floats,
     columns: Floats,
     total: float,
     min_count: float,
     positive: bool,
-    workers: Workers,
+    context: Context,
 ) -> Sparse:
     """Return log2(count × total / (row's total × column's total)) for the cells that are kept."""
-    values, dtype = _sparse.kernel_values(counts, workers.budget), _table.float_type(counts)
+    values, dtype = _sparse.kernel_values(counts, context.budget), _table.float_type(counts)
     line_totals, index_totals = _sparse.oriented(counts, rows, columns)
     with np.errstate(divide="ignore", invalid="ignore"):  # a total of 0 has no cell to spoil
         line_logs, index_logs = (
@@ -341,11 +342,11 @@ def _log_ratios(
         )
 
     def weigh(lines: slice) -> Block:
-        indptr = counts.indptr[_parallel.with_end(lines)]
+        indptr = counts.indptr[parallel.with_end(lines)]
         block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
         totals = line_totals[lines], line_logs[lines], index_totals, index_logs, total
         _core.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
         return block
 
-    blocks = workers.map(weigh, _parallel.ranges(counts.indptr), "weighting")
-    return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, workers.budget)
+    blocks = context.map(weigh, parallel.ranges(counts.indptr), "weighting")
+    return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, context.budget)

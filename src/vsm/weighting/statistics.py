@@ -5,23 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base import checks as _checks
+from vsm import _labels
+from vsm._base import checks
 from vsm._base.arrays import frozen
-from vsm._base.types import Floats, Integers, Json
+from vsm._base.types import Floats, Integers, Json, Splitter
 from vsm._io.archive import Reader, Writer
-from vsm._labels.labels import Labels
-from vsm._runtime.parallel import Workers
-from vsm._saving import members as _parts
-from vsm._saving import stored as _stored
+from vsm._labels import Labels
+from vsm._runtime.context import Context
+from vsm._saving import members, stored
 from vsm.matrix import table as _table
 from vsm.matrix.sums import Margin
-from vsm.text.tokenizer import _Splitter
-from vsm.weighting import _counts
+from vsm.weighting import counts as _counts
 
 __all__ = ["Statistics"]
 
 
-class Statistics(_stored.Stored):
+class Statistics(stored.Stored):
     """Document frequencies, with which new texts are weighted like the training ones.
 
     Parameters
@@ -43,9 +42,9 @@ class Statistics(_stored.Stored):
     _kind = "statistics"
 
     def __init__(self, df: Any, n_documents: int, mean_length: float | None = None) -> None:
-        self._n_documents = _checks.integer("n_documents", n_documents, 1, 2**53)
+        self._n_documents = checks.integer("n_documents", n_documents, 1, 2**53)
         self._mean_length = (
-            None if mean_length is None else _checks.real("mean_length", mean_length, 0)
+            None if mean_length is None else checks.real("mean_length", mean_length, 0)
         )
         is_mapping = isinstance(df, Mapping)
         table = _table.as_table(list(df.values()) if is_mapping else df, "df", vector=True)
@@ -72,7 +71,7 @@ class Statistics(_stored.Stored):
         >>> Statistics.of(vsm.term_document(vsm.Corpus.from_texts(["a b a", "a"]))).df.tolist()
         [2, 1]
         """
-        documents = _counts.Documents(counts, words, Workers(n_jobs))
+        documents = _counts.Documents(counts, words, Context.of(n_jobs))
         if not len(documents):
             raise ValueError("counts has no documents")
         statistics = cls(documents.frequencies(), len(documents), documents.mean_length())
@@ -106,7 +105,7 @@ class Statistics(_stored.Stored):
 
     def _df_of(self, words: Labels) -> Integers:
         """Return df for the words of a matrix: by label if both sides have labels."""
-        if self._words._aligns_with(words):
+        if _labels.align_by_label(self._words, words):
             return Margin(self._words, self._df).at(words)
         if len(words) != len(self._df):
             raise ValueError(f"statistics has {len(self._df):,} words, and counts {len(words):,}")
@@ -118,17 +117,17 @@ class Statistics(_stored.Stored):
     def _write(self, file: Writer) -> Json:
         file.array("df", self._df)
         return {
-            "words": _parts.write_labels(file, "words", self._words),
+            "words": members.write_labels(file, "words", self._words),
             "n_documents": self._n_documents,
             "mean_length": self._mean_length,
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: _Splitter | None) -> _stored.Parts:
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         sizes = Statistics([], fields["n_documents"], fields["mean_length"])
         df = file.array("df", ["int64"], [None])
         return {
             "_n_documents": lambda: sizes._n_documents,
             "_mean_length": lambda: sizes._mean_length,
-            "_words": _parts.read_labels(file, "words", fields["words"], *file.shape("df")),
+            "_words": members.read_labels(file, "words", fields["words"], *file.shape("df")),
             "_df": lambda: Statistics(df(), sizes._n_documents)._df,
         }

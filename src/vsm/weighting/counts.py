@@ -1,55 +1,61 @@
 """Checks a matrix that is to be weighted, and finds its words and its documents."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from vsm import _core
-from vsm._base import checks as _checks
-from vsm._base.types import Array, Integers, Json, Sparse
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.parallel import Workers
+from vsm._base import checks
+from vsm._base.types import Array, Integers, Sparse
+from vsm._runtime import costs, parallel, tuning
+from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import table as _table
-from vsm.matrix.labelled import Matrix, _as_matrix
+from vsm.matrix.labelled import Matrix, as_matrix, margins_of, provenance_of, was_counted_here, wrap
+from vsm.matrix.provenance import Weighting
 
 # Beyond these, a product of two totals would leave the range of float64.
 _SMALLEST, _LARGEST = 1e-100, 1e100
-_PER_LABEL = 64  # bytes: its total, and what is computed from that
 
 
-def as_counts(source: Any, workers: Workers) -> Matrix:
+def as_counts(source: Any, context: Context) -> Matrix:
     """Return a Matrix whose stored values are all above 0."""
-    matrix = _as_matrix(source, "counts")
-    workers.require(
-        _PER_LABEL * sum(matrix.shape), "the totals of {:,} × {:,} counts".format(*matrix.shape)
+    matrix = as_matrix(source, "counts")
+    costs.require(
+        context.budget,
+        costs.totals(matrix.shape),
+        "the totals of {:,} × {:,} counts".format(*matrix.shape),
     )
-    if "weighting" in matrix._settings:
+    if derived := provenance_of(matrix).derived:
         raise ValueError(
-            f"these are {matrix._settings['weighting']['scheme']} weights, not counts; "
+            f"these are {derived}, not counts; "
             "to weight them again all the same, pass their .values in Python"
         )
-    values = matrix._values.data
-    if not len(values) or matrix._counted_here:
+    values = matrix.values.data
+    if not len(values) or was_counted_here(matrix):
         return matrix
-    extremes = workers.map(
-        lambda span: (values[span].min(), values[span].max()), _parallel.spans(len(values))
+    extremes = context.map(
+        lambda span: (values[span].min(), values[span].max()), parallel.spans(len(values))
     )
     bounds = np.array(list(extremes), np.float64)
     if bounds.min() < _SMALLEST or bounds.max() > _LARGEST:
         worst = values.argmin() if bounds.min() < _SMALLEST else values.argmax()
         rule = "not be negative" if bounds.min() < 0 else f"be from {_SMALLEST} to {_LARGEST}"
-        raise ValueError(f"counts must {rule}, but {_table.cell(matrix._as_table(), worst)}")
+        raise ValueError(
+            f"counts must {rule}, but {_table.cell(_table.as_table(matrix, 'counts'), worst)}"
+        )
     return matrix
 
 
 class Documents:
     """Term-document counts, stored document by document."""
 
-    def __init__(self, counts: Any, words: str | None, workers: Workers) -> None:
-        self._matrix = as_counts(counts, workers)
-        recorded = self._matrix._settings.get("words")
-        if words is None and self._matrix._settings.get("counts") == "word-word":
+    def __init__(self, counts: Any, words: str | None, context: Context) -> None:
+        self._matrix = as_counts(counts, context)
+        self._provenance = provenance_of(self._matrix)
+        recorded = self._provenance.words
+        if words is None and self._provenance.counts == "word-word":
             raise ValueError(
                 "this weighting is for term-document counts, and these are word-word ones; "
                 "to take contexts for documents, set words to rows"
@@ -58,38 +64,38 @@ class Documents:
             raise ValueError(
                 "say where the words are: words='rows', or words='columns' as in scikit-learn"
             )
-        self._axis = _checks.choice("words", words or recorded, ("rows", "columns"))
+        self._axis = checks.choice("words", words or recorded, ("rows", "columns"))
         if recorded not in (None, self._axis):
             raise ValueError(f"words={words!r}, but this Matrix has its words in its {recorded}")
         in_rows = self._axis == "rows"
         self.words = self._matrix.rows if in_rows else self._matrix.columns
-        self.values = _sparse.in_layout(self._matrix._values, "csc" if in_rows else "csr", workers)
-        self._workers = workers
+        self.values = _sparse.in_layout(self._matrix.values, "csc" if in_rows else "csr", context)
+        self._context = context
 
     def __len__(self) -> int:
         return len(self.values.indptr) - 1
 
     def frequencies(self) -> Integers:
         """Return the number of documents that hold each word."""
-        return document_frequencies(self.values.indices, len(self.words), self._workers)
+        return document_frequencies(self.values.indices, len(self.words), self._context)
 
     def lengths(self) -> Array:
         """Return each document's number of tokens. A slice keeps those of the whole."""
         axis = int(self._axis == "rows")
         names = (self._matrix.rows, self._matrix.columns)[axis]
-        return self._matrix._margins(self._workers)[axis].at(names)
+        return margins_of(self._matrix, self._context)[axis].at(names)
 
     def mean_length(self) -> float:
         """Return the mean of `lengths`."""
         return float(self.lengths().sum()) / max(len(self), 1)
 
-    def weighted(self, weights: Sparse, weighting: Json) -> Matrix:
+    def weighted(self, weights: Sparse, weighting: Weighting) -> Matrix:
         """Return weights under the labels of the counts."""
-        settings = self._matrix._settings | {"words": self._axis, "weighting": weighting}
-        return Matrix._of(weights, self._matrix.rows, self._matrix.columns, settings)
+        provenance = replace(self._provenance, words=self._axis, weighting=weighting)
+        return wrap(weights, self._matrix.rows, self._matrix.columns, provenance)
 
 
-def document_frequencies(indices: Any, n_words: int, workers: Workers) -> Integers:
+def document_frequencies(indices: Any, n_words: int, context: Context) -> Integers:
     """Return how often each word is among the indices of a canonical array of documents."""
 
     def count(span: slice) -> Integers:
@@ -98,7 +104,7 @@ def document_frequencies(indices: Any, n_words: int, workers: Workers) -> Intege
         return part
 
     df = np.zeros(n_words, np.int64)
-    spans = _parallel.spans(len(indices), max(4 * _parallel.GRAIN, 16 * n_words))
-    for part in workers.map(count, spans):
+    spans = parallel.spans(len(indices), max(4 * tuning.GRAIN, 16 * n_words))
+    for part in context.map(count, spans):
         df += part
     return df

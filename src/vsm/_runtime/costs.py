@@ -1,0 +1,65 @@
+"""Estimates of the memory that each stage needs, in bytes.
+
+Under a memory budget, a stage compares its estimate with the budget before it starts. It then uses
+fewer threads, works in smaller batches, or refuses with the size of a budget that would be enough.
+"""
+
+from vsm._runtime.budget import Budget
+
+# A token while its windows are counted: its copy in the padded stream, its entry in the list of
+# positions, and a share of the documents' offsets.
+PER_WINDOW_TOKEN = 12
+
+_PER_THREAD = 24_000_000  # the chunks of text or blocks of rows that a thread has in progress
+_PER_WORD = 200  # a word's slot in a hash table, and its entries in about a dozen arrays
+_PER_WORD_AND_THREAD = 50  # a word's entries in a thread's accumulators and its longest row
+_PER_LABEL = 64  # the total of a row or a column, and the values computed from it
+_TYPICAL_WORDS = 100_000  # the vocabulary that a refusal assumes before any text has been read
+
+
+def require(budget: Budget, size: float, what: str, advice: str = "") -> None:
+    """Refuse a job that holds `size` bytes, if the budget lacks room for that and one thread."""
+    budget.require(size + _PER_THREAD, what, advice)
+
+
+def reading(n_words: int, n_bytes: int, n_tokens: int = 0, n_documents: int = 0) -> int:
+    """Return the peak for reading one part of a corpus, whose distinct words take `n_bytes`."""
+    return _PER_WORD * n_words + 6 * n_bytes + 4 * n_tokens + 40 * n_documents
+
+
+def totals(shape: tuple[int, int]) -> int:
+    """Return the memory for the row and column totals of a matrix that is being weighted."""
+    return _PER_LABEL * sum(shape)
+
+
+def vocabulary(n_words: int, n_bytes: int) -> int:
+    """Return the memory that one thread needs to count with a vocabulary of this size."""
+    return _PER_THREAD + (_PER_WORD + _PER_WORD_AND_THREAD) * n_words + 3 * n_bytes
+
+
+def require_vocabulary(budget: Budget, n_words: int, n_bytes: int) -> None:
+    """Refuse a budget that cannot hold a vocabulary. Pass 0 words if it is not known yet."""
+    if n_words:
+        what = f"a vocabulary of {n_words:,} words"
+        budget.require(vocabulary(n_words, n_bytes), what, "raise min_count")
+    elif vocabulary(0, 0) > budget.usable:
+        what = f"any text, let alone one of {_TYPICAL_WORDS:,} distinct words"
+        budget.require(vocabulary(_TYPICAL_WORDS, 10 * _TYPICAL_WORDS), what)
+
+
+def most_threads(budget: Budget, n_words: int, n_bytes: int) -> float:
+    """Return how many threads fit in a third of the memory that a vocabulary leaves."""
+    spare = max(budget.usable - vocabulary(n_words, n_bytes), 0)
+    return 1 + spare / 3 / _thread(n_words)
+
+
+def room_for_tokens(budget: Budget, threads: int, n_words: int, n_bytes: int) -> float:
+    """Return the memory that is left for tokens beside a vocabulary and the threads."""
+    spare = budget.usable - vocabulary(n_words, n_bytes) - (threads - 1) * _thread(n_words)
+    # The other estimates are peaks that do not all occur at once. Lending a quarter of them back
+    # gives even the smallest accepted budget a useful batch size.
+    return spare + (_PER_THREAD + _PER_WORD * n_words) / 4
+
+
+def _thread(n_words: int) -> int:
+    return _PER_THREAD + _PER_WORD_AND_THREAD * n_words

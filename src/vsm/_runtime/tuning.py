@@ -1,0 +1,51 @@
+"""The sizes at which work is cut up or takes another path.
+
+Code reads them as ``tuning.NAME`` at the time of each call. Tests lower them with `override`, so
+that a small input takes the same paths as a large one. None of them changes a count or a ranking.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vsm._runtime import cpu
+
+# The tokens, bytes or nonzeros in one range. That is about a millisecond of work, and its output
+# fits in cache. Ranges depend on this and not on the number of threads, so results do not either.
+GRAIN = 1 << 19
+
+# The vector instructions that the kernels use, as a position in `cpu.LEVELS`.
+VECTOR_LEVEL = cpu.best_level()
+
+# A sparse array with more cells, rows or columns than this gets 64-bit indices.
+MAX_INT32 = 2**31 - 1
+
+# A range with more additions than this could overflow a 32-bit count, so it is summed in float64.
+MAX_NARROW = 2**32 - 2
+
+# The most tokens or documents whose windows are counted in one pass. Positions have 32 bits, and
+# this leaves room for the padding between documents.
+MAX_SEGMENT = 1 << 30
+
+# Under a memory budget, the most tokens that are read before they are moved to a scratch file.
+MAX_BATCH = 1 << 26
+
+# In sparse search, a term gets a dense column of bounds if more than one item in this many has it.
+COMMON_TERM = 32
+
+# The restarts after which the Krylov solver gives up and warns.
+MAX_RESTARTS = 200
+
+# On a cluster: the bytes of a file that one task reads, and the cells in one partial block of rows.
+PART_BYTES = 1 << 27
+BLOCK_CELLS = 1 << 23
+
+
+@contextmanager
+def override(**values: float) -> Iterator[None]:
+    """Change some of these values for the whole process until the block ends."""
+    before = {name: globals()[name] for name in values}
+    globals().update(values)
+    try:
+        yield
+    finally:
+        globals().update(before)

@@ -1,0 +1,136 @@
+"""The record of what a matrix holds and how it was made.
+
+Each stage reads it to refuse input that makes no sense, such as weights where counts are needed,
+and passes on a copy with its own step added. Users see it as ``.settings``, a plain dict, and
+files and pickles store that dict.
+"""
+
+import copy
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from vsm._base import checks
+from vsm._base.types import Json
+from vsm._saving.stored import Stored
+
+_OPPOSITE = {"rows": "columns", "columns": "rows", "left": "right", "right": "left", "both": "both"}
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The options of `word_word` that decide which pairs were counted."""
+
+    window: int
+    decay: str | list[float]
+    direction: str
+    close_gaps: bool
+    subsample: float | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """A weighting scheme, such as "ppmi", and the arguments that it was given."""
+
+    scheme: str
+    parameters: Json
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a Matrix, SVD or Vectors was made from. The defaults describe one built by hand."""
+
+    counts: str | None = None  # "term-document" or "word-word"
+    words: str | None = None  # "rows" or "columns", if the other axis holds documents
+    windows: Windows | None = None
+    from_corpus: bool = False
+    tokenizer: Json | None = None  # as `text.tokenizer.record_of` describes it
+    pruned: bool = False  # whether rare words were left out
+    blocks: tuple[tuple[str, "Provenance"], ...] = ()  # the named parts of an `hstack`
+    weighting: Weighting | None = None
+    power: float | None = None  # with `drop`, the arguments of `SVD.vectors`
+    drop: int | None = None
+    embed: Json | None = None  # the arguments of `embed`
+
+    @property
+    def has_documents(self) -> bool:
+        """Whether one axis holds documents, in the whole matrix or in any of its blocks."""
+        return self.words is not None or any(block.has_documents for _, block in self.blocks)
+
+    @property
+    def derived(self) -> str | None:
+        """What the values are, such as "ppmi weights", if they are known not to be counts."""
+        if self.power is not None or self.embed is not None:
+            return "vectors from an SVD"
+        return f"{self.weighting.scheme} weights" if self.weighting else None
+
+    def transposed(self) -> "Provenance":
+        """Return the record of the transposed matrix."""
+        windows = self.windows and replace(
+            self.windows, direction=_OPPOSITE[self.windows.direction]
+        )
+        return replace(self, words=self.words and _OPPOSITE[self.words], windows=windows)
+
+    def settings(self) -> Json:
+        """Return the record as a new dict that has only the entries which apply."""
+        weighting = self.weighting and {
+            "scheme": self.weighting.scheme,
+            **self.weighting.parameters,
+        }
+        blocks = {name: block.settings() for name, block in self.blocks}
+        settings = _present(counts=self.counts, words=self.words)
+        settings |= asdict(self.windows) if self.windows else {}
+        if self.from_corpus:
+            settings |= {"tokenizer": self.tokenizer, "pruned": self.pruned}
+        settings |= _present(pruned=self.pruned or None, blocks=blocks or None, weighting=weighting)
+        settings |= _present(power=self.power, drop=self.drop, embed=self.embed)
+        return copy.deepcopy(settings)
+
+    @classmethod
+    def from_settings(cls, settings: Json) -> "Provenance":
+        """Rebuild a record from a file or a pickle, and check the entries that code acts on."""
+        windows = weighting = None
+        if "window" in settings:
+            windows = Windows(*(settings[field.name] for field in fields(Windows)))
+            checks.choice("direction", windows.direction, ("both", "left", "right"))
+        if "weighting" in settings:
+            parameters = dict(settings["weighting"])
+            weighting = Weighting(
+                checks.instance("scheme", parameters.pop("scheme"), str), parameters
+            )
+        checks.choice("words", settings.get("words", "rows"), ("rows", "columns"))
+        checks.instance("tokenizer", settings.get("tokenizer") or {}, dict)
+        blocks = settings.get("blocks", {}).items()
+        plain = "counts", "words", "tokenizer", "pruned", "power", "drop", "embed"
+        return cls(
+            windows=windows,
+            from_corpus="tokenizer" in settings,
+            blocks=tuple((name, cls.from_settings(block)) for name, block in blocks),
+            weighting=weighting,
+            **{name: settings[name] for name in plain if name in settings},
+        )
+
+
+BY_HAND = Provenance()
+
+
+def _present(**entries: Any) -> Json:
+    return {name: value for name, value in entries.items() if value is not None}
+
+
+class Traced(Stored):
+    """A saved object that has a Provenance. Its pickle holds the plain dict, as its file does."""
+
+    _provenance: Provenance
+
+    def _settings(self) -> Json:
+        return self._provenance.settings()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        state["_settings"] = state.pop("_provenance").settings()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state["_provenance"] = Provenance.from_settings(state.pop("_settings"))
+        super().__setstate__(state)

@@ -1,0 +1,125 @@
+"""The rules of docs/architecture.md about which code may use which."""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import vsm
+
+SOURCE = Path(__file__).parents[1] / "src" / "vsm"
+LAYERS = [
+    "_base _version",
+    "_native",
+    "_core",
+    "_runtime",
+    "_sparse _labels _io",
+    "_saving",
+    "text matrix",
+    "counting weighting similarity reference",
+    "vectors",
+    "decomposition",
+    "embedding search plotting",
+    "evaluation storage",
+    "sklearn distributed _legacy",
+    "__init__",
+    "cli",
+    "__main__",
+]
+HEIGHT = {package: height for height, layer in enumerate(LAYERS) for package in layer.split()}
+MAX_KERNEL_ARGUMENTS = 8
+
+
+def package_of(path):
+    return Path(path.relative_to(SOURCE).parts[0]).stem
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+@cache
+def tree(path):
+    return ast.parse(path.read_text(encoding="utf-8"))
+
+
+@cache
+def modules():
+    return sorted([*SOURCE.rglob("*.py"), *SOURCE.rglob("*.pyi")])
+
+
+def imports(path):
+    """Yield each import from vsm as its dotted name without "vsm"."""
+    for node in ast.walk(tree(path)):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        for top, *rest in (name.split(".") for name in names):
+            if top == "vsm":
+                yield rest if rest and rest[0] in HEIGHT else ["__init__", *rest]
+
+
+def private_attributes(path):
+    """Yield the private attributes that a module reads or sets on other objects than its own."""
+    for node in ast.walk(tree(path)):
+        if isinstance(node, ast.Attribute) and is_private(node.attr):
+            if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                yield node.attr
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
+            yield from filter(is_private, [str(getattr(node.args[1], "value", ""))])
+
+
+@cache
+def defined_in(package):
+    """Return the names of the functions and attributes that a package's own classes define."""
+    names = set()
+    for path in (path for path in modules() if package_of(path) == package):
+        for node in ast.walk(tree(path)):
+            if isinstance(node, ast.FunctionDef):
+                names.add(node.name)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                names.add(node.id)
+            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                names.update([node.attr] if ast.unparse(node.value) == "self" else [])
+    return names
+
+
+each_module = pytest.mark.parametrize("path", modules(), ids=lambda p: str(p.relative_to(SOURCE)))
+
+
+@each_module
+def test_a_module_imports_only_from_its_own_package_or_a_lower_layer(path):
+    own = package_of(path)
+    assert [
+        name for name in imports(path) if name[0] != own and HEIGHT[name[0]] >= HEIGHT[own]
+    ] == []
+
+
+@each_module
+def test_private_modules_and_names_are_imported_only_inside_their_package(path):
+    foreign = [name for name in imports(path) if name[0] != package_of(path)]
+    assert [name for name in foreign if any(map(is_private, name[1:]))] == []
+
+
+@each_module
+def test_private_attributes_are_used_only_inside_their_package(path):
+    owned_by_others = set().union(*map(defined_in, HEIGHT)) - defined_in(package_of(path))
+    assert owned_by_others.intersection(private_attributes(path)) == set()
+
+
+def test_no_file_has_the_name_of_an_exported_function():
+    functions = {name for name in vsm.__all__ if type(getattr(vsm, name)).__name__ == "function"}
+    assert "ppmi" in functions
+    names = {Path(part).stem for path in modules() for part in path.relative_to(SOURCE).parts}
+    assert functions & names == set()
+
+
+@pytest.mark.parametrize("path", sorted(SOURCE.rglob("*.pyi")), ids=lambda path: path.stem)
+def test_kernels_take_few_arguments(path):
+    functions = [node for node in ast.walk(tree(path)) if isinstance(node, ast.FunctionDef)]
+    sizes = {f.name: sum(argument.arg != "self" for argument in f.args.args) for f in functions}
+    assert {name: size for name, size in sizes.items() if size > MAX_KERNEL_ARGUMENTS} == {}
