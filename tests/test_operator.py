@@ -10,7 +10,6 @@ import vsm
 from vsm import reference
 from vsm._runtime import tuning
 from vsm._runtime.context import Context
-from vsm._sparse import arrays as _sparse
 from vsm.decomposition import operator as _operator
 from vsm.decomposition.operator import Operator
 
@@ -29,7 +28,7 @@ def test_products_equal_the_reference(
     n_jobs, array, width, layout, dtype, transposed, wide, mapped
 ):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_sparse, "tuning.MAX_INT32", 0 if wide else tuning.MAX_INT32)
+        patch.setattr(tuning, "MAX_INT32", 0 if wide else tuning.MAX_INT32)
         patch.setattr(_operator, "is_mapped", lambda array: mapped)
         patch.setattr(_operator, "_BAND_ROWS", 2)
         patch.setattr(_operator, "_BAND_CELLS", 0.5)

@@ -230,5 +230,5 @@ def test_a_grid_search_over_a_pipeline_of_columns():
 @pytest.mark.skipif("OMP_NUM_THREADS" in os.environ, reason="the limit is already set")
 def test_joblibs_workers_get_their_share_of_threads():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
-        found = joblib.Parallel(2)(joblib.delayed(_host.workers)() for _ in range(2))
+        found = joblib.Parallel(2)(joblib.delayed(_host.context)() for _ in range(2))
     assert [workers.threads for workers in found] == [1, 1]

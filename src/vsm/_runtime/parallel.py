@@ -87,12 +87,12 @@ class PerThread(Generic[_Result]):
     """A buffer or table of which each thread has its own, created on first use."""
 
     def __init__(self, make: Callable[[], _Result]) -> None:
-        self._make = make
+        self._factory = make
         self._made: dict[int, _Result] = {}
 
     def get(self) -> _Result:
         """Return the one that belongs to the calling thread."""
         thread = threading.get_ident()
         if thread not in self._made:
-            self._made[thread] = self._make()
+            self._made[thread] = self._factory()
         return self._made[thread]

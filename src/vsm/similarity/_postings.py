@@ -10,7 +10,6 @@ from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 
 
-
 class Lists(NamedTuple):
     """Term t's items and rough weights are those from starts[t] up to starts[t + 1]."""
 

@@ -9,8 +9,8 @@ from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransf
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from vsm import _core
-from vsm._core import Frequency
 from vsm._base.types import Array, Sparse
+from vsm._core import Frequency
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vsm import _core
-from vsm._core import Frequency
 from vsm._base import checks
 from vsm._base.types import Array, FilePath, Floats, Integers, Sparse
+from vsm._core import Frequency
 from vsm._runtime import parallel
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
