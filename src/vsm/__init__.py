@@ -23,8 +23,7 @@ from vsm.storage import load
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.labelled import Vectors
-from vsm.weighting.documents import bm25, pmi, ppmi, tfidf
-from vsm.weighting.statistics import Statistics
+from vsm.weighting import Statistics, bm25, pmi, ppmi, tfidf
 
 __all__ = [
     "SVD",

@@ -22,7 +22,7 @@ from vsm.matrix.labelled import Matrix, provenance_of, pruned
 from vsm.matrix.provenance import Provenance
 from vsm.matrix.table import Table
 from vsm.vectors.labelled import Vectors, dense_vectors
-from vsm.weighting.documents import ppmi
+from vsm.weighting import ppmi
 
 _NEVER_THINNED = 100  # occurrences. A small corpus has no tokens to spare.
 _COUNTING = ("window", "decay", "subsample", "narrow_window", "narrow_weight")

@@ -17,7 +17,7 @@ from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix
 from vsm.similarity import unit as _rows
 from vsm.similarity.items import Found, Items, Request
-from vsm.weighting.documents import bm25, tfidf
+from vsm.weighting.documents import bm25, query_weights, tfidf
 from vsm.weighting.statistics import Statistics
 
 NAMES = ("bm25", "tfidf", "lsa", "hybrid")
@@ -75,7 +75,7 @@ class TfIdf(Ranking):
         super().__init__(tfidf(counts, n_jobs=context.threads), True, context)
 
     def _weigh(self, queries: Sparse) -> Sparse:
-        weights = np.log10(queries.data + 1.0) * self._idf[queries.indices]
+        weights = query_weights(queries, "textbook", self._idf)
         return _rows.unit(_sparse.with_values(queries, weights))
 
 
@@ -88,7 +88,7 @@ class Lsa(Ranking):
         self._items = Items.of(self.space.documents, True, context)
 
     def _terms(self, queries: Sparse) -> Sparse:
-        weights = (1 + np.log10(queries.data)) * self._idf[queries.indices]
+        weights = query_weights(queries, _LSA_SCHEME, self._idf)
         return _sparse.with_values(queries, weights.astype(np.float32))
 
     def _weigh(self, queries: Sparse) -> Floats:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransformer
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from vsm import _core
+from vsm import _core, weighting
 from vsm._base.types import Array, Sparse
 from vsm._core import Frequency
 from vsm._runtime import parallel, tuning
@@ -17,7 +17,8 @@ from vsm._sparse import arrays as _sparse
 from vsm.matrix.labelled import Matrix, margins_of
 from vsm.sklearn import _host
 from vsm.weighting import counts as _counts
-from vsm.weighting import documents as weighting
+from vsm.weighting import formulas
+from vsm.weighting.mutual_information import log_ratios
 from vsm.weighting.statistics import Statistics
 
 _FLOATS = [np.float64, np.float32]
@@ -45,10 +46,7 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
         if self.use_idf:
             dtype = counts.dtype if counts.dtype in _FLOATS else np.dtype(np.float64)
             df = _counts.document_frequencies(counts.indices, counts.shape[1], _host.context())
-            smoothing = int(self.smooth_idf)
-            self.idf_ = (
-                np.log(dtype.type(n_documents + smoothing) / (df + smoothing).astype(dtype)) + 1
-            )
+            self.idf_ = formulas.sklearn_idf(df, n_documents, int(self.smooth_idf), dtype.type)
         return self
 
     def transform(self, X: Any, copy: bool = True) -> Sparse:
@@ -213,7 +211,7 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
         counts = _counts.as_counts(self._counts(X, reset=False), _host.context())
         context: Context = _host.context()
         seen = self.column_totals_ > 0
-        smoothed = np.where(seen, self.column_totals_ ** float(self.alpha), np.inf)
+        smoothed = np.where(seen, formulas.smoothed_totals(self.column_totals_, self.alpha), np.inf)
         rows, total = margins_of(counts, context)[0].sums, (smoothed[seen].sum() or 1) / self.shift
-        weights = weighting.log_ratios(counts.values, rows, smoothed, total, 0, True, context)
+        weights = log_ratios(counts.values, rows, smoothed, total, 0, True, context)
         return _host.csr_class()(weights, copy=True)

@@ -1,6 +1,20 @@
-"""From counts to weights: tf-idf, BM25, PMI and PPMI."""
+"""From counts to weights: tf-idf, BM25, PMI and PPMI.
 
-from vsm.weighting.documents import bm25, pmi, ppmi, tfidf
+==================  ===================================================================
+formulas            the idfs and other factors, with their sources, and tf-idf's schemes
+documents           `tfidf` and `bm25`, which weight term-document counts
+mutual_information  `pmi` and `ppmi`, which weight any table of counts
+counts              the checks that every scheme starts with
+statistics          document frequencies that are kept, to weight new texts
+==================  ===================================================================
+
+A new variant of tf-idf is an entry in `formulas.SCHEMES`. Any other new scheme has four parts: its
+factors in `formulas`, a kernel under "Weights" in `vsm._core`, a public function modelled on
+`bm25`, and a plain definition in `vsm.reference` to test it against.
+"""
+
+from vsm.weighting.documents import bm25, tfidf
+from vsm.weighting.mutual_information import pmi, ppmi
 from vsm.weighting.statistics import Statistics
 
 __all__ = ["Statistics", "bm25", "pmi", "ppmi", "tfidf"]

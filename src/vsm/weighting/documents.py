@@ -1,12 +1,6 @@
-"""From counts to weights: tf-idf, BM25, PMI and PPMI.
+"""tf-idf and BM25, for term-document counts."""
 
-What depends on a whole row or column (an idf, a probability) is computed here. The kernels in
-`_core` then apply it to each stored cell.
-"""
-
-import re
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,33 +12,14 @@ from vsm._runtime import parallel
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm._sparse.arrays import Block
 from vsm.matrix import table as _table
-from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
+from vsm.matrix.labelled import Matrix
 from vsm.matrix.provenance import Weighting
-from vsm.weighting import counts as _counts
+from vsm.weighting import formulas
+from vsm.weighting.counts import Documents
 from vsm.weighting.statistics import Statistics
 
-__all__ = ["bm25", "pmi", "ppmi", "tfidf"]
-
-
-class _Scheme(NamedTuple):
-    frequency: Frequency
-    idf: str
-    unit: bool
-
-
-_NAMED = {
-    "textbook": _Scheme(Frequency.LOG1P, "t", unit=False),
-    "sklearn": _Scheme(Frequency.NATURAL, "smooth", unit=True),
-}
-_SMART_FREQUENCIES = {
-    "n": Frequency.NATURAL,
-    "l": Frequency.ONE_PLUS,
-    "a": Frequency.AUGMENTED,
-    "b": Frequency.BOOLEAN,
-    "L": Frequency.LOG_AVERAGE,
-}
+__all__ = ["bm25", "tfidf"]
 
 
 def tfidf(
@@ -99,67 +74,38 @@ def tfidf(
     battle  0.07405  0  0.2221  0.2819
     [1 × 4, 3 stored]
     """
-    formula, context = _scheme(scheme), Context.of(n_jobs, progress, memory, scratch)
-    documents = _counts.Documents(counts, words, context)
+    formula = formulas.SCHEMES.get(checks.instance("scheme", scheme, str))
+    if formula is None:
+        raise ValueError(
+            "scheme must be 'textbook', 'sklearn', or three SMART letters such as 'ltc' "
+            f"(one of nlabL, one of ntp and one of nc), not {scheme!r}"
+        )
+    context = Context.of(n_jobs, progress, memory, scratch)
+    documents = Documents(counts, words, context)
     if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
-    df, n_documents = _frequencies(documents, statistics)
-    weights = _weigh_documents(
-        documents.values, formula, _idf(formula.idf, df, n_documents), context
-    )
-    return documents.weighted(weights, Weighting("tfidf", {"formula": scheme}))
+    idf = formula.idf(*_frequencies(documents, statistics))
+    array, norm = documents.values, 2 if formula.unit_length else 0
+    values, weights = _buffers(array, context)
 
-
-def _frequencies(
-    documents: _counts.Documents, statistics: Statistics | None
-) -> tuple[Integers, int]:
-    if statistics is None:
-        return documents.frequencies(), len(documents)
-    statistics = checks.instance("statistics", statistics, Statistics)
-    return statistics._df_of(documents.words), statistics.n_documents
-
-
-def _scheme(name: str) -> _Scheme:
-    if checks.instance("scheme", name, str) in _NAMED:
-        return _NAMED[name]
-    if not re.fullmatch("[nlabL][ntp][nc]", name):
-        raise ValueError(
-            "scheme must be 'textbook', 'sklearn', or a SMART triple such as 'ltc' "
-            f"(one of nlabL, of ntp and of nc), not {name!r}"
-        )
-    tf, idf, length = tuple(name)
-    return _Scheme(_SMART_FREQUENCIES[tf], idf, length == "c")
-
-
-def _idf(kind: str, df: Any, n_documents: int) -> Floats:
-    idf: Floats
-    if kind == "n":
-        idf = np.ones(len(df))
-    elif kind == "smooth":
-        idf = np.log((1 + n_documents) / (1 + df)) + 1
-    else:
-        others = n_documents if kind == "t" else n_documents - df
-        idf = np.log10(np.maximum(1, others / np.maximum(df, 1))) * (df > 0)
-    return idf
-
-
-def _weigh_documents(counts: Sparse, scheme: _Scheme, idf: Floats, context: Context) -> Sparse:
-    values, weights = _buffers(counts, context)
-
-    def weigh(documents: slice) -> bool:
-        indptr = counts.indptr[parallel.with_end(documents)]
-        _core.tfidf(indptr, counts.indices, values, scheme.frequency, idf, 2 * scheme.unit, weights)
+    def weigh(part: slice) -> bool:
+        """Weight a range of documents, and return whether all of its weights are nonzero."""
+        indptr = array.indptr[parallel.with_end(part)]
+        _core.tfidf(indptr, array.indices, values, formula.frequency, idf, norm, weights)
         return bool(weights[indptr[0] : indptr[-1]].all())
 
-    no_zeros = list(context.map(weigh, parallel.ranges(counts.indptr), "weighting"))
-    result = _sparse.with_values(counts, weights)
-    return result if all(no_zeros) else _sparse.without_zeros(result, context)
+    nonzero = list(context.map(weigh, parallel.ranges(array.indptr), "weighting"))
+    result = _sparse.with_values(array, weights)
+    result = result if all(nonzero) else _sparse.without_zeros(result, context)
+    return documents.weighted(result, Weighting("tfidf", {"formula": scheme}))
 
 
-def _buffers(counts: Sparse, context: Context) -> tuple[Array, Array]:
-    """Return the counts as the kernels take them, and room for a weight each."""
-    weights = context.budget.empty(counts.nnz, _table.float_type(counts))
-    return _sparse.kernel_values(counts, context.budget), weights
+def query_weights(queries: Sparse, scheme: str, idf: Floats) -> Floats:
+    """Return frequency × idf for each stored count of a few CSR rows, without scaling the rows."""
+    frequency, weights = formulas.SCHEMES[scheme].frequency, np.empty(queries.nnz)
+    values = _sparse.kernel_values(queries)
+    _core.tfidf(queries.indptr, queries.indices, values, frequency, idf, 0, weights)
+    return weights
 
 
 def bm25(
@@ -195,14 +141,14 @@ def bm25(
     """
     k1, b = checks.real("k1", k1, 0, 1e6), checks.real("b", b, 0, 1)
     context = Context.of(n_jobs, progress, memory, scratch)
-    documents = _counts.Documents(counts, words, context)
+    documents = Documents(counts, words, context)
     df, n_documents = _frequencies(documents, statistics)
     mean_length = documents.mean_length() if statistics is None else statistics.mean_length
     if mean_length is None:
         raise ValueError("bm25 needs statistics that have a mean_length")
 
-    idf = np.log1p((n_documents - df + 0.5) / (df + 0.5))
-    halfway = k1 * (1 - b + b * documents.lengths() / (mean_length or 1))
+    idf = formulas.bm25_idf(df, n_documents)
+    halfway = formulas.bm25_half_saturation(documents.lengths(), mean_length, k1, b)
     array = documents.values
     values, weights = _buffers(array, context)
 
@@ -215,138 +161,15 @@ def bm25(
     return documents.weighted(_sparse.with_values(array, weights), weighting)
 
 
-def pmi(
-    counts: Any,
-    *,
-    alpha: float = 1.0,
-    min_count: float = 1,
-    memory: Size = None,
-    scratch: FilePath | None = None,
-    n_jobs: int | None = None,
-    progress: bool = False,
-) -> Matrix:
-    """Weight counts by pointwise mutual information.
-
-    PMI(w, c) = log2(P(w, c) / (P(w) Pα(c))), where Pα(c) = count(c)^α / Σ count^α. Rows are the
-    words w, and columns the contexts c. Cells that were never seen, whose PMI is −∞, are not
-    stored; a seen cell is stored even where its PMI is 0.
-
-    Parameters
-    ----------
-    counts : Matrix, or a SciPy sparse or NumPy array
-        How often each word occurs with each context.
-    alpha : float
-        From 0 to 1. Below 1 it raises the probability of rare contexts; 0.75 is usual.
-    min_count : float
-        Leave out the cells with a lower count. They still count in the totals. Up to 1, it
-        keeps every cell that was seen, also one whose decayed count is below 1.
-    memory, scratch
-        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
-    n_jobs : int, optional
-        The number of threads; by default, all cores. It never changes the result.
-    progress : bool
-        Show a progress bar on standard error.
-
-    Examples
-    --------
-    >>> pmi([[3, 1], [1, 3]])
-           0      1
-    0  0.585     -1
-    1     -1  0.585
-    [2 × 2, 4 stored]
-    """
-    return _mutual_information(
-        counts, alpha, None, min_count, Context.of(n_jobs, progress, memory, scratch)
-    )
+def _frequencies(documents: Documents, statistics: Statistics | None) -> tuple[Integers, int]:
+    """Return each word's document frequency, and the number of documents."""
+    if statistics is None:
+        return documents.frequencies(), len(documents)
+    statistics = checks.instance("statistics", statistics, Statistics)
+    return statistics._df_of(documents.words), statistics.n_documents
 
 
-def ppmi(
-    counts: Any,
-    *,
-    alpha: float = 1.0,
-    shift: float = 1.0,
-    min_count: float = 1,
-    memory: Size = None,
-    scratch: FilePath | None = None,
-    n_jobs: int | None = None,
-    progress: bool = False,
-) -> Matrix:
-    """Weight counts by positive pointwise mutual information.
-
-    PPMI(w, c) = max(PMI(w, c) − log2(shift), 0). Zeros are not stored.
-
-    Parameters
-    ----------
-    counts, alpha, min_count, memory, scratch, n_jobs, progress
-        As in `pmi`.
-    shift : float
-        Above 1 it keeps only stronger associations, like word2vec's negative samples.
-
-    Examples
-    --------
-    >>> ppmi([[3, 1], [1, 3]])
-           0      1
-    0  0.585      0
-    1      0  0.585
-    [2 × 2, 2 stored]
-    """
-    shift = checks.positive("shift", shift)
-    return _mutual_information(
-        counts, alpha, shift, min_count, Context.of(n_jobs, progress, memory, scratch)
-    )
-
-
-def _mutual_information(
-    counts: Any, alpha: float, shift: float | None, min_count: float, context: Context
-) -> Matrix:
-    """Return PPMI, or with no shift PMI."""
-    parameters = {
-        "alpha": checks.real("alpha", alpha, 0, 1),
-        "min_count": checks.real("min_count", min_count, 0),
-    } | ({} if shift is None else {"shift": shift})
-    matrix = _counts.as_counts(counts, context)
-    words, contexts = margins_of(matrix, context)
-
-    # The matrix's total cancels from P(w, c) / P(w), which leaves
-    # count(w, c) × Σ count^α / (count(w) × count(c)^α).
-    smoothed = contexts._replace(sums=np.where(contexts.sums > 0, contexts.sums ** float(alpha), 0))
-    weights = log_ratios(
-        matrix.values,
-        words.at(matrix.rows).astype(np.float64),
-        smoothed.at(matrix.columns),
-        float(smoothed.sums.sum()) / (shift or 1),
-        0 if min_count <= 1 else min_count,
-        shift is not None,
-        context,
-    )
-    weighting = Weighting("pmi" if shift is None else "ppmi", parameters)
-    provenance = replace(provenance_of(matrix), weighting=weighting)
-    return wrap(weights, matrix.rows, matrix.columns, provenance)
-
-
-def log_ratios(
-    counts: Sparse,
-    rows: Floats,
-    columns: Floats,
-    total: float,
-    min_count: float,
-    positive: bool,
-    context: Context,
-) -> Sparse:
-    """Return log2(count × total / (row's total × column's total)) for the cells that are kept."""
-    values, dtype = _sparse.kernel_values(counts, context.budget), _table.float_type(counts)
-    line_totals, index_totals = _sparse.oriented(counts, rows, columns)
-    with np.errstate(divide="ignore", invalid="ignore"):  # a total of 0 has no cell to spoil
-        line_logs, index_logs = (
-            np.log2(x) - np.log2(total) / 2 for x in (line_totals, index_totals)
-        )
-
-    def weigh(lines: slice) -> Block:
-        indptr = counts.indptr[parallel.with_end(lines)]
-        block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
-        totals = line_totals[lines], line_logs[lines], index_totals, index_logs, total
-        _core.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
-        return block
-
-    blocks = context.map(weigh, parallel.ranges(counts.indptr), "weighting")
-    return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, context.budget)
+def _buffers(counts: Sparse, context: Context) -> tuple[Array, Array]:
+    """Return the counts in a type that the kernels take, and an empty array for their weights."""
+    weights = context.budget.empty(counts.nnz, _table.float_type(counts))
+    return _sparse.kernel_values(counts, context.budget), weights

@@ -15,7 +15,8 @@ from vsm._runtime.context import Context
 from vsm._saving import members, stored
 from vsm.matrix import table as _table
 from vsm.matrix.sums import Margin
-from vsm.weighting import counts as _counts
+from vsm.weighting import formulas
+from vsm.weighting.counts import Documents
 
 __all__ = ["Statistics"]
 
@@ -71,7 +72,7 @@ class Statistics(stored.Stored):
         >>> Statistics.of(vsm.term_document(vsm.Corpus.from_texts(["a b a", "a"]))).df.tolist()
         [2, 1]
         """
-        documents = _counts.Documents(counts, words, Context.of(n_jobs))
+        documents = Documents(counts, words, Context.of(n_jobs))
         if not len(documents):
             raise ValueError("counts has no documents")
         statistics = cls(documents.frequencies(), len(documents), documents.mean_length())
@@ -101,7 +102,7 @@ class Statistics(stored.Stored):
     @property
     def idf(self) -> Floats:
         """log10(N / df) for each word, and 0 for a word that is in no document."""
-        return np.log10(self._n_documents / np.where(self._df > 0, self._df, self._n_documents))
+        return formulas.idf(self._df, self._n_documents)
 
     def _df_of(self, words: Labels) -> Integers:
         """Return df for the words of a matrix: by label if both sides have labels."""

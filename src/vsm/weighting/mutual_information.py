@@ -1,0 +1,159 @@
+"""Pointwise mutual information, for any table of counts."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vsm import _core
+from vsm._base import checks
+from vsm._base.types import FilePath, Floats, Sparse
+from vsm._runtime import parallel
+from vsm._runtime.budget import Size
+from vsm._runtime.context import Context
+from vsm._sparse import arrays as _sparse
+from vsm._sparse.arrays import Block
+from vsm.matrix import table as _table
+from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
+from vsm.matrix.provenance import Weighting
+from vsm.weighting import formulas
+from vsm.weighting.counts import as_counts
+
+__all__ = ["pmi", "ppmi"]
+
+
+def pmi(
+    counts: Any,
+    *,
+    alpha: float = 1.0,
+    min_count: float = 1,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Matrix:
+    """Weight counts by pointwise mutual information.
+
+    PMI(w, c) = log2(P(w, c) / (P(w) Pα(c))), where Pα(c) = count(c)^α / Σ count^α. Rows are the
+    words w, and columns the contexts c. Cells that were never seen, whose PMI is −∞, are not
+    stored; a seen cell is stored even where its PMI is 0.
+
+    Parameters
+    ----------
+    counts : Matrix, or a SciPy sparse or NumPy array
+        How often each word occurs with each context.
+    alpha : float
+        From 0 to 1. Below 1 it raises the probability of rare contexts; 0.75 is usual.
+    min_count : float
+        Leave out the cells with a lower count. They still count in the totals. Up to 1, it
+        keeps every cell that was seen, also one whose decayed count is below 1.
+    memory, scratch
+        As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
+    n_jobs : int, optional
+        The number of threads; by default, all cores. It never changes the result.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> pmi([[3, 1], [1, 3]])
+           0      1
+    0  0.585     -1
+    1     -1  0.585
+    [2 × 2, 4 stored]
+    """
+    return _mutual_information(
+        counts, alpha, None, min_count, Context.of(n_jobs, progress, memory, scratch)
+    )
+
+
+def ppmi(
+    counts: Any,
+    *,
+    alpha: float = 1.0,
+    shift: float = 1.0,
+    min_count: float = 1,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Matrix:
+    """Weight counts by positive pointwise mutual information.
+
+    PPMI(w, c) = max(PMI(w, c) − log2(shift), 0). Zeros are not stored.
+
+    Parameters
+    ----------
+    counts, alpha, min_count, memory, scratch, n_jobs, progress
+        As in `pmi`.
+    shift : float
+        Above 1 it keeps only stronger associations, like word2vec's negative samples.
+
+    Examples
+    --------
+    >>> ppmi([[3, 1], [1, 3]])
+           0      1
+    0  0.585      0
+    1      0  0.585
+    [2 × 2, 2 stored]
+    """
+    shift = checks.positive("shift", shift)
+    return _mutual_information(
+        counts, alpha, shift, min_count, Context.of(n_jobs, progress, memory, scratch)
+    )
+
+
+def _mutual_information(
+    counts: Any, alpha: float, shift: float | None, min_count: float, context: Context
+) -> Matrix:
+    """Return PPMI, or with no shift PMI."""
+    parameters = {
+        "alpha": checks.real("alpha", alpha, 0, 1),
+        "min_count": checks.real("min_count", min_count, 0),
+    } | ({} if shift is None else {"shift": shift})
+    matrix = as_counts(counts, context)
+    words, contexts = margins_of(matrix, context)
+
+    # The matrix's total cancels from P(w, c) / P(w), which leaves
+    # count(w, c) × Σ count^α / (count(w) × count(c)^α).
+    smoothed = contexts._replace(sums=formulas.smoothed_totals(contexts.sums, alpha))
+    weights = log_ratios(
+        matrix.values,
+        words.at(matrix.rows).astype(np.float64),
+        smoothed.at(matrix.columns),
+        float(smoothed.sums.sum()) / (shift or 1),
+        0 if min_count <= 1 else min_count,
+        shift is not None,
+        context,
+    )
+    weighting = Weighting("pmi" if shift is None else "ppmi", parameters)
+    provenance = replace(provenance_of(matrix), weighting=weighting)
+    return wrap(weights, matrix.rows, matrix.columns, provenance)
+
+
+def log_ratios(
+    counts: Sparse,
+    rows: Floats,
+    columns: Floats,
+    total: float,
+    min_count: float,
+    positive: bool,
+    context: Context,
+) -> Sparse:
+    """Return log2(count × total / (row's total × column's total)) for the cells that are kept."""
+    values, dtype = _sparse.kernel_values(counts, context.budget), _table.float_type(counts)
+    line_totals, index_totals = _sparse.oriented(counts, rows, columns)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a total of 0 has no cell to spoil
+        line_logs, index_logs = (
+            np.log2(x) - np.log2(total) / 2 for x in (line_totals, index_totals)
+        )
+
+    def weigh(lines: slice) -> Block:
+        indptr = counts.indptr[parallel.with_end(lines)]
+        block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
+        totals = line_totals[lines], line_logs[lines], index_totals, index_logs, total
+        _core.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
+        return block
+
+    blocks = context.map(weigh, parallel.ranges(counts.indptr), "weighting")
+    return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, context.budget)
