@@ -1,19 +1,12 @@
+from typing import Any
+
 from vsm._base.types import Array, Ids, Integers, Packed
 
 def number(
-    stream: Ids,
-    positions: Array,
-    starts: Integers,
-    n_symbols: int,
-    shortest: int,
-    longest: int,
-    keep_short: bool,
-    ids: Ids,
-    scratch: Array,
-    firsts: Array,
-    lengths: Array,
-) -> int: ...
+    stream: Ids, positions: Array, starts: Integers, n_symbols: int, form: Any, ids: Ids
+) -> tuple[Array, Array]: ...
 def shift(stream: Ids, bases: Ids, ids: Ids) -> None: ...
 def spell(
     text: Array, bounds: Integers, stream: Ids, firsts: Array, lengths: Array, spaced: bool
 ) -> Packed: ...
+def by_prefix(text: Array, bounds: Integers, ids: Ids) -> tuple[Ids, Integers]: ...

@@ -1,10 +1,10 @@
-"""Numbers the n-grams of a stream of symbols, in alphabetical order, with no table of n-grams.
+"""Numbers the n-grams of a stream of symbols in alphabetical order, without a hash table.
 
-The positions of each symbol are listed, as for window counts. Those of one n-gram are then
-sorted by the symbol that follows, which splits them into the positions of its extensions. Going
-depth first meets the n-grams in order, each before those that extend it.
+The positions of each symbol are listed first. Sorting the positions of an n-gram by the symbol
+that follows splits them into the positions of the n-grams that are one symbol longer. Doing that
+depth first reaches the n-grams in alphabetical order.
 
-Nothing here checks its arguments. vsm.text._ngrams does, and supplies every buffer.
+Nothing here checks its arguments. vsm.text.ngrams does.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -17,16 +17,16 @@ import numpy as np
 
 
 cdef enum:
-    FEW = 32  # up to here, insertion beats a radix sort
+    FEW = 32  # up to this many items, insertion sort is faster than radix sort
     RADIX_BITS = 9
-    AHEAD = 16
+    AHEAD = 16  # how many steps early memory is asked for
 
 
 cdef struct Walk:
     const int32_t *stream
     int32_t n_symbols     # ids from here on lie between documents
     int shortest, longest
-    bint keep_short       # whether a whole document below `shortest` is an n-gram too
+    bint keep_short       # whether a document of fewer than `shortest` symbols is one n-gram
     int32_t *ids          # for each position, one id for each length
     uint32_t *firsts      # for each n-gram, where it occurs
     uint8_t *lengths
@@ -105,16 +105,21 @@ cdef void visit(
 
 def number(
     const int32_t[::1] stream, const uint32_t[::1] positions, const int64_t[::1] starts,
-    int32_t n_symbols, int shortest, int longest, bint keep_short, int32_t[:, ::1] ids,
-    uint64_t[::1] scratch, uint32_t[::1] firsts, uint8_t[::1] lengths,
+    int32_t n_symbols, form, int32_t[:, ::1] ids,
 ):
-    """Number, from 0, the n-grams that start with some symbols, and return how many there are.
+    """Number, from 0, the n-grams that start with some symbols. Return a place and length of each.
 
-    Symbol s stands at positions[starts[s]:starts[s + 1]], and AHEAD entries follow the last's.
-    ids[position, n - shortest] is set for the n-gram there. `scratch` holds any symbol's twice.
+    Symbol s stands at positions[starts[s]:starts[s + 1]], and AHEAD entries follow those of the
+    last symbol. `form` is a vsm.text.ngrams.Form. The number of the n-gram at a position is written
+    to ids[position, n - form.shortest].
     """
+    room = (starts[starts.shape[0] - 1] - starts[0]) * ids.shape[1] + 1
+    cdef uint32_t[::1] firsts = np.empty(room, np.uint32)
+    cdef uint8_t[::1] lengths = np.empty(room, np.uint8)
+    cdef uint64_t[::1] scratch = np.empty(2 * np.diff(starts).max(initial=1), np.uint64)
     cdef Walk walk = Walk(
-        &stream[0], n_symbols, shortest, longest, keep_short, &ids[0, 0], &firsts[0], &lengths[0], 0
+        &stream[0], n_symbols, form.shortest, form.longest, form.keep_short, &ids[0, 0],
+        &firsts[0], &lengths[0], 0,
     )
     cdef Py_ssize_t symbol, i, n
     with nogil:
@@ -122,16 +127,16 @@ def number(
             n = starts[symbol + 1] - starts[symbol]
             for i in range(starts[symbol], starts[symbol + 1]):
                 scratch[i - starts[symbol]] = positions[i]
-                if n < 1024:  # a longer list would be out of cache again before its turn
+                if n < 1024:  # The start of a longer list would leave the cache before its use.
                     prefetch(&stream[positions[i + AHEAD]])
                     prefetch(&ids[positions[i + AHEAD], 0])
             if n:
                 visit(&walk, &scratch[0], &scratch[n], n, 1)
-    return walk.size
+    return np.array(firsts[:walk.size]), np.array(lengths[:walk.size])
 
 
 def shift(const int32_t[::1] stream, const int32_t[::1] bases, int32_t[:, ::1] ids):
-    """Add to each id, but -1, the base of the symbol at its position."""
+    """Add to each id other than -1 the base of the symbol at its position."""
     cdef Py_ssize_t position, i
     cdef int32_t base
     with nogil:
@@ -169,3 +174,26 @@ def spell(
                 end += size
             ends[gram + 1] = end
     return text_array[:end + OVERREAD], bound_array
+
+
+def by_prefix(const uint8_t[::1] text, const int64_t[::1] bounds, const int32_t[::1] ids):
+    """Group the ids of packed words by their first two bytes. Also return where each group starts.
+
+    The groups are in alphabetical order, so sorting each of them sorts all the words.
+    """
+    cdef Py_ssize_t i, size, n = ids.shape[0]
+    cdef const uint8_t *word
+    result, start_array = np.empty(n, np.int32), np.zeros(2 + (1 << 16), np.int64)
+    cdef int32_t[::1] grouped = result, prefixes = np.empty(n, np.int32)
+    cdef int64_t[::1] starts = start_array
+    with nogil:
+        for i in range(n):
+            word, size = &text[bounds[ids[i]]], bounds[ids[i] + 1] - bounds[ids[i]]
+            prefixes[i] = word[0] * (size > 0) << 8 | word[1] * (size > 1)
+            starts[prefixes[i] + 2] += 1
+        for i in range(2, starts.shape[0]):
+            starts[i] += starts[i - 1]
+        for i in range(n):
+            grouped[starts[prefixes[i] + 1]] = ids[i]
+            starts[prefixes[i] + 1] += 1
+    return result, start_array[:1 + (1 << 16)]

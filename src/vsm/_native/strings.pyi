@@ -1,13 +1,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, final
 
-from vsm._base.types import Integers, Packed
+from vsm._base.types import Array, Ids, Integers, Packed
 
 OTHER: int
 
 def utf8(
     texts: Iterable[Any], limit: int, convert: Callable[[Any], str], special: str
 ) -> Iterator[bytes]: ...
+
+def at_least(text: Array, bounds: Integers, length: int) -> Ids: ...
 
 @final
 class Packer:

@@ -7,7 +7,7 @@ plain ASCII string, whose characters already are its UTF-8.
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.list cimport PyList_GET_ITEM
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from vsm._native.intern cimport OVERREAD
@@ -130,3 +130,19 @@ cdef class Packer:
                 break
         packed = np.asarray(self.text), np.asarray(self.bounds[:self.size + 1])
         return packed, np.array(ends, np.int64)
+
+
+def at_least(const uint8_t[::1] text, const int64_t[::1] bounds, Py_ssize_t length):
+    """Return the ids of the packed words that have at least `length` characters."""
+    cdef Py_ssize_t word, i, n, size = 0
+    result = np.empty(bounds.shape[0], np.int32)
+    cdef int32_t[::1] ids = result
+    with nogil:
+        for word in range(bounds.shape[0] - 1):
+            i, n = bounds[word], 0
+            while n < length and i < bounds[word + 1]:
+                n += text[i] & 0xC0 != 0x80
+                i += 1
+            ids[size] = word
+            size += n == length
+    return result[:size]
