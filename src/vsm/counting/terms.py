@@ -155,7 +155,9 @@ def as_utf8(spellings: Spellings) -> Packed:
 
 def count_few(keys: Ids, offsets: Integers, columns: Columns) -> Rows:
     """Count documents on this thread. The keys are those of `terms.count_rows`."""
-    indices, values, ends = terms.count_rows(keys, offsets, None, columns.width, columns.alternating)
+    indices, values, ends = terms.count_rows(
+        keys, offsets, None, columns.width, columns.alternating
+    )
     indptr = np.zeros(len(offsets), np.int64 if len(indices) > tuning.MAX_INT32 else np.int32)
     indptr[1:] = ends
     return Rows(values.astype(columns.dtype), indices.copy(), indptr)
@@ -182,7 +184,9 @@ def _ranges(offsets: Array) -> list[slice]:
     return parallel.ranges(offsets, max(tuning.GRAIN // 4, 1))
 
 
-def _count(ids: Ids, offsets: Integers, keys: Ids | None, columns: Columns, context: Context) -> Rows:
+def _count(
+    ids: Ids, offsets: Integers, keys: Ids | None, columns: Columns, context: Context
+) -> Rows:
     def count(rows: slice) -> Block:
         bounds = offsets[parallel.with_end(rows)]
         return Block(*terms.count_rows(ids, bounds, keys, columns.width, columns.alternating))

@@ -1,5 +1,8 @@
 """scikit-learn's text classes on vsm's kernels, and three transformers that it lacks.
 
+Every public name of ``sklearn.feature_extraction.text`` is here. Change the import, or call `patch`
+to make scikit-learn itself hand out these classes.
+
 Examples
 --------
 >>> from vsm.sklearn import TfidfVectorizer
@@ -7,17 +10,34 @@ Examples
 (2, 3)
 """
 
+from sklearn.feature_extraction.text import (
+    ENGLISH_STOP_WORDS,
+    strip_accents_ascii,
+    strip_accents_unicode,
+    strip_tags,
+)
+
 from vsm.sklearn._decomposition import TruncatedSVD
 from vsm.sklearn._embedding import EmbeddingVectorizer
+from vsm.sklearn._hashing import HashingVectorizer
+from vsm.sklearn._switching import patch, to_sklearn, unpatch
 from vsm.sklearn._transformers import Bm25Transformer, PpmiTransformer, TfidfTransformer
 from vsm.sklearn._vectorizers import CountVectorizer, TfidfVectorizer
 
 __all__ = [
+    "ENGLISH_STOP_WORDS",
     "Bm25Transformer",
     "CountVectorizer",
     "EmbeddingVectorizer",
+    "HashingVectorizer",
     "PpmiTransformer",
     "TfidfTransformer",
     "TfidfVectorizer",
     "TruncatedSVD",
+    "patch",
+    "strip_accents_ascii",
+    "strip_accents_unicode",
+    "strip_tags",
+    "to_sklearn",
+    "unpatch",
 ]

@@ -1,192 +1,224 @@
-"""scikit-learn's analyzers, quirks and all, as rules for the core's scanner.
+"""Translates a vectorizer's parameters into an `Analysis`.
 
-Its words are runs of two or more of Python's word characters, taken after `str.lower`.
+scikit-learn's analyzer is a partial function with a keyword for each of its steps: decoder,
+preprocessor, tokenizer and ngrams. A step is skipped by setting it to None. That lets it do exactly
+the steps that native code cannot do.
 """
 
-import re
-import sys
+import logging
 import unicodedata
-from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
-from vsm import _core
-from vsm._base.arrays import offsets_of
-from vsm._base.types import Ids, Integers, Packed
-from vsm._native import intern, scan
-from vsm._runtime.context import Context
-from vsm._sparse import arrays as _sparse
-from vsm.counting import documents as _documents
-from vsm.text import ngrams
-from vsm.text import parts as _draft
-from vsm.text import sources as _sources
-from vsm.text.ngrams import Symbols, Terms
+from vsm._base.types import Integers
+from vsm._runtime import tuning
+from vsm.sklearn import _host
+from vsm.text import ngrams, patterns
+from vsm.text.analysis import Analysis
 
-_TOKEN_PATTERN = r"(?u)\b\w\w+\b"
-_SPACES = re.compile(r"\s\s+")
-_ANALYSIS = re.compile("build_(analyzer|tokenizer)|.*ngrams|.*white_spaces")
-# The scanner keeps codes 0 and 1 for itself. Two spaces, which no word holds, stand in for them.
-_STAND_INS = {0: ord("\t"), 1: ord("\n")}
-_STOOD_FOR = {stand_in: code for code, stand_in in _STAND_INS.items()}
+_WHOLE_ANALYSIS = (
+    "build_analyzer",
+    "_word_ngrams",
+    "_char_ngrams",
+    "_char_wb_ngrams",
+    "_white_spaces",
+)
+_BETWEEN_SPACES = r"\S+"  # matches what str.split returns
+_PER_DOCUMENT = 16  # A document takes Python as long as this many more characters do.
 
 
-def terms(vectorizer: Any, documents: Iterable[Any], context: Context) -> Terms:
-    """Return the terms that a vectorizer's analyzer finds in documents."""
-    analyze = vectorizer.build_analyzer()
-    if not is_native(vectorizer):
-        return _in_python(map(analyze, documents))
-    texts, fold = _prepared(vectorizer, documents)
-    lengths = vectorizer.ngram_range
-    if vectorizer.analyzer == "word":
-        stop_words = [word for word in vectorizer.get_stop_words() or () if isinstance(word, str)]
-        return _words(texts, fold, stop_words, lengths, context)
-    if vectorizer.analyzer == "char_wb":
-        return _characters_in_words(texts, lengths, context)
-    texts = (_SPACES.sub(" ", text) for text in texts)
-    return ngrams.of(_characters(texts), lengths, False, False, context)
+class Few(NamedTuple):
+    """The terms of documents that are so short that starting the kernels would take longer."""
+
+    terms: list[Any]
+    offsets: Integers
 
 
-def is_native(vectorizer: Any) -> bool:
-    """Say whether the analyzer is one of scikit-learn's own, with nothing in it replaced."""
-    if callable(vectorizer.analyzer) or any(map(_ANALYSIS.fullmatch, _overridden(vectorizer))):
-        return False
+class Many(NamedTuple):
+    """Documents that are ready for native code, and what that has to do with them."""
+
+    documents: Iterable[Any]
+    analysis: Analysis
+
+
+class _Steps(NamedTuple):
+    """The steps that have to run in Python before native code can take over."""
+
+    until: str  # what they give: "texts", "tokens" or "terms", or "documents" if there are none
+    cause: str | None = None  # the setting that makes them call the user's code
+    keep_lists: bool = False  # whether they leave a list as it is
+
+
+# The steps that lie behind each stage. Whatever remains turns an item of that stage into terms.
+_BEHIND: dict[str, dict[str, None]] = {
+    "documents": {},
+    "texts": {"decoder": None, "preprocessor": None},
+    "tokens": {"decoder": None, "preprocessor": None, "tokenizer": None},
+}
+
+
+def read(vectorizer: Any, documents: Iterable[Any], hashing: bool = False) -> Few | Many:
+    """Start to analyze documents. With `hashing`, refuse the input that FeatureHasher refuses."""
+    analyze, steps = vectorizer.build_analyzer(), _steps(vectorizer)
+    items = _run(vectorizer, analyze, steps, documents)
+    head: list[Any] = []
+    size, are_split = 0, steps.until in ("tokens", "terms")
+    for item in items:
+        if hashing and are_split and not head and isinstance(item, str):
+            if steps.until == "terms" or analyze(item, **_BEHIND["tokens"]) is item:
+                raise ValueError("Samples can not be a single string; expected a list of terms")
+        # Tokens are copied, because a generator may hand out one list again with new contents.
+        head.append(list(item) if are_split else item)
+        size += _PER_DOCUMENT + (len(head[-1]) if isinstance(head[-1], (str, bytes, list)) else 0)
+        if size > tuning.FEW_CHARACTERS:
+            return _many(vectorizer, analyze, steps, chain(head, items))
+
+    if _host.LOG.isEnabledFor(logging.INFO):
+        _many(vectorizer, analyze, steps, iter(()))  # This logs what a larger call would log.
+    terms: list[Any] = []
+    offsets = [0]
+    for item in head:
+        terms.extend(item if steps.until == "terms" else analyze(item, **_BEHIND[steps.until]))
+        offsets.append(len(terms))
+    return Few(terms, np.array(offsets, np.int64))
+
+
+def _steps(vectorizer: Any) -> _Steps:
+    """Find the last step that only Python can do. The token pattern is left to `_many`."""
+    analyzer, tokenizer = vectorizer.analyzer, vectorizer.tokenizer
+    if name := _host.overridden(vectorizer, _WHOLE_ANALYSIS):
+        return _Steps("terms", f"its own {name}")
+    name = _host.overridden(vectorizer, ("decode", "build_preprocessor"))
+    plain = vectorizer.input == "content" and not name
+    if callable(analyzer):
+        if _same_code(analyzer, _identity):
+            return _Steps("terms", None, plain)
+        is_native = plain and _is_split(analyzer)
+        return _Steps("documents") if is_native else _Steps("terms", "a callable analyzer")
     shortest, longest = vectorizer.ngram_range
-    if {type(shortest), type(longest)} != {
-        int
-    } or not 1 <= shortest <= longest <= ngrams.MAX_LENGTH:
+    whole = isinstance(shortest, (int, np.integer)) and isinstance(longest, (int, np.integer))
+    if not whole or not 1 <= shortest <= longest <= ngrams.MAX_LENGTH:
+        return _Steps("terms", f"ngram_range={vectorizer.ngram_range!r}")
+
+    preprocessor, accents = vectorizer.preprocessor, vectorizer.strip_accents
+    cause = name and f"its own {name}"
+    if preprocessor is not None and not _same_code(preprocessor, _identity):
+        cause = "a callable preprocessor"
+    elif preprocessor is None and callable(accents):
+        cause = "a callable strip_accents"
+    if analyzer == "word" and _host.overridden(vectorizer, ("build_tokenizer",)):
+        return _Steps("tokens", "its own build_tokenizer")
+    if analyzer == "word" and tokenizer is not None and not _is_split(tokenizer):
+        if not _same_code(tokenizer, _identity):
+            return _Steps("tokens", "a callable tokenizer")
+        unchanged = preprocessor is not None or not (vectorizer.lowercase or accents)
+        return _Steps("tokens", cause, plain and unchanged and not cause)
+    is_native = plain and preprocessor is None and not accents and analyzer != "char"
+    return _Steps("documents" if is_native else "texts", cause)
+
+
+def _run(vectorizer: Any, analyze: Any, steps: _Steps, documents: Iterable[Any]) -> Iterator[Any]:
+    """Return the results of the steps for each document."""
+    if steps.until == "documents":
+        return iter(documents)
+    if steps.until != "terms":
+        analyze = partial(analyze, ngrams=None)
+    if steps.keep_lists:
+        return (item if type(item) is list else analyze(item) for item in documents)
+    if steps.until != "texts":
+        return map(analyze, documents)
+
+    analyze = partial(analyze, tokenizer=None)
+    if steps.cause or vectorizer.preprocessor is not None:
+        return map(analyze, documents)
+    lowercase = vectorizer.lowercase
+    if vectorizer.strip_accents == "unicode":
+        analyze = partial(analyze, preprocessor=partial(_without_accents, lowercase=lowercase))
+    if vectorizer.input != "content":
+        return map(analyze, documents)
+    fold = str.lower if lowercase else str  # ASCII needs no decoding and has no accents
+    return (
+        fold(item) if type(item) is str and item.isascii() else analyze(item) for item in documents
+    )
+
+
+def _many(vectorizer: Any, analyze: Any, steps: _Steps, items: Iterator[Any]) -> Many:
+    """Describe the steps that remain, and log the setting that keeps any in Python."""
+    analysis, cause = Analysis(), steps.cause
+    if callable(vectorizer.analyzer) and steps.until == "documents":
+        route = patterns.route(_BETWEEN_SPACES, False)
+        analysis = Analysis(route=route, convert=partial(_text, vectorizer.decode))
+    elif steps.until != "terms":
+        unit, (shortest, longest) = vectorizer.analyzer, map(int, vectorizer.ngram_range)
+        stop_words = analyze.keywords.get("stop_words") or ()
+        prepare = partial(analyze, **{"tokenizer": None, "ngrams": None, **_BEHIND[steps.until]})
+        analysis = Analysis(unit, (shortest, longest), None, stop_words, partial(_text, prepare))
+    if steps.until in ("documents", "texts") and vectorizer.analyzer in ("word", "char_wb"):
+        splits = vectorizer.analyzer == "char_wb" or vectorizer.tokenizer is not None
+        pattern = _BETWEEN_SPACES if splits else vectorizer.token_pattern
+        folds = steps.until == "documents" and bool(vectorizer.lowercase)
+        route = patterns.route(pattern, folds) if isinstance(pattern, str) else None
+        analysis = analysis._replace(route=route)
+        if route is None:
+            cause = f"token_pattern={pattern!r}"
+            items = map(partial(analyze, ngrams=None, **_BEHIND[steps.until]), items)
+    if cause:
+        _host.log_python(vectorizer, cause)
+    return Many(items, analysis)
+
+
+def _text(prepare: Callable[[Any], Any], document: Any) -> str:
+    """Prepare a document that native code cannot read as it is."""
+    text = prepare(document)
+    if not isinstance(text, str):
+        raise TypeError(f"expected string or bytes-like object, got {type(text).__name__!r}")
+    return text
+
+
+def _identity(document: Any) -> Any:
+    return document
+
+
+def _split(text: Any) -> Any:
+    return text.split()
+
+
+def _same_code(function: Any, model: Callable[[Any], Any]) -> bool:
+    """Say whether a function compiles to the same instructions as a model that has no constants."""
+    if type(function) is not FunctionType:
         return False
-    splits_as_usual = vectorizer.tokenizer is None and vectorizer.token_pattern == _TOKEN_PATTERN
-    return bool(splits_as_usual or vectorizer.analyzer != "word")
+    code, wanted = function.__code__, model.__code__
+    return (code.co_code, code.co_names, code.co_argcount, code.co_kwonlyargcount) == (
+        wanted.co_code,
+        wanted.co_names,
+        1,
+        0,
+    )
 
 
-def _overridden(vectorizer: Any) -> set[str]:
-    """Return the names that the object, or a class that is not scikit-learn's, defines."""
-    owners = [kind for kind in type(vectorizer).__mro__ if kind not in TheirTfidfVectorizer.__mro__]
-    return {name for owner in (vectorizer, *owners) for name in vars(owner)}
+def _is_split(function: Any) -> bool:
+    return function is str.split or _same_code(function, _split)
 
 
-def _prepared(vectorizer: Any, documents: Iterable[Any]) -> tuple[Iterator[str], bool]:
-    """Decode and preprocess. Return the texts, and whether ASCII is still to be lower-cased."""
-    overridden, accents = _overridden(vectorizer), vectorizer.strip_accents
-    custom = vectorizer.preprocessor is not None or callable(accents)
-    custom = custom or "build_preprocessor" in overridden
-    plain = vectorizer.input == "content" and "decode" not in overridden and not custom
-    fold = plain and bool(vectorizer.lowercase) and not accents and vectorizer.analyzer == "word"
-    preprocess = vectorizer.build_preprocessor()
-    if not custom and accents == "unicode":
-        preprocess = partial(_without_accents, lowercase=vectorizer.lowercase)
+class _NotCombining(dict[int, int | None]):
+    """A table for `str.translate` that deletes combining characters. It is filled on demand."""
 
-    def prepare(document: Any) -> str:
-        text = preprocess(vectorizer.decode(document))
-        if not isinstance(text, str):
-            raise TypeError(f"expected string or bytes-like object, got {type(text).__name__!r}")
-        return text
+    def __missing__(self, code: int) -> int | None:
+        self[code] = None if unicodedata.combining(chr(code)) else code
+        return self[code]
 
-    if fold:
-        return (d if type(d) is str and d.isascii() else prepare(d) for d in documents), True
-    return map(prepare, documents), False
+
+_NOT_COMBINING = _NotCombining()
 
 
 def _without_accents(text: str, lowercase: bool) -> str:
+    """Do what strip_accents="unicode" does, without a Python loop over the characters."""
     text = text.lower() if lowercase else text
-    return (
-        text if str.isascii(text) else unicodedata.normalize("NFKD", text).translate(_combining())
-    )
-
-
-@cache
-def _combining() -> dict[int, None]:
-    return dict.fromkeys(c for c in range(sys.maxunicode + 1) if unicodedata.combining(chr(c)))
-
-
-@cache
-def _word_scanner(fold: bool) -> scan.Scanner:
-    def describe(code: int) -> int:
-        character = chr(code).lower() if fold and code < 128 else chr(code)
-        return scan.WORD | ord(character) if character.isalnum() or character == "_" else 0
-
-    return scan.Scanner(describe)
-
-
-@cache
-def _space_scanner() -> scan.Scanner:
-    return scan.Scanner(
-        lambda code: 0 if chr(code).isspace() else scan.WORD | _STAND_INS.get(code, code)
-    )
-
-
-def _words(
-    texts: Iterator[str],
-    fold: bool,
-    stop_words: list[str],
-    lengths: tuple[int, int],
-    context: Context,
-) -> Terms:
-    (draft,) = _draft.scan_text(_sources.utf8(texts), _word_scanner(fold), False, context)
-    text, bounds = draft.table.packed()
-    lead_sizes = 1 + np.searchsorted([0xC0, 0xE0, 0xF0], text[bounds[:-1]], "right")
-    wanted = np.diff(bounds) > lead_sizes  # more than one character
-    stopped = draft.table.look_up(*intern.pack(stop_words))
-    wanted[stopped[stopped >= 0]] = False
-    kept = np.flatnonzero(wanted).astype(np.int32)
-    intern.sort(text, bounds, kept)
-    spellings = intern.take(text, bounds, kept)
-
-    # N-grams reach across the words that are left out. Single words need not be moved up.
-    ranks = np.full(len(wanted), -1 if lengths[1] == 1 else _draft.REMOVED, np.int32)
-    ranks[kept] = np.arange(len(kept))
-    ids, offsets = draft.settle(ranks, context)
-    if lengths[1] == 1:
-        return Terms(
-            ids, offsets, len(kept), lambda ids: intern.take(*spellings, ids.astype(np.int32))
-        )
-    symbols = Symbols(ids, offsets, np.arange(len(kept), dtype=np.int32), spellings)
-    return ngrams.of(symbols, lengths, True, False, context)
-
-
-def _characters(texts: Iterable[str]) -> Symbols:
-    listed = list(texts)
-    codes: Ids = np.frombuffer("".join(listed).encode("utf-32-le", "surrogatepass"), "<i4")
-    counts = np.zeros(codes.max(initial=0) + 1, np.int64)
-    _core.count_ids(codes, counts, 0)
-    spellings: Packed = intern.pack(list(map(chr, np.flatnonzero(counts).tolist())))
-    offsets = offsets_of(np.fromiter(map(len, listed), np.int64, len(listed)))
-    return Symbols(codes, offsets, np.cumsum(counts > 0, dtype=np.int32) - 1, spellings)
-
-
-def _characters_in_words(texts: Iterator[str], lengths: tuple[int, int], context: Context) -> Terms:
-    """Find each distinct word's n-grams once, and count the words."""
-    (draft,) = _draft.scan_text(_sources.utf8(texts), _space_scanner(), False, context)
-    words = intern.unpack(*draft.table.packed())
-    ids, offsets = draft.settle(np.arange(len(words), dtype=np.int32), context)
-    blocks = _documents.count(ids, offsets, len(words), context)
-    counts = _sparse.join(blocks, (len(offsets) - 1, len(words)), "csr", np.int32, len(ids))
-    padded = (f" {word if word.isprintable() else word.translate(_STOOD_FOR)} " for word in words)
-    grams = ngrams.of(_characters(padded), lengths, False, True, context)
-    return grams._replace(words_in_documents=counts)
-
-
-def _in_python(documents: Iterable[Iterable[Any]]) -> Terms:
-    """Collect the terms of a custom analyzer, which may be any objects that can be sorted."""
-    numbers: defaultdict[Any, int] = defaultdict(lambda: len(numbers))
-    found, ends = array("i"), array("q", [0])
-    for document in documents:
-        found.extend(map(numbers.__getitem__, document))
-        ends.append(len(found))
-    listed = list(numbers)
-    ids: Ids = np.array(found, np.int32)
-    offsets: Integers = np.array(ends, np.int64)
-    return Terms(ids, offsets, len(listed), lambda ids: [listed[i] for i in ids.tolist()])
-
-
-def alphabetical(found: Terms) -> Terms:
-    """Renumber the terms of a custom analyzer in their order."""
-    listed: Any = found.spell(np.arange(found.n_terms))
-    order = np.array(sorted(range(len(listed)), key=listed.__getitem__), np.int32)
-    _core.renumber(found.ids, np.argsort(order).astype(np.int32))
-    return found._replace(spell=lambda ids: found.spell(order[ids]))
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKD", text).translate(_NOT_COMBINING)

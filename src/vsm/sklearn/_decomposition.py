@@ -19,7 +19,7 @@ from vsm.sklearn import _host
 _TOLERANCES = {"randomized": 1e-3, "arpack": 1e-10}
 
 
-class TruncatedSVD(theirs.TruncatedSVD):  # type: ignore[misc]
+class TruncatedSVD(_host.DropIn, theirs.TruncatedSVD):  # type: ignore[misc]
     """scikit-learn's TruncatedSVD on `vsm.svd`: X ≈ U S Vᵀ, and a row x becomes x V.
 
     Each singular value is within `tol`. If that is 0, they are within 1e-3, or with

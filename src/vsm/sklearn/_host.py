@@ -1,17 +1,70 @@
-"""What the adapters take from scikit-learn and joblib, through their public faces alone."""
+"""What the adapters need from scikit-learn, SciPy and joblib."""
 
+import abc
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NoReturn
+from functools import cache, lru_cache
+from typing import Any, ClassVar, NoReturn
 
 import scipy.sparse
 import sklearn
 
-from vsm._base.types import Array, Sparse
+from vsm._base.types import Sparse
 from vsm._runtime.context import Context, thread_count
+from vsm.counting.terms import Rows
 
-_BLANKS: dict[tuple[type, int], dict[str, Any]] = {}
+LOG = logging.getLogger("vsm.sklearn")
+
+
+class DropIn(abc.ABC):  # noqa: B024
+    """A class that `patch` puts in the place of one of scikit-learn's.
+
+    While it is there, the original's instances count as its own. So ``isinstance`` gives the same
+    answer as before for an estimator that was made before the patch.
+    """
+
+    _originals: ClassVar[dict[type, type]] = {}
+
+    @staticmethod
+    def stand_in_for(originals: dict[type, type]) -> None:
+        """Set the class that each of ours now replaces."""
+        changed, DropIn._originals = [*DropIn._originals, *originals], originals
+        for ours in changed:
+            ours._abc_caches_clear()  # type: ignore[attr-defined]
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        return DropIn._originals.get(cls) in other.__mro__ or NotImplemented
+
+    def __getstate__(self) -> dict[str, Any]:
+        # scikit-learn notes the address of the stop words when it first uses them. That means
+        # nothing in another process, and it would change the estimator's `joblib.hash`.
+        state = dict(super().__getstate__())  # type: ignore[misc]
+        state.pop("_stop_words_id", None)
+        return state
+
+
+def overridden(estimator: Any, names: tuple[str, ...]) -> str | None:
+    """Return the first of these attributes that a subclass or the object itself has replaced."""
+    own, inherited = vars(estimator), _added_by_subclasses(type(estimator))
+    for name in names:
+        if name in own or (inherited and any(name in added for added in inherited)):
+            return name
+    return None
+
+
+@lru_cache(maxsize=64)
+def _added_by_subclasses(kind: type) -> list[Mapping[str, Any]]:
+    """Return live views of the attributes of every base class that is a user's own."""
+    ours = next(base for base in kind.__mro__ if base.__module__.startswith("vsm.sklearn.")).__mro__
+    return [vars(base) for base in kind.__mro__ if base not in ours]
+
+
+def log_python(estimator: Any, cause: str) -> None:
+    """Tell whoever listens which setting keeps this call from running in native code."""
+    LOG.info("%s runs in Python because of %s", type(estimator).__name__, cause)
 
 
 class _Reached(Exception):
@@ -19,7 +72,7 @@ class _Reached(Exception):
 
 
 class _Tripwire:
-    """Data that stops whoever starts to read it."""
+    """Data that raises as soon as it is read."""
 
     def __iter__(self) -> NoReturn:
         raise _Reached
@@ -29,37 +82,39 @@ class _Tripwire:
 
 
 def check_parameters(fit: Callable[[Any], object]) -> None:
-    """Run scikit-learn's own fit up to where it reads the data.
+    """Run scikit-learn's own fit up to the point where it reads the data.
 
-    So the errors and warnings for parameters are its own, in whichever version is installed.
+    The errors and warnings about parameters are then those of the version that is installed.
     """
     with suppress(_Reached):
         fit(_Tripwire())
 
 
 def context() -> Context:
-    """Use all cores, or in a worker of joblib the share that it announces in OMP_NUM_THREADS."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return Context.of(
-        min(thread_count(None), int(limit)) if limit.isdecimal() and int(limit) else None
-    )
+    """Use all cores, or as many as OMP_NUM_THREADS allows. joblib sets that in its workers."""
+    limit, cores = os.environ.get("OMP_NUM_THREADS", ""), thread_count(None)
+    return Context(min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores)
 
 
 def csr_class() -> Any:
-    """Return the class of sparse results that scikit-learn is set to."""
+    """Return the class of sparse results that scikit-learn is configured to use."""
     wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
     return scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
 
 
-def one_row(values: Array, indices: Array, indptr: Array, width: int) -> Sparse:
-    """Return a matrix of one row. SciPy's constructor would take longer than all the counting."""
-    kind = csr_class()
-    blank = _BLANKS.get((kind, width))
-    if blank is None:
-        if len(_BLANKS) > 64:
-            _BLANKS.clear()
-        blank = _BLANKS[kind, width] = vars(kind((1, width)))
-    matrix = kind.__new__(kind)
-    vars(matrix).update(blank)
-    matrix.data, matrix.indices, matrix.indptr = values, indices, indptr
-    return matrix
+@cache
+def _blank(kind: Any) -> dict[str, Any]:
+    return vars(kind((1, 1)))
+
+
+def matrix(rows: Rows, width: int) -> Sparse:
+    """Wrap rows in the configured class."""
+    kind, shape = csr_class(), (len(rows.indptr) - 1, width)
+    usual = rows.values.dtype.char in "dfilq" and rows.indices.dtype == rows.indptr.dtype
+    if shape[0] > 1000 or not usual:
+        return kind(tuple(rows), shape)
+    # For a few texts, the checks in SciPy's constructor would take longer than all the counting.
+    result = kind.__new__(kind)
+    vars(result).update(_blank(kind), _shape=shape)
+    result.data, result.indices, result.indptr = rows
+    return result

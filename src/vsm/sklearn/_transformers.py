@@ -14,6 +14,7 @@ from vsm._core import Frequency
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
+from vsm.counting.terms import Rows
 from vsm.matrix.labelled import Matrix, margins_of
 from vsm.sklearn import _host
 from vsm.weighting import counts as _counts
@@ -25,7 +26,7 @@ _FLOATS = [np.float64, np.float32]
 _POWERS = {None: 0, "l1": 1, "l2": 2}
 
 
-class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+class TfidfTransformer(_host.DropIn, TheirTfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """scikit-learn's TfidfTransformer, with the same parameters and results, on all cores.
 
     By default a weight is count × (ln((1 + N) / (1 + df)) + 1), and each row has length 1.
@@ -67,7 +68,7 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
         return self._transform_checked(counts)
 
     def _in_scikit_learn(self, counts: Sparse) -> Sparse:
-        """Leave the odd cases to the class whose results, or errors, they must have."""
+        """Let scikit-learn handle unusual input, so that its result or error is the same."""
         plain = TheirTfidfTransformer(**self.get_params())
         vars(plain).update(
             {name: vars(self)[name] for name in ("idf_", "n_features_in_") if name in vars(self)}
@@ -75,7 +76,7 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
         return plain.transform(counts, copy=not counts.data.flags.writeable)
 
     def _transform_checked(self, counts: Sparse) -> Sparse:
-        """Overwrite CSR counts, all above 0, with their weights."""
+        """Overwrite valid CSR counts, which are all above 0, with their weights."""
         n_documents, width = counts.shape
         idf = np.asarray(self.idf_) if "idf_" in vars(self) else None
         if not n_documents or (
@@ -84,30 +85,33 @@ class TfidfTransformer(TheirTfidfTransformer, auto_wrap_output_keys=None):  # ty
             return self._in_scikit_learn(counts)
         if counts.dtype.char not in "df":
             counts.data = counts.data.astype(np.float64)
-            if counts.data.min(initial=1) <= 0:  # a narrow integer has wrapped around
+            if counts.data.min(initial=1) <= 0:  # The counts overflowed a narrow integer type.
                 return self._in_scikit_learn(counts)
         if idf is not None and idf.dtype.char not in "df":
             idf = idf.astype(np.float64)
         if idf is not None and not self.smooth_idf and not np.isfinite(idf[counts.indices]).all():
             return self._in_scikit_learn(counts)
-        frequency = Frequency.SUBLINEAR if self.sublinear_tf else Frequency.NATURAL
-        power, indices, values = _POWERS[self.norm], counts.indices, counts.data
-
-        def weigh(indptr: Array, indices: Array, idf: Array | None) -> None:
-            _core.tfidf(indptr, indices, values, frequency, idf, power, values)
-
-        if idf is not None and idf.dtype.char == "f":
-            if len(indices) < width:  # convert the fewer numbers
-                idf, indices = idf[indices], np.arange(len(indices), dtype=indices.dtype)
-            idf = idf.astype(np.float64)
-        if len(values) <= tuning.GRAIN:
-            weigh(counts.indptr, indices, idf)
-        else:
-            parts = [
-                counts.indptr[parallel.with_end(rows)] for rows in parallel.ranges(counts.indptr)
-            ]
-            _host.context().run(lambda indptr: weigh(indptr, indices, idf), parts)
+        weigh(Rows(counts.data, counts.indices, counts.indptr), idf, self.sublinear_tf, self.norm)
         return counts
+
+
+def weigh(rows: Rows, idf: Array | None, sublinear: bool, norm: str | None) -> None:
+    """Overwrite float counts with their tf-idf weights, scaled to this norm."""
+    values, indices, indptr = rows
+    frequency, power = Frequency.SUBLINEAR if sublinear else Frequency.NATURAL, _POWERS[norm]
+    if idf is not None and idf.dtype.char == "f":
+        if len(indices) < len(idf):  # It is cheaper to convert only the values that are used.
+            idf, indices = idf[indices], np.arange(len(indices), dtype=indices.dtype)
+        idf = idf.astype(np.float64)
+
+    def weigh_range(bounds: Array) -> None:
+        _core.tfidf(bounds, indices, values, frequency, idf, power, values)
+
+    if len(values) <= tuning.GRAIN:
+        weigh_range(indptr)
+    else:
+        ranges = [indptr[parallel.with_end(lines)] for lines in parallel.ranges(indptr)]
+        _host.context().run(weigh_range, ranges)
 
 
 class _Weighting(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]

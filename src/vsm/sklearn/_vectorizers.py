@@ -1,8 +1,9 @@
 """CountVectorizer and TfidfVectorizer."""
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from itertools import repeat
 from numbers import Integral
 from typing import Any
 
@@ -11,23 +12,23 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer as TheirCountVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
-from vsm import _core, _labels
-from vsm._base.types import Array, Ids, Packed, Sparse
+from vsm import _labels
+from vsm._base.types import Array, Ids, Sparse
 from vsm._labels import Labels
 from vsm._native import intern
-from vsm._runtime import parallel, tuning
-from vsm._runtime.context import Context
-from vsm._sparse import arrays as _sparse
-from vsm.counting import documents as _documents
+from vsm._runtime.context import SERIAL, Context
+from vsm.counting import terms
+from vsm.counting.terms import Rows
 from vsm.sklearn import _analysis, _host
 from vsm.sklearn._transformers import TfidfTransformer
-from vsm.text.ngrams import Terms
+from vsm.text.ngrams import Spellings, packed
 from vsm.weighting.counts import document_frequencies
 
-_SHORT_TEXT = 2000  # characters, below which setting up the kernels takes longer than Python does
+# A subclass that replaces one of these may rely on every detail of how scikit-learn calls it.
+_FIT_HOOKS = "_count_vocab", "_limit_features", "_sort_features"
 
 
-class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
+class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
     """scikit-learn's CountVectorizer, with the same parameters and results, on all cores.
 
     Cell (d, t) is how often term t occurs in document d. ``vocabulary_`` is a real dict, which is
@@ -42,56 +43,109 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
     {'cherry': 0, 'cherry pie': 1, 'pie': 2, 'pie pie': 3}
     """
 
-    _terms: Labels  # what was learned. Once `vocabulary_` exists that rules: users may change it.
+    # The learned terms. Once `vocabulary_` exists it takes precedence, because users may change it.
+    _terms: Labels
 
     @cached_property
     def vocabulary_(self) -> dict[Any, int]:
         """The column of each term."""
-        packed = _labels.packed(self._terms) if "_terms" in vars(self) else None
-        if packed is None:
+        if "_terms" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'vocabulary_'")
-        return dict(zip(intern.unpack(*packed), range(len(self._terms)), strict=True))
+        return self._learned()
+
+    def _learned(self) -> dict[Any, int]:
+        return dict(zip(self._names(), range(len(self._terms)), strict=True))
+
+    def _names(self) -> list[str]:
+        return intern.unpack(*_labels.packed(self._terms) or intern.pack([]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Reading `vocabulary_` must not change the pickle, or caches that use its hash would miss.
+        state = super().__getstate__()
+        if "_terms" in state and "vocabulary_" in state:
+            del state["vocabulary_" if state["vocabulary_"] == self._learned() else "_terms"]
+        return state
 
     def fit_transform(self, raw_documents: Iterable[Any], y: Any = None) -> Sparse:
         """Learn the vocabulary, and return the counts, with a row for each document."""
-        _refuse_one_string(raw_documents)
-        self.__dict__.pop("_terms", None)
+        with self._refitting():
+            if self._has_hooks(_FIT_HOOKS):
+                return TheirCountVectorizer.fit_transform(self, raw_documents)
+            return _host.matrix(*self._learn(raw_documents))
+
+    def transform(self, raw_documents: Iterable[Any]) -> Sparse:
+        """Return the counts of the known terms, with a row for each document."""
+        if self._has_hooks(_FIT_HOOKS[:1]):
+            return TheirCountVectorizer.transform(self, raw_documents)
+        return _host.matrix(*self._count(raw_documents))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the term of each column."""
+        if "_terms" not in vars(self) or "vocabulary_" in vars(self):
+            return np.asarray(super().get_feature_names_out(input_features))
+        return np.array(self._names(), object)
+
+    @contextmanager
+    def _refitting(self) -> Iterator[None]:
+        """Forget the learned terms, but bring back all that was fitted if the block raises."""
+        before = dict(vars(self))
+        vars(self).pop("_terms", None)
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _has_hooks(self, names: tuple[str, ...]) -> bool:
+        if name := _host.overridden(self, names):
+            _host.log_python(self, f"its own {name}")
+        return name is not None
+
+    def _learn(self, documents: Iterable[Any]) -> tuple[Rows, int]:
+        """Learn the vocabulary. Return the counts and the number of columns."""
+        _refuse_one_string(documents)
         _host.check_parameters(super().fit_transform)
         if self.fixed_vocabulary_:
-            return self._count_known(raw_documents)
-        context = _host.context()
-        found = _analysis.terms(self, raw_documents, context)
-        if not found.n_terms:
-            raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
-        found = found if _analysis.is_native(self) else _analysis.alphabetical(found)
-        counts, spell = self._count(found, found.n_terms, context), found.spell
-        del found
-        kept = self._kept(counts, context)
-        terms = spell(kept)
-        del spell
-        self.__dict__.pop("vocabulary_", None)
-        if isinstance(terms, list):
-            self.vocabulary_ = {term: column for column, term in enumerate(terms)}
+            return self._count(documents)
+        found = _analysis.read(self, documents)
+        context = _host.context() if isinstance(found, _analysis.Many) else SERIAL
+        if isinstance(found, _analysis.Many):
+            rows, width, spell = terms.learn(*found, self._count_type(), context)
         else:
-            self._terms = _labels.from_packed(terms)
-        return counts if len(kept) == counts.shape[1] else counts[:, kept]
+            rows, width, spell = terms.learn_few(*found, self._count_type())
+        if not width:
+            raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
+        if self.binary:
+            rows.values.fill(1)
+        kept = self._kept(rows, width, context)
+        learned = spell(kept)
+        del spell  # It holds every term, kept or not.
+        vars(self).pop("vocabulary_", None)
+        if isinstance(learned, list):
+            self.vocabulary_ = dict(zip(learned, range(len(kept)), strict=True))
+        else:
+            self._terms = _labels.from_packed(learned)
+        if len(kept) < width:
+            rows = terms.keep_columns(rows, kept, width, context)
+        return rows, len(kept)
 
-    def _kept(self, counts: Sparse, context: Context) -> Array:
+    def _kept(self, rows: Rows, width: int, context: Context) -> Array:
         """Return the columns that min_df, max_df and max_features leave."""
-        n_documents, n_terms = counts.shape
+        n_documents = len(rows.indptr) - 1
         low, high = (
             float(x if isinstance(x, Integral) else x * n_documents)
             for x in (self.min_df, self.max_df)
         )
         if high < low:
             raise ValueError("max_df corresponds to < documents than min_df")
-        kept = np.arange(n_terms)
+        kept = np.arange(width)
         if low > 1 or high < n_documents:
-            df = document_frequencies(counts.indices, n_terms, context)
+            df = document_frequencies(rows.indices, width, context)
             kept = np.flatnonzero((df >= low) & (df <= high))
         if self.max_features is not None and len(kept) > self.max_features:
-            totals = np.asarray(counts.sum(axis=0)).ravel()
-            # Ties fall as NumPy's default, unstable sort leaves them. They do in scikit-learn.
+            totals = np.asarray(_host.matrix(rows, width).sum(axis=0)).ravel()
+            # scikit-learn breaks ties as NumPy's default sort does, so the same sort is used here.
             kept = np.sort(kept[(-totals[kept]).argsort()[: self.max_features]])
         if not len(kept):
             raise ValueError(
@@ -99,80 +153,43 @@ class CountVectorizer(TheirCountVectorizer):  # type: ignore[misc]
             )
         return kept
 
-    def transform(self, raw_documents: Iterable[Any]) -> Sparse:
-        """Return the counts of the known terms, with a row for each document."""
-        _refuse_one_string(raw_documents)
-        if "_terms" not in vars(self) and not vars(self).get("vocabulary_"):
-            _host.check_parameters(super().transform)  # takes in a given vocabulary, or raises
-        return self._count_known(raw_documents)
-
-    def _count_known(self, documents: Iterable[Any]) -> Sparse:
+    def _count(self, documents: Iterable[Any]) -> tuple[Rows, int]:
+        """Return the counts of the known terms, and the number of columns."""
+        _refuse_one_string(documents)
+        if not vars(self).get("vocabulary_", "_terms" in vars(self)):
+            # This adopts the `vocabulary` parameter, or raises if there is none.
+            _host.check_parameters(partial(TheirCountVectorizer.transform, self))
         width = len(vars(self).get("vocabulary_") or self._terms)
-        if type(documents) is list and len(documents) == 1:
-            (text,) = documents
-            if type(text) is str and len(text) < _SHORT_TEXT and self.input == "content":
-                return self._count_one(text, width)
-        context = _host.context()
-        found = _analysis.terms(self, documents, context)
-        columns = self._columns(found.spell(np.arange(found.n_terms)))
-        if len(columns) and not -1 <= columns.min() <= columns.max() < width:
-            raise ValueError("vocabulary_ must give its terms the columns 0, 1, 2 and so on")
-        context.run(
-            lambda span: _core.renumber(found.ids[span], columns), parallel.spans(len(found.ids))
-        )
-        return self._count(found, width, context)
+        columns, found = terms.Columns(width, self._count_type()), _analysis.read(self, documents)
+        if isinstance(found, _analysis.Many):
+            rows = terms.count_known(*found, self._columns, columns, _host.context())
+        else:
+            rows = terms.count_few(self._columns(found.terms), found.offsets, columns)
+        if self.binary:
+            rows.values.fill(1)
+        return rows, width
 
-    def _columns(self, terms: Packed | list[Any]) -> Ids:
+    def _columns(self, spellings: Spellings) -> Ids:
         """Return the column of each term, or -1."""
         if "vocabulary_" not in vars(self):
-            packed = intern.pack(terms) if isinstance(terms, list) else terms
-            return _labels.look_up(self._terms, packed)
-        listed, get = (
-            terms if isinstance(terms, list) else intern.unpack(*terms),
-            self.vocabulary_.get,
-        )
-        return np.array([get(term, -1) for term in listed], np.int32)
-
-    def _count_one(self, text: str, width: int) -> Sparse:
-        counts = Counter(self._columns(list(self.build_analyzer()(text))).tolist())
-        counts.pop(-1, None)
-        columns = sorted(counts)
-        if columns and not 0 <= columns[0] <= columns[-1] < width:
+            with suppress(TypeError):  # Only the dict can say what other objects are equal to.
+                return _labels.look_up(self._terms, packed(spellings))
+        vocabulary = self.vocabulary_
+        listed = spellings if isinstance(spellings, list) else intern.unpack(*spellings)
+        found = list(map(vocabulary.get, listed, repeat(-1)))
+        if found and not -1 <= min(found) <= max(found) < len(vocabulary):
             raise ValueError("vocabulary_ must give its terms the columns 0, 1, 2 and so on")
-        values = np.array([1 if self.binary else counts[column] for column in columns], np.intc)
-        indices, indptr = np.array(columns, np.int32), np.array([0, len(columns)], np.int32)
-        return _host.one_row(values.astype(self._count_type()), indices, indptr, width)
-
-    def _count(self, found: Terms, width: int, context: Context) -> Sparse:
-        words, dtype = found.words_in_documents, self._count_type()
-        blocks = _documents.count(found.ids, found.offsets, width, context)
-        shape, most = (len(found.offsets) - 1, width), len(found.ids)
-        if words is not None:
-            terms = _sparse.join(blocks, shape, "csr", np.int32, most)
-            rows = parallel.ranges(words.indptr, max(tuning.GRAIN // 8, width // 8))
-            blocks = context.map(lambda part: _sparse.Block.of(words[part] @ terms), rows)
-            shape, most = (words.shape[0], width), words.shape[0] * width
-        counts = _host.csr_class()(_sparse.concatenate(blocks, width, dtype, most), shape)
-        if self.binary:
-            counts.data.fill(1)
-        return counts
+        return np.array(found, np.int32)
 
     def _count_type(self) -> Any:
         return np.intc if self.dtype is None else self.dtype
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return the term of each column."""
-        packed = _labels.packed(self._terms) if "_terms" in vars(self) else None
-        if packed is None or "vocabulary_" in vars(self):
-            return np.asarray(super().get_feature_names_out(input_features))
-        return np.array(intern.unpack(*packed), object)
 
 
 class TfidfVectorizer(CountVectorizer, TheirTfidfVectorizer):  # type: ignore[misc]
     """scikit-learn's TfidfVectorizer, with the same parameters and results, on all cores.
 
-    It is `CountVectorizer` and then `TfidfTransformer`: by default count × (ln((1 + N) / (1 + df))
-    + 1), with each document scaled to length 1.
+    It is `CountVectorizer` followed by `TfidfTransformer`. By default a weight is
+    count × (ln((1 + N) / (1 + df)) + 1), and each document is scaled to length 1.
 
     Examples
     --------
@@ -197,12 +214,17 @@ class TfidfVectorizer(CountVectorizer, TheirTfidfVectorizer):  # type: ignore[mi
     @idf_.setter
     def idf_(self, value: Array) -> None:
         transformer = vars(self).get("_tfidf") or self._new_transformer()
-        TheirTfidfVectorizer.idf_.fset(self, value)  # which checks it
+        TheirTfidfVectorizer.idf_.fset(self, value)  # This checks the value.
         self._tfidf, transformer.idf_ = transformer, value
 
     def _fit_counts(self, raw_documents: Iterable[Any]) -> Sparse:
-        counts = super().fit_transform(raw_documents)
-        self._tfidf = self._new_transformer()._fit_checked(counts)
+        with self._refitting():
+            counts = super().fit_transform(raw_documents)
+            self._tfidf = self._new_transformer()
+            if _host.overridden(self, _FIT_HOOKS):  # Their counts have not been checked.
+                self._tfidf.fit(counts)
+            else:
+                self._tfidf._fit_checked(counts)
         return counts
 
     def fit(self, raw_documents: Iterable[Any], y: Any = None) -> "TfidfVectorizer":
@@ -212,14 +234,25 @@ class TfidfVectorizer(CountVectorizer, TheirTfidfVectorizer):  # type: ignore[mi
 
     def fit_transform(self, raw_documents: Iterable[Any], y: Any = None) -> Sparse:
         """Learn the vocabulary and the idf, and return the weights."""
-        counts = self._fit_counts(raw_documents)
-        return self._tfidf._transform_checked(counts)
+        return self._weights(self._fit_counts(raw_documents))
 
     def transform(self, raw_documents: Iterable[Any]) -> Sparse:
         """Return the weights of the known terms, with a row for each document."""
-        if not isinstance(vars(self).get("_tfidf"), TfidfTransformer):
+        if "_tfidf" not in vars(self):
             raise NotFittedError("The TF-IDF vectorizer is not fitted")
-        return self._tfidf._transform_checked(super().transform(raw_documents))
+        return self._weights(super().transform(raw_documents))
+
+    def _weights(self, counts: Sparse) -> Sparse:
+        if type(self._tfidf) is not TfidfTransformer or _host.overridden(self, _FIT_HOOKS):
+            return self._tfidf.transform(counts, copy=False)
+        return self._tfidf._transform_checked(counts)
+
+
+def use_plain_dict(estimator: Any) -> None:
+    """Make a vectorizer hold its terms as scikit-learn's does. Leave other estimators alone."""
+    if "_terms" in vars(estimator):
+        vars(estimator).setdefault("vocabulary_", estimator._learned())
+        del estimator._terms
 
 
 def _refuse_one_string(documents: object) -> None:

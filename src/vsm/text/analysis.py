@@ -55,9 +55,7 @@ class Batch(NamedTuple):
     # For "char_wb", each sequence of symbols is a distinct word, and these are the documents' words.
     words: Symbols | None = None
 
-    def in_documents(
-        self, ids: Ids, offsets: Integers, context: Context
-    ) -> tuple[Ids, Integers]:
+    def in_documents(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Ids, Integers]:
         """Return the terms of the documents, given the terms of each sequence of symbols."""
         return (ids, offsets) if self.words is None else _replace(self.words, ids, offsets, context)
 
@@ -195,7 +193,9 @@ def _spelled_out(texts: list[str], analysis: Analysis) -> Batch:
     if analysis.route is None:
         return Batch(_characters([_SPACES.sub(" ", text) for text in texts]))
     words = _matches(texts, analysis.route, analysis, SERIAL)
-    return Batch(_characters([f" {word} " for word in intern.unpack(*packed(words.spellings))]), words)
+    return Batch(
+        _characters([f" {word} " for word in intern.unpack(*packed(words.spellings))]), words
+    )
 
 
 def _characters(texts: list[str]) -> Symbols:

@@ -1,74 +1,149 @@
-"""Shares the numbering of n-grams out among threads, and supplies the kernel's buffers."""
+"""Numbers the n-grams of documents whose words or characters already have ids."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from vsm._base.types import Array, Ids, Integers, Packed, Sparse
-from vsm._native import grams
+from vsm import _core
+from vsm._base.types import Array, Ids, Integers, Packed
+from vsm._native import grams, intern
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm.text.stream import Stream
 
+# Every position takes memory for each length of n-gram, even in texts that are shorter than that.
 MAX_LENGTH = 12
-_MAX_GRAMS = 2**31 - 64
+_MAX_GRAMS = 2**31 - 64  # ids have 32 bits, and a few are reserved
+
+# Strings are packed. A list is for terms of which some are other objects.
+Spellings: TypeAlias = Packed | list[Any]
 
 
-class Terms(NamedTuple):
-    """Documents as the ids of their terms, which are numbered in alphabetical order."""
+class Form(NamedTuple):
+    """How symbols combine into n-grams."""
 
-    ids: Ids  # -1 stands for nothing
-    offsets: Integers
-    n_terms: int
-    spell: Callable[[Array], Packed | list[Any]]  # the terms with these ids
-    # If set, the "documents" above are words, and this counts them in the real ones.
-    words_in_documents: Sparse | None = None
+    shortest: int
+    longest: int
+    spaced: bool  # whether a space stands between two symbols
+    keep_short: bool  # whether a document of fewer than `shortest` symbols is one n-gram
 
 
 class Symbols(NamedTuple):
-    """Documents as words or characters."""
+    """Documents as the ids of their words or characters."""
 
     ids: Ids
     offsets: Integers
-    ranks: Ids  # of each id, in alphabetical order
-    spellings: Packed  # by rank
+    spellings: Spellings  # by id
+    kept: Ids  # The other ids are left out, and n-grams reach across them.
 
 
-def of(
-    symbols: Symbols, lengths: tuple[int, int], spaced: bool, keep_short: bool, context: Context
+class Terms(NamedTuple):
+    """Documents as the ids of their terms. An id or a number of -1 stands for no term."""
+
+    ids: Ids
+    offsets: Integers
+    numbers: Ids | None  # the number of each id's term; None if that is the id itself
+    n_terms: int
+    spell: Callable[[Array], Spellings]  # the terms with these numbers
+
+
+def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
+    """Return the n-grams, and overwrite the symbols' ids.
+
+    With `in_order`, the terms are distinct and their numbers follow their alphabetical order.
+    """
+    ids, offsets, spellings, kept = symbols
+    n_symbols = len(spellings) if isinstance(spellings, list) else len(spellings[1]) - 1
+    kept = alphabetical(spellings, kept, context) if in_order else kept
+    numbers = numbering(kept, n_symbols)
+    if form.longest == 1:
+        return Terms(ids, offsets, numbers, len(kept), lambda terms: _take(spellings, kept[terms]))
+
+    renumber(ids, numbers, context)
+    if len(kept) < n_symbols:
+        _core.remove_id(ids, offsets, -1)
+    text, bounds = packed(_take(spellings, kept))
+    found = _numbered(ids[: offsets[-1]], offsets, (text, bounds), form, context)
+    if not (in_order and form.spaced and text[: bounds[-1]].min(initial=255) <= ord(" ")):
+        return found
+
+    # The kernel orders n-grams word by word. That is not the order of their spellings if a word
+    # holds a space or a lower character, and then two n-grams may even have the same spelling.
+    table = intern.WordTable()
+    merged = table.look_up(*packed(found.spell(np.arange(found.n_terms))), add=True)
+    distinct = table.packed()
+    order = alphabetical(distinct, np.arange(table.size, dtype=np.int32), context)
+    numbers = numbering(order, table.size)[merged]
+    return Terms(*found[:2], numbers, table.size, lambda terms: _take(distinct, order[terms]))
+
+
+def _numbered(
+    ids: Ids, offsets: Integers, spellings: Packed, form: Form, context: Context
 ) -> Terms:
-    """Return the n-grams. With `keep_short`, a whole document that is too short for any is one."""
-    (shortest, longest), n_symbols = lengths, len(symbols.spellings[1]) - 1
-    width = longest - shortest + 1
-    if (len(symbols.ids) + len(symbols.offsets)) * width > _MAX_GRAMS:
+    """Number the n-grams in the order of their symbols' ids."""
+    n_symbols, n_lengths = len(spellings[1]) - 1, form.longest - form.shortest + 1
+    if (len(ids) + len(offsets)) * n_lengths > _MAX_GRAMS:
         raise ValueError(f"these texts have more than {_MAX_GRAMS:,} n-grams; take fewer at a time")
-    stream = Stream(symbols.ids, symbols.offsets, n_symbols, context, codes=symbols.ranks)
+    stream = Stream(ids, offsets, n_symbols, context)
     positions, starts = stream.index(np.arange(n_symbols))
-    ids = np.empty((len(stream.ids), width), np.int32)
-    context.run(lambda part: ids[part].fill(-1), stream.parts)
+    symbols, gram_ids = stream.ids, np.empty((len(stream.ids), n_lengths), np.int32)
+    context.run(lambda part: gram_ids[part].fill(-1), stream.parts)
 
     def number(first_symbols: slice) -> tuple[Array, Array]:
         bounds = starts[parallel.with_end(first_symbols)]
-        room = (bounds[-1] - bounds[0]) * width + 1
-        firsts, sizes = np.empty(room, np.uint32), np.empty(room, np.uint8)
-        scratch = np.empty(2 * np.diff(bounds).max(initial=1), np.uint64)
-        shape = n_symbols, shortest, longest, keep_short
-        n = grams.number(stream.ids, positions, bounds, *shape, ids, scratch, firsts, sizes)
-        return firsts[:n].copy(), sizes[:n].copy()
+        return grams.number(symbols, positions, bounds, n_symbols, form, gram_ids)
 
-    # Each range numbers its n-grams from 0, and is then shifted past those before it.
+    # Each range numbers its n-grams from 0. They are then shifted past those of earlier ranges.
     ranges = parallel.ranges(starts, max(1, tuning.GRAIN // 2))
     found = list(context.map(number, ranges))
-    bases, n_terms = np.zeros(int(stream.ids[0]) + 64, np.int32), 0
+    bases, n_terms = np.zeros(n_symbols + _core.BLANKS, np.int32), 0
     for first_symbols, (firsts, _) in zip(ranges, found, strict=True):
         bases[first_symbols], n_terms = n_terms, n_terms + len(firsts)
-    context.run(lambda part: grams.shift(stream.ids[part], bases, ids[part]), stream.parts)
+    context.run(lambda part: grams.shift(symbols[part], bases, gram_ids[part]), stream.parts)
 
     firsts, sizes = map(np.concatenate, zip(*found, strict=True))
     return Terms(
-        ids.reshape(-1),
-        (symbols.offsets + np.arange(1, len(symbols.offsets) + 1)) * width,
+        gram_ids.reshape(-1),
+        (offsets + np.arange(1, len(offsets) + 1)) * n_lengths,  # one blank before each document
+        None,
         n_terms,
-        lambda kept: grams.spell(*symbols.spellings, stream.ids, firsts[kept], sizes[kept], spaced),
+        lambda terms: grams.spell(*spellings, symbols, firsts[terms], sizes[terms], form.spaced),
     )
+
+
+def alphabetical(spellings: Spellings, ids: Ids, context: Context) -> Ids:
+    """Return ids in the order of their spellings."""
+    if isinstance(spellings, list):
+        return np.array(sorted(ids.tolist(), key=spellings.__getitem__), np.int32)
+    grain = max(tuning.GRAIN // 32, 1)
+    if len(ids) <= grain:
+        ids, starts = ids.copy(), np.array([0, len(ids)])
+    else:  # Threads can sort the groups independently.
+        ids, starts = grams.by_prefix(*spellings, ids)
+    groups = parallel.ranges(starts, grain)
+    context.run(lambda g: intern.sort(*spellings, ids[starts[g.start] : starts[g.stop]]), groups)
+    return ids
+
+
+def numbering(ids: Array, size: int) -> Ids:
+    """Return the place in `ids` of each number below `size`, or -1."""
+    places = np.full(size, -1, np.int32)
+    places[ids] = np.arange(len(ids), dtype=np.int32)
+    return places
+
+
+def renumber(ids: Ids, new_ids: Ids, context: Context) -> None:
+    """Replace each id by new_ids[id]."""
+    context.run(lambda span: _core.renumber(ids[span], new_ids), parallel.spans(len(ids)))
+
+
+def packed(spellings: Spellings) -> Packed:
+    """Return spellings as packed words. Raise a TypeError if one is not a string."""
+    return intern.pack(spellings) if isinstance(spellings, list) else spellings
+
+
+def _take(spellings: Spellings, ids: Ids) -> Spellings:
+    if isinstance(spellings, list):
+        return [spellings[i] for i in ids.tolist()]
+    return intern.take(*spellings, ids)

@@ -106,9 +106,11 @@ def _classes(nodes: Any, ignore_case: bool) -> Iterator[_Node]:
             yield node
         elif node in (_BOUNDARY, _NO_BOUNDARY):
             yield _WORD
-        elif name in _REPEATS or name in ("ASSERT", "ASSERT_NOT"):
-            parts = [arguments[-1]]
-        elif name == "SUBPATTERN" and not any(arguments[1:3]):  # a group that changes no flag
+        elif (
+            name in _REPEATS
+            or name in ("ASSERT", "ASSERT_NOT")
+            or (name == "SUBPATTERN" and not any(arguments[1:3]))
+        ):
             parts = [arguments[-1]]
         elif name == "BRANCH":
             parts = arguments[1]

@@ -1,0 +1,145 @@
+"""Puts our classes in the place of scikit-learn's, and turns fitted estimators back into its own."""
+
+import copy
+import copyreg
+import multiprocessing
+import pkgutil
+from typing import Any, TypeVar
+
+from sklearn import decomposition
+from sklearn.base import BaseEstimator
+from sklearn.feature_extraction import text
+
+from vsm.sklearn import _host
+from vsm.sklearn._decomposition import TruncatedSVD
+from vsm.sklearn._hashing import HashingVectorizer
+from vsm.sklearn._transformers import TfidfTransformer
+from vsm.sklearn._vectorizers import CountVectorizer, TfidfVectorizer, use_plain_dict
+
+_Estimator = TypeVar("_Estimator")
+
+_HOMES = {
+    CountVectorizer: text,
+    HashingVectorizer: text,
+    TfidfTransformer: text,
+    TfidfVectorizer: text,
+    TruncatedSVD: decomposition,
+}
+_ORIGINALS = {ours: getattr(home, ours.__name__) for ours, home in _HOMES.items()}
+
+
+def patch() -> None:
+    """Make scikit-learn hand out vsm's classes, so that code which is built on it speeds up too.
+
+    This replaces the four classes of ``sklearn.feature_extraction.text``, and
+    ``sklearn.decomposition.TruncatedSVD``. Call it before importing the code that uses them: a name
+    that has already been imported keeps scikit-learn's class. Worker processes that joblib or
+    `multiprocessing` start from now on are patched as well.
+
+    Examples
+    --------
+    >>> patch()
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> TfidfVectorizer is vsm.sklearn.TfidfVectorizer
+    True
+    >>> unpatch()
+    """
+    for ours, theirs in _ORIGINALS.items():
+        setattr(_HOMES[ours], ours.__name__, ours)
+        copyreg.pickle(theirs, _reduce_original)
+    _host.DropIn.stand_in_for(_ORIGINALS)
+    _inherited_settings()[__name__] = _PatchOnArrival()
+
+
+def unpatch() -> None:
+    """Undo `patch`. Estimators that were made in the meantime keep their classes.
+
+    Examples
+    --------
+    >>> patch()
+    >>> unpatch()
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> TfidfVectorizer is vsm.sklearn.TfidfVectorizer
+    False
+    """
+    for ours, theirs in _ORIGINALS.items():
+        setattr(_HOMES[ours], ours.__name__, theirs)
+        copyreg.dispatch_table.pop(theirs, None)
+    _host.DropIn.stand_in_for({})
+    _inherited_settings().pop(__name__, None)
+
+
+def _inherited_settings() -> dict[str, Any]:
+    """Return the dict that `multiprocessing` and joblib pickle into each process that they start."""
+    return getattr(multiprocessing.current_process(), "_config", {})
+
+
+class _PatchOnArrival:
+    """Calls `patch` in the process that unpickles it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _patch_worker, ()
+
+
+def _patch_worker() -> _PatchOnArrival:
+    patch()
+    return _PatchOnArrival()
+
+
+class _ByName:
+    """Calls one of scikit-learn's classes, and is pickled as the name of that class.
+
+    Pickle refuses a class whose name leads to another object, which is the case after `patch`.
+    """
+
+    def __init__(self, original: type) -> None:
+        self.original = original
+
+    def __call__(self) -> Any:
+        return self.original()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"{self.original.__module__}:{self.original.__name__}",)
+
+
+def _reduce_original(estimator: Any) -> tuple[Any, ...]:
+    return _ByName(type(estimator)), (), estimator.__getstate__()
+
+
+def to_sklearn(estimator: _Estimator) -> _Estimator:
+    """Return a copy of an estimator that is made of scikit-learn's own classes.
+
+    The copy keeps what was fitted. It can be served without vsm, and it suits tools that look at
+    the exact class, such as skl2onnx.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of vsm's, or any estimator that holds some, such as a Pipeline or a GridSearchCV.
+
+    Raises
+    ------
+    TypeError
+        If it holds a class that scikit-learn lacks, or a subclass of one of vsm's classes.
+
+    Examples
+    --------
+    >>> plain = to_sklearn(TfidfVectorizer().fit(["cherry pie"]))
+    >>> type(plain).__module__, plain.vocabulary_
+    ('sklearn.feature_extraction.text', {'cherry': 0, 'pie': 1})
+    """
+    copies: dict[int, Any] = {}  # deepcopy records here every object that it makes, at any depth
+    result = copy.deepcopy(estimator, copies)
+    for part in copies.values():
+        kind = type(part)
+        if kind in _ORIGINALS:
+            use_plain_dict(part)
+            part.__class__ = _ORIGINALS[kind]
+        elif issubclass(kind, BaseEstimator) and any(
+            base.__module__.startswith("vsm.") for base in kind.__mro__
+        ):
+            raise TypeError(
+                f"{kind.__name__} needs vsm, because scikit-learn has no such class; to_sklearn "
+                f"converts only {', '.join(ours.__name__ for ours in _ORIGINALS)}"
+            )
+    return result
