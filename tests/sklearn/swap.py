@@ -1,14 +1,26 @@
-"""A pytest plugin that puts our classes in the place of scikit-learn's, for its own tests."""
+"""A pytest plugin that runs scikit-learn's own tests under `patch`."""
+
+import pytest
 
 import vsm.sklearn
+from vsm._runtime import tuning
 
 
 def pytest_collection(session):
-    from sklearn.feature_extraction import text
-
-    for name in ("CountVectorizer", "TfidfVectorizer", "TfidfTransformer"):
-        setattr(text, name, getattr(vsm.sklearn, name))
+    vsm.sklearn.patch()
 
 
 def pytest_collection_modifyitems(items):
-    assert all(item.module.CountVectorizer is vsm.sklearn.CountVectorizer for item in items)
+    for name in ("CountVectorizer", "HashingVectorizer", "TfidfTransformer", "TfidfVectorizer"):
+        assert all(getattr(item.module, name) is getattr(vsm.sklearn, name) for item in items)
+
+
+def pytest_generate_tests(metafunc):
+    """Run each test twice, because their texts are too short to reach the kernels otherwise."""
+    metafunc.parametrize("few_characters", [tuning.FEW_CHARACTERS, -1], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def few_characters(request):
+    with tuning.override(FEW_CHARACTERS=request.param):
+        yield

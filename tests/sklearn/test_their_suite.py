@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 
-def test_scikit_learns_own_text_tests_pass_with_our_classes(tmp_path):
+def test_scikit_learns_own_text_tests_pass_under_the_patch(tmp_path):
     suite = "sklearn.feature_extraction.tests.test_text"
     command = [
         sys.executable,

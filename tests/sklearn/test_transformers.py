@@ -12,6 +12,7 @@ from support import arrays, as_array, as_dicts
 
 import vsm.sklearn as ours
 from vsm import reference
+from vsm.sklearn import _host
 
 
 @parametrize_with_checks(
@@ -38,6 +39,16 @@ def test_tfidf_equals_scikit_learns(counts, layout, norm, sublinear_tf):
     assert_allclose(
         found.toarray(), expected.toarray(), rtol=1e-6 if found.dtype == np.float32 else 1e-12
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tfidf_on_threads_equals_scikit_learns(tune, pools, dtype):
+    tune(GRAIN=16)
+    counts = scipy.sparse.csr_matrix(np.random.default_rng(0).poisson(0.5, (40, 30)).astype(dtype))
+    found = ours.TfidfTransformer().fit_transform(counts)
+    expected = TfidfTransformer().fit_transform(counts)
+    assert_allclose(found.toarray(), expected.toarray(), rtol=1e-6)
+    assert len(pools) == (_host.context().threads > 1)
 
 
 @given(arrays())

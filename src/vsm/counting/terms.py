@@ -113,7 +113,7 @@ def count_hashed(
 
     def count_batch(batch: Batch, context: Context) -> Rows:
         ids, offsets, spellings, kept = batch.symbols
-        spellings = as_utf8(spellings)
+        spellings = as_utf8(spellings) if form.longest == 1 else ngrams.packed(spellings)
         keys = np.full(len(spellings[1]) - 1, -1, np.int32)
         if form.longest == 1 and batch.words is None:
             keys[kept] = hashing.word_keys(*spellings, width, alternating)[kept]
@@ -197,7 +197,7 @@ def _count(
 def _fill(
     block_of: Callable[[slice], Block], offsets: Integers, columns: Columns, context: Context
 ) -> Rows:
-    """Return the rows of all documents. Document i has at most offsets[i + 1] - offsets[i] terms."""
+    """Return the rows of all documents. The offsets bound each document's number of terms."""
     # Memory that is never written costs nothing, and is given back below.
     most = int(np.minimum(np.diff(offsets), columns.width).sum())
     indptr = np.zeros(len(offsets), np.int64 if most > tuning.MAX_INT32 else np.int32)
@@ -245,4 +245,4 @@ def _stacked(batches: Iterator[Rows], dtype: DTypeLike) -> Rows:
     values, indices, indptr = Growing(dtype), Growing(np.int32), Growing(np.int64)
     indptr.append(np.zeros(1))
     sparse.append(blocks, values, indices, indptr)
-    return Rows(values.finish(), indices.finish(), indptr.finish())
+    return Rows(*sparse.narrowed(values.finish(), indices.finish(), indptr.finish(), 0))

@@ -69,9 +69,9 @@ def read(vectorizer: Any, documents: Iterable[Any], hashing: bool = False) -> Fe
     head: list[Any] = []
     size, are_split = 0, steps.until in ("tokens", "terms")
     for item in items:
-        if hashing and are_split and not head and isinstance(item, str):
-            if steps.until == "terms" or analyze(item, **_BEHIND["tokens"]) is item:
-                raise ValueError("Samples can not be a single string; expected a list of terms")
+        suspect = hashing and are_split and not head and isinstance(item, str)
+        if suspect and (steps.until == "terms" or analyze(item, **_BEHIND["tokens"]) is item):
+            raise ValueError("Samples can not be a single string; expected a list of terms")
         # Tokens are copied, because a generator may hand out one list again with new contents.
         head.append(list(item) if are_split else item)
         size += _PER_DOCUMENT + (len(head[-1]) if isinstance(head[-1], (str, bytes, list)) else 0)

@@ -24,8 +24,8 @@ class HashingVectorizer(_host.DropIn, TheirHashingVectorizer, auto_wrap_output_k
 
     Examples
     --------
-    >>> HashingVectorizer(n_features=4, norm=None).transform(["cherry pie, pie"]).toarray().tolist()
-    [[0.0, 0.0, 0.0, 0.0]]
+    >>> HashingVectorizer(n_features=4, norm=None).transform(["pie, pie"]).toarray().tolist()
+    [[0.0, 0.0, -2.0, 0.0]]
     """
 
     def transform(self, X: Iterable[Any]) -> Sparse:

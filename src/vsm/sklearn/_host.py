@@ -13,12 +13,13 @@ import sklearn
 
 from vsm._base.types import Sparse
 from vsm._runtime.context import Context, thread_count
+from vsm._sparse.arrays import narrowed
 from vsm.counting.terms import Rows
 
 LOG = logging.getLogger("vsm.sklearn")
 
 
-class DropIn(abc.ABC):  # noqa: B024
+class DropIn(metaclass=abc.ABCMeta):  # noqa: B024
     """A class that `patch` puts in the place of one of scikit-learn's.
 
     While it is there, the original's instances count as its own. So ``isinstance`` gives the same
@@ -41,14 +42,15 @@ class DropIn(abc.ABC):  # noqa: B024
     def __getstate__(self) -> dict[str, Any]:
         # scikit-learn notes the address of the stop words when it first uses them. That means
         # nothing in another process, and it would change the estimator's `joblib.hash`.
-        state = dict(super().__getstate__())  # type: ignore[misc]
+        inherited: Any = super().__getstate__()
+        state = dict(inherited)
         state.pop("_stop_words_id", None)
         return state
 
 
 def overridden(estimator: Any, names: tuple[str, ...]) -> str | None:
     """Return the first of these attributes that a subclass or the object itself has replaced."""
-    own, inherited = vars(estimator), _added_by_subclasses(type(estimator))
+    own, inherited = vars(estimator), _added_by_subclasses(estimator.__class__)
     for name in names:
         if name in own or (inherited and any(name in added for added in inherited)):
             return name
@@ -104,7 +106,7 @@ def csr_class() -> Any:
 
 @cache
 def _blank(kind: Any) -> dict[str, Any]:
-    return vars(kind((1, 1)))
+    return dict(vars(kind((1, 1))))
 
 
 def matrix(rows: Rows, width: int) -> Sparse:
@@ -112,7 +114,7 @@ def matrix(rows: Rows, width: int) -> Sparse:
     kind, shape = csr_class(), (len(rows.indptr) - 1, width)
     usual = rows.values.dtype.char in "dfilq" and rows.indices.dtype == rows.indptr.dtype
     if shape[0] > 1000 or not usual:
-        return kind(tuple(rows), shape)
+        return kind(narrowed(*rows, width), shape)
     # For a few texts, the checks in SciPy's constructor would take longer than all the counting.
     result = kind.__new__(kind)
     vars(result).update(_blank(kind), _shape=shape)

@@ -1,4 +1,4 @@
-"""Puts our classes in the place of scikit-learn's, and turns fitted estimators back into its own."""
+"""Puts our classes in the place of scikit-learn's, and converts fitted estimators back."""
 
 import copy
 import copyreg
@@ -18,7 +18,7 @@ from vsm.sklearn._vectorizers import CountVectorizer, TfidfVectorizer, use_plain
 
 _Estimator = TypeVar("_Estimator")
 
-_HOMES = {
+_HOMES: dict[type, Any] = {
     CountVectorizer: text,
     HashingVectorizer: text,
     TfidfTransformer: text,
@@ -70,7 +70,7 @@ def unpatch() -> None:
 
 
 def _inherited_settings() -> dict[str, Any]:
-    """Return the dict that `multiprocessing` and joblib pickle into each process that they start."""
+    """Return the dict that `multiprocessing` and joblib pickle into each new process."""
     return getattr(multiprocessing.current_process(), "_config", {})
 
 

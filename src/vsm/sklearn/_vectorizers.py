@@ -89,12 +89,12 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
     def _refitting(self) -> Iterator[None]:
         """Forget the learned terms, but bring back all that was fitted if the block raises."""
         before = dict(vars(self))
-        vars(self).pop("_terms", None)
+        self.__dict__.pop("_terms", None)
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _has_hooks(self, names: tuple[str, ...]) -> bool:
@@ -121,7 +121,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         kept = self._kept(rows, width, context)
         learned = spell(kept)
         del spell  # It holds every term, kept or not.
-        vars(self).pop("vocabulary_", None)
+        self.__dict__.pop("vocabulary_", None)
         if isinstance(learned, list):
             self.vocabulary_ = dict(zip(learned, range(len(kept)), strict=True))
         else:

@@ -52,12 +52,16 @@ class Batch(NamedTuple):
     """Consecutive documents as symbols."""
 
     symbols: Symbols
-    # For "char_wb", each sequence of symbols is a distinct word, and these are the documents' words.
+    # For "char_wb", each sequence of symbols spells one word, and these are the documents' words.
     words: Symbols | None = None
 
     def in_documents(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Ids, Integers]:
         """Return the terms of the documents, given the terms of each sequence of symbols."""
-        return (ids, offsets) if self.words is None else _replace(self.words, ids, offsets, context)
+        return (
+            (ids, offsets)
+            if self.words is None
+            else _substituted(self.words, ids, offsets, context)
+        )
 
 
 def map_batches(
@@ -117,12 +121,12 @@ def _matches(
     spans = parallel.spans(len(bounds) - 1, max(tuning.GRAIN // 64, 1))
     chunks = (c for span in spans for c in intern.unpack(text, bounds[parallel.with_end(span)]))
     found = _interned(map(route.search, chunks))
-    ids, offsets = _replace(runs, found.ids, found.offsets, context)
+    ids, offsets = _substituted(runs, found.ids, found.offsets, context)
     return found._replace(ids=ids, offsets=offsets)
 
 
 def _interned(documents: Iterable[Iterable[Any]]) -> Symbols:
-    """Number the tokens of documents that are already split."""
+    """Give ids to the tokens of documents that are already split."""
     others: dict[Any, bytes] = {}
     packer, table, remaining = strings.Packer(others), intern.WordTable(), iter(documents)
     ids, offsets = Growing(np.int32), Growing(np.int64)
@@ -154,7 +158,7 @@ def _with_objects(symbols: Symbols, spellings: Packed, others: dict[Any, bytes])
     return symbols._replace(spellings=list(numbers), kept=np.arange(len(numbers), dtype=np.int32))
 
 
-def _replace(
+def _substituted(
     symbols: Symbols, pieces: Ids, bounds: Integers, context: Context
 ) -> tuple[Ids, Integers]:
     """Put pieces[bounds[s]:bounds[s + 1]] in the place of each symbol s. Return ids and offsets."""

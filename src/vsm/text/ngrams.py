@@ -81,7 +81,7 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
 def _numbered(
     ids: Ids, offsets: Integers, spellings: Packed, form: Form, context: Context
 ) -> Terms:
-    """Number the n-grams in the order of their symbols' ids."""
+    """Return the n-grams, numbered in the order of their symbols' ids."""
     n_symbols, n_lengths = len(spellings[1]) - 1, form.longest - form.shortest + 1
     if (len(ids) + len(offsets)) * n_lengths > _MAX_GRAMS:
         raise ValueError(f"these texts have more than {_MAX_GRAMS:,} n-grams; take fewer at a time")

@@ -32,7 +32,7 @@ _parser, _compiler = map(
 _Node: TypeAlias = tuple[Any, Any]  # an operator and its arguments
 
 _CLASSES = {"LITERAL", "NOT_LITERAL", "IN", "ANY"}  # each matches one character
-_REPEATS = {"MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT"}
+_WRAPPERS = {"MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT", "SUBPATTERN", "ASSERT", "ASSERT_NOT"}
 (_WORD,), (_BOUNDARY,), (_NO_BOUNDARY,) = map(_parser.parse, (r"\w", r"\b", r"\B"))
 
 # The only characters whose lower case is not one fixed character. A scanner cannot fold them.
@@ -106,11 +106,9 @@ def _classes(nodes: Any, ignore_case: bool) -> Iterator[_Node]:
             yield node
         elif node in (_BOUNDARY, _NO_BOUNDARY):
             yield _WORD
-        elif (
-            name in _REPEATS
-            or name in ("ASSERT", "ASSERT_NOT")
-            or (name == "SUBPATTERN" and not any(arguments[1:3]))
-        ):
+        elif name == "SUBPATTERN" and any(arguments[1:3]):  # a group with flags of its own
+            raise _Unsupported
+        elif name in _WRAPPERS:
             parts = [arguments[-1]]
         elif name == "BRANCH":
             parts = arguments[1]

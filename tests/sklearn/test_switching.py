@@ -1,0 +1,192 @@
+import copy
+import importlib.util
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import decomposition
+from sklearn.base import clone
+from sklearn.feature_extraction import text
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.utils.estimator_checks import check_estimator
+
+import vsm.sklearn as ours
+
+TEXTS = ["cherry pie and cream", "plum pie", "big data", "data and more data"] * 3
+LABELS = [0, 0, 1, 1] * 3
+HOMES = dict.fromkeys(
+    ["CountVectorizer", "HashingVectorizer", "TfidfTransformer", "TfidfVectorizer"], text
+) | {"TruncatedSVD": decomposition}
+ORIGINALS = {name: getattr(home, name) for name, home in HOMES.items()}
+
+
+@pytest.fixture
+def patched():
+    ours.patch()
+    yield
+    ours.unpatch()
+
+
+def python(*arguments, cwd=None):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", HOMES)
+def test_the_patch_swaps_a_class_and_is_undone(name):
+    earlier, our_class = ORIGINALS[name](), getattr(ours, name)
+    assert not isinstance(earlier, our_class)
+    ours.patch()
+    ours.patch()
+    try:
+        assert getattr(HOMES[name], name) is our_class
+        subclass = type("Custom", (our_class,), {})
+        assert isinstance(earlier, our_class)
+        assert not isinstance(earlier, subclass)
+        assert isinstance(subclass(), ORIGINALS[name])
+        assert type(clone(subclass())) is subclass
+    finally:
+        ours.unpatch()
+    assert getattr(HOMES[name], name) is ORIGINALS[name]
+    assert not isinstance(earlier, our_class)
+
+
+def test_an_estimator_from_before_the_patch_still_works():
+    earlier = text.TfidfVectorizer()
+    expected, saved = earlier.fit_transform(TEXTS).toarray(), pickle.dumps(earlier)
+    ours.patch()
+    try:
+        copies = [copy.copy(earlier), copy.deepcopy(earlier), clone(earlier).fit(TEXTS)]
+        assert {type(each) for each in copies} == {ORIGINALS["TfidfVectorizer"]}
+        saved_since = pickle.dumps(earlier)
+        loaded = [pickle.loads(saved), pickle.loads(saved_since)]
+        assert {type(each) for each in loaded} == {ours.TfidfVectorizer}
+    finally:
+        ours.unpatch()
+    assert type(pickle.loads(saved_since)) is text.TfidfVectorizer
+    for each in [*copies, *loaded, pickle.loads(saved_since)]:
+        assert_allclose(each.transform(TEXTS).toarray(), expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", HOMES)
+def test_estimator_checks_pass_under_the_patch(patched, name):
+    estimator = getattr(HOMES[name], name)(
+        **({"n_components": 1} if name == "TruncatedSVD" else {})
+    )
+    check_estimator(estimator)
+
+
+SCRIPT = """
+import pickle, sys
+import joblib
+from sklearn.feature_extraction.text import CountVectorizer
+from beside import made_in_a_worker
+
+class Mine(CountVectorizer):
+    pass
+
+if __name__ == "__main__":
+    mine = pickle.loads(pickle.dumps(Mine().fit(["aa"])))
+    print(*sys.argv, CountVectorizer.__module__, *mine.vocabulary_)
+    print(*joblib.Parallel(2)([joblib.delayed(made_in_a_worker)()]))
+    sys.exit(3)
+"""
+BESIDE = """
+from sklearn.feature_extraction.text import CountVectorizer
+
+def made_in_a_worker():
+    return CountVectorizer.__module__
+"""
+
+
+def test_a_script_and_its_workers_run_patched(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "beside.py").write_text(BESIDE)
+    script, module = tmp_path / "script.py", ours.CountVectorizer.__module__
+    result = python("-m", "vsm.sklearn", script, "-h", "x")
+    assert result.stdout.splitlines() == [f"{script} -h x {module} aa", module], result.stderr
+    assert result.returncode == 3
+
+
+def test_a_missing_script_is_named():
+    result = python("-m", "vsm.sklearn", "absent.py")
+    assert result.returncode == 2
+    assert "'absent.py'" in result.stderr
+
+
+def test_a_converted_model_is_served_without_vsm(patched, every_size):
+    features = make_union(
+        ours.TfidfVectorizer(ngram_range=(1, 2)),
+        make_pipeline(ours.HashingVectorizer(n_features=64), ours.TfidfTransformer()),
+        ours.CountVectorizer(analyzer="char"),
+    )
+    pipeline = make_pipeline(features, ours.TruncatedSVD(3), LogisticRegression())
+    model = GridSearchCV(pipeline, {"logisticregression__C": [1]}, cv=2).fit(TEXTS, LABELS)
+    saved = pickle.dumps(ours.to_sklearn(model))
+    assert b"vsm" not in saved
+    assert b"vsm" in pickle.dumps(model)
+    ours.unpatch()
+    assert_allclose(pickle.loads(saved).predict_proba(TEXTS), model.predict_proba(TEXTS))
+
+
+@pytest.mark.parametrize("kind", [ours.Bm25Transformer, type("Mine", (ours.CountVectorizer,), {})])
+def test_a_class_that_scikit_learn_lacks_is_not_converted(kind):
+    with pytest.raises(TypeError, match=f"{kind.__name__} needs vsm"):
+        ours.to_sklearn(make_pipeline(kind()))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_skl2onnx_exports_a_converted_pipeline(tune):
+    skl2onnx, onnxruntime = map(pytest.importorskip, ("skl2onnx", "onnxruntime"))
+    tune(FEW_CHARACTERS=0)
+    model = make_pipeline(ours.TfidfVectorizer(), ours.TruncatedSVD(2), LogisticRegression())
+    model.fit(TEXTS, LABELS)
+    graph = skl2onnx.to_onnx(
+        ours.to_sklearn(model),
+        initial_types=[("text", skl2onnx.common.data_types.StringTensorType([None]))],
+        options={"logisticregression": {"zipmap": False}, "tfidfvectorizer": {"locale": "C"}},
+    )
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    labels, probabilities = session.run(None, {"text": np.array(TEXTS)})
+    assert_array_equal(labels, LABELS)
+    assert_allclose(probabilities, model.predict_proba(TEXTS), rtol=1e-4)
+
+
+LIBRARIES = """
+import pickle, random, sys
+import pandas, polyfuzz, skrub
+
+random.seed(0)
+syllables = "ba Ko mi ré tu san el or".split()
+names = [" ".join("".join(random.choices(syllables, k=3)) for _ in "ab") for _ in range(400)]
+matcher = polyfuzz.PolyFuzz("TF-IDF").match(names[:200], names[200:])
+column = pandas.Series(names, name="name")
+topics = skrub.GapEncoder(3, max_iter=1, random_state=0)
+hashed = skrub.GapEncoder(3, max_iter=1, hashing=True, random_state=0)
+results = [matcher.get_matches().Similarity, *(e.fit_transform(column) for e in (topics, hashed))]
+used = matcher.method.vectorizer, topics.ngrams_count_, hashed.ngrams_count_
+with open(sys.argv[1], "wb") as file:
+    pickle.dump(([type(each).__module__ for each in used], [r.to_numpy() for r in results]), file)
+"""
+
+
+def test_polyfuzz_and_skrub_give_the_same_results_unedited(tmp_path):
+    for name in ("polyfuzz", "skrub"):
+        if not importlib.util.find_spec(name):
+            pytest.skip(f"{name} is not installed")
+    (tmp_path / "script.py").write_text(LIBRARIES, encoding="utf-8")
+    outcomes = {}
+    for library, options in (("sklearn", []), ("vsm", ["-m", "vsm.sklearn"])):
+        result = python(*options, tmp_path / "script.py", tmp_path / library)
+        assert result.returncode == 0, result.stderr
+        modules, outcomes[library] = pickle.loads((tmp_path / library).read_bytes())
+        assert {module.split(".")[0] for module in modules} == {library}
+    for found, expected in zip(outcomes["vsm"], outcomes["sklearn"], strict=True):
+        assert expected.std() > 0
+        assert_allclose(found, expected, rtol=1e-6)
