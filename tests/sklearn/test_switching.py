@@ -160,24 +160,25 @@ def test_skl2onnx_exports_a_converted_pipeline(tune):
 
 LIBRARIES = """
 import pickle, random, sys
-import pandas, polyfuzz, skrub
+import pandas, skrub, tfidf_matcher
 
 random.seed(0)
 syllables = "ba Ko mi ré tu san el or".split()
 names = [" ".join("".join(random.choices(syllables, k=3)) for _ in "ab") for _ in range(400)]
-matcher = polyfuzz.PolyFuzz("TF-IDF").match(names[:200], names[200:])
+matches = tfidf_matcher.matcher(names[:200], names[200:], k_matches=1)["Lookup 1 Confidence"]
 column = pandas.Series(names, name="name")
 topics = skrub.GapEncoder(3, max_iter=1, random_state=0)
 hashed = skrub.GapEncoder(3, max_iter=1, hashing=True, random_state=0)
-results = [matcher.get_matches().Similarity, *(e.fit_transform(column) for e in (topics, hashed))]
-used = matcher.method.vectorizer, topics.ngrams_count_, hashed.ngrams_count_
+results = [matches, *(e.fit_transform(column) for e in (topics, hashed))]
+used = [sys.modules["tfidf_matcher.matcher"].TfidfVectorizer()]
+used += [topics.ngrams_count_, hashed.ngrams_count_]
 with open(sys.argv[1], "wb") as file:
     pickle.dump(([type(each).__module__ for each in used], [r.to_numpy() for r in results]), file)
 """
 
 
-def test_polyfuzz_and_skrub_give_the_same_results_unedited(tmp_path):
-    for name in ("polyfuzz", "skrub"):
+def test_skrub_and_tfidf_matcher_give_the_same_results_unedited(tmp_path):
+    for name in ("skrub", "tfidf_matcher"):
         if not importlib.util.find_spec(name):
             pytest.skip(f"{name} is not installed")
     (tmp_path / "script.py").write_text(LIBRARIES, encoding="utf-8")

@@ -10,6 +10,8 @@ Nothing here checks its arguments. vsm.counting.terms and vsm.text.analysis do.
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from vsm._native.machine cimport prefetch
+
 import numpy as np
 
 
@@ -17,6 +19,7 @@ cdef enum:
     GROUP = 1 << 14        # terms that are sorted together; both copies of them fit in cache
     GROUP_DOCUMENTS = 1024
     MAX_RADIX_BITS = 11
+    AHEAD = 16             # how many steps early memory is asked for
 
 
 # An item holds a key in its upper half, and its document's number in the group in its lower half.
@@ -136,9 +139,12 @@ def replace(
     const int32_t[::1] ids, const int32_t[::1] pieces, const int64_t[::1] bounds, int32_t[::1] out
 ):
     """Write pieces[bounds[id]:bounds[id + 1]] for each id in turn."""
-    cdef Py_ssize_t i, k, size = 0
+    cdef Py_ssize_t i, k, size = 0, last = ids.shape[0] - 1
+    cdef const int32_t *first_piece = &pieces[0] if pieces.shape[0] else NULL
     with nogil:
-        for i in range(ids.shape[0]):
+        for i in range(last + 1):
+            prefetch(&bounds[ids[min(i + 2 * AHEAD, last)]])
+            prefetch(first_piece + bounds[ids[min(i + AHEAD, last)]])
             for k in range(bounds[ids[i]], bounds[ids[i] + 1]):
                 out[size] = pieces[k]
                 size += 1
