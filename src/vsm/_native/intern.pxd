@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef enum:
-    OVERREAD = 16  # a word's bytes are read this many at a time, so buffers end with such slack
+    OVERREAD = 16  # a word is read this many bytes at a time, so buffers end with as many spare
 
 
 cdef struct Slot:
@@ -17,14 +17,23 @@ cdef class WordTable:
     cdef Slot *slots
     cdef uint8_t *text      # the words' UTF-8, end to end
     cdef int64_t *bounds    # word i is text[bounds[i]:bounds[i + 1]]
-    cdef int64_t *tallies   # how often each word was scanned
+    cdef int64_t *tallies   # how often each word was counted, apart from the hits in `recent`
+    cdef Slot *recent       # the cache: one recently counted word in each slot
+    cdef int64_t *hits      # how often each word in the cache was counted since it entered
+    cdef Py_ssize_t n_recent
     cdef Py_ssize_t word_room, text_room
-    cdef object slot_array, text_array, bound_array, tally_array
+    cdef object slot_array, text_array, bound_array, tally_array, recent_array
 
     cdef int intern_spans(
         self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
         int32_t *ids, bint add,
     ) except -1 nogil
+    cdef int count_spans(
+        self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
+        int32_t *ids,
+    ) except -1 nogil
+    cdef int resize_cache(self) except -1
+    cdef void flush_hits(self) noexcept nogil
     cdef int32_t insert(
         self, Slot *slot, Slot key, const uint8_t *word, Py_ssize_t size
     ) except -1 nogil

@@ -1,7 +1,11 @@
-"""A hash table from words to consecutive ids.
+"""A hash table from words to consecutive ids, and functions on packed words.
 
-A word of up to 12 bytes lives inside its 16-byte slot, so finding it touches one cache line.
-Words arrive in batches: all of a batch's slots are prefetched before the first is probed.
+A word of up to 12 bytes is stored inside its 16-byte slot, so finding it touches one cache line.
+Words are looked up in batches, and all slots of a batch are prefetched before the first is read.
+
+The table of a large corpus does not fit in the CPU's cache, but a few thousand words make up most
+of the tokens. So counting first tries a small direct-mapped cache of recent words, in a loop
+without branches, and sends only the misses to the table.
 """
 
 cimport cython
@@ -23,16 +27,18 @@ cdef extern from "Python.h":
 cdef enum:
     BATCH = 128
     SHORT = 12
+    CACHE_BATCH = 1024
+    MAX_RECENT = 1 << 14  # with their hits, the cached words take 384 KB
     MAX_WORDS = 2_000_000_000
 
-# UTF-8 never holds the bytes FE and FF. So padding with FF cannot make two words alike, and no
-# short word ends in LONG.
+# UTF-8 never contains the bytes FE and FF. So padding a short word with FF cannot make it equal to
+# another, and no short word has LONG as its tail.
 cdef uint32_t LONG = 0xFEFEFEFE
 cdef uint8_t PADDING[32]  # sixteen 00 and sixteen FF; a read at 16 - n pads a word of n bytes
 memset(PADDING, 0, 16)
 memset(PADDING + 16, 0xFF, 16)
 
-# Secret seeds: nobody can prepare words that collide. No id depends on them.
+# The seeds are random so that nobody can prepare words that collide. Ids do not depend on them.
 cdef uint64_t SEED_A = int.from_bytes(os.urandom(8), "little")
 cdef uint64_t SEED_B = int.from_bytes(os.urandom(8), "little")
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
@@ -46,23 +52,25 @@ cdef uint64_t hash_long(const uint8_t *word, Py_ssize_t size) noexcept nogil:
     return mix(load64(word + size - 8) ^ SEED_A, state ^ SEED_B)
 
 
-cdef inline Slot key_of(const uint8_t *word, Py_ssize_t size) noexcept nogil:
-    cdef Slot key
+cdef inline Slot short_key(const uint8_t *word, Py_ssize_t size) noexcept nogil:
     cdef uint32_t tail, padding
-    if size <= SHORT:
-        memcpy(&tail, word + 8, 4)
-        memcpy(&padding, PADDING + 24 - size, 4)
-        key.head = load64(word) | load64(PADDING + 16 - size)
-        key.tail = tail | padding
-    else:
-        key.head = hash_long(word, size)
-        key.tail = LONG
-    key.number = 0
-    return key
+    memcpy(&tail, word + 8, 4)
+    memcpy(&padding, PADDING + 24 - size, 4)
+    return Slot(load64(word) | load64(PADDING + 16 - size), tail | padding, 0)
+
+
+cdef inline Slot key_of(const uint8_t *word, Py_ssize_t size) noexcept nogil:
+    return short_key(word, size) if size <= SHORT else Slot(hash_long(word, size), LONG, 0)
+
+
+cdef inline uint64_t cache_hash(Slot key) noexcept nogil:
+    # A collision in the cache only costs a look-up in the table, so one multiplication is enough.
+    return (key.head ^ (key.head >> 29) ^ key.tail) * GOLDEN >> 48
 
 
 cdef inline uint64_t hash_of(Slot key) noexcept nogil:
-    # One round clusters under an unlucky seed; the second, by a constant, spreads any.
+    # With one round, an unlucky seed puts many words in neighbouring slots. A second round with a
+    # constant spreads them out for every seed.
     return mix(mix(key.head ^ SEED_A, key.tail ^ SEED_B), GOLDEN)
 
 
@@ -78,10 +86,10 @@ cdef enlarged(array, Py_ssize_t size):
 
 @cython.final
 cdef class WordTable:
-    """Gives each distinct word the next id. Any number of threads may find; one may add."""
+    """Gives each distinct word the next id. Threads may share it only while none adds words."""
 
     def __cinit__(self, Py_ssize_t expected=0):
-        # NumPy owns the memory because it asks for huge pages, which random probes need.
+        # NumPy allocates the memory because it asks for huge pages, which speed up random access.
         self.slot_array = np.empty(0, np.uint64)
         self.text_array = np.empty(0, np.uint8)
         self.bound_array = np.empty(0, np.int64)
@@ -193,8 +201,88 @@ cdef class WordTable:
             n -= count
         return 0
 
+    cdef int count_spans(
+        self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
+        int32_t *ids,
+    ) except -1 nogil:
+        """Like `intern_spans`, but add every new word, and count each occurrence."""
+        cdef uint32_t places[CACHE_BATCH]
+        cdef int32_t misses[CACHE_BATCH]
+        cdef int32_t found[CACHE_BATCH]
+        cdef int64_t missed_spans[2 * CACHE_BATCH]
+        cdef Slot *recent
+        cdef int64_t *hits
+        cdef Slot key
+        cdef uint64_t place, mask, differs
+        cdef Py_ssize_t i, count, size, n_misses
+        while n > 0:
+            if self.n_recent < min(MAX_RECENT, self.word_room):
+                with gil:
+                    self.resize_cache()
+            recent, hits, mask = self.recent, self.hits, self.n_recent - 1
+            count, n_misses = min(n, CACHE_BATCH), 0
+            # The first loop only reads the cache. If it also counted, the CPU would have to wait
+            # for each store in case the next token is the same word.
+            for i in range(count):
+                size = spans[i * stride + 1] - spans[i * stride]
+                key = short_key(text + spans[i * stride], min(size, SHORT))
+                places[i] = place = cache_hash(key) & mask
+                differs = (recent[place].head ^ key.head) | (recent[place].tail ^ key.tail)
+                ids[i] = (recent[place].number - 1) | -<int32_t> ((differs | (size > SHORT)) != 0)
+            for i in range(count):
+                misses[n_misses] = i
+                n_misses += ids[i] < 0
+            for i in range(count):
+                hits[places[i]] += ids[i] >= 0
+
+            for i in range(n_misses):
+                memcpy(missed_spans + 2 * i, spans + misses[i] * stride, 2 * sizeof(int64_t))
+                prefetch(self.tallies + recent[places[misses[i]]].number - 1)
+            self.intern_spans(text, missed_spans, 2, n_misses, found, True)
+            for i in range(n_misses):
+                ids[misses[i]], place = found[i], places[misses[i]]
+                size = missed_spans[2 * i + 1] - missed_spans[2 * i]
+                self.tallies[recent[place].number - 1] += hits[place]
+                # A long word takes the slot too, to be counted there. No token matches its key.
+                key = short_key(text + missed_spans[2 * i], min(size, SHORT))
+                recent[place] = Slot(key.head, key.tail if size <= SHORT else LONG, found[i] + 1)
+                hits[place] = 1
+            spans += count * stride
+            ids += count
+            n -= count
+        return 0
+
+    cdef int resize_cache(self) except -1:
+        """Replace the cache by an empty one that suits the size of the table."""
+        cdef Py_ssize_t i, n_recent = min(MAX_RECENT, self.word_room)
+        array = np.zeros(3 * n_recent, np.int64)
+        self.flush_hits()
+        self.recent_array, self.n_recent = array, n_recent
+        self.recent = <Slot *> address(array)
+        self.hits = <int64_t *> (self.recent + n_recent)
+        for i in range(n_recent):
+            # No short word matches this key, so it gets no hits, and evicting it changes no count.
+            self.recent[i] = Slot(0, LONG, 1)
+        return 0
+
+    cdef void flush_hits(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_recent):
+            self.tallies[self.recent[i].number - 1] += self.hits[i]
+            self.hits[i] = 0
+
+    def count(self, const uint8_t[::1] text, const int64_t[::1] bounds):
+        """Return the ids of packed tokens. Add the new words, and count each token."""
+        cdef Py_ssize_t n = bounds.shape[0] - 1
+        result = np.empty(n, np.int32)
+        cdef int32_t[::1] ids = result
+        if n:
+            with nogil:
+                self.count_spans(&text[0], &bounds[0], 1, n, &ids[0])
+        return result
+
     def look_up(self, const uint8_t[::1] text, const int64_t[::1] bounds, *, bint add=False):
-        """Return the ids of packed words. An absent word is added, or else gets -1."""
+        """Return the ids of packed words. An unknown word gets -1, or with `add` a new id."""
         cdef Py_ssize_t n = bounds.shape[0] - 1
         result = np.empty(n, np.int32)
         cdef int32_t[::1] ids = result
@@ -218,7 +306,8 @@ cdef class WordTable:
 
     @property
     def counts(self):
-        """How often each word was scanned."""
+        """How often each word was counted. The array is the table's own, and may be added to."""
+        self.flush_hits()
         return self.tally_array[:self.size]
 
 
@@ -253,7 +342,7 @@ def pack(list words not None):
 
 
 def unpack(const uint8_t[::1] text, const int64_t[::1] bounds):
-    """Return packed words as strings. Like `take`, this needs no slack after them."""
+    """Return packed words as strings. Like `take`, this needs no SLACK bytes after them."""
     cdef const char *start = <const char *> &text[0] if text.shape[0] else NULL
     return [
         PyUnicode_DecodeUTF8(start + bounds[i], bounds[i + 1] - bounds[i], "surrogatepass")
@@ -278,7 +367,7 @@ def take(const uint8_t[::1] text, const int64_t[::1] bounds, const int32_t[::1] 
 
 
 def hashes(const uint8_t[::1] text, const int64_t[::1] bounds):
-    """Return 32 bits for each packed word that are the same in every process."""
+    """Return a 32-bit hash of each packed word, which is the same in every process."""
     cdef Py_ssize_t i, k, n = bounds.shape[0] - 1
     cdef uint64_t state
     result = np.empty(n, np.uint32)
@@ -293,7 +382,7 @@ def hashes(const uint8_t[::1] text, const int64_t[::1] bounds):
 
 
 cdef struct Ranked:
-    uint64_t prefix  # the first eight bytes, the first on top, which settle most comparisons
+    uint64_t prefix  # eight bytes of the word as a big-endian number, which decides most comparisons
     const uint8_t *word
     int64_t size
     int32_t id
@@ -321,21 +410,42 @@ cdef void merge_sort(Ranked *items, Ranked *out, Py_ssize_t n) noexcept nogil:
         j += right
 
 
+cdef inline uint64_t leading_bytes(const uint8_t *word, Py_ssize_t size) noexcept nogil:
+    """Return the first eight bytes as a big-endian number, padded with zeros."""
+    cdef uint64_t prefix = 0
+    cdef Py_ssize_t k
+    for k in range(8):
+        prefix = prefix << 8 | word[k] * (k < size)
+    return prefix
+
+
 def sort(const uint8_t[::1] text, const int64_t[::1] bounds, int32_t[::1] ids):
-    """Sort ids in place by their words. UTF-8 bytes sort in the order of their code points."""
-    cdef Py_ssize_t i, k, n = ids.shape[0]
+    """Sort ids in place by their words. UTF-8 bytes sort in the order of their code points.
+
+    NumPy's vectorised sort orders the words by their first four bytes. A merge sort then
+    orders each run of words that have those in common.
+    """
+    cdef Py_ssize_t i, start = 0, stop, n = ids.shape[0]
     cdef Ranked item
-    scratch = np.empty(2 * n * sizeof(Ranked) + 1, np.uint8)
+    key_array, scratch = np.empty(n, np.uint64), np.empty(2 * n * sizeof(Ranked) + 1, np.uint8)
+    cdef uint64_t[::1] keys = key_array
     cdef Ranked *items = <Ranked *> address(scratch)
+    for i in range(n):
+        item.size = bounds[ids[i] + 1] - bounds[ids[i]]
+        keys[i] = leading_bytes(&text[bounds[ids[i]]], item.size) >> 32 << 32 | <uint64_t> ids[i]
+    key_array.sort()
     with nogil:
-        for i in range(n):
-            item.id = ids[i]
-            item.word = &text[bounds[item.id]]
-            item.size = bounds[item.id + 1] - bounds[item.id]
-            item.prefix = 0
-            for k in range(8):
-                item.prefix = item.prefix << 8 | item.word[k] * (k < item.size)
-            items[i] = items[n + i] = item
-        merge_sort(items + n, items, n)
-        for i in range(n):
-            ids[i] = items[i].id
+        while start < n:
+            stop = start + 1
+            while stop < n and keys[stop] >> 32 == keys[start] >> 32:
+                stop += 1
+            for i in range(stop - start):
+                item.id = <int32_t> keys[start + i]
+                item.word = &text[bounds[item.id]]
+                item.size = bounds[item.id + 1] - bounds[item.id]
+                item.prefix = leading_bytes(item.word + 4, item.size - 4)
+                items[i] = items[stop - start + i] = item
+            merge_sort(items + stop - start, items, stop - start)
+            for i in range(stop - start):
+                ids[start + i] = items[i].id
+            start = stop

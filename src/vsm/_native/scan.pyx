@@ -82,6 +82,18 @@ cdef inline uint8_t *blank(uint8_t *out) noexcept nogil:
     return out + 1
 
 
+cdef inline Py_ssize_t tokens_before(
+    int64_t position, const int64_t *edges, Py_ssize_t n
+) noexcept nogil:
+    """Count the tokens that start before a position, by a binary search without branches."""
+    cdef Py_ssize_t first = 0, half
+    while n > 1:
+        half = n // 2
+        first += half * (edges[2 * (first + half - 1)] < position)
+        n -= half
+    return first + (n == 1 and edges[2 * first] < position)
+
+
 @cython.final
 cdef class Scanner:
     """Splits text by the rules of `describe`, a function from a code point to its entry.
@@ -214,9 +226,9 @@ cdef class Scanner:
         cdef uint8_t *folded = &scratch[0]
         cdef int32_t *out = &ids[0]
         cdef int64_t edges[BLOCK + 64]
-        cdef int64_t[::1] ends = np.empty(1024, np.int64)
+        cdef int64_t[::1] ends = np.empty(2 * BLOCK, np.int64)
         cdef Py_ssize_t size = len(chunk), n_tokens = 0, n_ends = 0, n_edges = 0
-        cdef Py_ssize_t start, stop, limit, n, i
+        cdef Py_ssize_t start, stop, limit, n
         cdef const uint8_t *end
         with nogil:
             size = self.fold(text, size, lines, level, folded)
@@ -225,20 +237,15 @@ cdef class Scanner:
                 limit = min(start + BLOCK, size)
                 if n_ends + BLOCK > ends.shape[0]:
                     with gil:
-                        ends = np.resize(ends, 2 * n_ends + BLOCK)
+                        ends = np.concatenate([ends, ends])
                 n_edges += find_edges(level, folded, start, limit, edges + n_edges)
                 n = n_edges // 2
-                table.intern_spans(folded, edges, 2, n, out + n_tokens, True)
-                for i in range(n):
-                    table.tallies[out[n_tokens + i]] += 1
+                table.count_spans(folded, edges, 2, n, out + n_tokens)
 
-                i = 0
                 end = <const uint8_t *> memchr(folded + start, END, limit - start)
                 while end != NULL:
                     stop = end - folded
-                    while i < n and edges[2 * i] < stop:
-                        i += 1
-                    ends[n_ends] = n_tokens + i
+                    ends[n_ends] = n_tokens + tokens_before(stop, edges, n)
                     n_ends += 1
                     end = <const uint8_t *> memchr(end + 1, END, limit - stop - 1)
 
