@@ -55,7 +55,7 @@ def test_reading_equals_reading_in_memory(tight, n_jobs, texts, options, tokeniz
             corpus = vsm.Corpus.from_texts(texts, tokenizer=tokenizer, **options, **more)
         except ValueError as error:
             return str(error)
-        words = list(corpus.vocabulary), corpus._word_counts.tolist()
+        words = list(corpus.vocabulary), corpus._counted.counts.tolist()
         return corpus.ids.tolist(), corpus.offsets.tolist(), words, corpus._settings()
 
     assert read(memory=MEMORY, n_jobs=n_jobs) == read()

@@ -1,4 +1,4 @@
-"""Dense arrays: frozen ones, growing ones, and ones that may not fit in memory."""
+"""Helpers for dense arrays: making them read-only, aligning them, growing them, sizing them."""
 
 import math
 import mmap
@@ -15,18 +15,18 @@ _A = TypeVar("_A", bound=Array)
 ALIGNMENT = 64
 
 # Pages that are never written cost nothing, so a growing array reserves up to this many entries.
-RESERVE = 1 << 27
+_RESERVE = 1 << 27
 _SMALL = 1 << 16
 
 
 def frozen(array: _A) -> _A:
-    """Make an array read-only. The kernels rely on what was checked staying as it was."""
+    """Make an array read-only. Kernels trust a checked array, so it must not change afterwards."""
     array.flags.writeable = False
     return array
 
 
 def restored(value: Any) -> Any:
-    """Return what pickle has rebuilt with its arrays fit for kernels again: read-only, aligned."""
+    """Make the arrays in an unpickled value read-only and aligned again, as kernels need them."""
     if isinstance(value, np.ndarray):
         return frozen(np.require(value, requirements="A"))
     if isinstance(value, tuple):
@@ -39,14 +39,14 @@ def restored(value: Any) -> Any:
 
 
 class HoldsArrays:
-    """An object whose copies, by pickle or deepcopy, can be trusted as it is."""
+    """An object whose arrays are read-only and aligned, also after pickle or deepcopy."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: restored(value) for name, value in state.items()})
 
 
 def offsets_of(sizes: Array) -> Array:
-    """Return 0 and then the running sums, as int64."""
+    """Return 0 followed by the running sums of the sizes, as int64."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
@@ -60,7 +60,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def is_mapped(array: Array) -> bool:
-    """Say whether an array's memory is a file's."""
+    """Say whether an array is backed by a memory-mapped file."""
     owner: object = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.obj if isinstance(owner, memoryview) else owner.base
@@ -81,26 +81,35 @@ def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str)
 
 
 class Growing:
-    """An array of unknown length, written from front to back."""
+    """An array of unknown length that is written from front to back."""
 
-    def __init__(self, dtype: DTypeLike, most: float = RESERVE) -> None:
+    def __init__(self, dtype: DTypeLike, most: float = _RESERVE) -> None:
+        """`most` is the length that the array is not expected to exceed, although it may."""
         self._array: Array = np.empty(0, dtype)
-        self._reserve = int(min(most, RESERVE))
+        self._reserve = int(min(most, _RESERVE))
         self.size = 0
+
+    def has_room(self, n: int) -> bool:
+        """Say whether n more entries fit without moving the array."""
+        return self.size + n <= len(self._array)
+
+    def extend(self, n: int) -> Array:
+        """Add n entries and return them, to be filled in before the array moves again."""
+        start, end = self.size, self.size + n
+        if len(self._array) < end <= self._reserve and start and end > _SMALL:
+            # The reserve is allocated only now, so that a small job does not pay for mapping it.
+            first, self._array = self._array, np.empty(self._reserve, self._array.dtype)
+            self._array[:start] = first[:start]
+        elif end > len(self._array):
+            self._array.resize(end + end // 4, refcheck=False)
+        self.size = end
+        return self._array[start:end]
 
     def append(self, values: Array) -> None:
         """Add values at the end, converted to this array's type."""
-        end = self.size + len(values)
-        if len(self._array) < end <= self._reserve and self.size and end > _SMALL:
-            # Only now is the reserve called for, so small jobs map no memory.
-            first, self._array = self._array, np.empty(self._reserve, self._array.dtype)
-            self._array[: self.size] = first[: self.size]
-        elif end > len(self._array):
-            self._array.resize(end + end // 4, refcheck=False)
-        self._array[self.size : end] = values
-        self.size = end
+        self.extend(len(values))[:] = values
 
     def finish(self) -> Array:
-        """Return the array, and give back the room that was not used."""
+        """Return the array, and free the room that was not used."""
         self._array.resize(self.size, refcheck=False)
         return self._array

@@ -3,8 +3,9 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from vsm._base import checks
 from vsm._base.types import FilePath
@@ -14,7 +15,10 @@ from vsm._native import scan
 from vsm._runtime import tuning
 from vsm._runtime.context import Context
 
-END = bytes([scan.DOCUMENT_END])  # follows each document in a stream of UTF-8
+# Some UTF-8, or a function that reads it.
+Piece: TypeAlias = bytes | Callable[[], bytes]
+
+_END = bytes([scan.DOCUMENT_END])
 _SMALL_PART = 1 << 22
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -22,7 +26,7 @@ _TABLES = (".csv", ".tsv", *_JSON_LINES)
 
 
 class Document(NamedTuple):
-    """A text, and where it stands."""
+    """A text, and the file and line where it starts."""
 
     text: str
     path: str
@@ -72,7 +76,7 @@ class Files:
         self.paths, self._span = _files.expand(paths), _files.WHOLE
 
     def split(self, n_threads: int) -> list["Files"]:
-        """Return readers of consecutive parts, as many for each thread that sees these files."""
+        """Divide the files into consecutive parts, the same number for each thread of a cluster."""
         if _files.STANDARD_INPUT in self.paths:
             raise ValueError("the workers of a cluster cannot read standard input; pass files")
         parts: list[Files] = []
@@ -104,14 +108,26 @@ class Files:
         """Whether the scanner can find the documents' ends by itself."""
         return self.document != "paragraph" and not any(map(self._is_table, self.paths))
 
-    def utf8(self, context: Context) -> Iterator[bytes]:
-        """Yield plain files as UTF-8 with END after each, unless a newline has ended its line."""
+    def utf8(self, context: Context) -> Iterator[Piece]:
+        """Yield plain files as UTF-8. DOCUMENT_END follows a document that no newline ends.
+
+        Most of a large file is yielded as functions that each read a range of lines, so that the
+        threads which scan the text also read and check it.
+        """
+        size = tuning.GRAIN
         for path, advance in self._each(context):
+            spans = self._decoder.ranges(path, size) if self._span == _files.WHOLE else [self._span]
             piece = b""
-            for piece in self._decoder.pieces(path, advance, self._span):
-                yield piece
+            for i, span in enumerate(spans):
+                # A range with a very long line is streamed, to keep the memory bounded.
+                if 0 < i < len(spans) - 1 and span.stop - span.start < 2 * size:
+                    yield partial(self._decoder.read, path, span)
+                    advance(span.stop - span.start)
+                    continue
+                for piece in self._decoder.pieces(path, advance, span):
+                    yield piece
             if self.document == "file" or piece[-1:] not in b"\n":
-                yield END
+                yield _END
 
     def documents(self, context: Context) -> Iterator[Document]:
         """Yield the documents one by one."""
@@ -161,7 +177,7 @@ class Files:
 
 
 def named(documents: Iterable[Document], names: dict[str, None]) -> Iterator[str]:
-    """Yield the texts, and collect the names, of which none may come twice."""
+    """Yield the texts, and add their names to `names`. A repeated name is an error."""
     for document in documents:
         if document.name in names:
             raise ValueError(

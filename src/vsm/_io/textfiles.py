@@ -10,7 +10,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -29,7 +29,7 @@ _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
 }
 _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# Most other formats give themselves away by NULs. These may start with a page of plain text.
+# Most binary formats have NUL bytes near the start. The others are known by their signature.
 _NOT_TEXT = re.compile(r"%PDF-\d|%!PS|\(\ufffd/\ufffd|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
 _HEAD = 1024
 
@@ -63,12 +63,12 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
             continue
         if not entry.is_dir():
             yield str(entry)
-        elif entry.resolve() not in above:  # a link to a folder above would never end
+        elif entry.resolve() not in above:  # a link to a parent folder would recurse forever
             yield from _walk(entry, above)
 
 
 def suffix(path: str) -> str:
-    """Return a file's extension in lower case, past that of its compression."""
+    """Return a file's extension in lower case, ignoring a final .gz, .bz2 or .xz."""
     return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", path.lower()))[1]
 
 
@@ -80,7 +80,7 @@ def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
 
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
-    """Open a file, or standard input, for its bytes. gzip, bzip2 and xz are undone."""
+    """Open a file or standard input in binary mode, decompressing gzip, bzip2 and xz."""
     with ExitStack() as stack:
         file: Any = (
             sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
@@ -108,22 +108,38 @@ class Decoder:
             raise ValueError(str(error)) from None
 
     def ranges(self, path: str, size: int) -> list[slice]:
-        """Cut a file into ranges of whole lines, of about `size` bytes, if it can be cut."""
+        """Cut a file into ranges of whole lines, of about `size` bytes each.
+
+        Only an uncompressed UTF-8 file on disk can be cut. Any other file is one range.
+        """
+        is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
+        if not is_utf8 or path == STANDARD_INPUT or not os.path.isfile(path):
+            return [WHOLE]
+        cuts, end = [0], os.path.getsize(path)
         with opened(path) as file:
-            if codecs.lookup(self._encoding).name != "utf-8" or type(file) is not io.BufferedReader:
-                return [WHOLE]
-            cuts, end = [0], os.path.getsize(path)
-            while cuts[-1] + size < end:
+            while cuts[-1] + size < end and type(file) is io.BufferedReader:
                 file.seek(cuts[-1] + size)
                 while (line := file.readline(_HEAD)) and not line.endswith(b"\n"):
                     pass
                 cuts.append(file.tell())
+        cuts = [0, *(cut for cut in cuts[1:] if cut < end)]
         return list(map(slice, cuts, [*cuts[1:], None]))
+
+    def read(self, path: str, span: slice) -> bytes:
+        """Return what `pieces` yields for a range that is neither a file's first nor its last."""
+        with open(path, "rb", buffering=0) as file:
+            file.seek(span.start)
+            data = file.read(span.stop - span.start)
+        with suppress(UnicodeDecodeError):
+            data.decode()
+            if b"\r" not in data:  # valid UTF-8 with plain newlines needs no conversion
+                return data
+        return b"".join(self.pieces(path, span=span))
 
     def pieces(
         self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
     ) -> Iterator[bytes]:
-        """Yield a file in pieces of whole characters, and report how many bytes were read."""
+        """Yield a file as UTF-8, in pieces of whole characters. `advance` gets the bytes read."""
         decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder(self._encoding)(self._errors), translate=True
         )
@@ -153,7 +169,7 @@ class Decoder:
     def lines(
         self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
     ) -> Iterator[str]:
-        """Yield a file's lines, without their ends."""
+        """Yield a file's lines, without their line breaks."""
         held: list[str] = []
         for piece in self.pieces(path, advance, span):
             *ended, rest = piece.decode("utf-8", "surrogatepass").split("\n")

@@ -11,7 +11,9 @@ from itertools import chain, islice, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from vsm._base.arrays import Growing
 from vsm._base.types import Array
 from vsm._runtime import tuning
 
@@ -81,6 +83,43 @@ def interruptible(call: Callable[[], _Result]) -> _Result:
         return future.result()
     finally:
         pool.shutdown(wait=future.done())
+
+
+class OrderedArray:
+    """An array to which numbered tasks append from their own threads, in the order of the numbers.
+
+    Writing to new memory causes page faults, which would limit the speed-up if one thread did all
+    of it. No task waits for an earlier one. A result that arrives early is left for the thread
+    that delivers the missing result before it.
+    """
+
+    def __init__(self, dtype: DTypeLike, most: float) -> None:
+        self._array, self._lock, self._next = Growing(dtype, most), threading.Lock(), 0
+        self._early: dict[int, Array] = {}
+        self._copies: list[Future[None]] = []
+
+    def put(self, number: int, values: Array) -> None:
+        """Append the result of one task. The numbers start at 0."""
+        ready = [values[:0]]
+        with self._lock:
+            self._early[number] = values
+            while self._next in self._early:
+                ready.append(self._early.pop(self._next))
+                self._next += 1
+            if not self._array.has_room(size := sum(map(len, ready))):
+                wait(self._copies)  # the array is about to move
+                self._copies.clear()
+            room = self._array.extend(size)
+            copy: Future[None] = Future()
+            self._copies.append(copy)
+        try:
+            np.concatenate(ready, out=room)
+        finally:
+            copy.set_result(None)
+
+    def finish(self) -> Array:
+        """Return the array, after every task has finished."""
+        return self._array.finish()
 
 
 class PerThread(Generic[_Result]):

@@ -26,7 +26,8 @@ MAX_NARROW = 2**32 - 2
 # this leaves room for the padding between documents.
 MAX_SEGMENT = 1 << 30
 
-# Under a memory budget, the most tokens that are read before they are moved to a scratch file.
+# Under a memory budget, the most tokens that are read before they are moved to a scratch file,
+# and the most words in one shard.
 MAX_BATCH = 1 << 26
 
 # In sparse search, a term gets a dense column of bounds if more than one item in this many has it.

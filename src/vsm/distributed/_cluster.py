@@ -10,24 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsm import _core, _labels
+from vsm import _labels
 from vsm._base.arrays import offsets_of, restored
 from vsm._base.types import Array, Floats, Ids, Integers, Label, Sparse, Splitter
-from vsm._io import documents as _readers
-from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._io.documents import Files
+from vsm._labels import Vocabulary, labels_for
 from vsm._runtime import parallel, tuning
-from vsm._runtime.context import SERIAL
+from vsm._runtime.context import SERIAL, Context
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord
 from vsm.matrix.labelled import Matrix
 from vsm.matrix.provenance import Provenance
-from vsm.text import parts as _draft
-from vsm.text import sources as _sources
-from vsm.text import tally as _tally
-from vsm.text.corpus import Plan, drafts_of_files, drafts_of_texts
-from vsm.text.tally import Tally
+from vsm.text import sources
+from vsm.text.choice import Choice
+from vsm.text.parts import Part
+from vsm.text.reading import read_files, read_texts
+from vsm.text.tally import Tally, shard_bounds, total
 from vsm.text.tokenizer import record_of
 
 try:
@@ -39,39 +39,39 @@ FAN_IN = 4  # the most partial results that one task adds up
 _MAX_SHARDS = 64
 
 
-class _Part(NamedTuple):
-    """A partition, read. Its words are in the order of their hashes, which its ids follow."""
+class _Partition(NamedTuple):
+    """A partition that has been read. The words of its part are sorted by their hashes."""
 
-    ids: Ids
-    offsets: Integers
-    words: Tally
+    part: Part
     hashes: Array
     names: list[str]
 
 
 class Spread:
-    """Documents on a cluster, with the vocabulary of them all."""
+    """Documents on a cluster, and the vocabulary of all of them."""
 
-    def __init__(self, source: Any, tokenizer: Splitter, plan: Plan, client: Any) -> None:
+    def __init__(
+        self, source: Any, tokenizer: Splitter, choice: Choice, context: Context, client: Any
+    ) -> None:
         """Read Files or a bag of texts, and choose the words."""
-        self.context, self._options = plan.context, {"scheduler": client} if client else {}
-        if isinstance(source, _readers.Files):
+        self._options = {"scheduler": client} if client else {}
+        if isinstance(source, Files):
             n_threads, split = max(sum(client.nthreads().values()), 1), _shared(tokenizer)
             parts = [_task(_read_files, files, split) for files in source.split(n_threads)]
         else:
-            # Dask fuses this with what makes the texts, so they never travel between workers.
+            # Dask fuses this task with the one that produces the texts, so they stay on one worker.
             read = source.map_partitions(partial(_read_texts, tokenizer=tokenizer)).to_delayed()
             parts = [_task(_checked, part, number) for number, part in enumerate(read)]
         self._parts = self._persist(parts)
         n_shards = min(len(parts), _MAX_SHARDS)
-        limits = plan.min_count, plan.max_words, _shared(plan.vocabulary)
+        shared_choice = _shared(choice)
         shards = [
             _tree(_add_tallies, [_task(_shard, part, i, n_shards) for part in self._parts])
             for i in range(n_shards)
         ]
-        sizes, choices = dask.compute(
+        sizes, shortlists = dask.compute(
             [_task(_sizes, part) for part in self._parts],
-            [_task(_choose, shard, *limits) for shard in shards],
+            [_task(Choice.shortlist, shared_choice, shard) for shard in shards],
             **self._options,
         )
         n_tokens, n_documents, names = zip(*sizes, strict=True)
@@ -80,17 +80,8 @@ class Spread:
         if not self.n_documents:
             raise ValueError("there are no documents: every partition is empty")
 
-        tallies, n_seen, highest = zip(*choices, strict=True)
-        chosen, pruned = _tally.total(tallies), False
-        if plan.vocabulary is None:
-            _tally.check_some_remain(max(highest), plan.min_count)
-            self.words = chosen.best(plan.min_count, plan.max_words).vocabulary()
-            pruned = len(self.words) < sum(n_seen)
-        else:
-            counts = np.zeros(len(plan.vocabulary), np.int64)
-            counts[_labels.look_up(plan.vocabulary, chosen.words)] = chosen.counts
-            self.words = Vocabulary(plan.vocabulary, counts)
-        self.context = self.context.for_vocabulary(*_labels.sizes(self.words))
+        self.words, pruned = choice.vocabulary(shortlists, context.budget)
+        self.context = context.for_vocabulary(*_labels.sizes(self.words))
         self.source = Provenance(from_corpus=True, tokenizer=record_of(tokenizer), pruned=pruned)
 
     def _persist(self, tasks: list[Any]) -> list[Any]:
@@ -142,7 +133,7 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*restored(arguments))  # an array may lie at any byte of the message it came in
+    return function(*restored(arguments))  # arrays arrive unaligned inside Dask's messages
 
 
 def _shared(value: Any) -> Any:
@@ -156,80 +147,62 @@ def _tree(add: Callable[..., Any], parts: list[Any]) -> Any:
     return parts[0]
 
 
-# What follows runs on the workers, on one thread each: Dask runs as many tasks as it has threads.
+# The functions below run on the workers. Each uses one thread, because Dask already runs as many
+# tasks as a worker has threads.
 
 
-def _read_files(files: _readers.Files, tokenizer: Splitter) -> _Part:
+def _read_files(files: Files, tokenizer: Splitter) -> _Partition:
     names: dict[str, None] = {}
-    (draft,) = drafts_of_files(files, tokenizer, names, SERIAL)
-    return _settled(draft, list(names))
+    (part,) = read_files(files, tokenizer, names, SERIAL)
+    return _Partition(*part.sorted_by_hash(SERIAL), list(names))
 
 
-def _read_texts(texts: Any, tokenizer: Splitter) -> list[_Part | TypeError]:
-    """Return a partition of one item. An error waits for a task that knows its number."""
+def _read_texts(texts: Any, tokenizer: Splitter) -> list[_Partition | TypeError]:
+    """Return a list of one item. An error is returned, so that `_checked` can say where it was."""
     try:
-        documents = _sources.iterate(texts, "a partition", "[text]")
-        (draft,) = drafts_of_texts(documents, tokenizer, SERIAL)
+        (part,) = read_texts(sources.iterate(texts, "a partition", "[text]"), tokenizer, SERIAL)
     except TypeError as error:
         return [error]
-    return [_settled(draft, [])]
+    return [_Partition(*part.sorted_by_hash(SERIAL), [])]
 
 
-def _checked(read: list[_Part | TypeError], number: int) -> _Part:
+def _checked(read: list[_Partition | TypeError], number: int) -> _Partition:
     if isinstance(read[0], TypeError):
         raise TypeError(f"in partition {number}, {read[0]}") from read[0]
     return read[0]
 
 
-def _settled(draft: _draft.Draft, names: list[str]) -> _Part:
-    words = draft.tally()
-    order, hashes = words.by_hash()
-    tokens = draft.settle(_draft.numbering(order, len(words.counts)), SERIAL)
-    return _Part(*tokens, words.take(order), hashes, names)
+def _sizes(partition: _Partition) -> tuple[int, int, list[str]]:
+    return len(partition.part.ids), len(partition.part.offsets) - 1, partition.names
 
 
-def _sizes(part: _Part) -> tuple[int, int, list[str]]:
-    return len(part.ids), len(part.offsets) - 1, part.names
-
-
-def _shard(part: _Part, number: int, n_shards: int) -> Tally:
-    span = _tally.shard(part.hashes, number, n_shards)
-    return part.words.take(np.arange(span.start, span.stop))
+def _shard(partition: _Partition, number: int, n_shards: int) -> Tally:
+    start, stop = shard_bounds(partition.hashes, n_shards)[number : number + 2]
+    return partition.part.words.take(np.arange(start, stop))
 
 
 def _add_tallies(*tallies: Tally) -> Tally:
-    total = _tally.total(tallies)
-    return total.take(np.arange(len(total.counts)))
+    return total(tallies)
 
 
-def _choose(
-    shard: Tally, min_count: int, max_words: int | None, given: Labels | None
-) -> tuple[Tally, int, int]:
-    """Return the words of a shard that may be kept, how many it has, and its highest count."""
-    if given is None:
-        kept = shard.best(min_count, max_words)
-    else:
-        kept = shard.take(np.flatnonzero(_labels.look_up(given, shard.words) >= 0))
-    return kept, len(shard.counts), int(shard.counts.max(initial=0))
+def _encoded(partition: _Partition, words: Vocabulary) -> tuple[Ids, Integers]:
+    """Encode a copy of the ids, because Dask may give the same partition to other tasks."""
+    return partition.part._replace(ids=partition.part.ids.copy()).encode(words, SERIAL)
 
 
-def _encoded(part: _Part, words: Vocabulary) -> tuple[Ids, Integers]:
-    ids = part.ids.copy()
-    _core.renumber(ids, _labels.look_up(words, part.words.words))
-    return ids, part.offsets
-
-
-def _count_documents(part: _Part, words: Vocabulary) -> tuple[Array, ...]:
-    blocks = _documents.count(*_encoded(part, words), len(words), SERIAL)
-    dtype = np.uint32 if len(part.ids) <= tuning.MAX_NARROW else np.int64
-    values, indices, indptr = _sparse.concatenate(blocks, len(words), dtype, len(part.ids))
+def _count_documents(partition: _Partition, words: Vocabulary) -> tuple[Array, ...]:
+    blocks = _documents.count(*_encoded(partition, words), len(words), SERIAL)
+    dtype = np.uint32 if len(partition.part.ids) <= tuning.MAX_NARROW else np.int64
+    values, indices, indptr = _sparse.concatenate(
+        blocks, len(words), dtype, len(partition.part.ids)
+    )
     return indices, values, indptr[1:].astype(np.int64)
 
 
 def _count_windows(
-    part: _Part, first: int, job: WordWord, rows: list[slice], dtype: Any
+    partition: _Partition, first: int, job: WordWord, rows: list[slice], dtype: Any
 ) -> tuple[Floats | None, list[Sparse]]:
-    blocks, totals = job.count(*_encoded(part, job.words), first, SERIAL)
+    blocks, totals = job.count(*_encoded(partition, job.words), first, SERIAL)
     held: list[Block] = []
 
     def lines(n: int) -> Iterator[Block]:

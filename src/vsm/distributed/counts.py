@@ -21,7 +21,8 @@ from vsm.distributed._cluster import Spread
 from vsm.embedding import words as embedding
 from vsm.embedding.recipe import Recipe
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, Plan
+from vsm.text.choice import Choice
+from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
 
@@ -124,10 +125,10 @@ def _word_word_job(options: Json) -> WordWord:
 def _spread(texts: Any, client: Any, options: Json) -> tuple[Spread, Iterable[Label] | None]:
     """Read a bag, or the command line's files, on the cluster. Return the documents' names too."""
     context = Context.of(*(options[name] for name in ("n_jobs", "progress", "memory", "scratch")))
-    plan = Plan(options["min_count"], options["max_words"], options["vocabulary"], context)
+    choice = Choice.of(options["min_count"], options["max_words"], options["vocabulary"])
     tokenizer, names = resolve(options["tokenizer"]), options["names"]
     if isinstance(texts, _readers.Files):
-        spread = Spread(texts, tokenizer, plan, client)
+        spread = Spread(texts, tokenizer, choice, context, client)
         names = texts.paths if texts.document == "file" else spread.names
         return spread, Labels(names, "the documents' names") if texts.has_names else None
     if hasattr(texts, "columns") or not hasattr(texts, "map_partitions"):
@@ -135,5 +136,5 @@ def _spread(texts: Any, client: Any, options: Json) -> tuple[Spread, Iterable[La
             f"texts must be a Dask bag, not {type(texts).__name__}; "
             "make one with dask.bag.read_text(paths) or dask.bag.from_sequence(texts)"
         )
-    spread = Spread(texts, tokenizer, plan, client)
+    spread = Spread(texts, tokenizer, choice, context, client)
     return spread, labels_for(names, spread.n_documents, "names", "documents")

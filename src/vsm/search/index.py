@@ -27,9 +27,10 @@ from vsm.search._collection import Collection
 from vsm.search.rankings import Ranking, Space
 from vsm.similarity.items import Found, Request
 from vsm.similarity.queries import as_mask
-from vsm.text import parts as _draft
 from vsm.text import sources as _sources
-from vsm.text.corpus import Corpus, assemble, drafts_of_texts
+from vsm.text.corpus import Corpus, assemble
+from vsm.text.reading import read_texts
+from vsm.text.scanning import intern_tokens
 from vsm.text.tokenizer import record_of, resolve, restore
 from vsm.weighting.counts import as_counts
 
@@ -525,8 +526,8 @@ def _with_own_words(texts: list[Any], tokenizer: Splitter | None) -> Corpus:
     context = Context.of()
     if tokenizer is None:
         lists = _sources.token_lists(iter(texts), "this Index takes tokens, and got", "")
-        (draft,) = _draft.intern_tokens(lists, context)
+        (part,) = intern_tokens(lists, context)
     else:
-        (draft,) = drafts_of_texts(iter(texts), tokenizer, context)
-    words = draft.tally().vocabulary()
-    return assemble(*draft.encode(words, context), words, None, None, False)
+        (part,) = read_texts(iter(texts), tokenizer, context)
+    words = part.words.vocabulary()
+    return assemble(*part.encode(words, context), words, None, None, False)

@@ -16,8 +16,9 @@ from vsm._base.types import Ids, Integers, Packed
 from vsm._native import intern, strings, terms
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import SERIAL, Context
-from vsm.text import parts, patterns
+from vsm.text import patterns
 from vsm.text.ngrams import Form, Symbols, packed
+from vsm.text.scanning import scan_text
 
 _Result = TypeVar("_Result")
 
@@ -101,9 +102,9 @@ def _scanned(
     pieces: Iterable[bytes], route: patterns.Route, context: Context
 ) -> tuple[Ids, Integers, Packed]:
     """Return the ids of the runs that the scanner finds, their offsets, and the distinct runs."""
-    (draft,) = parts.scan_text(pieces, route.scanner, False, context)
-    ids, offsets = draft.settle(np.arange(draft.table.size, dtype=np.int32), context)
-    return ids, offsets, draft.table.packed()
+    (part,) = scan_text(pieces, route.scanner, False, context)
+    ids, offsets = part.renumber(np.arange(len(part.words.counts), dtype=np.int32), context)
+    return ids, offsets, part.words.words
 
 
 def _matches(

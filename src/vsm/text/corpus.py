@@ -9,30 +9,33 @@ import numpy as np
 from vsm import _core, _labels
 from vsm._base.arrays import frozen
 from vsm._base.types import FilePath, Ids, Integers, Json, Label, Splitter
-from vsm._io import documents as _readers
 from vsm._io.archive import Reader, Writer
+from vsm._io.documents import Files
 from vsm._labels import Labels, Vocabulary, labels_for
 from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import members, stored
-from vsm.text import parts as _draft
-from vsm.text import sources as _sources
-from vsm.text._batches import Batches
-from vsm.text.parts import Draft
-from vsm.text.tokenizer import Tokenizer, record_of, resolve, restore
+from vsm.text import sources
+from vsm.text._scratch import ScratchParts
+from vsm.text.choice import Choice, as_vocabulary
+from vsm.text.parts import Part, inverse
+from vsm.text.reading import read_files, read_texts
+from vsm.text.scanning import intern_tokens
+from vsm.text.tokenizer import record_of, resolve, restore
 
 __all__ = ["Corpus"]
 
-# With no vocabulary, the largest id sets the number of words. One stray id must not cost gigabytes.
+# Without a vocabulary, the largest id sets the number of words. This limit keeps one stray id from
+# allocating gigabytes.
 _MAX_UNNAMED_WORDS = 1 << 24
 
 
 class Corpus(stored.Stored):
     """Documents as token ids, with their vocabulary. Make one with a ``from_`` method.
 
-    Document ``d`` is ``ids[offsets[d]:offsets[d + 1]]``. A word outside the vocabulary keeps its
-    place, as -1.
+    Document ``d`` is ``ids[offsets[d]:offsets[d + 1]]``. A token whose word is outside the
+    vocabulary keeps its place and has the id -1.
 
     Examples
     --------
@@ -47,7 +50,7 @@ class Corpus(stored.Stored):
     _vocabulary: Vocabulary
     _names: Labels | None
     _tokenizer: Splitter | None
-    _pruned: bool  # whether words were left out for being rare here
+    _pruned: bool  # whether `min_count` or `max_words` left words out of the vocabulary
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use Corpus.from_texts, .from_files, .from_tokens or .from_ids")
@@ -82,10 +85,11 @@ class Corpus(stored.Stored):
         max_words : int, optional
             Keep only this many of the commonest words.
         vocabulary : Vocabulary or sequence of str, optional
-            Use these words and ids. Otherwise words go by falling count, ties by code point.
+            Use these words and ids. By default, words are ordered by falling count, and words with
+            equal counts by code point.
         memory : str or int, optional
-            The most that this call may take, such as "2GB". The ids then go to a scratch file,
-            which is mapped. It never changes the result.
+            The most memory that this call may use, such as "2GB". The ids are then kept in a
+            memory-mapped scratch file. It never changes the result.
         scratch : path, optional
             The folder for scratch files; by default, the system's temporary one.
         n_jobs : int, optional
@@ -98,14 +102,15 @@ class Corpus(stored.Stored):
         >>> Corpus.from_texts(["to be, or not to be"])
         <Corpus: 1 document, 6 tokens, 4 words>
         """
-        plan = Plan(min_count, max_words, vocabulary, Context.of(n_jobs, progress, memory, scratch))
+        context = Context.of(n_jobs, progress, memory, scratch)
+        choice = Choice.of(min_count, max_words, vocabulary)
         tokenizer = resolve(tokenizer)
-        with plan.context.bar("reading", unit=" texts") as advance:
-            documents = _sources.iterate(texts, "texts", "[text]")
-            documents = _counted(documents, advance) if progress else documents
-            draft = plan.gather(drafts_of_texts(documents, tokenizer, plan.context))
-        _check_not_empty(draft, texts, "texts")
-        return plan.finish(draft, names, tokenizer)
+        with context.bar("reading", unit=" texts") as advance:
+            documents = sources.iterate(texts, "texts", "[text]")
+            documents = _reporting(documents, advance) if progress else documents
+            parts = _keep(read_texts(documents, tokenizer, context), context)
+        _check_not_empty(parts, texts, "texts")
+        return _encode(parts, choice, names, tokenizer, context)
 
     @classmethod
     def from_files(
@@ -137,15 +142,16 @@ class Corpus(stored.Stored):
             Files, folders, or "-" for standard input. A folder is read in sorted order, with its
             subfolders and without hidden entries or .vsm files.
         document : {"line", "paragraph", "file"}
-            What one document is. A blank line is an empty document, or ends a paragraph. Whole
-            files are named by their paths.
+            What one document is. With "line", a blank line is an empty document. With "paragraph",
+            blank lines separate documents. With "file", documents are named by their paths.
         column : str or sequence of str, optional
             The fields of a table that hold the text, in any letter case. Each row is a document.
-            By default, a .csv, .tsv, .jsonl, .ndjson or .json file is read by "text".
+            For a .csv, .tsv, .jsonl, .ndjson or .json file, the default is the field "text".
         name_column : str, optional
             The field that names the documents. Names stay strings.
         separator : str, optional
-            Of CSV; by default whichever of comma, semicolon, tab and | the header has.
+            The separator of a CSV file. By default, it is the one among comma, semicolon, tab
+            and | that the header contains.
         quoted : bool
             False if quotation marks in CSV are plain text.
         encoding, errors : str
@@ -160,9 +166,10 @@ class Corpus(stored.Stored):
         >>> Corpus.from_files("plays.txt")
         <Corpus: 2 documents, 4 tokens, 4 words>
         """  # noqa: D301
-        plan = Plan(min_count, max_words, vocabulary, Context.of(n_jobs, progress, memory, scratch))
+        context = Context.of(n_jobs, progress, memory, scratch)
+        choice = Choice.of(min_count, max_words, vocabulary)
         tokenizer = resolve(tokenizer)
-        files = _readers.Files(
+        files = Files(
             paths,
             document=document,
             column=column,
@@ -175,11 +182,11 @@ class Corpus(stored.Stored):
         if names is not None and name_column is not None:
             raise ValueError("pass names or name_column, not both")
         found: dict[str, None] = {}
-        draft = plan.gather(drafts_of_files(files, tokenizer, found, plan.context))
-        files.check_not_empty(draft.n_documents)
+        parts = _keep(read_files(files, tokenizer, found, context), context)
+        files.check_not_empty(len(parts.offsets) - 1)
         if names is None and files.has_names:
             names = Labels(found or files.paths, "the files")
-        return plan.finish(draft, names, tokenizer)
+        return _encode(parts, choice, names, tokenizer, context)
 
     @classmethod
     def from_tokens(
@@ -209,14 +216,15 @@ class Corpus(stored.Stored):
         >>> Corpus.from_tokens([["New York", "is", "big"]]).vocabulary
         Vocabulary(['New York', 'big', 'is'])
         """
-        plan = Plan(min_count, max_words, vocabulary, Context.of(n_jobs, progress, memory, scratch))
-        documents = _sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
+        context = Context.of(n_jobs, progress, memory, scratch)
+        choice = Choice.of(min_count, max_words, vocabulary)
+        documents = sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
         advice = "; pass a list for each document, or use Corpus.from_texts"
-        with plan.context.bar("reading", unit=" texts") as advance:
-            lists = _sources.token_lists(_counted(documents, advance), "token_lists has", advice)
-            draft = plan.gather(_draft.intern_tokens(lists, plan.context))
-        _check_not_empty(draft, token_lists, "token_lists")
-        return plan.finish(draft, names, None)
+        with context.bar("reading", unit=" texts") as advance:
+            lists = sources.token_lists(_reporting(documents, advance), "token_lists has", advice)
+            parts = _keep(intern_tokens(lists, context), context)
+        _check_not_empty(parts, token_lists, "token_lists")
+        return _encode(parts, choice, names, None, context)
 
     @classmethod
     def from_ids(
@@ -236,13 +244,14 @@ class Corpus(stored.Stored):
         ids : array of int, or a list of them
             One flat array, a 2-D array with a document in each row, or an array per document.
         offsets : array of int, optional
-            Where each document of a flat array starts, and then its length.
+            Where each document of a flat array starts, followed by the length of the array.
         vocabulary : Vocabulary or sequence of str, optional
             The word of each id. By default, each id stands for itself.
         pad : int, optional
             An id to remove.
         separator : int, optional
-            An id that ends a document, and is removed. If it is `pad` too, a run counts once.
+            An id that ends a document, and is removed. If it equals `pad`, several in a row end
+            only one document.
         names : sequence of str or of int, optional
             A distinct name for each document.
 
@@ -251,8 +260,8 @@ class Corpus(stored.Stored):
         >>> Corpus.from_ids([[1, 2, 0], [2, 0, 0]], pad=0).offsets.tolist()
         [0, 2, 3]
         """
-        given = _as_vocabulary(vocabulary)
-        flat, bounds = _sources.id_arrays(
+        given = as_vocabulary(vocabulary)
+        flat, bounds = sources.id_arrays(
             ids, offsets, pad, separator, None if given is None else len(given)
         )
         if len(bounds) < 2:
@@ -303,7 +312,7 @@ class Corpus(stored.Stored):
 
     @property
     def offsets(self) -> Integers:
-        """Where each document starts in `ids`, and then their length: read-only int64."""
+        """Where each document starts in `ids`, followed by ``len(ids)``: read-only int64."""
         return self._offsets.view()
 
     @property
@@ -317,13 +326,8 @@ class Corpus(stored.Stored):
         return self._tokenizer
 
     @cached_property
-    def _word_counts(self) -> Integers:
-        """How often each word occurs here. A given vocabulary may have other counts, or none."""
-        return _count(self._ids, len(self._vocabulary))
-
-    @cached_property
     def _counted(self) -> Vocabulary:
-        return Vocabulary(self._vocabulary, self._word_counts)
+        return Vocabulary(self._vocabulary, _count(self._ids, len(self._vocabulary)))
 
     def _settings(self) -> Json:
         return {"tokenizer": record_of(self._tokenizer), "pruned": self._pruned}
@@ -353,16 +357,16 @@ class Corpus(stored.Stored):
         read_words = members.read_labels(file, "vocabulary", words, words["size"])
 
         def offsets() -> Integers:
-            _sources.check_offsets(offsets := read_offsets(), n_tokens)
+            sources.check_offsets(offsets := read_offsets(), n_tokens)
             return offsets
 
         def ids() -> Ids:
-            _sources.check_ids(ids := read_ids(), self._offsets, len(self._vocabulary))
+            sources.check_ids(ids := read_ids(), self._offsets, len(self._vocabulary))
             return ids
 
         return {
             "_offsets": offsets,
-            "_vocabulary": lambda: _as_vocabulary(read_words()),
+            "_vocabulary": lambda: as_vocabulary(read_words()),
             "_ids": ids,
             "_names": members.read_labels(file, "names", names, n_offsets - 1)
             if names
@@ -373,17 +377,18 @@ class Corpus(stored.Stored):
 
 
 def counted_words(corpus: Corpus) -> Vocabulary:
-    """Return the vocabulary with the counts of this corpus, which a given one may not have."""
+    """Return the vocabulary with its counts in this corpus. A given one may have other counts."""
     return corpus._counted
 
 
 def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus:
-    """Return the corpus with its rare words outside the vocabulary."""
+    """Return a corpus whose vocabulary has only the words seen at least `min_count` times."""
     words = corpus._counted
-    kept = _labels.frequent(corpus._word_counts, min_count)
+    assert words.counts is not None
+    kept = _labels.frequent(words.counts, min_count)
     if len(kept) == len(words):
         return corpus
-    ids, new_ids = budget.growing(np.int32, len(corpus._ids)), _draft.numbering(kept, len(words))
+    ids, new_ids = budget.growing(np.int32, len(corpus._ids)), inverse(kept, len(words))
     for span in parallel.spans(len(corpus._ids)):
         part = corpus._ids[span].copy()
         _core.renumber(part, new_ids)
@@ -394,61 +399,25 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
     )
 
 
-class Plan:
-    """The options that every way of reading shares, checked before any reading starts."""
-
-    def __init__(
-        self,
-        min_count: int,
-        max_words: int | None,
-        vocabulary: Iterable[str] | None,
-        context: Context,
-    ) -> None:
-        self.min_count, self.max_words = _labels.checked_limits(min_count, max_words)
-        self.vocabulary, self.context = _as_vocabulary(vocabulary), context
-        if self.vocabulary is not None:
-            if self.min_count > 1 or max_words is not None:
-                raise ValueError(
-                    "a given vocabulary is never changed, so min_count and max_words do not "
-                    "apply; pass vocabulary.prune(...)"
-                )
-            if not _labels.packed(self.vocabulary):
-                raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
-
-    def gather(self, drafts: Iterator[Draft]) -> Draft | Batches:
-        """Read all the documents."""
-        return Batches(drafts, self.context) if self.context.budget.limited else next(drafts)
-
-    def finish(
-        self, draft: Draft | Batches, names: Iterable[Label] | None, tokenizer: Splitter | None
-    ) -> Corpus:
-        """Choose the vocabulary, and give the tokens their final ids."""
-        if self.vocabulary is not None:
-            tokens = draft.encode(self.vocabulary, self.context)
-            return assemble(*tokens, self.vocabulary, names, tokenizer, False)
-        vocabulary, pruned = draft.learn(self.min_count, self.max_words)
-        tokens = draft.encode(vocabulary, self.context)
-        corpus = assemble(*tokens, vocabulary, names, tokenizer, pruned)
-        vars(corpus).update(_counted=vocabulary, _word_counts=vocabulary.counts)
-        return corpus
+def _keep(parts: Iterator[Part], context: Context) -> Part | ScratchParts:
+    """Read to the end. Keep the one part in memory or, under a budget, all parts on disk."""
+    return ScratchParts(parts, context) if context.budget.limited else next(parts)
 
 
-def drafts_of_texts(texts: Iterator[str], tokenizer: Splitter, context: Context) -> Iterator[Draft]:
-    if type(tokenizer) is Tokenizer:  # a subclass may split otherwise, so it runs in Python
-        drafts = _draft.scan_text(_sources.utf8(texts), tokenizer._scanner, False, context)
-        return map(tokenizer._finish, drafts)
-    return _draft.intern_tokens(_sources.split(texts, tokenizer), context)
-
-
-def drafts_of_files(
-    files: _readers.Files, tokenizer: Splitter, names: dict[str, None], context: Context
-) -> Iterator[Draft]:
-    """Read files. The names of a table's rows are put in `names`."""
-    if type(tokenizer) is Tokenizer and files.is_plain:
-        lines = files.document == "line"
-        drafts = _draft.scan_text(files.utf8(context), tokenizer._scanner, lines, context)
-        return map(tokenizer._finish, drafts)
-    return drafts_of_texts(_readers.named(files.documents(context), names), tokenizer, context)
+def _encode(
+    parts: Part | ScratchParts,
+    choice: Choice,
+    names: Iterable[Label] | None,
+    tokenizer: Splitter | None,
+    context: Context,
+) -> Corpus:
+    """Choose the vocabulary unless it was given, and give the tokens their final ids."""
+    if choice.given is not None:
+        return assemble(*parts.encode(choice.given, context), choice.given, names, tokenizer, False)
+    words, pruned = choice.vocabulary(map(choice.shortlist, parts.shards()), context.budget)
+    corpus = assemble(*parts.encode(words, context), words, names, tokenizer, pruned)
+    corpus._counted = words
+    return corpus
 
 
 def assemble(
@@ -459,6 +428,7 @@ def assemble(
     tokenizer: Splitter | None,
     pruned: bool,
 ) -> Corpus:
+    """Make a Corpus of arrays that are known to be valid, without copying them."""
     corpus = Corpus.__new__(Corpus)
     corpus._ids, corpus._offsets, corpus._vocabulary = frozen(ids), frozen(offsets), vocabulary
     corpus._names = None if names is None else labels_for(names, len(corpus), "names", "documents")
@@ -466,29 +436,20 @@ def assemble(
     return corpus
 
 
-def _as_vocabulary(words: Iterable[Label] | None) -> Vocabulary | None:
-    if words is None:
-        return None
-    vocabulary = words if isinstance(words, Vocabulary) else Vocabulary(words)
-    if not 0 < len(vocabulary) <= _sources.MAX_ID:
-        raise ValueError(f"a vocabulary must have from 1 to {_sources.MAX_ID:,} words")
-    return vocabulary
-
-
 def _count(ids: Ids, n_words: int) -> Integers:
     counts = np.zeros(n_words + 1, np.int64)
-    for span in parallel.spans(len(ids), 256 * tuning.GRAIN):  # for Ctrl-C
+    for span in parallel.spans(len(ids), 256 * tuning.GRAIN):  # Ctrl-C works between spans
         _core.count_ids(ids[span], counts, 1)
     return counts[1:]
 
 
-def _counted(documents: Iterator[Any], advance: Callable[[int], object]) -> Iterator[Any]:
+def _reporting(documents: Iterator[Any], advance: Callable[[int], object]) -> Iterator[Any]:
     for document in documents:
         yield document
         advance(1)
 
 
-def _check_not_empty(draft: Draft | Batches, source: object, what: str) -> None:
-    if not draft.n_documents:
+def _check_not_empty(parts: Part | ScratchParts, source: object, what: str) -> None:
+    if len(parts.offsets) == 1:
         spent = ", or is a generator that was already read" * isinstance(source, Iterator)
         raise ValueError(f"there are no documents: {what} is empty{spent}")

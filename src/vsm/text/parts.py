@@ -1,244 +1,98 @@
-"""A corpus on its way to final ids.
+"""A part of a corpus that has been read and tallied, but whose tokens have no final ids yet.
 
-Each thread numbers words as it meets them, in a table of its own. Spelling, stemming, pruning
-and ordering then act on the distinct words alone, and the tokens are renumbered once, at the end.
+Every Corpus is built in three steps: tally each part (`reading`), choose the words (`choice`), and
+encode each part (here). In memory there is one part. Under a memory budget there are several, in
+scratch files (`_scratch`). On a cluster, each partition is a part (`vsm.distributed`).
 """
 
-import math
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from vsm import _core, _labels
-from vsm._base.arrays import Growing
 from vsm._base.types import Array, Ids, Integers
 from vsm._labels import Vocabulary
-from vsm._native import intern, scan
-from vsm._runtime import costs, parallel, tuning
+from vsm._native import intern
+from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
-from vsm._runtime.parallel import PerThread
-from vsm.text import tally as _tally
 from vsm.text.tally import Tally
 
-_Chunk = TypeVar("_Chunk")
-_Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
-
-REMOVED = -2  # unlike -1, a word outside the vocabulary, it does not keep its place
-_STRINGS = 1 << 15  # how many words are Python objects at once
+# The id of a token that is deleted, such as a stop word. A token outside the vocabulary gets -1
+# instead, and keeps its place.
+REMOVED = -2
 
 
-class Draft:
-    """Documents of provisional ids, with the distinct words and their counts."""
+class Numbering(NamedTuple):
+    """The ids that one thread gave to words, and the ranges of tokens that carry those ids."""
 
-    def __init__(
-        self, ids: Ids, offsets: Integers, parts: list[tuple[slice, intern.WordTable]]
-    ) -> None:
-        """Merge the tables. Each part is a range of the ids, and the table that gave them.
+    ranges: list[slice]
+    places: Ids  # for each of the ids, the position of its word in the part's tally, or REMOVED
 
-        Ids after the last offset begin a document that a later Draft ends.
-        """
-        self._ids, self._offsets = ids, offsets
-        tables = list(dict.fromkeys(table for _, table in parts)) or [intern.WordTable()]
-        self._parts = [(span, tables.index(table)) for span, table in parts]
-        self.table = tables[0]
-        self._numberings = [np.arange(self.table.size, dtype=np.int32)]
-        self._numberings += [self.table.look_up(*table.packed(), add=True) for table in tables[1:]]
-        self.counts = self.table.counts.copy()
-        for numbering, table in zip(self._numberings[1:], tables[1:], strict=True):
-            self.counts[numbering] += table.counts
-        # The word that each scanned word has become.
-        self._current = np.arange(self.table.size, dtype=np.int32)
 
-    @property
-    def n_documents(self) -> int:
-        """How many documents were read."""
-        return len(self._offsets) - 1
+class Part(NamedTuple):
+    """Consecutive documents as provisional ids, with the tally of their words.
 
-    def tally(self) -> Tally:
-        """Return the words of the table. Those that were respelled or removed count 0."""
-        return Tally(*self.table.packed(), self.counts)
+    Ids after the last offset are the start of a document that ends in a later part.
+    """
 
-    def learn(self, min_count: int, max_words: int | None) -> tuple[Vocabulary, bool]:
-        """Return the vocabulary, and whether it leaves out any word."""
-        _tally.check_some_remain(self.counts.max(initial=0), min_count)
-        kept = self.tally().best(min_count, max_words)
-        return kept.vocabulary(), len(kept.counts) < int(np.count_nonzero(self.counts))
+    ids: Ids
+    offsets: Integers
+    words: Tally  # a word that was removed or respelled is still here, with a count of 0
+    numberings: tuple[Numbering, ...] = ()  # if there are none, the ids are positions in `words`
 
-    def encode(self, vocabulary: Vocabulary, context: Context) -> tuple[Ids, Integers]:
-        """Give the tokens their ids in a vocabulary. Return them, and the offsets."""
-        if len(vocabulary) > self.table.size:
-            return self.settle(_labels.look_up(vocabulary, self.table.packed()), context)
-        places = self.table.look_up(*_labels.packed(vocabulary) or intern.pack([]))
-        return self.settle(numbering(places, self.table.size), context)
+    def shards(self) -> list[Tally]:
+        """Return the total counts. A part that is the whole corpus needs only one shard."""
+        return [self.words]
 
-    def respell(self, spell: Callable[[list[str]], list[str]], prefix: int | None = None) -> None:
-        """Replace the words, or those that start with one byte, by others. Some may merge."""
-        text, bounds = self.table.packed()
-        chosen = self.counts > 0
-        if prefix is not None:
-            chosen &= text[bounds[:-1]] == prefix
-        old = np.flatnonzero(chosen).astype(np.int32)
-        new = np.empty_like(old)
-        for span in parallel.spans(len(old), _STRINGS):
-            words = spell(intern.unpack(*intern.take(text, bounds, old[span])))
-            new[span] = self.table.look_up(*intern.pack(words), add=True)
-        if len(old):
-            self._move(old, new)
+    def renumber(self, new_ids: Ids, context: Context) -> tuple[Ids, Integers]:
+        """Give each token new_ids[its word], and return the ids and offsets. This is in place."""
+        ids, offsets = self.ids, self.offsets
+        tables = [(ranges, follow(new_ids, places)) for ranges, places in self.numberings]
+        tasks = [
+            (ranges[group], table)
+            for ranges, table in tables or [(parallel.spans(len(ids)), new_ids)]
+            for group in parallel.spans(len(ranges), 8)
+        ]
 
-    def remove(self, words: Iterable[str]) -> None:
-        """Take words out of the documents."""
-        old = self.table.look_up(*intern.pack(list(words)))
-        old = old[old >= 0]
-        if len(old):
-            self._move(old, np.full(len(old), REMOVED, np.int32))
+        def renumber(task: tuple[list[slice], Ids]) -> None:
+            for span in task[0]:
+                _core.renumber(ids[span], task[1])
 
-    def _move(self, old: Ids, new: Ids) -> None:
-        targets = np.arange(self.table.size, dtype=np.int32)
-        targets[old] = new
-        self._current = _follow(targets, self._current)
-        moved = self.counts[old]
-        self.counts = np.pad(self.counts, (0, self.table.size - len(self.counts)))
-        self.counts[old] = 0
-        np.add.at(self.counts, new[new >= 0], moved[new >= 0])
-
-    def settle(self, final: Ids, context: Context) -> tuple[Ids, Integers]:
-        """Return the ids and offsets, given the final id of each word of the table, or -1."""
-        final = _follow(final, self._current)
-        numberings = [final[numbering] for numbering in self._numberings]
-        ids, offsets = self._ids, self._offsets
-
-        def renumber(group: slice) -> None:
-            for span, table in self._parts[group]:
-                _core.renumber(ids[span], numberings[table])
-
-        context.run(renumber, parallel.spans(len(self._parts), 16))
-        if (final == REMOVED).any():
+        context.run(renumber, tasks)
+        if any((table == REMOVED).any() for _, table in tables):
             offsets = np.append(offsets, len(ids))
             _core.remove_id(ids, offsets, REMOVED)
             ids.resize(offsets[-1], refcheck=False)
             offsets = offsets[:-1]
         return ids, offsets
 
+    def encode(self, vocabulary: Vocabulary, context: Context) -> tuple[Ids, Integers]:
+        """Give each token its id in a vocabulary, or -1. Like `renumber`, this is in place."""
+        ranges = parallel.spans(len(self.words.counts), max(tuning.GRAIN // 16, 1))
+        groups = [self.words.view(span.start, span.stop).words for span in ranges]
+        _labels.place(vocabulary, "")  # builds its hash table once, before the threads need it
+        found = context.map(lambda words: _labels.look_up(vocabulary, words), groups)
+        return self.renumber(np.concatenate([np.zeros(0, np.int32), *found]), context)
 
-def numbering(places: Array, size: int) -> Ids:
-    """Return `size` ids: 0 at the first of the places, 1 at the second, and -1 at none of them."""
-    ids = np.full(size + 1, -1, np.int32)  # the last entry takes a place of -1
+    def sorted_by_hash(self, context: Context) -> tuple["Part", Array]:
+        """Return the part with its words in the order of their hashes, and those hashes.
+
+        Each shard is then one range of the words. Like `renumber`, this changes the ids in place.
+        """
+        used = np.flatnonzero(self.words.counts)
+        hashes = intern.hashes(*self.words.words)[used]
+        order = np.argsort(hashes)
+        tokens = self.renumber(inverse(used[order], len(self.words.counts)), context)
+        return Part(*tokens, self.words.take(used[order])), hashes[order]
+
+
+def inverse(places: Array, size: int) -> Ids:
+    """Return an array of `size` ids that holds i at places[i], and -1 everywhere else."""
+    ids = np.full(size, -1, np.int32)
     ids[places] = np.arange(len(places))
-    return ids[:size]
+    return ids
 
 
-def _follow(targets: Ids, ids: Ids) -> Ids:
-    """Return targets[ids], with removed words left removed."""
-    return np.where(ids == REMOVED, ids, targets[np.maximum(ids, 0)])
-
-
-def scan_text(
-    pieces: Iterable[bytes], scanner: scan.Scanner, lines: bool, context: Context
-) -> Iterator[Draft]:
-    """Scan UTF-8 in which DOCUMENT_END, or with `lines` a newline, ends each document."""
-
-    def scan_chunk(chunk: bytes, table: intern.WordTable) -> _Numbered:
-        ids = np.empty(len(chunk), np.int32)
-        scratch = np.empty(scan.room_for(len(chunk)), np.uint8)
-        n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, scratch, ids)
-        return ids[:n_tokens], ends
-
-    return _drafts(scan_chunk, _chunks(pieces, scanner), context)
-
-
-def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Draft]:
-    """Intern the tokens of documents that are already split."""
-
-    def intern_chunk(chunk: tuple[list[str], list[int], int], table: intern.WordTable) -> _Numbered:
-        tokens, ends, first = chunk
-        try:
-            ids = table.look_up(*intern.pack(tokens), add=True)
-        except TypeError:
-            place = next(i for i, token in enumerate(tokens) if not isinstance(token, str))
-            document = first + int(np.searchsorted(ends, place, "right"))
-            raise TypeError(
-                f"tokens must be strings, but document {document} holds {tokens[place]!r}"
-            ) from None
-        _core.count_ids(ids, table.counts, 0)
-        return ids, np.array(ends, np.int64)
-
-    def chunks() -> Iterator[tuple[list[str], list[int], int]]:
-        tokens: list[str] = []
-        ends: list[int] = []
-        first = 0
-        for document in documents:
-            tokens += document
-            ends.append(len(tokens))
-            if len(tokens) + len(ends) > tuning.GRAIN // 16:
-                yield tokens, ends, first
-                tokens, ends, first = [], [], first + len(ends)
-        yield tokens, ends, first
-
-    return _drafts(intern_chunk, chunks(), Context(1, budget=context.budget))
-
-
-def _drafts(
-    number: Callable[[_Chunk, intern.WordTable], _Numbered],
-    chunks: Iterator[_Chunk],
-    context: Context,
-) -> Iterator[Draft]:
-    """Yield one Draft of all the chunks or, within a budget, one each time that it fills."""
-    yield _collect(number, chunks, context)
-    for chunk in chunks:
-        yield _collect(number, chain([chunk], chunks), context)
-
-
-def _collect(
-    number: Callable[[_Chunk, intern.WordTable], _Numbered],
-    chunks: Iterator[_Chunk],
-    context: Context,
-) -> Draft:
-    tables, context = PerThread(intern.WordTable), context.for_vocabulary(0, 0)
-    room = costs.room_for_tokens(context.budget, context.threads, 0, 0)
-    # Within a budget the ids must not outgrow their reserve, or they would be there twice.
-    on_their_way = (context.threads + 1) * tuning.GRAIN
-    most = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
-    ids, offsets, parts = Growing(np.int32, most + on_their_way), Growing(np.int64, 0), []
-    words: dict[intern.WordTable, int] = {}  # what each table's words take
-
-    def while_there_is_room() -> Iterator[_Chunk]:
-        for chunk in chunks:
-            yield chunk
-            if (
-                sum(words.values()) + costs.reading(0, 0, ids.size, offsets.size) > room
-                or ids.size > most
-            ):
-                return
-
-    def work(chunk: _Chunk) -> tuple[intern.WordTable, int, Ids, Integers]:
-        table = tables.get()
-        numbered = number(chunk, table)
-        return table, costs.reading(table.size, len(table.packed()[0])), *numbered
-
-    offsets.append(np.zeros(1))
-    for table, size, chunk_ids, ends in context.map(work, while_there_is_room()):
-        words[table] = size
-        offsets.append(ends + ids.size)
-        parts.append((slice(ids.size, ids.size + len(chunk_ids)), table))
-        ids.append(chunk_ids)
-    return Draft(ids.finish(), offsets.finish(), parts)
-
-
-def _chunks(pieces: Iterable[bytes], scanner: scan.Scanner) -> Iterator[bytes]:
-    """Regroup pieces of whole characters into chunks of a fair size that split no token."""
-    held: list[bytes | memoryview] = []
-    size = 0
-    for piece in pieces:
-        size += len(piece)
-        cut = scanner.last_break(piece) if size >= tuning.GRAIN // 2 else -1
-        if cut < 0:
-            held.append(piece)
-            continue
-        view = memoryview(piece)
-        if chunk := b"".join([*held, view[:cut]]):
-            yield chunk
-        held, size = [view[cut:]], len(piece) - cut
-    if size:
-        yield b"".join(held)
+def follow(new_ids: Ids, ids: Ids) -> Ids:
+    """Return new_ids[ids], except that REMOVED stays REMOVED."""
+    return np.where(ids == REMOVED, ids, new_ids.take(ids, mode="clip"))

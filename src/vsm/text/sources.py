@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from itertools import chain, islice
+from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from vsm._base import checks
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers
-from vsm._io.documents import END
+from vsm._native import strings
 from vsm._runtime import parallel, tuning
 
 MAX_ID = 2**31 - 64  # the kernels put a few ids of their own above the vocabulary's
@@ -54,23 +54,13 @@ def checked_text(position: int, text: object) -> str:
 
 
 def utf8(texts: Iterator[Any]) -> Iterator[bytes]:
-    """Yield texts as bounded pieces of UTF-8, with END after each text."""
-    position, size = 0, _BATCH
-    while batch := list(islice(texts, size)):
-        try:
-            length = sum(map(str.__len__, batch))
-        except TypeError:
-            length = sum(len(checked_text(*item)) for item in enumerate(batch, position))
-        if length <= tuning.GRAIN:
-            yield END.join([*(text.encode("utf-8", "surrogatepass") for text in batch), b""])
-        else:
-            for text in batch:
-                for span in parallel.spans(len(text)):
-                    yield text[span].encode("utf-8", "surrogatepass")
-                yield END
-        position += len(batch)
-        # Long texts are drawn a few at a time, so that a generator of books is not held whole.
-        size = min(max(len(batch) * tuning.GRAIN // (2 * length + 1), 1), 16 * _BATCH)
+    """Yield texts as pieces of UTF-8 of bounded size, with DOCUMENT_END after each text."""
+    n_read = count(1)  # `compress` advances this for each text, without running Python code
+
+    def check(text: object) -> str:
+        return text if isinstance(text, str) else checked_text(next(n_read) - 2, text)
+
+    return strings.utf8(compress(texts, n_read), tuning.GRAIN, check, "")
 
 
 def token_lists(documents: Iterator[Any], what: str, advice: str) -> Iterator[list[str]]:

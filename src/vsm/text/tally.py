@@ -1,7 +1,7 @@
-"""Words with their counts: how those of many parts add up to one vocabulary.
+"""Distinct words with their counts, and how the tallies of many parts are added up.
 
-Parts are cut into shards by a hash of the word. A word's total is then found within one shard,
-so no table ever holds all the distinct words.
+A large corpus is added up in shards, which divide the words by a hash of their spelling. All
+counts of one word are in the same shard, so no table ever has to hold every distinct word.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from vsm._base.types import Array, Integers, Packed
 from vsm._labels import Vocabulary
 from vsm._native import intern
 
-HASHES = 1 << 32
+_N_HASHES = 1 << 32
 
 
 class Tally(NamedTuple):
@@ -30,31 +30,22 @@ class Tally(NamedTuple):
         return self.text, self.bounds
 
     def take(self, places: Array) -> "Tally":
-        """Return the words at these places."""
+        """Return a copy of the words at these positions."""
         return Tally(*intern.take(*self.words, places.astype(np.int32)), self.counts[places])
 
-    def by_hash(self) -> tuple[Array, Array]:
-        """Return the places of the words that occur, by rising hash, and those hashes."""
-        places = np.flatnonzero(self.counts)
-        hashes = intern.hashes(*self.words)[places]
-        order = np.argsort(hashes)
-        return places[order], hashes[order]
-
-    def best(self, min_count: int, max_words: int | None) -> "Tally":
-        """Return the words that a vocabulary would keep, in its order. There may be none."""
-        if self.counts.max(initial=0) < max(min_count, 1):
-            return self.take(np.zeros(0, int))
-        return self.take(_labels.ranked(self.words, self.counts, max(min_count, 1))[:max_words])
+    def view(self, start: int, stop: int) -> "Tally":
+        """Return a range of the words, without copying them."""
+        return Tally(self.text, self.bounds[start : stop + 1], self.counts[start:stop])
 
     def vocabulary(self) -> Vocabulary:
-        """Return the words as they stand."""
+        """Return the words in their present order."""
         return Vocabulary(_labels.from_packed(self.words), self.counts)
 
 
-def shard(hashes: Array, number: int, n_shards: int) -> slice:
-    """Return the range of sorted hashes that belong to one shard."""
-    lasts = (HASHES * n // n_shards - 1 for n in (number, number + 1))
-    return slice(*(int(hashes.searchsorted(np.uint32(h), "right")) if h >= 0 else 0 for h in lasts))
+def shard_bounds(hashes: Array, n_shards: int) -> list[int]:
+    """Return where each shard starts among sorted hashes, followed by the number of hashes."""
+    firsts = np.array([_N_HASHES * i // n_shards for i in range(n_shards)], np.uint32)
+    return [*hashes.searchsorted(firsts).tolist(), len(hashes)]
 
 
 def total(tallies: Iterable[Tally]) -> Tally:
@@ -64,10 +55,3 @@ def total(tallies: Iterable[Tally]) -> Tally:
         places = table.look_up(*tally.words, add=True)
         table.counts[places] += tally.counts
     return Tally(*table.packed(), table.counts)
-
-
-def check_some_remain(highest_count: int, min_count: int) -> None:
-    """Refuse a text that would leave the vocabulary empty."""
-    if not highest_count:
-        raise ValueError("the documents hold no words, or only stop words")
-    _labels.frequent(np.array([highest_count]), min_count)

@@ -9,7 +9,7 @@ from vsm._io.archive import Unsuitable
 from vsm._native import scan
 from vsm._runtime import tuning
 from vsm.text import _stop_words, rules
-from vsm.text.parts import Draft
+from vsm.text._lexicon import Lexicon
 
 __all__ = ["Tokenizer"]
 
@@ -95,14 +95,13 @@ class Tokenizer:
             tokens = [stems[token] for token in tokens if stems[token]]
         return tokens
 
-    def _finish(self, draft: Draft) -> Draft:
-        """Do to a scanned corpus what a call does to one text, but once per distinct word."""
-        draft.respell(lambda words: [self._spell(word[1:]) for word in words], prefix=scan.RAW)
-        draft.remove(self._stop_words)
+    def _rewrite(self, words: Lexicon) -> None:
+        """Apply the steps that follow scanning in `__call__`, once for each distinct word."""
+        words.respell(lambda raw: [self._spell(word[1:]) for word in raw], prefix=scan.RAW)
+        words.remove(self._stop_words)
         if self._stemmer is not None:
-            draft.respell(self._stem)
-            draft.remove([""])
-        return draft
+            words.respell(self._stem)
+            words.remove([""])
 
     @property
     def _scanner(self) -> scan.Scanner:

@@ -1,0 +1,108 @@
+"""Chooses the vocabulary from the total counts of the words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from vsm import _labels
+from vsm._base.types import Label
+from vsm._labels import Vocabulary
+from vsm._runtime import costs
+from vsm._runtime.budget import Budget
+from vsm.text.sources import MAX_ID
+from vsm.text.tally import Tally, total
+
+
+class Shortlist(NamedTuple):
+    """The words of one shard that may enter the vocabulary, and a summary of the whole shard."""
+
+    words: Tally
+    n_distinct: int
+    highest_count: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The options that decide which words get an id."""
+
+    min_count: int
+    max_words: int | None
+    given: Vocabulary | None
+
+    @classmethod
+    def of(cls, min_count: int, max_words: int | None, words: Iterable[str] | None) -> "Choice":
+        """Check the arguments of a public call, before any text is read."""
+        choice = cls(*_labels.checked_limits(min_count, max_words), as_vocabulary(words))
+        if choice.given is not None:
+            if choice.min_count > 1 or max_words is not None:
+                raise ValueError(
+                    "a given vocabulary is never changed, so min_count and max_words do not "
+                    "apply; pass vocabulary.prune(...)"
+                )
+            if not _labels.packed(choice.given):
+                raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
+        return choice
+
+    def shortlist(self, shard: Tally) -> Shortlist:
+        """Drop the words of a shard that cannot be in the vocabulary, whatever the other shards."""
+        if self.given is None:
+            kept = self._best(shard)
+        else:
+            kept = shard.take(np.flatnonzero(_labels.look_up(self.given, shard.words) >= 0))
+        return Shortlist(kept, int(np.count_nonzero(shard.counts)), shard.counts.max(initial=0))
+
+    def vocabulary(
+        self, shortlists: Iterable[Shortlist], budget: Budget
+    ) -> tuple[Vocabulary, bool]:
+        """Return the vocabulary with its counts, and whether rare words were left out of it."""
+        if self.given is not None:
+            counts = np.zeros(len(self.given), np.int64)
+            for words, _, _ in shortlists:
+                counts[_labels.look_up(self.given, words.words)] = words.counts
+            return Vocabulary(self.given, counts), False
+
+        kept: list[Tally] = []
+        highest = n_distinct = n_listed = n_bytes = 0
+        size = 0, 0
+        for shortlist in shortlists:
+            highest = max(highest, shortlist.highest_count)
+            n_distinct += shortlist.n_distinct
+            n_listed += len(shortlist.words.counts)
+            n_bytes += int(shortlist.words.bounds[-1])
+            n_words = min(n_listed, self.max_words or n_listed)
+            size = n_words, n_bytes * n_words // max(n_listed, 1)
+            # Once the budget is exceeded, the words are dropped but the loop goes on, so that the
+            # error can name a budget that is large enough for all of them.
+            if costs.vocabulary(*size) <= budget.usable:
+                kept.append(shortlist.words)
+                if self.max_words and budget.limited:
+                    kept = [self._best_of(kept)]
+        if not highest:
+            raise ValueError("the documents hold no words, or only stop words")
+        _labels.frequent(np.array([highest]), self.min_count)
+        if budget.check_later_stages:
+            budget.check_later_stages(size[0])
+        costs.require_vocabulary(budget, *size)
+        return self._best_of(kept).vocabulary(), size[0] < n_distinct
+
+    def _best(self, tally: Tally) -> Tally:
+        """Return the words within the limits, by falling count and then by code point."""
+        least = max(self.min_count, 1)
+        if tally.counts.max(initial=0) < least:
+            return tally.take(np.zeros(0, int))
+        return tally.take(_labels.ranked(tally.words, tally.counts, least)[: self.max_words])
+
+    def _best_of(self, ranked: list[Tally]) -> Tally:
+        return ranked[0] if len(ranked) == 1 else self._best(total(ranked))
+
+
+def as_vocabulary(words: Iterable[Label] | None) -> Vocabulary | None:
+    """Check a user's vocabulary."""
+    if words is None:
+        return None
+    vocabulary = words if isinstance(words, Vocabulary) else Vocabulary(words)
+    if not 0 < len(vocabulary) <= MAX_ID:
+        raise ValueError(f"a vocabulary must have from 1 to {MAX_ID:,} words")
+    return vocabulary

@@ -1,0 +1,155 @@
+"""Runs the scanner or the word table over a corpus, chunk by chunk, and yields its Parts."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from vsm._base.arrays import Growing
+from vsm._base.types import Array, Ids, Integers
+from vsm._io.documents import Piece
+from vsm._native import intern, scan
+from vsm._runtime import costs, tuning
+from vsm._runtime.context import Context
+from vsm._runtime.parallel import OrderedArray, PerThread
+from vsm.text._lexicon import Lexicon, merged
+from vsm.text.parts import Part
+from vsm.text.tally import Tally
+
+_Chunk = TypeVar("_Chunk")
+_Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
+_Rewrite: TypeAlias = Callable[[Lexicon], None]
+
+
+def scan_text(
+    pieces: Iterable[Piece],
+    scanner: scan.Scanner,
+    lines: bool,
+    context: Context,
+    rewrite: _Rewrite | None = None,
+) -> Iterator[Part]:
+    """Scan UTF-8 in which DOCUMENT_END ends each document. With `lines`, so does a newline.
+
+    `rewrite` may respell or remove words before a part is tallied.
+    """
+    buffers: PerThread[list[Array]] = PerThread(list)
+
+    def number(piece: Piece, table: intern.WordTable) -> _Numbered:
+        chunk, own = piece() if callable(piece) else piece, buffers.get()
+        if not own or len(own[1]) < len(chunk):
+            size = len(chunk) + min(len(chunk) // 4, tuning.GRAIN) + 1
+            own[:] = np.empty(scan.room_for(size), np.uint8), np.empty(size, np.int32)
+        n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, *own)
+        return own[1][:n_tokens].copy(), ends
+
+    return _parts(number, _chunks(pieces, scanner), rewrite, context)
+
+
+def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Part]:
+    """Tally documents that are already split. This holds the GIL, so it uses only one thread."""
+
+    def number(chunk: tuple[list[str], list[int], int], table: intern.WordTable) -> _Numbered:
+        tokens, ends, first = chunk
+        try:
+            return table.count(*intern.pack(tokens)), np.array(ends, np.int64)
+        except TypeError:
+            place = next(i for i, token in enumerate(tokens) if not isinstance(token, str))
+            document = first + int(np.searchsorted(ends, place, "right"))
+            raise TypeError(
+                f"tokens must be strings, but document {document} holds {tokens[place]!r}"
+            ) from None
+
+    def chunks() -> Iterator[tuple[list[str], list[int], int]]:
+        tokens: list[str] = []
+        ends: list[int] = []
+        first = 0
+        for document in documents:
+            tokens += document
+            ends.append(len(tokens))
+            if len(tokens) + len(ends) > tuning.GRAIN // 16:
+                yield tokens, ends, first
+                tokens, ends, first = [], [], first + len(ends)
+        yield tokens, ends, first
+
+    return _parts(number, chunks(), None, replace(context, threads=1))
+
+
+def _parts(
+    number: Callable[[_Chunk, intern.WordTable], _Numbered],
+    chunks: Iterator[_Chunk],
+    rewrite: _Rewrite | None,
+    context: Context,
+) -> Iterator[Part]:
+    """Yield one Part for all the chunks or, under a memory budget, one each time it is full."""
+    context = context.for_vocabulary(0, 0)
+    yield _next_part(number, chunks, rewrite, context)
+    for chunk in chunks:
+        yield _next_part(number, chain([chunk], chunks), rewrite, context)
+
+
+def _next_part(
+    number: Callable[[_Chunk, intern.WordTable], _Numbered],
+    chunks: Iterator[_Chunk],
+    rewrite: _Rewrite | None,
+    context: Context,
+) -> Part:
+    room = costs.room_for_tokens(context.budget, context.threads, 0, 0)
+    most = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
+    # The reserve includes the chunks that are in progress when the part fills up. If the ids
+    # outgrew it, they would briefly be in memory twice.
+    ids = OrderedArray(np.int32, most + (context.threads + 1) * tuning.GRAIN)
+    tables, offsets, n_tokens = PerThread(intern.WordTable), Growing(np.int64, 0), 0
+    ranges: dict[intern.WordTable, list[slice]] = {}
+    table_bytes: dict[intern.WordTable, int] = {}
+
+    def while_there_is_room() -> Iterator[tuple[int, _Chunk]]:
+        for task in enumerate(chunks):
+            yield task
+            used = sum(table_bytes.values()) + costs.reading(0, 0, n_tokens, offsets.size)
+            if used > room or n_tokens > most:
+                return
+
+    def work(task: tuple[int, _Chunk]) -> tuple[intern.WordTable, int, int, Integers]:
+        table = tables.get()
+        chunk_ids, ends = number(task[1], table)
+        ids.put(task[0], chunk_ids)
+        return table, costs.reading(table.size, len(table.packed()[0])), len(chunk_ids), ends
+
+    offsets.append(np.zeros(1))
+    for table, size, n_new, ends in context.map(work, while_there_is_room()):
+        table_bytes[table] = size
+        ranges.setdefault(table, []).append(slice(n_tokens, n_tokens + n_new))
+        offsets.append(ends + n_tokens)
+        n_tokens += n_new
+
+    lexicons = [Lexicon(*item) for item in ranges.items()] or [Lexicon(tables.get(), [])]
+    lexicon = merged(lexicons, context)
+    if rewrite:
+        rewrite(lexicon)
+    words = Tally(*lexicon.table.packed(), lexicon.table.counts)
+    return Part(ids.finish(), offsets.finish(), words, tuple(lexicon.numberings))
+
+
+def _chunks(pieces: Iterable[Piece], scanner: scan.Scanner) -> Iterator[Piece]:
+    """Regroup pieces of whole characters into chunks that are worth a task and split no token."""
+    held: list[bytes | memoryview] = []
+    size = 0
+    for piece in pieces:
+        if callable(piece):  # whole lines, which a thread will read from the file
+            yield from (b"".join(held), piece) if size else (piece,)
+            held, size = [], 0
+            continue
+        size += len(piece)
+        cut = scanner.last_break(piece) if size >= tuning.GRAIN // 2 else -1
+        if cut < 0:
+            held.append(piece)
+            continue
+        view = memoryview(piece)
+        if chunk := b"".join([*held, view[:cut]]):
+            yield chunk
+        held, size = [view[cut:]], len(piece) - cut
+    if size:
+        yield b"".join(held)
