@@ -486,7 +486,10 @@ def tfidf(
             total = 0
             for i in range(start, stop):
                 count = counts[i]
-                weight = table[<int> count] if is_small(count) else frequency(kind, count)
+                if kind == NATURAL:  # Hashed counts have random signs, which `is_small` branches on.
+                    weight = count
+                else:
+                    weight = table[<int> count] if is_small(count) else frequency(kind, count)
                 weight = (base + scale * weight) * (idf[words[i]] if rarity else 1)
                 weights[i] = <weight_t> weight
                 total += weight * weight if norm == 2 else fabs(weight)

@@ -9,7 +9,7 @@ from sklearn.utils import murmurhash3_32
 
 from vsm._base.arrays import offsets_of
 from vsm._native import hashing, intern
-from vsm._runtime.context import Context
+from vsm._runtime.context import SERIAL, Context
 from vsm.counting import terms
 from vsm.text.analysis import Analysis
 
@@ -48,23 +48,17 @@ def test_keys_follow_murmurhash(words, width):
     assert keys.tolist() == [2 * (abs(h) % width) + (h < 0) for h in hashes]
 
 
-def test_a_range_that_fails_does_not_leave_the_later_ones_waiting(tune):
-    tune(GRAIN=8)
+@pytest.mark.parametrize("unit", ["word", "char"])
+def test_threads_and_wide_offsets_change_nothing(tune, pools, unit):
+    documents = [f"{i % 7}ab{i % 5}a" * (i % 4) for i in range(60)]
 
-    class Flaky:
-        """A form of n-grams that fails when the second range reads it."""
+    def counts(context):
+        rows, width, _ = terms.learn(documents, Analysis(unit, (1, 2)), float, context)
+        return terms.keep_columns(rows, np.arange(1, width, 2), width, context)
 
-        shortest, longest, spaced, calls = 1, 2, True, 0
-
-        @property
-        def keep_short(self):
-            self.calls += 1
-            if self.calls == 2:
-                raise MemoryError
-            return False
-
-    class Failing(Analysis):
-        form = Flaky()
-
-    with pytest.raises(MemoryError):
-        terms.count_hashed([["a", "b"]] * 40, Failing(), terms.Columns(8, int), Context(3))
+    expected = counts(SERIAL)
+    tune(GRAIN=16, MAX_INT32=10)
+    found = counts(Context(3))
+    assert set(pools) == {3}
+    assert (expected.indptr.dtype, found.indptr.dtype) == (np.int32, np.int64)
+    assert [part.tolist() for part in found] == [part.tolist() for part in expected]

@@ -38,7 +38,7 @@ MAX_RESTARTS = 200
 
 # Up to this many characters or tokens, a scikit-learn vectorizer analyzes its input in Python,
 # which is quicker than starting the kernels.
-FEW_CHARACTERS = 8000
+FEW_CHARACTERS = 24_000
 
 # On a cluster: the bytes of a file that one task reads, and the cells in one partial block of rows.
 PART_BYTES = 1 << 27

@@ -5,7 +5,6 @@ hashes. Unlike a `Matrix`, the results are plain arrays that the caller may over
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,16 +12,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vsm import _core
-from vsm._base.arrays import Growing
+from vsm._base.arrays import Growing, offsets_of
 from vsm._base.types import Array, Ids, Integers, Packed
 from vsm._native import hashing, intern, terms
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
-from vsm._sparse import arrays as sparse
 from vsm._sparse.arrays import Block
 from vsm.text import ngrams
 from vsm.text.analysis import Analysis, Batch, map_batches
 from vsm.text.ngrams import Spellings
+from vsm.text.parts import inverse
 
 _Speller: TypeAlias = Callable[[Array], Spellings]  # from columns to their terms
 
@@ -73,7 +72,7 @@ def learn(
     spellings = table.packed()
     order = ngrams.alphabetical(spellings, np.arange(table.size, dtype=np.int32), context)
     # Each batch was in alphabetical order already, so the rows come out sorted.
-    ngrams.renumber(rows.indices, ngrams.numbering(order, table.size), context)
+    ngrams.renumber(rows.indices, inverse(order, table.size), context)
     return rows, table.size, lambda columns: intern.take(*spellings, order[columns])
 
 
@@ -132,7 +131,7 @@ def count_hashed(
         return _fill(
             lambda rows: Block(*terms.count_rows(*keys_of(rows), None, width, alternating)),
             offsets * (form.longest - form.shortest + 1),
-            columns,
+            columns.dtype,
             context,
         )
 
@@ -158,14 +157,14 @@ def count_few(keys: Ids, offsets: Integers, columns: Columns) -> Rows:
     indices, values, ends = terms.count_rows(
         keys, offsets, None, columns.width, columns.alternating
     )
-    indptr = np.zeros(len(offsets), np.int64 if len(indices) > tuning.MAX_INT32 else np.int32)
+    indptr = np.zeros(len(offsets), np.int64)
     indptr[1:] = ends
-    return Rows(values.astype(columns.dtype), indices.copy(), indptr)
+    return _finished(values.astype(columns.dtype), indices.copy(), indptr)
 
 
 def keep_columns(rows: Rows, kept: Array, width: int, context: Context) -> Rows:
     """Return the cells in these columns, which must rise. The old rows are overwritten."""
-    new_columns = ngrams.numbering(kept, width)
+    new_columns, ranges = inverse(kept, width), _ranges(rows.indptr)
 
     def select(lines: slice) -> Block:
         bounds = rows.indptr[parallel.with_end(lines)]
@@ -175,9 +174,13 @@ def keep_columns(rows: Rows, kept: Array, width: int, context: Context) -> Rows:
         ends = places.searchsorted(bounds[1:] - bounds[0])
         return Block(indices.take(places), rows.values[cells].take(places), ends)
 
-    result = rows._replace(indptr=np.zeros_like(rows.indptr))
-    size = _write(select, _ranges(rows.indptr), result, context)
-    return Rows(result.values[:size], result.indices[:size], result.indptr)
+    # Cells only move towards the front, so no block overwrites what a later one has yet to read.
+    indptr, size = np.zeros_like(rows.indptr), 0
+    for lines, block in zip(ranges, context.map(select, ranges), strict=True):
+        cells = slice(size, size + block.size)
+        rows.values[cells], rows.indices[cells] = block.values, block.indices
+        indptr[1:][lines], size = size + block.ends, cells.stop
+    return Rows(rows.values[:size], rows.indices[:size], indptr)
 
 
 def _ranges(offsets: Array) -> list[slice]:
@@ -191,48 +194,24 @@ def _count(
         bounds = offsets[parallel.with_end(rows)]
         return Block(*terms.count_rows(ids, bounds, keys, columns.width, columns.alternating))
 
-    return _fill(count, offsets, columns, context)
+    return _fill(count, offsets, columns.dtype, context)
 
 
 def _fill(
-    block_of: Callable[[slice], Block], offsets: Integers, columns: Columns, context: Context
+    block_of: Callable[[slice], Block], offsets: Integers, dtype: DTypeLike, context: Context
 ) -> Rows:
     """Return the rows of all documents. The offsets bound each document's number of terms."""
-    # Memory that is never written costs nothing, and is given back below.
-    most = int(np.minimum(np.diff(offsets), columns.width).sum())
-    indptr = np.zeros(len(offsets), np.int64 if most > tuning.MAX_INT32 else np.int32)
-    rows = Rows(np.empty(most, columns.dtype), np.empty(most, np.int32), indptr)
-    size = _write(block_of, _ranges(offsets), rows, context)
-    rows.values.resize(size, refcheck=False)
-    rows.indices.resize(size, refcheck=False)
-    return rows
+    values, indices = (parallel.OrderedArray(kind, offsets[-1]) for kind in (dtype, np.int32))
+    sizes, ranges = np.empty(len(offsets) - 1, np.int64), _ranges(offsets)
 
+    def fill(number: int) -> None:
+        block = block_of(ranges[number])
+        sizes[ranges[number]] = np.diff(block.ends, prepend=0)
+        values.put(number, block.values.astype(dtype))
+        indices.put(number, block.indices)
 
-def _write(
-    block_of: Callable[[slice], Block], ranges: list[slice], out: Rows, context: Context
-) -> int:
-    """Write the block of each range after that of the one before. Return the number of cells.
-
-    The thread that made a block also copies it, while it is in cache. It waits only until the
-    earlier blocks have been made, because their sizes tell it where to write.
-    """
-    starts: list[Future[int]] = [Future() for _ in range(len(ranges) + 1)]
-    starts[0].set_result(0)
-
-    def write(i: int) -> None:
-        try:
-            block = block_of(ranges[i])
-            start = starts[i].result()
-        except BaseException as error:
-            starts[i + 1].set_exception(error)  # Otherwise the later ranges would wait for ever.
-            raise
-        stop = start + block.size
-        starts[i + 1].set_result(stop)
-        out.values[start:stop], out.indices[start:stop] = block.values, block.indices
-        out.indptr[1:][ranges[i]] = block.ends + start
-
-    context.run(write, range(len(ranges)))
-    return starts[-1].result()
+    context.run(fill, range(len(ranges)))
+    return _finished(values.finish(), indices.finish(), offsets_of(sizes))
 
 
 def _stacked(batches: Iterator[Rows], dtype: DTypeLike) -> Rows:
@@ -240,9 +219,16 @@ def _stacked(batches: Iterator[Rows], dtype: DTypeLike) -> Rows:
     first, second = next(batches), next(batches, None)
     if second is None:
         return first
-    every = chain([first, second], batches)
-    blocks = (Block(rows.indices, rows.values, rows.indptr[1:].astype(np.int64)) for rows in every)
-    values, indices, indptr = Growing(dtype), Growing(np.int32), Growing(np.int64)
-    indptr.append(np.zeros(1))
-    sparse.append(blocks, values, indices, indptr)
-    return Rows(*sparse.narrowed(values.finish(), indices.finish(), indptr.finish(), 0))
+    values, indices, sizes = Growing(dtype), Growing(np.int32), []
+    for rows in chain([first, second], batches):
+        values.append(rows.values)
+        indices.append(rows.indices)
+        sizes.append(np.diff(rows.indptr))
+    return _finished(values.finish(), indices.finish(), offsets_of(np.concatenate(sizes)))
+
+
+def _finished(values: Array, indices: Ids, indptr: Integers) -> Rows:
+    """Give `indptr` 32 bits if they are enough. The indices stay as the kernels need them."""
+    return Rows(
+        values, indices, indptr if indptr[-1] > tuning.MAX_INT32 else indptr.astype(np.int32)
+    )

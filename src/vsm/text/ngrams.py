@@ -10,6 +10,7 @@ from vsm._base.types import Array, Ids, Integers, Packed
 from vsm._native import grams, intern
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
+from vsm.text.parts import inverse
 from vsm.text.stream import Stream
 
 # Every position takes memory for each length of n-gram, even in texts that are shorter than that.
@@ -56,7 +57,7 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
     ids, offsets, spellings, kept = symbols
     n_symbols = len(spellings) if isinstance(spellings, list) else len(spellings[1]) - 1
     kept = alphabetical(spellings, kept, context) if in_order else kept
-    numbers = numbering(kept, n_symbols)
+    numbers = inverse(kept, n_symbols)
     if form.longest == 1:
         return Terms(ids, offsets, numbers, len(kept), lambda terms: _take(spellings, kept[terms]))
 
@@ -74,7 +75,7 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
     merged = table.look_up(*packed(found.spell(np.arange(found.n_terms))), add=True)
     distinct = table.packed()
     order = alphabetical(distinct, np.arange(table.size, dtype=np.int32), context)
-    numbers = numbering(order, table.size)[merged]
+    numbers = inverse(order, table.size)[merged]
     return Terms(*found[:2], numbers, table.size, lambda terms: _take(distinct, order[terms]))
 
 
@@ -124,13 +125,6 @@ def alphabetical(spellings: Spellings, ids: Ids, context: Context) -> Ids:
     groups = parallel.ranges(starts, grain)
     context.run(lambda g: intern.sort(*spellings, ids[starts[g.start] : starts[g.stop]]), groups)
     return ids
-
-
-def numbering(ids: Array, size: int) -> Ids:
-    """Return the place in `ids` of each number below `size`, or -1."""
-    places = np.full(size, -1, np.int32)
-    places[ids] = np.arange(len(ids), dtype=np.int32)
-    return places
 
 
 def renumber(ids: Ids, new_ids: Ids, context: Context) -> None:
