@@ -1,45 +1,36 @@
-from typing import final
+from typing import Any, final
 
 from vsm._base.types import Array, Floats, Integers
-from vsm.similarity._postings import Lists
 
 NEARLY_ONE: float
 
-def sort(scores: Floats, found: Integers, sizes: Integers) -> None: ...
+@final
+class Heaps:
+    def __new__(cls, request: Any, batch: slice, cosine: bool) -> Heaps: ...
+    def merge(self, other: Heaps) -> Heaps: ...
+    def finish(self) -> tuple[Integers, Floats, Integers]: ...
+
+@final
+class Queries:
+    def __new__(cls, values: Floats, longest: float) -> Queries: ...
+    @property
+    def unit(self) -> memoryview: ...
+
 def measure(rows: Array, lengths: Floats) -> None: ...
-def score_all(query: Floats, items: Array, divisors: Floats, scores: Floats) -> None: ...
-def shortlist(
-    rough: Array,
-    first: int,
-    scales: Floats,
-    queries: Floats,
-    items: Array,
-    divisors: Floats,
-    cosine: bool,
-    threshold: float,
-    mask: Array | None,
-    own: Integers,
-    scores: Floats,
-    found: Integers,
-    sizes: Integers,
+def score_all(items: Array, divisors: Floats, query: Floats, scores: Floats) -> None: ...
+def search_estimates(
+    items: Array, divisors: Floats, queries: Queries, estimates: Array, first: int, heaps: Heaps
 ) -> None: ...
 
 @final
-class Postings:
-    def __new__(cls, lists: Lists, scale: float, level: int) -> Postings: ...
+class Codes:
+    def __new__(cls, n_items: int, centre: Floats) -> Codes: ...
+    def encode(self, items: Array, factors: Floats, rows: slice, level: int) -> None: ...
     def search(
-        self,
-        indptr: Array,
-        indices: Array,
-        values: Floats,
-        query_indptr: Integers,
-        query_terms: Integers,
-        query_values: Floats,
-        cosine: bool,
-        threshold: float,
-        mask: Array | None,
-        own: Integers,
-        scores: Floats,
-        found: Integers,
-        sizes: Integers,
+        self, items: Array, divisors: Floats, queries: Queries, rows: slice, heaps: Heaps, level: int
     ) -> None: ...
+
+@final
+class SparseSearch:
+    def __new__(cls, index: Any, level: int) -> SparseSearch: ...
+    def search(self, indptr: Integers, ids: Integers, values: Floats, heaps: Heaps) -> None: ...

@@ -1,41 +1,54 @@
-"""The k best items for each query, exactly, without scoring most of them.
+"""Finds each query's k best items exactly, without computing most of their scores.
 
-Both searches work the same way. A rough pass in float32 gives an upper bound on each item's
-score, and only an item whose bound reaches the k-th best so far is scored: in float64, in a fixed
-order. So rounding in the rough pass, which varies with BLAS and its threads, changes no result.
+All three searches work in the same way. A cheap pass in low precision gives an upper bound on each
+item's score. Only an item whose bound reaches the cutoff, which is the k-th best score so far, is
+then scored in float64 and in a fixed order. So the cheap pass may round differently from one CPU
+or BLAS to the next, and the results still have the same bits.
 
-Nothing here checks its arguments. vsm.similarity.items does, and supplies every buffer.
+Nothing here checks its arguments: the package vsm.similarity does that.
 """
 
 cimport cython
 from libc.float cimport DBL_MIN
-from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.math cimport INFINITY, fabs, rint, sqrt
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from vsm._native.machine cimport add_scaled
+from vsm._native.machine cimport add_scaled, prefetch
 
 import numpy as np
 
 
-ctypedef fused index_t:
-    int32_t
-    int64_t
+cdef extern from "quantized.h" nogil:
+    ctypedef struct RowBounds "vsm_row_bounds":
+        float step, coarse_error, length
+
+    RowBounds quantize_row "vsm_quantize"(
+        int level, const float *row, size_t half, uint16_t *cut, uint8_t *upper, uint8_t *lower
+    )
+    void nibble_dots "vsm_nibble_dots"(
+        int level, const uint8_t *codes, size_t n, size_t half, const int8_t *first,
+        const int8_t *second, int32_t *products,
+    )
+
+ctypedef fused query_t:
+    float
+    double
 
 ctypedef fused real_t:
     float
     double
 
 
-cdef double ROUNDING = 2.0 ** -23  # bounds the relative error that one float32 step adds
+cdef double ROUNDING = 2.0 ** -23  # bounds the relative error of one float32 operation
 cdef double ALMOST_ONE = 1 - 1e-13
 NEARLY_ONE = ALMOST_ONE
 
 
-# ---- The best so far: a heap with the worst of them on top
+# ---- The best items so far
 
-cdef struct Best:
+cdef struct Heap:  # has the worst of its items at position 0
     double *scores
     int64_t *items
     Py_ssize_t size, k
@@ -46,217 +59,504 @@ cdef inline bint worse(double score, int64_t item, double other, int64_t other_i
     return score < other or (score == other and item > other_item)
 
 
-cdef inline double bar(const Best *best) noexcept nogil:
-    """Return the score below which no item can enter."""
-    return best.scores[0] if best.size == best.k else best.threshold
+cdef inline double cutoff(const Heap *heap) noexcept nogil:
+    """Return the score below which no item can enter the heap."""
+    return heap.scores[0] if heap.size == heap.k else heap.threshold
 
 
-cdef void sink(Best *best, double score, int64_t item) noexcept nogil:
-    """Put an item in the place of the worst."""
+cdef void replace_worst(Heap *heap, double score, int64_t item) noexcept nogil:
     cdef Py_ssize_t place = 0, child = 1
-    while child < best.size:
-        if child + 1 < best.size:
+    while child < heap.size:
+        if child + 1 < heap.size:
             child += worse(
-                best.scores[child + 1], best.items[child + 1], best.scores[child], best.items[child]
+                heap.scores[child + 1], heap.items[child + 1], heap.scores[child], heap.items[child]
             )
-        if not worse(best.scores[child], best.items[child], score, item):
+        if not worse(heap.scores[child], heap.items[child], score, item):
             break
-        best.scores[place], best.items[place] = best.scores[child], best.items[child]
+        heap.scores[place], heap.items[place] = heap.scores[child], heap.items[child]
         place, child = child, 2 * child + 1
-    best.scores[place], best.items[place] = score, item
+    heap.scores[place], heap.items[place] = score, item
 
 
-cdef inline void offer(Best *best, double score, int64_t item) noexcept nogil:
-    cdef Py_ssize_t place = best.size, parent
-    if place == best.k:
-        if worse(best.scores[0], best.items[0], score, item):
-            sink(best, score, item)
-    elif score >= best.threshold:
-        best.size += 1
+cdef inline void offer(Heap *heap, double score, int64_t item) noexcept nogil:
+    """Add an item if it reaches the threshold and is among the k best so far."""
+    cdef Py_ssize_t place = heap.size, parent
+    if place == heap.k:
+        if worse(heap.scores[0], heap.items[0], score, item):
+            replace_worst(heap, score, item)
+    elif score >= heap.threshold:
+        heap.size += 1
         while place:
             parent = (place - 1) // 2
-            if not worse(score, item, best.scores[parent], best.items[parent]):
+            if not worse(score, item, heap.scores[parent], heap.items[parent]):
                 break
-            best.scores[place], best.items[place] = best.scores[parent], best.items[parent]
+            heap.scores[place], heap.items[place] = heap.scores[parent], heap.items[parent]
             place = parent
-        best.scores[place], best.items[place] = score, item
+        heap.scores[place], heap.items[place] = score, item
 
 
-def sort(double[:, ::1] scores, int64_t[:, ::1] found, const int64_t[::1] sizes):
-    """Turn each query's heap into a list, best first."""
-    cdef Py_ssize_t query
-    cdef Best best
-    cdef double score
-    cdef int64_t item
-    with nogil:
-        for query in range(sizes.shape[0]):
-            best = Best(&scores[query, 0], &found[query, 0], sizes[query], 0, 0)
-            while best.size > 1:
-                best.size -= 1
-                score, item = best.scores[best.size], best.items[best.size]
-                best.scores[best.size], best.items[best.size] = best.scores[0], best.items[0]
-                sink(&best, score, item)
+@cython.final
+cdef class Heaps:
+    """A heap for each query of a batch, with the rules for which items may enter it."""
 
+    cdef double[:, ::1] scores
+    cdef int64_t[:, ::1] items
+    cdef int64_t[::1] sizes
+    cdef const uint8_t[::1] mask
+    cdef const int64_t[::1] own
+    cdef Py_ssize_t stop
+    cdef double threshold
+    cdef bint cosine, has_mask, has_own
 
-cdef inline double as_cosine(double score) noexcept nogil:
-    """Undo the rounding that would put two parallel vectors just above or below 1."""
-    return 1 if score > ALMOST_ONE else -1 if score < -ALMOST_ONE else score
+    def __cinit__(self, request, batch, cosine):
+        shape = batch.stop - batch.start, request.k
+        self.scores, self.items = np.empty(shape), np.empty(shape, np.int64)
+        self.sizes = np.zeros(shape[0], np.int64)
+        self.threshold, self.stop, self.cosine = request.threshold, request.stop, cosine
+        self.has_mask, self.has_own = request.mask is not None, request.own is not None
+        self.mask, self.own = request.mask, request.own[batch] if self.has_own else None
+
+    cdef inline Heap of(self, Py_ssize_t query) noexcept nogil:
+        """Return a query's heap. A caller that adds to it must write the new size back."""
+        return Heap(
+            &self.scores[query, 0], &self.items[query, 0], self.sizes[query], self.scores.shape[1],
+            self.threshold,
+        )
+
+    cdef inline bint allows(self, Py_ssize_t query, int64_t item) noexcept nogil:
+        if item >= self.stop or (self.has_own and item == self.own[query]):
+            return False
+        return not self.has_mask or self.mask[item]
+
+    cdef inline double rounded(self, double score) noexcept nogil:
+        """Give parallel vectors a cosine of exactly ±1, which rounding would just miss."""
+        if not self.cosine:
+            return score
+        return 1 if score > ALMOST_ONE else -1 if score < -ALMOST_ONE else score
+
+    def merge(self, Heaps other not None):
+        """Add what the same queries found among other items, and return these heaps."""
+        cdef Py_ssize_t query, i
+        cdef Heap heap
+        with nogil:
+            for query in range(self.sizes.shape[0]):
+                heap = self.of(query)
+                for i in range(other.sizes[query]):
+                    offer(&heap, other.scores[query, i], other.items[query, i])
+                self.sizes[query] = heap.size
+        return self
+
+    def finish(self):
+        """Return all queries' items and scores, each query's best first, and how many each has."""
+        cdef Py_ssize_t query, i, total = 0, end = 0
+        for query in range(self.sizes.shape[0]):
+            total += self.sizes[query]
+        result = np.empty(total, np.int64), np.empty(total), self.sizes.base
+        cdef int64_t[::1] items = result[0]
+        cdef double[::1] scores = result[1]
+        cdef Heap heap
+        with nogil:
+            for query in range(self.sizes.shape[0]):
+                heap = self.of(query)
+                end += heap.size
+                for i in range(1, self.sizes[query] + 1):
+                    items[end - i], scores[end - i] = heap.items[0], heap.scores[0]
+                    heap.size -= 1
+                    replace_worst(&heap, heap.scores[heap.size], heap.items[heap.size])
+        return result
 
 
 # ---- Dense items
+#
+# An item's score is query · item / the item's divisor. The cheap passes work on the query at
+# length 1 and on the item shrunk to a length of at most 1. The product of those two, times the
+# query's entry in `scales`, is the score.
 
-cdef inline double dot(const double *query, const real_t *item, Py_ssize_t size) noexcept nogil:
+cdef inline double dot(const query_t *query, const real_t *item, Py_ssize_t width) noexcept nogil:
     cdef double sums[4]
-    cdef Py_ssize_t i, lane, whole = size - size % 4
+    cdef Py_ssize_t i, lane, whole = width - width % 4
     sums[:] = [0, 0, 0, 0]
     for i in range(0, whole, 4):
         for lane in range(4):
-            sums[lane] += query[i + lane] * item[i + lane]
-    for i in range(whole, size):
-        sums[0] += query[i] * item[i]
+            sums[lane] += <double> query[i + lane] * item[i + lane]
+    for i in range(whole, width):
+        sums[0] += <double> query[i] * item[i]
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 def measure(const real_t[:, ::1] rows, double[::1] lengths):
-    """Set each row's length."""
-    cdef Py_ssize_t row, i, size = rows.shape[1]
-    cdef double[::1] wide = np.empty(size)
+    """Set each row's Euclidean length."""
+    cdef Py_ssize_t row
     with nogil:
         for row in range(rows.shape[0]):
-            for i in range(size):
-                wide[i] = rows[row, i]
-            lengths[row] = sqrt(dot(&wide[0], &wide[0], size))
+            lengths[row] = sqrt(dot(&rows[row, 0], &rows[row, 0], rows.shape[1]))
+
+
+cdef double normalise(const double *values, Py_ssize_t n, double *unit) noexcept nogil:
+    """Return the length of a vector, and set `unit` to the vector at length 1 if it is given."""
+    cdef Py_ssize_t i
+    cdef double root, squares = 0, peak = DBL_MIN
+    for i in range(n):
+        peak = max(peak, fabs(values[i]))
+    for i in range(n):  # dividing by the peak keeps the squares from overflow and underflow
+        squares += (values[i] / peak) * (values[i] / peak)
+    root = sqrt(squares)
+    if unit != NULL:
+        for i in range(n):
+            unit[i] = values[i] / peak / root if root else 0
+    return peak * root
+
+
+@cython.final
+cdef class Queries:
+    """Dense queries, as they were given and at length 1. No item is longer than `longest`."""
+
+    cdef const double[:, ::1] values
+    cdef readonly double[:, ::1] unit
+    cdef double[::1] scales
+
+    def __cinit__(self, values, double longest):
+        cdef Py_ssize_t query
+        self.values, self.unit, self.scales = values, np.empty_like(values), np.empty(len(values))
+        with nogil:
+            for query in range(self.values.shape[0]):
+                self.scales[query] = longest * normalise(
+                    &self.values[query, 0], self.values.shape[1], &self.unit[query, 0]
+                )
 
 
 def score_all(
-    const double[::1] query, const real_t[:, ::1] items, const double[::1] divisors,
+    const real_t[:, ::1] items, const double[::1] divisors, const double[::1] query,
     double[::1] scores,
 ):
-    """Set query · item / the item's divisor, for every item."""
+    """Set every item's score."""
     cdef Py_ssize_t item
     with nogil:
         for item in range(items.shape[0]):
             scores[item] = dot(&query[0], &items[item, 0], items.shape[1]) / divisors[item]
 
 
+cdef inline float least_estimate(const Heap *heap, double scale, Py_ssize_t width) noexcept nogil:
+    """Return the lowest result of a cheap pass with which an item could still enter the heap."""
+    if scale == 0:  # every score is 0, and a tie goes to the earlier item
+        return -INFINITY if heap.size < heap.k and heap.threshold <= 0 else INFINITY
+    return <float> min(max(cutoff(heap) / scale - (width + 32) * ROUNDING, -2), 2)
+
+
+# ---- Dense items and many queries: the cheap pass is a float32 matrix product
+
 cdef enum:
-    GROUP = 32  # rough scores that are compared with the bar at once, in vector registers
+    GROUP = 32  # estimates that are compared with the cutoff at once, in vector registers
 
 
-cdef inline bint any_above(const float *scores, float least) noexcept nogil:
-    cdef int i, above = 0
+cdef inline bint any_reaches(const float *estimates, float least) noexcept nogil:
+    cdef int i, found = 0
     for i in range(GROUP):
-        above |= scores[i] >= least
-    return above
+        found |= estimates[i] >= least
+    return found
 
 
-def shortlist(
-    const float[:, ::1] rough, Py_ssize_t first, const double[::1] scales,
-    const double[:, ::1] queries, const real_t[:, ::1] items, const double[::1] divisors,
-    bint cosine, double threshold, const uint8_t[::1] mask, const int64_t[::1] own,
-    double[:, ::1] scores, int64_t[:, ::1] found, int64_t[::1] sizes,
+def search_estimates(
+    const real_t[:, ::1] items, const double[::1] divisors, Queries queries not None,
+    const float[:, ::1] estimates, Py_ssize_t first, Heaps heaps not None,
 ):
-    """Offer the items from `first` on to each query's heap, but for its `own` one.
-
-    The score is query · item / the item's divisor. `rough` × the query's scale approximates it,
-    as a product of two vectors no longer than 1.
-    """
-    cdef Py_ssize_t query, group, start, i, item, n = rough.shape[1], size = items.shape[1]
-    cdef double score, error = (size + 8) * ROUNDING
+    """Search the items from `first` on, which have a column each in `estimates`."""
+    cdef const double[:, ::1] values = queries.values
+    cdef const double[::1] scales = queries.scales
+    cdef Py_ssize_t query, group, start, i, item, n = estimates.shape[1], width = items.shape[1]
+    cdef double score
     cdef float least
     cdef const float *row
-    cdef bint masked = mask is not None
-    cdef Best best
+    cdef Heap heap
     with nogil:
-        for query in range(rough.shape[0]):
-            best = Best(
-                &scores[query, 0], &found[query, 0], sizes[query], scores.shape[1], threshold
-            )
-            row = &rough[query, 0]
-            least = least_rough(&best, scales[query], error)
+        for query in range(estimates.shape[0]):
+            heap, row = heaps.of(query), &estimates[query, 0]
+            least = least_estimate(&heap, scales[query], width)
             for group in range((n + GROUP - 1) // GROUP):
                 start = group * GROUP
-                if start + GROUP <= n and not any_above(row + start, least):
+                if start + GROUP <= n and not any_reaches(row + start, least):
                     continue
                 for i in range(start, min(start + GROUP, n)):
                     item = first + i
-                    if row[i] >= least and item != own[query] and not (masked and not mask[item]):
-                        score = dot(&queries[query, 0], &items[item, 0], size) / divisors[item]
-                        offer(&best, as_cosine(score) if cosine else score, item)
-                        least = least_rough(&best, scales[query], error)
-            sizes[query] = best.size
+                    if row[i] >= least and heaps.allows(query, item):
+                        score = dot(&values[query, 0], &items[item, 0], width) / divisors[item]
+                        offer(&heap, heaps.rounded(score), item)
+                        least = least_estimate(&heap, scales[query], width)
+            heaps.sizes[query] = heap.size
 
 
-cdef inline float least_rough(const Best *best, double scale, double error) noexcept nogil:
-    if scale == 0:  # every score is 0, and a tie goes to the earlier item
-        return -INFINITY if best.size < best.k and best.threshold <= 0 else INFINITY
-    return <float> min(max(bar(best) / scale - error, -2), 2)
+# ---- Dense items and few queries: the cheap pass reads an 8-bit copy
+#
+# One query spends its time waiting for memory, so the fewer bytes it reads, the faster it is.
+# The copy encodes d = y - c, where y is a shrunken item and c is a centre that all items share.
+# Let e be an estimate of d, u the query at length 1, and q its 8-bit estimate. Then
+#
+#     u · y = u · c + q · e + q · (d - e) + (u - q) · d
+#           ≤ u · c + q · e + |q| |d - e| + |u - q| |d|      by the Cauchy-Schwarz inequality.
+
+cdef enum:
+    PADDING = 32  # bytes past the end of a row that nibble_dots may read
+    LINE = 64     # bytes in a cache line
+    BLOCK = 256   # items that get their coarse bounds before any gets its fine bound
 
 
-# ---- Sparse items
+cdef struct CodedQuery:
+    int8_t *first  # the codes of each half of the dimensions
+    int8_t *second
+    int32_t total  # the sum of the codes
+    float step     # q is step × the codes
+    float length   # |q|
+    float error    # |u - q|
+    float offset   # u · c
+
+
+cdef inline float upper_bound(
+    const CodedQuery *query, float product, float error, float length
+) noexcept nogil:
+    """Bound u · y, given the product of the query's codes with e, and bounds on |d - e| and |d|."""
+    return query.offset + query.step * product + query.length * error + query.error * length
+
+
+cdef inline void prefetch_row(const void *row, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range((size + LINE - 1) // LINE):
+        prefetch(<const char *> row + line * LINE)
+    prefetch(<const char *> row + size - 1)
+
+
+@cython.final
+cdef class Codes:
+    """The 8-bit copy of dense items. quantized.h describes its layout."""
+
+    cdef uint8_t[::1] upper, lower
+    cdef float[::1] steps, coarse_errors, lengths
+    cdef const double[::1] centre
+    cdef Py_ssize_t half
+
+    def __cinit__(self, Py_ssize_t n_items, centre):
+        """Allocate the copy, which `encode` then fills."""
+        self.centre, self.half = centre, (len(centre) + 1) // 2
+        self.upper = np.empty(n_items * self.half + PADDING, np.uint8)
+        self.lower = np.empty(n_items * self.half + PADDING, np.uint8)
+        self.steps, self.coarse_errors, self.lengths = np.empty((3, n_items), np.float32)
+
+    def encode(self, const real_t[:, ::1] items, const double[::1] factors, rows, int level):
+        """Encode a range of the items, each of which its factor shrinks to length 1 or less."""
+        cdef Py_ssize_t item, i, start = rows.start, stop = rows.stop
+        cdef Py_ssize_t width = items.shape[1], half = self.half
+        cdef float[::1] row = np.zeros(2 * half, np.float32)
+        cdef uint16_t[::1] cut = np.empty(2 * half, np.uint16)
+        cdef const double *centre = &self.centre[0]
+        cdef double factor
+        cdef RowBounds bounds
+        with nogil:
+            for item in range(start, stop):
+                factor = factors[item]
+                for i in range(width):
+                    row[i] = <float> (items[item, i] * factor - centre[i])
+                prefetch_row(&items[min(item + 2, stop - 1), 0], width * sizeof(real_t))
+                bounds = quantize_row(
+                    level, &row[0], half, &cut[0], &self.upper[item * half],
+                    &self.lower[item * half],
+                )
+                self.steps[item], self.lengths[item] = bounds.step, bounds.length
+                self.coarse_errors[item] = bounds.coarse_error
+
+    cdef void encode_query(self, const double *unit, CodedQuery *query) noexcept nogil:
+        cdef Py_ssize_t i, width = self.centre.shape[0]
+        cdef double code, peak = 1e-20, squares = 0, errors = 0
+        for i in range(width):
+            peak = max(peak, fabs(unit[i]))
+        query.step, query.total = <float> (peak / 127), 0
+        for i in range(width):
+            code = rint(unit[i] / query.step)
+            if i < self.half:
+                query.first[i] = <int8_t> code
+            else:
+                query.second[i - self.half] = <int8_t> code
+            query.total += <int32_t> code
+            squares += code * code
+            errors += (unit[i] - code * query.step) * (unit[i] - code * query.step)
+        query.length, query.error = <float> (query.step * sqrt(squares)), <float> sqrt(errors)
+        query.offset = <float> dot(unit, &self.centre[0], width)
+
+    cdef Py_ssize_t shortlist(
+        self, CodedQuery query, Py_ssize_t start, Py_ssize_t size, float least, int level,
+        int32_t *products, int32_t *kept,
+    ) noexcept nogil:
+        """List the offsets in a block whose coarse bound reaches `least`. Return their number."""
+        cdef Py_ssize_t group, i, n = 0, half = self.half
+        cdef const float *steps = &self.steps[start]
+        cdef const float *errors = &self.coarse_errors[start]
+        cdef const float *lengths = &self.lengths[start]
+        cdef float bounds[BLOCK]
+        prefetch_row(steps, size * sizeof(float))
+        prefetch_row(errors, size * sizeof(float))
+        prefetch_row(lengths, size * sizeof(float))
+        nibble_dots(
+            level, &self.upper[start * half], size, half, query.first, query.second, products
+        )
+        for i in range(size):
+            bounds[i] = upper_bound(
+                &query, (16 * products[i] - 120 * query.total) * steps[i], errors[i], lengths[i]
+            )
+        for group in range((size + GROUP - 1) // GROUP):
+            if (group + 1) * GROUP > size or any_reaches(&bounds[group * GROUP], least):
+                for i in range(group * GROUP, min((group + 1) * GROUP, size)):
+                    kept[n] = <int32_t> i
+                    n += bounds[i] >= least
+        for i in range(n):
+            prefetch_row(&self.lower[(start + kept[i]) * half], half)
+        return n
+
+    cdef inline float fine_bound(
+        self, const CodedQuery *query, Py_ssize_t item, int32_t upper, int level
+    ) noexcept nogil:
+        """Bound u · y by all 8 bits, given the query's product with the upper four."""
+        cdef double step = self.steps[item]
+        cdef int32_t lower
+        nibble_dots(
+            level, &self.lower[item * self.half], 1, self.half, query.first, query.second, &lower
+        )
+        # Each number is within half a step of its estimate, plus float32 rounding.
+        return upper_bound(
+            query, <float> ((16 * upper + lower - 127.5 * query.total) * step),
+            <float> (0.501 * step * sqrt(2.0 * self.half)), self.lengths[item],
+        )
+
+    def search(
+        self, const real_t[:, ::1] items, const double[::1] divisors, Queries queries not None,
+        rows, Heaps heaps not None, int level,
+    ):
+        """Search a range of the items."""
+        cdef const double[:, ::1] values = queries.values, unit = queries.unit
+        cdef const double[::1] scales = queries.scales
+        cdef int8_t[:, ::1] halves = np.zeros((2, self.half + PADDING), np.int8)
+        cdef CodedQuery coded = CodedQuery(&halves[0, 0], &halves[1, 0], 0, 0, 0, 0, 0)
+        cdef Py_ssize_t query, start, end, i, n, item, width = items.shape[1]
+        cdef Py_ssize_t first = rows.start, stop = rows.stop
+        cdef int32_t products[BLOCK]
+        cdef int32_t kept[BLOCK]
+        cdef double score
+        cdef float least
+        cdef Heap heap
+        with nogil:
+            for query in range(values.shape[0]):
+                self.encode_query(&unit[query, 0], &coded)
+                heap, end = heaps.of(query), first
+                least = least_estimate(&heap, scales[query], width)
+                while end < stop:
+                    start, end = end, min(end + BLOCK, stop)
+                    n = self.shortlist(coded, start, end - start, least, level, products, kept)
+                    for i in range(n):
+                        item = start + kept[i]
+                        if (
+                            heaps.allows(query, item)
+                            and self.fine_bound(&coded, item, products[kept[i]], level) >= least
+                        ):
+                            score = dot(&values[query, 0], &items[item, 0], width) / divisors[item]
+                            offer(&heap, heaps.rounded(score), item)
+                            least = least_estimate(&heap, scales[query], width)
+                heaps.sizes[query] = heap.size
+
+
+# ---- Sparse items: the cheap pass reads an inverted index
+#
+# A posting is an item that holds a term, with its weight. An item's `sum` adds up what the terms
+# read so far contribute to its score, for a query of length 1 and items of length at most 1.
 
 cdef struct Term:
-    double worth       # its bound per posting: the best terms to read come first
-    double weight      # in the query, which is scaled to length 1
-    double bound       # the most that it can add to a score
-    double rest        # the most that it and all later terms can
-    int64_t start, stop
-    const uint8_t *column  # of a common term, or NULL
-    float step             # what 1 in that column adds to a score
+    double priority        # its bound per posting; terms are read in falling order of this
+    double weight          # its weight in the query
+    double bound           # the most that it can add to a sum
+    double rest            # the most that it and all later terms can add
+    int64_t start, stop    # the range of its postings
+    const uint8_t *column  # its dense column if it is a common term, or else NULL
+    float step             # what a 1 in that column adds to a sum
 
 
-cdef int by_worth(const void *a, const void *b) noexcept nogil:
-    cdef double first = (<const Term *> a).worth, second = (<const Term *> b).worth
+cdef int by_priority(const void *a, const void *b) noexcept nogil:
+    cdef double first = (<const Term *> a).priority, second = (<const Term *> b).priority
     return (first < second) - (first > second)
 
 
-cdef float TRACE = 1e-30  # added with every posting, so that a touched item's sum is never 0
+cdef float TINY = 1e-30  # the least that a posting adds, so that a sum of 0 means "not touched"
 
 cdef enum:
-    SCORING_COST = 24  # scoring an item takes about as long as reading this many more postings
-    SWEEP_SPEED = 16   # how many items of a column are added in the time of one posting
+    SCORING_COST = 24  # the fixed cost of scoring an item, counted in postings read
+    SWEEP_SPEED = 16   # how many entries of a dense column are added in the time of one posting
     TILE = 4096        # items whose sums stay in the first-level cache during a sweep
 
 
 @cython.final
-cdef class Postings:
-    """Sparse items twice over: as rows, to score them, and as lists by term, to find them.
+cdef class SparseSearch:
+    """Searches an inverted index. Objects may share the index, but each serves one thread.
 
-    Terms are read one at a time, the most telling first, as in MaxScore. Once the terms that are
-    left cannot lift a new item to the bar, their long lists are never read. If common terms are
-    needed after all, their dense columns are swept together, which takes no scattered writes.
+    Terms are read one at a time, as in the MaxScore algorithm. Once the remaining terms cannot
+    lift an untouched item to the cutoff, their long lists of postings are skipped. If common terms
+    cannot be skipped, their dense columns are added instead, which avoids scattered writes.
     """
 
-    cdef const int64_t[::1] starts
-    cdef const int32_t[::1] items
-    cdef const float[::1] weights
-    cdef const float[::1] highest
-    cdef const float[::1] lowest
-    cdef const int32_t[::1] places
+    # The index, as vsm.similarity._postings describes it.
+    cdef const int64_t[::1] row_starts, starts
+    cdef const int32_t[::1] row_terms, items, column_of
+    cdef const double[::1] row_values
+    cdef const float[::1] weights, highest, lowest
     cdef const uint8_t[:, ::1] columns
     cdef double scale, row_cost
     cdef int level
+    # The state of the current query.
+    cdef Heaps heaps
+    cdef Py_ssize_t query
+    cdef double[::1] dense_query
     cdef float[::1] sums
     cdef int32_t[::1] touched
-    cdef double[::1] query
-    cdef const uint8_t *mask
-    cdef int64_t own
-    cdef bint cosine
 
-    def __cinit__(self, lists, scale, level):
-        """Take the lists, whose weights are divided by `scale`, the length of the longest item.
-
-        The lists may be shared, but an object serves one thread at a time.
-        """
-        self.starts, self.items, self.weights, self.highest, self.lowest = lists[:5]
-        self.places, self.columns = lists[5:]
-        self.scale, self.level, n_items = scale, level, lists.columns.shape[1]
-        self.row_cost = SCORING_COST + len(lists.items) / <double> n_items
+    def __cinit__(self, index, level):
+        self.row_starts, self.row_terms = index.row_starts, index.row_terms
+        self.row_values, self.scale = index.row_values, index.scale
+        self.starts, self.items, self.weights = index.starts, index.items, index.weights
+        self.highest, self.lowest = index.highest, index.lowest
+        self.column_of, self.columns = index.column_of, index.columns
+        self.level, n_items = level, len(index.row_starts) - 1
+        self.row_cost = SCORING_COST + len(index.items) / <double> n_items
         self.sums, self.touched = np.zeros(n_items, np.float32), np.zeros(n_items + 1, np.int32)
-        self.query = np.zeros(len(lists.highest))
+        self.dense_query = np.zeros(len(index.highest))
 
-    cdef inline bint allowed(self, int64_t item) noexcept nogil:
-        return item != self.own and (self.mask == NULL or self.mask[item])
+    def search(
+        self, const int64_t[::1] indptr, const int64_t[::1] ids, const double[::1] values,
+        Heaps heaps not None,
+    ):
+        """Search for each row of a CSR array of queries."""
+        cdef Py_ssize_t k = heaps.scores.shape[1], query, start, stop, i, n_terms, most_terms = 0
+        for query in range(indptr.shape[0] - 1):
+            most_terms = max(most_terms, indptr[query + 1] - indptr[query])
+        cdef uint8_t[::1] room = np.empty((most_terms + 1) * sizeof(Term), np.uint8)
+        cdef double[::1] leading_sums = np.empty(k)
+        cdef int64_t[::1] leading_items = np.empty(k, np.int64)
+        cdef Term *terms = <Term *> &room[0]
+        cdef Heap heap, leaders = Heap(&leading_sums[0], &leading_items[0], 0, k, 0)
+        cdef double length
+        self.heaps = heaps
+        with nogil:
+            for query in range(indptr.shape[0] - 1):
+                self.query, heap = query, heaps.of(query)
+                start, stop = indptr[query], indptr[query + 1]
+                for i in range(start, stop):
+                    self.dense_query[ids[i]] = values[i]
+                length, n_terms = 0, 0
+                if start < stop:
+                    length = normalise(&values[start], stop - start, NULL)
+                    n_terms = self.plan(&ids[start], &values[start], stop - start, length, terms)
+                length *= self.scale * (1 + (n_terms + 8) * ROUNDING)
+                self.find(terms, n_terms, length, &leaders, &heap)
+                for i in range(start, stop):
+                    self.dense_query[ids[i]] = 0
+                heaps.sizes[query] = heap.size
+        self.heaps = None
+
+    cdef inline bint allows(self, int64_t item) noexcept nogil:
+        return self.heaps.allows(self.query, item)
 
     cdef Py_ssize_t plan(
         self, const int64_t *ids, const double *values, Py_ssize_t n, double length, Term *terms
@@ -271,21 +571,61 @@ cdef class Postings:
                 weight = values[i] / length
                 bound = max(0, weight * self.highest[ids[i]], weight * self.lowest[ids[i]])
                 terms[size] = Term(bound / (stop - start), weight, bound, 0, start, stop, NULL, 0)
-                if weight > 0 and self.places[ids[i]] >= 0:
-                    terms[size].worth = -1
-                    terms[size].column = &self.columns[self.places[ids[i]], 0]
-                    terms[size].step = max(<float> (bound / 255), TRACE)
+                if weight > 0 and self.column_of[ids[i]] >= 0:
+                    terms[size].priority = -1
+                    terms[size].column = &self.columns[self.column_of[ids[i]], 0]
+                    terms[size].step = max(<float> (bound / 255), TINY)
                 size += 1
-        qsort(terms, size, sizeof(Term), by_worth)
+        qsort(terms, size, sizeof(Term), by_priority)
         for i in reversed(range(size)):
             total += terms[i].bound
             squares += terms[i].weight * terms[i].weight
-            # No item is longer than 1, so Cauchy-Schwarz gives a second bound.
-            terms[i].rest = min(total, sqrt(squares)) + size * TRACE
+            # No item is longer than 1, so the Cauchy-Schwarz inequality gives a second bound.
+            terms[i].rest = min(total, sqrt(squares)) + size * TINY
         return size
 
+    cdef void find(
+        self, const Term *terms, Py_ssize_t n_terms, double unit, Heap *leaders, Heap *heap
+    ) noexcept nogil:
+        """Fill one query's heap. A sum × `unit` bounds that part of the item's score.
+
+        All sums are 0 before and after the call.
+        """
+        cdef float *sums = &self.sums[0]
+        cdef Py_ssize_t i, cost, step = 0, credit = 0, n = 0
+        cdef double rest = 0
+        cdef float least
+        cdef int32_t item
+        while step < n_terms:
+            cost = terms[step].stop - terms[step].start
+            if terms[step].column != NULL:
+                cost = self.sums.shape[0] * (n_terms - step + 2) // SWEEP_SPEED
+            # Testing whether to stop takes a pass over the touched items. So test only when the
+            # postings since the last test, with this term's, cost more than that pass.
+            credit += cost
+            if n and credit > 2 * n + heap.k * self.row_cost:
+                credit = 0
+                self.score_leaders(n, leaders, heap)
+                least = <float> (cutoff(heap) / unit - terms[step].rest * (1 + 8 * ROUNDING))
+                if least > 0 and self.count_reaching(n, least) * self.row_cost < cost:
+                    rest = terms[step].rest
+                    break
+            if terms[step].column != NULL:
+                self.sweep(terms + step, n_terms - step, unit, heap)
+                return
+            n = self.read(terms + step, n)
+            step += 1
+        else:
+            self.score_leaders(n, leaders, heap)
+            self.offer_untouched(heap)
+        for i in range(n):
+            item = self.touched[i]
+            if sums[item] > 0 and (sums[item] + rest) * unit >= cutoff(heap) and self.allows(item):
+                self.score(item, heap)
+            sums[item] = 0
+
     cdef Py_ssize_t read(self, const Term *term, Py_ssize_t n) noexcept nogil:
-        """Add what a term gains each item to its sum, and return the number of touched items."""
+        """Add a term's postings to the sums, and return the new number of touched items."""
         cdef float *sums = &self.sums[0]
         cdef int32_t *touched = &self.touched[0]
         cdef const int32_t *items = &self.items[0]
@@ -294,159 +634,71 @@ cdef class Postings:
         cdef int64_t i
         for i in range(term.start, term.stop):
             before = sums[items[i]]
-            sums[items[i]] = before + max(weight * weights[i], TRACE)
+            sums[items[i]] = before + max(weight * weights[i], TINY)
             touched[n] = items[i]
             n += before == 0
         return n
 
-    cdef Py_ssize_t count_above(self, Py_ssize_t n, float least) noexcept nogil:
+    cdef Py_ssize_t count_reaching(self, Py_ssize_t n, float least) noexcept nogil:
         cdef Py_ssize_t i, count = 0
         for i in range(n):
             count += self.sums[self.touched[i]] >= least
         return count
 
-    cdef void pick_leaders(self, Py_ssize_t n, Best *leaders) noexcept nogil:
-        """Find the touched items with the highest sums, among those not yet scored."""
+    cdef void score_leaders(self, Py_ssize_t n, Heap *leaders, Heap *heap) noexcept nogil:
+        """Score the k unscored items with the highest sums, which raises the cutoff early."""
         cdef Py_ssize_t i
         cdef int32_t item
         leaders.size = 0
         for i in range(n):
             item = self.touched[i]
-            if self.sums[item] > bar(leaders) and self.allowed(item):
+            if self.sums[item] > cutoff(leaders) and self.allows(item):
                 offer(leaders, self.sums[item], item)
+        for i in range(leaders.size):
+            self.score(leaders.items[i], heap)
 
-    cdef void add_untouched(self, Best *best) noexcept nogil:
-        """Offer the first items that share no term with the query, at a score of 0."""
+    cdef void offer_untouched(self, Heap *heap) noexcept nogil:
+        """Offer the first k items that share no term with the query, at a score of 0."""
         cdef Py_ssize_t item, offered = 0
         for item in range(self.sums.shape[0]):
-            if offered == best.k or bar(best) > 0:
+            if offered == heap.k or cutoff(heap) > 0:
                 break
-            if self.sums[item] == 0 and self.allowed(item):
-                offer(best, 0, item)
+            if self.sums[item] == 0 and self.allows(item):
+                offer(heap, 0, item)
                 offered += 1
 
-    def search(
-        self, const index_t[::1] indptr, const index_t[::1] indices, const double[::1] values,
-        const int64_t[::1] query_indptr, const int64_t[::1] query_terms,
-        const double[::1] query_values, bint cosine, double threshold, const uint8_t[::1] mask,
-        const int64_t[::1] own, double[:, ::1] scores, int64_t[:, ::1] found, int64_t[::1] sizes,
-    ):
-        """Fill each query's heap with the best rows of the first three arrays, but its `own`."""
-        cdef Py_ssize_t k = scores.shape[1], query, start, stop, i, n_terms
-        cdef Py_ssize_t most_terms = np.diff(query_indptr).max()
-        cdef uint8_t[::1] room = np.empty((most_terms + 1) * sizeof(Term), np.uint8)
-        cdef double[::1] leading_sums = np.empty(k)
-        cdef int64_t[::1] leading_items = np.empty(k, np.int64)
-        cdef Term *terms = <Term *> &room[0]
-        cdef Best best, leaders = Best(&leading_sums[0], &leading_items[0], 0, k, 0)
-        cdef double length, peak
-        self.mask, self.cosine = NULL, cosine
-        if mask is not None:
-            self.mask = &mask[0]
-        with nogil:
-            for query in range(sizes.shape[0]):
-                best = Best(&scores[query, 0], &found[query, 0], 0, k, threshold)
-                start, stop, self.own = query_indptr[query], query_indptr[query + 1], own[query]
-                length, peak = 0, DBL_MIN  # over the peak, the squares cannot all vanish
-                for i in range(start, stop):
-                    self.query[query_terms[i]] = query_values[i]
-                    peak = max(peak, fabs(query_values[i]))
-                for i in range(start, stop):
-                    length += (query_values[i] / peak) * (query_values[i] / peak)
-                length = peak * sqrt(length)
-                n_terms = 0
-                if length > 0:
-                    n_terms = self.plan(
-                        &query_terms[start], &query_values[start], stop - start, length, terms
-                    )
-                # A sum × this unit is an upper bound on that part of the score.
-                length *= self.scale * (1 + (n_terms + 8) * ROUNDING)
-                find(self, indptr, indices, values, terms, n_terms, length, &leaders, &best)
-                for i in range(start, stop):
-                    self.query[query_terms[i]] = 0
-                sizes[query] = best.size
+    cdef void sweep(
+        self, const Term *terms, Py_ssize_t n_terms, double unit, Heap *heap
+    ) noexcept nogil:
+        """Add common terms' columns to all sums, and score the items that reach the cutoff."""
+        cdef float *sums = &self.sums[0]
+        cdef Py_ssize_t tile, group, first, last, start, item, i, n_items = self.sums.shape[0]
+        cdef float least = <float> max(cutoff(heap) / unit, 0)
+        for tile in range((n_items + TILE - 1) // TILE):
+            first, last = tile * TILE, min((tile + 1) * TILE, n_items)
+            for i in range(n_terms):
+                add_scaled(
+                    self.level, terms[i].column + first, terms[i].step, last - first, sums + first
+                )
+            for group in range((last - first + GROUP - 1) // GROUP):
+                start = first + group * GROUP
+                if start + GROUP <= last and not any_reaches(sums + start, least):
+                    continue
+                for item in range(start, min(start + GROUP, last)):
+                    if sums[item] >= least and self.allows(item):
+                        if sums[item] == 0:
+                            offer(heap, 0, item)
+                        else:
+                            self.score(item, heap)
+                        least = <float> max(cutoff(heap) / unit, 0)
+            memset(sums + first, 0, (last - first) * sizeof(float))
 
-
-cdef void find(
-    Postings postings, const index_t[::1] indptr, const index_t[::1] indices,
-    const double[::1] values, const Term *terms, Py_ssize_t n_terms, double unit, Best *leaders,
-    Best *best,
-) noexcept nogil:
-    """Fill one query's heap. All sums are 0 before and after."""
-    cdef float *sums = &postings.sums[0]
-    cdef Py_ssize_t i, cost, step = 0, credit = 0, n = 0
-    cdef double rest = 0
-    cdef float least
-    cdef int32_t item
-    while step < n_terms:
-        cost = terms[step].stop - terms[step].start
-        if terms[step].column != NULL:
-            cost = postings.sums.shape[0] * (n_terms - step + 2) // SWEEP_SPEED
-        # A look at the touched items costs a pass, so the work that it may save must pay for it.
-        credit += cost
-        if n and credit > 2 * n + best.k * postings.row_cost:
-            credit = 0
-            postings.pick_leaders(n, leaders)
-            for i in range(leaders.size):
-                score(postings, indptr, indices, values, leaders.items[i], best)
-            least = <float> (bar(best) / unit - terms[step].rest * (1 + 8 * ROUNDING))
-            if least > 0 and postings.count_above(n, least) * postings.row_cost < cost:
-                rest = terms[step].rest
-                break
-        if terms[step].column != NULL:
-            sweep(postings, indptr, indices, values, terms + step, n_terms - step, unit, best)
-            return
-        n = postings.read(terms + step, n)
-        step += 1
-    else:
-        postings.pick_leaders(n, leaders)
-        for i in range(leaders.size):
-            score(postings, indptr, indices, values, leaders.items[i], best)
-        postings.add_untouched(best)
-    for i in range(n):
-        item = postings.touched[i]
-        if sums[item] > 0 and (sums[item] + rest) * unit >= bar(best) and postings.allowed(item):
-            score(postings, indptr, indices, values, item, best)
-        sums[item] = 0
-
-
-cdef void sweep(
-    Postings postings, const index_t[::1] indptr, const index_t[::1] indices,
-    const double[::1] values, const Term *terms, Py_ssize_t n_terms, double unit, Best *best,
-) noexcept nogil:
-    """Add the columns of common terms to every sum, and score the items that reach the bar."""
-    cdef float *sums = &postings.sums[0]
-    cdef Py_ssize_t tile, group, first, last, start, item, i, n_items = postings.sums.shape[0]
-    cdef float least = <float> max(bar(best) / unit, 0)
-    for tile in range((n_items + TILE - 1) // TILE):
-        first, last = tile * TILE, min((tile + 1) * TILE, n_items)
-        for i in range(n_terms):
-            add_scaled(
-                postings.level, terms[i].column + first, terms[i].step, last - first, sums + first
-            )
-        for group in range((last - first + GROUP - 1) // GROUP):
-            start = first + group * GROUP
-            if start + GROUP <= last and not any_above(sums + start, least):
-                continue
-            for item in range(start, min(start + GROUP, last)):
-                if sums[item] >= least and postings.allowed(item):
-                    if sums[item] == 0:
-                        offer(best, 0, item)
-                    else:
-                        score(postings, indptr, indices, values, item, best)
-                    least = <float> max(bar(best) / unit, 0)
-        memset(sums + first, 0, (last - first) * sizeof(float))
-
-
-cdef inline void score(
-    Postings postings, const index_t[::1] indptr, const index_t[::1] terms,
-    const double[::1] values, int64_t item, Best *best,
-) noexcept nogil:
-    """Score an item exactly, in the order of its terms, and mark it as done."""
-    cdef const double *query = &postings.query[0]
-    cdef double total = 0
-    cdef Py_ssize_t i
-    for i in range(indptr[item], indptr[item + 1]):
-        total += query[terms[i]] * values[i]
-    offer(best, as_cosine(total) if postings.cosine else total, item)
-    postings.sums[item] = -INFINITY
+    cdef inline void score(self, int64_t item, Heap *heap) noexcept nogil:
+        """Score an item exactly, in the order of its terms, and mark it as scored."""
+        cdef const double *query = &self.dense_query[0]
+        cdef double total = 0
+        cdef Py_ssize_t i
+        for i in range(self.row_starts[item], self.row_starts[item + 1]):
+            total += query[self.row_terms[i]] * self.row_values[i]
+        offer(heap, self.heaps.rounded(total), item)
+        self.sums[item] = -INFINITY

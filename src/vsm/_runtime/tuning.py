@@ -33,6 +33,9 @@ MAX_BATCH = 1 << 26
 # In sparse search, a term gets a dense column of bounds if more than one item in this many has it.
 COMMON_TERM = 32
 
+# In dense search, up to this many queries scan an 8-bit copy of the items. More use BLAS.
+FEW_QUERIES = 8
+
 # The restarts after which the Krylov solver gives up and warns.
 MAX_RESTARTS = 200
 

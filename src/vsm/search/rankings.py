@@ -15,8 +15,8 @@ from vsm._sparse import arrays as _sparse
 from vsm.decomposition import truncated as decomposition
 from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix
-from vsm.similarity import unit as _rows
 from vsm.similarity.items import Found, Items, Request
+from vsm.similarity.unit import unit
 from vsm.weighting.documents import bm25, query_weights, tfidf
 from vsm.weighting.statistics import Statistics
 
@@ -40,7 +40,7 @@ class Ranking:
 
     def __init__(self, weights: Matrix, cosine: bool, context: Context) -> None:
         self._weights, self._cosine = _sparse.transposed(weights.values), cosine
-        self._items = Items.of(self._weights, cosine, context)
+        self._items = Items(self._weights, cosine, context)
 
     def _weigh(self, queries: Sparse) -> Any:
         return queries
@@ -56,7 +56,7 @@ class Ranking:
     def shares(self, query: Sparse, document: int) -> Floats:
         """Return what each stored word of the query adds to a document's score."""
         row = self._weights[[document], :]
-        row = _rows.unit(_sparse.adopt(row)) if self._cosine else row
+        row = unit(_sparse.adopt(row)) if self._cosine else row
         return np.asarray((self._weigh(query).toarray() * row.toarray())[0, query.indices])
 
 
@@ -76,7 +76,7 @@ class TfIdf(Ranking):
 
     def _weigh(self, queries: Sparse) -> Sparse:
         weights = query_weights(queries, "textbook", self._idf)
-        return _rows.unit(_sparse.with_values(queries, weights))
+        return unit(_sparse.with_values(queries, weights))
 
 
 class Lsa(Ranking):
@@ -85,14 +85,14 @@ class Lsa(Ranking):
     def __init__(self, counts: Matrix, dim: int, space: Space | None, context: Context) -> None:
         self._idf = Statistics.of(counts, n_jobs=context.threads).idf
         self.space = space or _decompose(counts, dim, context)
-        self._items = Items.of(self.space.documents, True, context)
+        self._items = Items(self.space.documents, True, context)
 
     def _terms(self, queries: Sparse) -> Sparse:
         weights = query_weights(queries, _LSA_SCHEME, self._idf)
         return _sparse.with_values(queries, weights.astype(np.float32))
 
     def _weigh(self, queries: Sparse) -> Floats:
-        return np.asarray(_rows.unit(self._terms(queries) @ self.space.words))
+        return np.asarray(unit(self._terms(queries) @ self.space.words))
 
     def search(self, queries: Sparse, request: Request, context: Context, title: str = "") -> Found:
         """Return the best documents for each query."""
@@ -107,7 +107,7 @@ class Lsa(Ranking):
         parts = self._terms(query).data[:, None] * self.space.words[query.indices].astype(
             np.float64
         )
-        direction = _rows.unit(self.space.documents[[document]])[0]
+        direction = unit(self.space.documents[[document]])[0]
         return np.asarray(parts @ direction / (np.linalg.norm(parts.sum(axis=0)) or 1))
 
 

@@ -6,20 +6,20 @@ from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from vsm import _labels
 from vsm._base import checks
 from vsm._base.arrays import check_fits, frozen
-from vsm._base.types import Array, Floats, Integers
+from vsm._base.types import Array, Floats, Integers, Sparse
 from vsm._labels import Labels
 from vsm._native import topk
 from vsm._runtime import blas, parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm.matrix import table as _table
-from vsm.similarity import items as _neighbours
-from vsm.similarity import unit as _rows
-from vsm.similarity.items import Found, Items, Request
+from vsm.matrix.table import as_table
+from vsm.similarity.items import Found, Items, KeepsItems, Request, check_range, kept_items
+from vsm.similarity.unit import unit
 
 __all__ = ["Neighbours", "cosine", "nearest"]
 
@@ -33,36 +33,38 @@ def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False)
     Parameters
     ----------
     a, b : vector, Matrix, Vectors, or a SciPy sparse or NumPy array
-        A matrix stands for its rows.
+        Each row of a matrix is one vector.
     n_jobs, progress
         As in `nearest`.
 
     Returns
     -------
     float or ndarray
-        A float for two vectors, and else an array with an axis for each matrix.
+        A float for two vectors. Otherwise an array with one axis for each matrix.
 
     Examples
     --------
     >>> round(cosine([5, 1683, 1670], [5, 3982, 3325]), 3)
     0.996
     """
-    first, second = _table.as_table(a, "a", vector=True), _table.as_table(b, "b", vector=True)
+    first, second = as_table(a, "a", vector=True), as_table(b, "b", vector=True)
     shape = len(first.rows), len(second.rows)
     check_fits("the result", shape, np.float64, "compare fewer rows at a time")
-    # Lengths are taken first: a column that only one side has still counts in its length.
-    left = _rows.unit(first.values)
-    right = second._replace(values=_rows.unit(second.values)).aligned(first.columns, "b")
+    # Rows are scaled before they are aligned, so that a column which the other side lacks still
+    # counts towards their length.
+    left = unit(first.values)
+    right = second._replace(values=unit(second.values)).aligned(first.columns, "b")
     right = right.T if isinstance(right, np.ndarray) else right.T.tocsr()
     cosines = np.empty(shape)
-    # Blocks of rows leave time for Ctrl-C. BLAS is about 100 times as fast as a sparse product.
+    # Ctrl-C takes effect between blocks of rows. Dense blocks can be larger, because BLAS is about
+    # 100 times as fast as a sparse product.
     speed = 100 if isinstance(left, np.ndarray) and isinstance(right, np.ndarray) else 1
     blocks = parallel.spans(shape[0], 1 + speed * 20 * tuning.GRAIN // (right.size + 1))
 
     def fill(rows: slice) -> None:
         product, block = left[rows] @ right, cosines[rows]
         block[:] = product if isinstance(product, np.ndarray) else product.toarray()
-        block[block > topk.NEARLY_ONE] = 1  # parallel vectors, but for rounding
+        block[block > topk.NEARLY_ONE] = 1  # rounding would keep parallel vectors from ±1
         block[block < -topk.NEARLY_ONE] = -1
 
     with blas.threads(1) if len(blocks) > 1 or n_jobs else nullcontext():
@@ -82,8 +84,49 @@ class Neighbours(Sequence[tuple[Integers, Floats]]):
     ([1], [0.6])
     """
 
-    def __init__(self, found: Found) -> None:
+    # The labels of the queries and of the items. Pickles of the first release have none.
+    _axes: tuple[Labels, Labels] | None = None
+
+    def __init__(self, found: Found, axes: tuple[Labels, Labels] | None = None) -> None:
         self._indices, self._scores, self._offsets = map(frozen, found)
+        self._axes = axes
+
+    def _labels(self) -> tuple[Labels, Labels]:
+        n_items = self._indices.max(initial=-1) + 1
+        return self._axes or (Labels(range(len(self))), Labels(range(n_items)))
+
+    def to_sparse(self) -> Sparse:
+        """Return the scores as a SciPy ``csr_array``, with a row per query and a column per item.
+
+        Every pair that was found is stored, even if its score is 0.
+
+        Examples
+        --------
+        >>> nearest([[1, 0]], [[0, 1], [3, 4]], k=1).to_sparse().toarray().tolist()
+        [[0.0, 0.6]]
+        """
+        shape = len(self), len(self._labels()[1])
+        parts = _sparse.narrowed(self._scores, self._indices, self._offsets, shape[1])
+        return scipy.sparse.csr_array(parts, shape=shape).sorted_indices()
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with a row for each pair that was found, each query's best first.
+
+        The columns "query" and "item" hold labels, or positions where the rows have no labels.
+
+        Examples
+        --------
+        >>> items = vsm.Vectors([[0, 1], [3, 4]], ["north", "north-east"])
+        >>> nearest([[1, 0]], items, k=2).to_pandas()
+           query        item  score
+        0      0  north-east    0.6
+        1      0       north    0.0
+        """
+        import pandas as pd
+
+        queries, items = (pd.Index(list(labels)) for labels in self._labels())
+        pairs = {"query": queries.repeat(np.diff(self._offsets)), "item": items[self._indices]}
+        return pd.DataFrame({**pairs, "score": self._scores})
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -115,16 +158,17 @@ def nearest(
     Parameters
     ----------
     queries, items : Matrix, Vectors, or a SciPy sparse or NumPy array
-        Their rows. Labelled columns are aligned by label. With no `items`, the queries are
-        compared with each other, and each is left out of its own result.
+        Each row is a query or an item. Labelled columns are aligned by label. Without `items`,
+        the queries are compared with each other, and each is left out of its own result.
+        A `Vectors` given as `items` keeps its search structures, so later calls are much faster.
     k : int or None
-        How many for each query, at most. None gives all that reach `threshold`.
+        The most items to return for each query. None returns all that reach `threshold`.
     metric : {"cosine", "dot"}
-        a · b / (|a| |b|), or a · b. Scores are float64, and ties go by position.
+        a · b / (|a| |b|), or a · b. Scores are float64, and of equal scores the earlier item wins.
     threshold : float, optional
-        The least score. Without it, items that score 0 or less are returned like any others.
+        The lowest score to return. By default, even items that score 0 or less are returned.
     mask : array of bool, optional
-        For each item, whether it may be returned. A Series under their labels is aligned.
+        For each item, whether it may be returned. A pandas Series is aligned by label.
     n_jobs : int, optional
         The number of threads; by default, all cores. It never changes the result.
     progress : bool
@@ -138,8 +182,8 @@ def nearest(
     by_cosine = checks.choice("metric", metric, ("cosine", "dot")) == "cosine"
     if k is None and threshold is None:
         raise ValueError("k=None needs a threshold; for all scores, use cosine")
-    context, asked = Context.of(n_jobs, progress), _table.as_table(queries, "queries", vector=True)
-    among = asked if items is None else _table.as_table(items, "items")
+    context, asked = Context.of(n_jobs, progress), as_table(queries, "queries", vector=True)
+    among = asked if items is None else as_table(items, "items")
     request = Request(
         None if k is None else checks.integer("k", k, 0),
         -math.inf if threshold is None else checks.real("threshold", threshold),
@@ -151,13 +195,17 @@ def nearest(
         check_fits("the result", shape, np.float64, "lower k")
     values = _sparse.in_layout(asked.values, "csr", context) if asked.is_sparse else asked.values
     if by_cosine:
-        values = _rows.unit(values, context)
+        values = unit(values, context)
     else:
-        _neighbours.check_range(values)
+        check_range(values)
     values = asked._replace(values=values).aligned(among.columns, "each query")
-    return Neighbours(
-        Items.of(among.values, by_cosine, context).search(values, request, context, "searching")
+    prepared = (
+        kept_items(items, by_cosine, context)
+        if isinstance(items, KeepsItems)
+        else Items(among.values, by_cosine, context)
     )
+    found = prepared.search(values, request, context, "searching")
+    return Neighbours(found, (asked.rows, among.rows))
 
 
 def as_mask(mask: Any, labels: Labels) -> Array | None:
@@ -168,13 +216,13 @@ def as_mask(mask: Any, labels: Labels) -> Array | None:
     if array.dtype != bool and array.size:
         raise TypeError(f"mask must hold True or False for each item, not {array.dtype}")
     if array.shape != (size,):
-        raise ValueError(f"mask has the shape {array.shape}, and there are {size:,} items")
+        raise ValueError(f"mask has the shape {array.shape}, but there are {size:,} items")
     if (
         hasattr(mask, "iloc")
         and not _labels.is_positional(labels)
         and list(mask.index) != list(range(size))
     ):
         places = np.fromiter((_labels.place(labels, name) for name in mask.index), np.int64, size)
-        if np.array_equal(np.sort(places), np.arange(size)):  # a Series under the items' labels
+        if np.array_equal(np.sort(places), np.arange(size)):  # its index holds exactly the labels
             array = array[np.argsort(places)]
     return array.astype(np.uint8)

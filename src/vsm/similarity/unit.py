@@ -1,4 +1,4 @@
-"""The rows of a dense or sparse array, scaled to length 1."""
+"""The lengths of rows, and rows scaled to length 1."""
 
 from typing import Any
 
@@ -9,16 +9,19 @@ from vsm._runtime import parallel
 from vsm._runtime.context import SERIAL, Context
 from vsm._sparse import arrays as _sparse
 
+LARGEST_FOR_DOT = 1e150  # sums of products of such numbers still fit in float64
 
-def unit(values: Any, context: Context | None = None) -> Any:
-    """Return the rows at length 1, in float64; a zero row stays zero. Sparse rows come as CSR.
 
-    Each row is first scaled by a power of two, which is exact, so that no square can overflow.
+def unit(values: Any, context: Context = SERIAL) -> Any:
+    """Return the rows at length 1, in float64. A zero row stays zero, and sparse rows become CSR.
+
+    Each row is first scaled by a power of two so that no square can overflow. That step is exact.
     """
     if isinstance(values, np.ndarray):
         rows = values.astype(np.float64, order="C")
-        rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, initial=0))[1][:, None])
-        rows /= _nonzero(np.sqrt(np.square(rows).sum(axis=1)))[:, None]
+        exponents = np.frexp(np.maximum.reduce(np.abs(rows), 1, keepdims=True, initial=0))[1]
+        np.ldexp(rows, -exponents, out=rows)
+        rows /= _nonzero(np.sqrt(np.add.reduce(np.square(rows), 1, keepdims=True)))
         return rows
     rows = _sparse.in_layout(values, "csr", context)
     scaled = np.empty(rows.nnz)
@@ -33,9 +36,14 @@ def unit(values: Any, context: Context | None = None) -> Any:
         lengths = _nonzero(np.sqrt(np.add.reduceat(np.square(cells), starts)))
         np.divide(cells, np.repeat(lengths, sizes), out=scaled[span])
 
-    (context or SERIAL).run(scale, parallel.ranges(rows.indptr))
+    context.run(scale, parallel.ranges(rows.indptr))
     return _sparse.with_values(rows, scaled)
 
 
+def longest(lengths: Floats) -> float:
+    """Return the greatest of some lengths, or more if that is too small to divide by."""
+    return max(float(lengths.max(initial=0)), 1 / LARGEST_FOR_DOT)
+
+
 def _nonzero(lengths: Floats) -> Floats:
-    return np.where(lengths > 0, lengths, 1)
+    return np.maximum(lengths, 0.5)  # a scaled row is either zero or at least this long

@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -78,13 +78,18 @@ def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
             file.writelines(lines)
 
 
-def read(path: FilePath, format: str, encoding: str, errors: str) -> tuple[list[str], Array]:
-    """Return the words and their float32 vectors. Memory grows with what is there, not claimed."""
+def read(
+    path: FilePath, format: str, encoding: str, errors: str, limit: int
+) -> tuple[list[str], Array]:
+    """Return the words and float32 vectors of a file's first `limit` entries.
+
+    Memory grows as the entries are read, because a damaged header may claim any size.
+    """
     name = os.fspath(path)
     rows = _read_binary if format == "word2vec-binary" else _read_text
     words: dict[str, None] = {}
     values, repeated = Growing(np.float32), []
-    for word, vector in rows(name, format, encoding, errors):
+    for word, vector in islice(rows(name, format, encoding, errors), limit):
         if not np.isfinite(vector).all():
             raise ValueError(f"{name}: the vector of {word!r} is not finite in float32")
         if word in words:

@@ -1,8 +1,8 @@
-"""Labelled vectors, and the questions that one asks of them."""
+"""Labelled vectors, with queries for similar words and analogies."""
 
 import numbers
+import sys
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,11 @@ from vsm._labels import Labels, labels_for
 from vsm._runtime.context import Context
 from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
-from vsm.matrix import table as _table
 from vsm.matrix.provenance import BY_HAND, Provenance, Traced
-from vsm.matrix.table import Table
-from vsm.similarity import unit as _rows
-from vsm.similarity.items import Items, Request
+from vsm.matrix.table import Table, as_table, float_type
+from vsm.similarity.items import KeepsItems, Request, kept_items
 from vsm.similarity.queries import cosine
+from vsm.similarity.unit import unit
 from vsm.vectors import formats
 
 __all__ = ["Vectors"]
@@ -30,7 +29,7 @@ __all__ = ["Vectors"]
 ANALOGY_METHODS = ("additive", "multiplicative")
 
 
-class Vectors(Traced):
+class Vectors(KeepsItems, Traced):
     """A vector for each word, dense or sparse. Similarity is the cosine.
 
     Parameters
@@ -50,19 +49,17 @@ class Vectors(Traced):
     _kind = "vectors"
     _values: Any
     _labels: Labels
-    _contexts: Labels | None  # the columns' labels, of sparse vectors
+    _contexts: Labels | None  # the labels of the columns, which dense vectors usually lack
 
     def __init__(self, values: Any, labels: Iterable[Label] | None = None) -> None:
-        table = _table.as_table(values, "values")
+        table = as_table(values, "values")
         labels = table.rows if labels is None else labels
         self._labels = labels_for(labels, len(table.rows), "labels", "vectors")
         self._provenance = table.provenance
         if table.is_sparse:
             self._values, self._contexts = _sparse.in_layout(table.values, "csr"), table.columns
         else:
-            self._values = frozen(
-                np.array(table.values, _table.float_type(table.values), order="C")
-            )
+            self._values = frozen(np.array(table.values, float_type(table.values), order="C"))
             self._contexts = None if _labels.is_positional(table.columns) else table.columns
 
     @property
@@ -77,7 +74,7 @@ class Vectors(Traced):
 
     @property
     def settings(self) -> Json:
-        """How these vectors were made. It is empty for ones built by hand."""
+        """How these vectors were made. It is empty if they were built from a plain array."""
         return self._settings()
 
     @property
@@ -123,32 +120,49 @@ class Vectors(Traced):
         return float(cosine(self[a], self[b]))
 
     def most_similar(
-        self, positive: Any, negative: Any = None, topn: int = 10
+        self,
+        positive: Any,
+        negative: Any = None,
+        topn: int = 10,
+        *,
+        restrict_vocab: int | None = None,
     ) -> list[tuple[Label, float]]:
-        """Return the words nearest to a word or a vector, as (word, cosine), ties by position.
+        """Return the words nearest to a query as (word, cosine). Of equal ones, the earlier wins.
+
+        The query is the sum of the positive vectors minus the negative ones, with each word's
+        vector at length 1. The words of the query are left out of the result.
 
         Parameters
         ----------
         positive, negative : word or vector, or a list of them
-            The query is the sum of the positive ones less the negative ones, each word at length
-            1. The words themselves are left out of the result.
+            A list may also hold pairs (word or vector, weight). As in gensim, the weight replaces
+            the factor of 1 or −1, so a pair means the same in either list.
         topn : int
-            How many to return, at most.
+            The most words to return.
+        restrict_vocab : int, optional
+            Search only this many words from the start, which are usually the most frequent.
+            The query may still use any word. As in gensim, 0 searches all words.
 
         Examples
         --------
-        >>> Vectors([[1, 0], [3, 4], [0, 1]], ["a", "b", "c"]).most_similar("a", topn=1)
-        [('b', 0.6)]
+        >>> v = Vectors([[1, 0], [0, 1], [4, 3], [3, 4]], ["a", "b", "c", "d"])
+        >>> v.most_similar("b", topn=1), v.most_similar("b", topn=1, restrict_vocab=3)
+        ([('d', 0.8)], [('c', 0.6)])
+        >>> v.most_similar([("a", 3), ("b", 4)], topn=1)
+        [('d', 1.0)]
         """
-        topn = checks.integer("topn", topn, 0)
-        parts = [(1, part) for part in _terms(positive)] + [(-1, part) for part in _terms(negative)]
-        if not parts:
+        topn, width = checks.integer("topn", topn, 0), self._values.shape[1]
+        stop = _limit("restrict_vocab", restrict_vocab)
+        terms = _terms(positive, 1, width) + _terms(negative, -1, width)
+        if not terms:
             raise ValueError("positive and negative are both empty; give a word or a vector")
-        query = np.sum([sign * self._direction(part) for sign, part in parts], axis=0)
-        asked = {self._labels.index(part) for _, part in parts if _is_label(part)}
-        found = self._items.search(
-            _rows.unit(query[None]), Request(topn + len(asked)), Context.of()
-        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            query = np.add.reduce([weight * self._direction(term) for term, weight in terms])
+        if not np.isfinite(query).all():
+            raise ValueError("the sum of the query overflows; scale its vectors or weights down")
+        asked = {self._labels.index(term) for term, _ in terms if _is_label(term)}
+        context, request = Context.of(), Request(topn + len(asked), stop=stop)
+        found = kept_items(self, True, context).search(unit(query[None]), request, context)
         return self._labelled(found.indices, found.scores, asked, topn)
 
     def analogy(
@@ -158,7 +172,8 @@ class Vectors(Traced):
 
         The "additive" score is cos(x, b − a + c), with each word at length 1. The
         "multiplicative" one is p(x, b) p(x, c) / (p(x, a) + 1e-6), with p = (1 + cos) / 2, which
-        keeps one large cosine from deciding alone. The three words are left out.
+        stops one large cosine from outweighing the others.
+        The three words are left out of the result.
 
         Examples
         --------
@@ -170,12 +185,13 @@ class Vectors(Traced):
         asked = {self._labels.index(word) for word in (a, b, c)}
         if checks.choice("method", method, ANALOGY_METHODS) == "additive":
             return self.most_similar([b, c], [a], topn)
-        scores = multiplicative(*(self._items.scores(self._direction(w)) for w in (a, b, c)))
+        items = kept_items(self, True, Context.of())
+        scores = multiplicative(*(items.scores(self._direction(w)) for w in (a, b, c)))
         best = np.argsort(-scores, kind="stable")[: checks.integer("topn", topn, 0) + 3]
         return self._labelled(best, scores[best], asked, topn)
 
     def doesnt_match(self, words: Iterable[Label]) -> Label:
-        """Return the word with the lowest cosine to the mean of all, each at length 1.
+        """Return the word with the lowest cosine to the mean of the words' unit vectors.
 
         Examples
         --------
@@ -189,13 +205,13 @@ class Vectors(Traced):
         listed: list[Label] = sorted(words) if isinstance(words, set) else list(words)
         if not listed:
             raise ValueError("words is empty")
-        unit = _rows.unit(self[listed])
-        return listed[int((unit * unit.sum(axis=0)).sum(axis=1).argmin())]
+        rows = unit(self[listed])
+        return listed[int((rows * rows.sum(axis=0)).sum(axis=1).argmin())]
 
     def _direction(self, part: Any) -> Floats:
         if _is_label(part):
-            return np.asarray(_rows.unit(self[part][None])[0])
-        table = _table.as_table(part, "a query", vector=True)
+            return np.asarray(unit(self[part][None])[0])
+        table = as_table(part, "a query", vector=True)
         if len(table.rows) != 1:
             raise ValueError("a query must be a word or one vector; for many, use vsm.nearest")
         values = table.aligned(self._as_table().columns, "the query")
@@ -204,20 +220,16 @@ class Vectors(Traced):
     def _labelled(
         self, places: Array, scores: Array, asked: set[int], topn: int
     ) -> list[tuple[Label, float]]:
-        kept = np.flatnonzero(~np.isin(places, list(asked)))[:topn]
-        return list(
-            zip(_labels.take(self._labels, places[kept]), scores[kept].tolist(), strict=True)
+        pairs = zip(
+            _labels.take(self._labels, places), places.tolist(), scores.tolist(), strict=True
         )
-
-    @cached_property
-    def _items(self) -> Items:
-        return Items.of(self._values, True, Context.of())
+        return [(word, score) for word, place, score in pairs if place not in asked][:topn]
 
     def explain(self, a: Label, b: Label) -> list[tuple[Label, float]]:
         """Return the contexts that two words share, as (context, share), largest first.
 
         A context's share is a[c] × b[c] / (|a| |b|), so the shares add up to the cosine. The
-        vectors must be sparse: the dimensions of dense ones have no names.
+        vectors must be sparse, because the dimensions of dense vectors have no names.
 
         Examples
         --------
@@ -229,7 +241,7 @@ class Vectors(Traced):
             raise ValueError(
                 "explain needs sparse vectors, such as PPMI weights, whose dimensions are contexts"
             )
-        shares = np.prod(_rows.unit(self[[a, b]]), axis=0)
+        shares = np.prod(unit(self[[a, b]]), axis=0)
         shared = np.flatnonzero(shares)
         shared = shared[np.argsort(-shares[shared], kind="stable")]
         return list(zip(_labels.take(self._contexts, shared), shares[shared].tolist(), strict=True))
@@ -240,10 +252,10 @@ class Vectors(Traced):
         Parameters
         ----------
         path : path
-            A file, or for "projector" a folder to give to ``tensorboard --logdir``. A file named
-            .gz, .bz2 or .xz is compressed.
+            A file, or for "projector" a folder to give to ``tensorboard --logdir``. A file whose
+            name ends in .gz, .bz2 or .xz is compressed.
         format : {"word2vec", "word2vec-binary", "glove", "projector"}
-            The first three cannot hold a label with white space, and refuse one.
+            In the first three, white space ends a label, so a label that contains any is an error.
 
         Examples
         --------
@@ -264,6 +276,7 @@ class Vectors(Traced):
         *,
         encoding: str = "utf-8",
         errors: str = "strict",
+        limit: int | None = None,
     ) -> "Vectors":
         """Read another program's vectors, as float32.
 
@@ -272,9 +285,13 @@ class Vectors(Traced):
         path : path
             The file.
         format : {"word2vec", "word2vec-binary", "glove"}
-            GloVe's text is word2vec's without the first line. fastText's .vec is word2vec's.
+            A GloVe file is word2vec text without the first line. Read fastText's .vec files as
+            "word2vec".
         encoding, errors : str
-            Of the words, as in `open`.
+            How to decode the words, as in `open`.
+        limit : int, optional
+            Read only this many vectors from the start of the file, which usually lists the most
+            frequent words first. As in gensim, 0 reads all.
 
         Examples
         --------
@@ -283,15 +300,12 @@ class Vectors(Traced):
         <Vectors: 1 × 2, dense float32>
         """
         format = checks.choice("format", format, formats.READABLE)
-        words, values = formats.read(path, format, encoding, errors)
+        words, values = formats.read(path, format, encoding, errors, _limit("limit", limit))
         return dense_vectors(values, Labels(words), BY_HAND)
 
     def __repr__(self) -> str:
         kind = "sparse" if self._is_sparse else "dense"
         return f"<Vectors: {len(self):,} × {self._values.shape[1]:,}, {kind} {self._values.dtype}>"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in super().__getstate__().items() if name != "_items"}
 
     def _write(self, file: Writer) -> Json:
         if not self._is_sparse:
@@ -340,13 +354,31 @@ def _is_label(part: object) -> bool:
     return isinstance(part, str | numbers.Integral)
 
 
-def _terms(query: Any) -> list[Any]:
-    """Return the words and vectors of a query. A list of floats is one vector."""
+def _limit(name: str, value: int | None) -> int:
+    """Check an optional number of words. None and 0 both mean that there is no limit."""
+    return (
+        sys.maxsize if value is None else checks.integer(name, value, 0, sys.maxsize) or sys.maxsize
+    )
+
+
+def _terms(query: Any, sign: int, width: int) -> list[tuple[Any, float]]:
+    """Return the words and vectors of a query, each with its weight."""
     if query is None:
         return []
-    if isinstance(query, list | tuple | set | Labels) and not any(
+    if isinstance(query, np.ndarray) and query.dtype.kind in "UO":
+        query = query.tolist()
+    if not isinstance(query, list | tuple | set | Labels) or any(
         isinstance(part, float | np.floating) for part in query
     ):
-        return sorted(query) if isinstance(query, set) else list(query)
-    is_words = isinstance(query, np.ndarray) and query.dtype.kind in "UO"
-    return query.tolist() if is_words else [query]
+        query = [query]  # one word, one vector (a list of floats is one), or one weighted pair
+    return [
+        (term[0], checks.real("a weight", term[1])) if _is_pair(term, width) else (term, sign)
+        for term in (sorted(query) if isinstance(query, set) else query)
+    ]
+
+
+def _is_pair(term: Any, width: int) -> bool:
+    """Tell (word or vector, weight) from a vector. In two dimensions, two numbers are a vector."""
+    if not isinstance(term, tuple | list) or len(term) != 2:
+        return False
+    return not isinstance(term[0], numbers.Real) or (_is_label(term[0]) and width != 2)

@@ -98,3 +98,26 @@ def test_binary_vectors_read_as_text_name_their_format():
     vsm.Vectors(VALUES, WORDS).export("words", "word2vec-binary")
     with pytest.raises(ValueError, match="word2vec-binary"):
         vsm.Vectors.read("words")
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # gensim's, on GloVe
+@pytest.mark.parametrize("limit", [0, 1, 4, 6, 99])
+@pytest.mark.parametrize("format", FORMATS)
+def test_limit_agrees_with_gensim(format, limit):
+    vsm.Vectors(VALUES, WORDS).export("words", format)
+    options = {"binary": format == "word2vec-binary", "no_header": format == "glove"}
+    # gensim takes 0 to mean all words, except in a file without a header, where it fails.
+    options["limit"] = (limit or None) if format == "glove" else limit
+    theirs = KeyedVectors.load_word2vec_format("words", **options)
+    ours = vsm.Vectors.read("words", format, limit=limit)
+    assert ours.labels == theirs.index_to_key
+    assert_array_equal(ours.values, theirs.vectors)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_entries_past_the_limit_are_not_parsed(format):
+    vsm.Vectors(VALUES, WORDS).export("words", format)
+    Path("words").write_bytes(Path("words").read_bytes()[:-18])
+    assert vsm.Vectors.read("words", format, limit=5).labels == WORDS[:5]
+    with pytest.raises(ValueError, match=r"line|but has 5"):
+        vsm.Vectors.read("words", format)

@@ -1,4 +1,6 @@
 import math
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,3 +122,30 @@ def test_a_query_whose_square_vanishes(kind):
 def test_an_array_at_an_odd_address():
     items = np.frombuffer(b"\0" + np.float64([0, 1, 3, 4]).tobytes(), offset=1).reshape(2, 2)
     assert vsm.nearest([[1, 0]], items, 1)[0][1].tolist() == [0.6]
+
+
+@given(arrays(WHOLE, most=12), st.integers(0, 13))
+def test_to_sparse_stores_exactly_the_pairs_that_were_found(array, k):
+    found = vsm.nearest(array[:3], array, k, metric="dot")
+    matrix = found.to_sparse()
+    assert matrix.shape == (len(array[:3]), len(array))
+    for row, pairs in enumerate(as_lists(found)):
+        cells = slice(*matrix.indptr[row : row + 2])
+        assert list(zip(matrix.indices[cells], matrix.data[cells], strict=True)) == sorted(pairs)
+    matrix.data[:] = 7  # it is the caller's own copy
+
+
+def test_to_pandas_names_the_pairs():
+    queries = vsm.Vectors([[1, 0], [-1, -1], [0, 1]], ["east", "south-west", "north"])
+    items = vsm.Vectors([[3, 4], [1, 0]], [30, 10])
+    frame = vsm.nearest(queries, items, None, threshold=0.5).to_pandas()
+    assert list(frame) == ["query", "item", "score"]
+    assert frame.to_numpy().tolist() == [["east", 10, 1], ["east", 30, 0.6], ["north", 30, 0.8]]
+    assert vsm.nearest(queries, items, 0).to_pandas().shape == (0, 3)
+
+
+def test_neighbours_pickled_by_the_first_release_can_be_converted():
+    path = Path(__file__).parents[1] / "fixtures/v1/pickles/neighbours.pickle"
+    found = pickle.loads(path.read_bytes())
+    assert found.to_sparse().shape == (3, 3)
+    assert found.to_pandas()["item"].tolist() == [1, 2, 0, 2, 1, 0]

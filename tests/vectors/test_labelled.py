@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
+from gensim.models import KeyedVectors
 from hypothesis import given
 from hypothesis import strategies as st
 from support import arrays, as_dicts
@@ -68,3 +69,50 @@ def test_bad_queries():
         FRUIT.explain("fig", "plum")
     with pytest.raises(ValueError, match="finite"):
         vsm.Vectors([[np.nan]])
+
+
+WORDS = [f"w{i}" for i in range(400)]
+VALUES = np.random.default_rng(0).normal(size=(len(WORDS), 9)).astype(np.float32)
+
+
+@pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize("restrict_vocab", [None, 0, 3, 300, 999])
+@pytest.mark.parametrize(
+    ("positive", "negative"),
+    [
+        ("w1", None),
+        (["w350", "w2"], ["w3"]),
+        ([("w1", 0.3), ("w2", 2)], None),
+        (["w1", ("w2", -0.5)], ["w3"]),
+        (["w1"], [("w2", 0.5)]),
+        ([(VALUES[5], np.float32(0.25)), ["w6", 1.5]], [VALUES[7]]),
+    ],
+)
+def test_weights_and_restrict_vocab_agree_with_gensim(layout, restrict_vocab, positive, negative):
+    theirs = KeyedVectors(VALUES.shape[1])
+    theirs.add_vectors(WORDS, VALUES)
+    expected = theirs.most_similar(positive, negative, restrict_vocab=restrict_vocab)
+    found = Vectors(layout(VALUES), WORDS).most_similar(
+        positive, negative, restrict_vocab=restrict_vocab
+    )
+    assert found == [(word, pytest.approx(score, abs=1e-6)) for word, score in expected]
+
+
+def test_two_numbers_are_a_weighted_id_unless_they_can_be_a_vector():
+    assert Vectors(np.eye(2)).most_similar([(0, 0.5)], topn=1) == [(1, 1)]
+    rows = [[1, 0, 0], [1, 1, 0], [-1, 0, 0]]
+    assert Vectors(rows).most_similar([(0, -0.5)], topn=1) == [(2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "error", "message"),
+    [
+        ([("fig", "plum")], {}, TypeError, "a weight must be a number"),
+        ([("fig", np.nan)], {}, ValueError, "a weight must be finite"),
+        ([(np.full(2, 1e300), 1e300)], {}, ValueError, "overflows"),
+        ("fig", {"restrict_vocab": -1}, ValueError, "restrict_vocab must be at least 0"),
+    ],
+)
+def test_bad_weights_and_limits(query, options, error, message):
+    with pytest.raises(error, match=message):
+        FRUIT.most_similar(query, **options)

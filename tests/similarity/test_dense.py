@@ -1,0 +1,98 @@
+"""The low-precision copies of dense items may skip work, but must never change a result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import vsm
+from vsm._runtime import tuning
+
+KINDS = {
+    "normal": lambda random, shape: random.normal(size=shape),
+    "heavy tails": lambda random, shape: random.standard_cauchy(shape),
+    "one direction": lambda random, shape: 1 + 1e-3 * random.normal(size=shape),
+    "ties and zeros": lambda random, shape: random.integers(-1, 2, shape),
+    "all sizes": lambda random, shape: (
+        random.normal(size=shape) * 10.0 ** random.integers(-35, 35, (shape[0], 1))
+    ),
+}
+
+
+@pytest.fixture(params=[1000, 0], ids=["8-bit", "float32"])
+def each_copy(request, tune):
+    tune(FEW_QUERIES=request.param)
+
+
+def assert_head_of_full_ranking(queries, items, k, **options):
+    """A search for all items has no cutoff, so it scores every one."""
+    found, ranked = (vsm.nearest(queries, items, n, **options) for n in (k, len(items)))
+    for (indices, scores), (all_indices, all_scores) in zip(found, ranked, strict=True):
+        assert_array_equal(indices, all_indices[:k])
+        assert_array_equal(scores, all_scores[:k])
+    return found
+
+
+@pytest.mark.usefixtures("every_vector_path")
+@given(
+    st.sampled_from(list(KINDS)),
+    st.sampled_from([np.float32, np.float64]),
+    st.sampled_from(["cosine", "dot"]),
+    st.integers(1, 600),
+    st.one_of(st.integers(1, 5), st.integers(60, 270)),
+    st.integers(1, 12),
+)
+def test_both_copies_give_the_head_of_the_full_ranking(kind, dtype, metric, n_items, width, k):
+    rows = KINDS[kind](np.random.default_rng(n_items), (n_items + 2, width)).astype(dtype)
+    for few in (8, 0):
+        with tuning.override(FEW_QUERIES=few):
+            assert_head_of_full_ranking(rows[:4], rows[2:], k, metric=metric)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+@pytest.mark.parametrize("width", [2, 3, 4])
+@pytest.mark.usefixtures("every_vector_path")
+def test_bounds_hold_where_they_are_tight(metric, width):
+    # In few dimensions, a row's rounding error often points the same way as the query. With many
+    # rows, the best scores are also much closer together than the size of that error.
+    rows = np.random.default_rng(width).normal(size=(3200, width))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    queries, items = rows[:200], rows[200:]
+    with tuning.override(FEW_QUERIES=len(queries)):
+        found = vsm.nearest(queries, items, 30, metric=metric)
+    assert_array_equal([i for i, _ in found], np.argsort(-queries @ items.T, axis=1)[:, :30])
+
+
+@pytest.mark.parametrize("width", [2**15, 2**15 + 1])
+@pytest.mark.usefixtures("every_vector_path")
+def test_the_widest_rows_do_not_overflow_the_sums(width):
+    # Rows of one large number and zeros have the largest rounding errors there are.
+    random = np.random.default_rng(0)
+    items = np.vstack([np.eye(9, width), np.sign(random.normal(size=(9, width)))])
+    queries = np.vstack([items[[8, 17]], -np.ones(width)])
+    assert_head_of_full_ranking(queries, items, 2)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.usefixtures("each_copy")
+def test_ranges_and_threads_change_no_bit(n_jobs, tune, pools):
+    rows = np.random.default_rng(0).integers(-2, 3, (700, 6)).astype(np.float32)
+    expected = vsm.nearest(rows[:5], rows, 20).to_pandas()
+    tune(GRAIN=16)
+    items = vsm.Vectors(rows)
+    for _ in range(2):  # the second call builds nothing, so its pool is that of the search
+        pools.clear()
+        found = vsm.nearest(rows[:5], items, 20, n_jobs=n_jobs)
+        assert found.to_pandas().equals(expected)
+    assert pools == ([3] if n_jobs > 1 else [])
+
+
+@pytest.mark.usefixtures("each_copy")
+def test_a_query_with_a_column_that_the_items_lack():
+    random = np.random.default_rng(0)
+    items = pd.DataFrame(random.normal(size=(500, 3)), columns=list("abc"))
+    query = pd.DataFrame([[1, 2, 3, 9]], columns=list("abcd"))
+    ((_, scores),) = assert_head_of_full_ranking(query, items, 5)
+    assert_allclose(scores, np.sort(vsm.cosine(query, items)[0])[::-1][:5])
