@@ -310,6 +310,12 @@ cdef struct CodedQuery:
     float offset   # u · c
 
 
+cdef struct Shortlist:  # the items of a block whose coarse bounds reached the cutoff
+    Py_ssize_t size
+    int64_t items[BLOCK]
+    int32_t products[BLOCK]  # of the query's codes with the items' upper four bits
+
+
 cdef inline float upper_bound(
     const CodedQuery *query, float product, float error, float length
 ) noexcept nogil:
@@ -380,15 +386,16 @@ cdef class Codes:
         query.length, query.error = <float> (query.step * sqrt(squares)), <float> sqrt(errors)
         query.offset = <float> dot(unit, &self.centre[0], width)
 
-    cdef Py_ssize_t shortlist(
+    cdef void shortlist(
         self, CodedQuery query, Py_ssize_t start, Py_ssize_t size, float least, int level,
-        int32_t *products, int32_t *kept,
+        Shortlist *kept,
     ) noexcept nogil:
-        """List the offsets in a block whose coarse bound reaches `least`. Return their number."""
+        """List the items of a block whose coarse bounds reach `least`."""
         cdef Py_ssize_t group, i, n = 0, half = self.half
         cdef const float *steps = &self.steps[start]
         cdef const float *errors = &self.coarse_errors[start]
         cdef const float *lengths = &self.lengths[start]
+        cdef int32_t products[BLOCK]
         cdef float bounds[BLOCK]
         prefetch_row(steps, size * sizeof(float))
         prefetch_row(errors, size * sizeof(float))
@@ -403,11 +410,11 @@ cdef class Codes:
         for group in range((size + GROUP - 1) // GROUP):
             if (group + 1) * GROUP > size or any_reaches(&bounds[group * GROUP], least):
                 for i in range(group * GROUP, min((group + 1) * GROUP, size)):
-                    kept[n] = <int32_t> i
+                    kept.items[n], kept.products[n] = start + i, products[i]
                     n += bounds[i] >= least
         for i in range(n):
-            prefetch_row(&self.lower[(start + kept[i]) * half], half)
-        return n
+            prefetch_row(&self.lower[kept.items[i] * half], half)
+        kept.size = n
 
     cdef inline float fine_bound(
         self, const CodedQuery *query, Py_ssize_t item, int32_t upper, int level
@@ -433,26 +440,31 @@ cdef class Codes:
         cdef const double[::1] scales = queries.scales
         cdef int8_t[:, ::1] halves = np.zeros((2, self.half + PADDING), np.int8)
         cdef CodedQuery coded = CodedQuery(&halves[0, 0], &halves[1, 0], 0, 0, 0, 0, 0)
-        cdef Py_ssize_t query, start, end, i, n, item, width = items.shape[1]
+        cdef Py_ssize_t query, block, start, i, item, width = items.shape[1]
         cdef Py_ssize_t first = rows.start, stop = rows.stop
-        cdef int32_t products[BLOCK]
-        cdef int32_t kept[BLOCK]
+        cdef Py_ssize_t n_blocks = (stop - first + BLOCK - 1) // BLOCK
+        cdef Shortlist lists[2]
+        cdef const Shortlist *kept
         cdef double score
         cdef float least
         cdef Heap heap
         with nogil:
             for query in range(values.shape[0]):
                 self.encode_query(&unit[query, 0], &coded)
-                heap, end = heaps.of(query), first
+                heap, lists[1].size = heaps.of(query), 0
                 least = least_estimate(&heap, scales[query], width)
-                while end < stop:
-                    start, end = end, min(end + BLOCK, stop)
-                    n = self.shortlist(coded, start, end - start, least, level, products, kept)
-                    for i in range(n):
-                        item = start + kept[i]
+                # Each shortlist is refined one block later, when its prefetched codes have arrived.
+                for block in range(n_blocks + 1):
+                    start, kept = first + block * BLOCK, &lists[(block + 1) % 2]
+                    if block < n_blocks:
+                        self.shortlist(
+                            coded, start, min(BLOCK, stop - start), least, level, &lists[block % 2]
+                        )
+                    for i in range(kept.size):
+                        item = kept.items[i]
                         if (
                             heaps.allows(query, item)
-                            and self.fine_bound(&coded, item, products[kept[i]], level) >= least
+                            and self.fine_bound(&coded, item, kept.products[i], level) >= least
                         ):
                             score = dot(&values[query, 0], &items[item, 0], width) / divisors[item]
                             offer(&heap, heaps.rounded(score), item)
