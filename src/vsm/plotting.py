@@ -1,4 +1,4 @@
-"""Pictures, on matplotlib: the energy curve, words in two dimensions, and a heat map.
+"""Plots made with matplotlib: the energy curve of an SVD, words in a plane, and a heat map.
 
 Each function draws on `ax`, or else on a new pyplot figure, and returns the Axes.
 """
@@ -13,7 +13,7 @@ from vsm._base import checks, display
 from vsm._base.types import Floats, Label
 from vsm.decomposition.truncated import SVD, svd
 from vsm.matrix.labelled import as_matrix, provenance_of
-from vsm.similarity import unit as _rows
+from vsm.similarity.unit import unit
 from vsm.vectors.labelled import Vectors
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ __all__ = ["energy", "heatmap", "words"]
 
 _MAX_WORDS = 200
 _MAX_SIDE = 100
-_MAX_WRITTEN_SIDE = 16
+_MAX_WRITTEN_SIDE = 16  # a heat map up to this size also shows its values as text
 _INK, _ACCENT, _FAINT = "#1f5fa8", "#c2410c", "#999999"
 _LITERAL = {"parse_math": False, "usetex": False}  # a label such as $x$ is text, not a formula
 
@@ -31,7 +31,7 @@ _LITERAL = {"parse_math": False, "usetex": False}  # a label such as $x$ is text
 def energy(decomposition: SVD, threshold: float = 0.9, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the share of the energy, Σ s² / Σ A², that the first k components hold.
 
-    A line marks `threshold`, and a point the smallest k that reaches it.
+    A line marks `threshold`, and a point marks the smallest k that reaches it.
 
     Examples
     --------
@@ -60,10 +60,10 @@ def energy(decomposition: SVD, threshold: float = 0.9, *, ax: "Axes | None" = No
 def words(
     source: Vectors | SVD, words: Iterable[Label] | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw up to 200 words in two dimensions, with labels that keep clear of each other.
+    """Draw up to 200 words in two dimensions, with labels placed so that they do not overlap.
 
-    Of an SVD, the first two columns of U are drawn. Vectors of two dimensions are drawn as they
-    are. Others are scaled to length 1 and projected on the chosen words' principal components.
+    For an SVD, the first two columns of U are drawn. Vectors of two dimensions are drawn as they
+    are. Wider ones are scaled to length 1 and projected on the chosen words' principal components.
 
     Examples
     --------
@@ -79,8 +79,8 @@ def words(
     chosen = list(_labels.take(labels, places))
     points, axis = vectors[chosen], "column {} of U" if is_svd else "dimension {}"
     if points.shape[1] > 2 and not is_svd:
-        unit = _rows.unit(points)
-        points, axis = svd(unit - unit.mean(axis=0), 2).vectors().values, "principal component {}"
+        rows = unit(points)
+        points, axis = svd(rows - rows.mean(axis=0), 2).vectors().values, "principal component {}"
     points = np.pad(points[:, :2].astype(np.float64), [(0, 0), (0, max(0, 2 - points.shape[1]))])
 
     side = max(6, len(chosen) ** 0.5)
@@ -99,6 +99,7 @@ def _label(ax: "Axes", points: Floats, texts: list[str]) -> None:
     per_point = figure.dpi / 72
     dots, frame = ax.transData.transform(points) / per_point, ax.bbox.get_points() / per_point
     centres, halves = list(dots), [np.array([2.5, 2.5])] * len(dots)
+    # The candidate spots lie in twelve directions at eight distances, in points, best first.
     angles = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 22, 158, 338, 202])
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     gaps = np.repeat([4, 9, 16, 24, 34, 46, 60, 80], len(angles))[:, None]
@@ -119,7 +120,7 @@ def _label(ax: "Axes", points: Floats, texts: list[str]) -> None:
         note.xyann = tuple(offsets[best])
         centres.append(dot + offsets[best])
         halves.append(half)
-        if gaps[best] > 4:
+        if gaps[best] > 4:  # a distant label gets a line to its point
             end = (dot + directions[best] * gaps[best]) * per_point
             line = np.array([point, ax.transData.inverted().transform(end)])
             ax.plot(*line.T, color=_FAINT, linewidth=0.6, scalex=False, scaley=False)
@@ -145,9 +146,8 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax = _axes(ax, 2.8 + width * n_columns, 1.8 + height * n_rows)
     peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
     unseen = np.zeros(matrix.shape, bool)
-    if (
-        weighting := provenance_of(matrix).weighting
-    ) and weighting.scheme == "pmi":  # where it is −∞, not 0
+    weighting = provenance_of(matrix).weighting
+    if weighting and weighting.scheme == "pmi":  # the PMI of a pair never seen is −∞, not 0
         unseen[:] = True
         unseen[matrix.values.tocoo().coords] = False
     image = ax.imshow(

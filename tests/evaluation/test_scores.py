@@ -155,3 +155,16 @@ def test_the_words_of_a_test_are_stemmed_like_the_text():
     Path("pairs.csv").write_text("cherry,plums,9\ncherries,ripening,1\n")
     score = evaluation.word_pairs(vsm.Vectors(vsm.word_word(corpus)), "pairs.csv")
     assert score == evaluation.Score(1, 2, 2)
+
+
+def test_a_word_with_an_unclosed_quote_is_not_dropped():
+    Path("pairs.csv").write_text('a,b,9\n"b,c,5\na,c,1\n')
+    vectors = vsm.Vectors([[1, 0], [2, 1], [0, 1]], ["a", "b", "c"])
+    assert evaluation.word_pairs(vectors, "pairs.csv") == evaluation.Score(1, 2, 3)
+
+
+def test_threads_change_no_analogy(pools):
+    Path("questions.txt").write_text("\n".join(" ".join(words) for words in draw(900, 4)))
+    one, three = (evaluation.analogies(OURS, "questions.txt", n_jobs=n) for n in (1, 3))
+    assert (one, pools) == (three, [3])
+    assert one.value > 0

@@ -52,3 +52,12 @@ def test_token_ids_and_positions_are_labels_too():
     counts = vsm.term_document(corpus)
     weights = vsm.tfidf(counts.select([2, 1, 0]), statistics=vsm.Statistics.of(counts))
     assert weights[2, 0] == pytest.approx(np.log10(2) * np.log10(3))
+
+
+def test_blocks_of_rows_on_threads_fill_the_whole_result(tune, pools):
+    rows = np.random.default_rng(0).normal(size=(30, 8))
+    unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    tune(GRAIN=16)
+    cosines = vsm.cosine(scipy.sparse.csr_array(rows), rows, n_jobs=3)
+    assert_allclose(cosines, unit @ unit.T, atol=1e-13)
+    assert pools == [3]

@@ -83,9 +83,10 @@ def test_scores_closer_than_float32_can_tell_are_in_order():
 
 
 @pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_array])
-def test_threads_change_no_bit(layout):
+def test_threads_change_no_bit(layout, pools):
     rows = layout(skewed(700, 3) * np.random.default_rng(0).random((700, 300)))
     assert as_lists(vsm.nearest(rows, n_jobs=1)) == as_lists(vsm.nearest(rows, n_jobs=7))
+    assert pools == [7]
 
 
 def test_columns_are_aligned_by_label():

@@ -1,6 +1,6 @@
-"""The container of every saved object: a ZIP64 of stored .npy members and a JSON manifest.
+"""The container of every saved object: a ZIP64 file of uncompressed .npy arrays and a manifest.
 
-docs/format.md specifies it. This module knows arrays and checksums, and nothing of their meaning.
+docs/format.md specifies it. This module handles arrays and checksums, but not what they mean.
 """
 
 import io
@@ -33,11 +33,11 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, then the sizes of the na
 _ZIP64_EXTRA = 20
 _PADDING_EXTRA = struct.Struct("<HH")
 _PADDING_ID = 0xD935
-_STEP = 1 << 24  # bytes between two chances for Ctrl-C
+_STEP = 1 << 24  # large arrays are handled this many bytes at a time, so that Ctrl-C works
 
 
 def is_archive(path: FilePath) -> bool:
-    """Say whether a file starts as ours do. A pipe is left unread."""
+    """Say whether a file starts with the ZIP signature. A pipe is not read, to keep its data."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
@@ -45,14 +45,14 @@ def is_archive(path: FilePath) -> bool:
 
 
 def check_target(path: FilePath) -> None:
-    """Refuse to put a file in the place of anything but a file."""
+    """Refuse a path that exists but is not a regular file, since writing would replace it."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise ValueError(f"cannot write to {os.fspath(path)}: it is a folder or a device")
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """Give a new file that takes the place of `path` only once it is whole and on disk."""
+    """Provide a new file that replaces `path` only after it is complete and flushed to disk."""
     target = os.path.realpath(path)
     check_target(path)
     temporary = os.path.join(os.path.dirname(target), f".vsm-{secrets.token_hex(8)}.tmp")
@@ -116,7 +116,7 @@ def writing(path: FilePath) -> Iterator[Writer]:
 
 
 class Unsuitable(ValueError):
-    """Why a sound file cannot be used. The message reads on from the file's name."""
+    """An intact file cannot be used. `Reader.checking` puts the file's name before the message."""
 
 
 class _Member(NamedTuple):
@@ -125,7 +125,7 @@ class _Member(NamedTuple):
 
 
 class Reader:
-    """An archive whose manifest and sizes are checked. An array is checked when it is taken."""
+    """An open archive. The manifest is checked at once, and each array when it is first read."""
 
     def __init__(self, path: FilePath, mapped: bool) -> None:
         self.path = os.fspath(path)
@@ -169,7 +169,7 @@ class Reader:
 
     @contextmanager
     def checking(self) -> Iterator[None]:
-        """Turn whatever a malformed file provokes into one error that names the file."""
+        """Turn any error that a malformed file causes into a ValueError that names the file."""
         try:
             yield
         except Unsuitable as error:
@@ -191,7 +191,7 @@ class Reader:
     ) -> Callable[[], Array]:
         """Check an array's type and shape, in which None stands for any length.
 
-        Return a function that checks its bytes, and gives it read-only.
+        Return a function that verifies the checksum and returns the array, read-only.
         """
         array = self._arrays[name]
         sizes = zip(shape, array.shape, strict=False)
@@ -213,7 +213,7 @@ class Reader:
         for span in parallel.spans(len(data), _STEP):
             checksum = zlib.crc32(data[span].data, checksum)
         if checksum != expected:
-            raise ValueError(f"the checksum of {name} is wrong, so it was altered")
+            raise ValueError(f"the checksum of {name} is wrong, so the file has been altered")
         return data
 
 
@@ -246,10 +246,10 @@ def _view(data: Array) -> Array:
     try:
         np.lib.format.read_magic(header)
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
-    except Exception:  # NumPy hands the header to Python's parser, which has errors of its own
+    except Exception:  # NumPy uses Python's parser here, which can raise many kinds of error
         raise ValueError("the header of an array cannot be read") from None
     body = data[header.tell() :]
     if fortran_order or dtype.kind not in "iuf" or math.prod(shape) * dtype.itemsize != len(body):
         raise ValueError("an array does not match its header")
-    # Not body.view(): SciPy copies an array that it sees to be a small part of another.
+    # body.view() would have the whole file as its base, and SciPy copies such small views.
     return np.frombuffer(body.data, dtype).reshape(shape)

@@ -1,6 +1,5 @@
 """Reads evaluation sets: word pairs with scores, analogy questions, and judged queries."""
 
-import csv
 import os
 import re
 import unicodedata
@@ -8,19 +7,22 @@ from collections import Counter
 from typing import NamedTuple
 
 from vsm._io import documents as _readers
-from vsm._io import tables as _tables
+from vsm._io import tables
 from vsm._io import textfiles as _files
 from vsm._runtime.context import SERIAL
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-# What stands in a spoiled score, and in no column's name.
-_SPOILED = re.compile(r"[-+]?(nan|inf|infinity|n/?a|null|none|#.*|\W*)|(.*\s)?[-+]?\d[\d.,]*", re.I)
-_PAIRS = "n?ww+n+.*|nww|wnw"  # shapes. A number before the words and a score only counts the rows.
-_SEPARATORS = "\t;,| "
+# Text that a broken score may hold, and that the name of a column would not.
+_BROKEN_SCORE = re.compile(
+    r"[-+]?(nan|inf|infinity|n/?a|null|none|#.*|\W*)|(.*\s)?[-+]?\d[\d.,]*", re.I
+)
+# The shape of a row has an n for each number and a w for each word. In a row of a word pair, a
+# number before the words is the score only if none follows them. Otherwise it is a row number.
+_PAIR, _QUESTION = "n?ww+n+.*|nww|wnw", "wwww"
 
 
 class Pair(NamedTuple):
-    """Two words, and how alike people judged them."""
+    """Two words, and how similar people judged them to be."""
 
     first: str
     second: str
@@ -45,52 +47,33 @@ def _lines(path: str, encoding: str) -> list[str]:
     return [line.replace("\xa0", " ") for line in _files.Decoder(encoding).lines(path)]
 
 
-def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    """Return the lines that hold something, each with its number and its fields."""
-    rows = []
-    for number, line in enumerate(lines, 1):
-        try:
-            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error:
-            fields = [line]
-        fields = [field.strip() for field in fields if field.strip()]
-        if fields and not fields[0].startswith("#"):
-            rows.append((number, fields))
-    return rows
-
-
 def _number(field: str) -> float | None:
-    """Return the number in a field, however a keyboard or a spreadsheet has written it."""
+    """Return the number in a field, if any. It may have a decimal comma or full-width digits."""
     text = unicodedata.normalize("NFKC", field).replace(",", ".").replace("−", "-")
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
 def _shape(fields: list[str]) -> str:
-    """Return n for each number and w for each word."""
     return "".join("w" if _number(field) is None else "n" for field in fields)
 
 
-def _table(lines: list[str], pattern: str) -> tuple[list[tuple[int, list[str]]], str]:
-    """Split lines at the separator that gives most of them a wanted shape. Return that too."""
-    best, rows, shape = 0, _rows(lines, "\t"), ""
-    for separator in _SEPARATORS:
-        split = _rows(lines, separator)
-        shapes = Counter(_shape(fields) for _, fields in split)
-        for candidate, count in shapes.items():
-            if count > best and re.fullmatch(pattern, candidate):
-                best, rows, shape = count, split, candidate
-    return rows, shape
+def _table(lines: list[str], pattern: str) -> tuple[list[tables.Row], str]:
+    """Return the rows other than comments, and the commonest shape that matches the pattern."""
+    rows = tables.positional_rows(lines, lambda fields: bool(re.fullmatch(pattern, _shape(fields))))
+    rows = [row for row in rows if not row[1][0].startswith("#")]
+    shapes = Counter(_shape(fields) for _, fields in rows).most_common()
+    return rows, next((shape for shape, _ in shapes if re.fullmatch(pattern, shape)), "")
 
 
 def is_analogies(path: str, encoding: str) -> bool:
-    """Say whether a file holds four words a line, rather than two and a score."""
-    return _table(_lines(path, encoding), f"wwww|{_PAIRS}")[1] == "wwww"
+    """Say whether a file has four words on each line, rather than two words and a score."""
+    return _table(_lines(path, encoding), f"{_QUESTION}|{_PAIR}")[1] == _QUESTION
 
 
 def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
     """Return the pairs of a table. Lines above the first pair are a title or a header."""
     lines = _lines(path, encoding)
-    rows, shape = _table(lines, _PAIRS)
+    rows, shape = _table(lines, _PAIR)
     if not shape:
         raise ValueError(f"{path} has no lines of two words and a score")
     first, second = [i for i, kind in enumerate(shape) if kind == "w"][:2]
@@ -99,13 +82,13 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
     def fits(fields: list[str]) -> bool:
         return len(fields) == len(shape) and all(_number(fields[i]) is not None for i in scores)
 
-    def is_spoiled(number: int, fields: list[str]) -> bool:
-        """Tell a pair whose score is wrong or missing from a heading."""
+    def is_broken(number: int, fields: list[str]) -> bool:
+        """Say whether a row is a pair with a broken or missing score, rather than a heading."""
         if len(fields) == len(shape):
-            return all(_SPOILED.fullmatch(fields[i]) for i in scores)
+            return all(_BROKEN_SCORE.fullmatch(fields[i]) for i in scores)
         return len(fields) == len(shape) - 1 and lines[number - 1].endswith(tuple("\t;,|"))
 
-    start = next(i for i, row in enumerate(rows) if fits(row[1]) or is_spoiled(*row))
+    start = next(i for i, row in enumerate(rows) if fits(row[1]) or is_broken(*row))
     for number, fields in rows[start:]:
         if not fits(fields):
             raise ValueError(f"{path}, line {number}: expected two words and a score, not {fields}")
@@ -125,7 +108,7 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
 
 def questions(path: str, encoding: str) -> list[Question]:
     """Return the questions of a file in which a line such as ": capitals" starts a section."""
-    rows, shape = _table(_lines(path, encoding), "wwww")
+    rows, shape = _table(_lines(path, encoding), _QUESTION)
     if not shape:
         raise ValueError(f"{path} has no lines of four words")
     result: list[Question] = []
@@ -147,7 +130,7 @@ def queries(folder: str, split: str) -> list[Query]:
     path = os.path.join(folder, "qrels", f"{split}.tsv")
     judged: dict[str, Query] = {}
     lines, names = _files.Decoder("utf-8").lines(path), ("query-id", "corpus-id", "score")
-    for number, fields in _tables.csv_rows(path, lines, names, _tables.Dialect()):
+    for number, fields in tables.csv_rows(path, lines, names, tables.Dialect()):
         query, document, grade = map(str.strip, fields)
         if query not in texts:
             raise ValueError(f"{path}, line {number}: queries.jsonl has no query {query!r}")

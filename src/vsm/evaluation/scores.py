@@ -1,4 +1,4 @@
-"""How well a model agrees with people: on word pairs, on analogies, and on what a query wants."""
+"""Scores a model against human judgements of word similarity, analogies and relevance."""
 
 import math
 import os
@@ -15,29 +15,29 @@ from vsm._runtime.context import Context
 from vsm.evaluation import judgements
 from vsm.matrix.labelled import provenance_of
 from vsm.search.index import Index
-from vsm.similarity import unit as _rows
+from vsm.similarity.unit import unit
 from vsm.text.tokenizer import Tokenizer, as_token, restore
 from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
 
 __all__ = ["Score", "analogies", "retrieval", "word_pairs"]
 
-_BATCH = 128
+_BATCH = 128  # the analogy questions in one task
 
 
 @dataclass(frozen=True)
 class Score:
-    """A result, and how much of the test it rests on.
+    """The result of an evaluation, and how much of the test set it covers.
 
     Attributes
     ----------
     value : float
-        The measure; NaN if too few items are covered for one.
+        The measure, or NaN if too few items are covered to compute it.
     covered : int
-        The items all of whose words have vectors, or the queries that have hits.
+        The number of items whose words all have vectors, or of queries that have hits.
     total : int
-        All items.
+        The number of items in the test set.
     sections : mapping
-        Of analogies, the Score of each section.
+        For analogies, the Score of each section.
 
     Examples
     --------
@@ -70,17 +70,17 @@ def word_pairs(
     Parameters
     ----------
     vectors : Vectors
-        The model. If its text was stemmed, so are the words of the test.
+        The model. If it was built from stemmed text, the words of the test are stemmed too.
     path : path
         A table with two words and a score on each line.
     max_words : int, optional
-        Use only the first so many vectors, which are those of the commonest words.
+        Use only this many vectors from the start, which belong to the most frequent words.
     ignore_case : bool
         Match a word to the first label that differs from it at most in case.
     column : str, optional
-        The name of the scores, if the table has several columns of numbers.
+        The name of the column of scores, if the table has several columns of numbers.
     encoding : str
-        Of the file.
+        The encoding of the file.
 
     Examples
     --------
@@ -166,21 +166,21 @@ def retrieval(
 ) -> dict[str, Score]:
     """Return the means of "ndcg", "map" and "recall" over the judged queries of a collection.
 
-    As in trec_eval, nDCG is Σ grade / log2(rank + 1) over the first k hits, divided by the most
-    that it could be. Average precision is the sum of the precisions at the relevant hits, over the
-    number of relevant documents, and recall is the share of those among the hits. A query with no
-    hits scores 0, and is not counted as covered.
+    As in trec_eval, nDCG is Σ grade / log2(rank + 1) over the first k hits, divided by the same
+    sum for the ideal ranking. Average precision is the sum of the precisions at the relevant hits,
+    divided by the number of relevant documents. Recall is the share of the relevant documents that
+    are among the hits. A query with no hits scores 0, and is not counted as covered.
 
     Parameters
     ----------
     index : Index
         The collection's documents, named by their ids.
     folder : path
-        In BEIR's layout: it holds queries.jsonl and qrels/test.tsv.
+        A folder in the layout of the BEIR benchmark, with queries.jsonl and qrels/test.tsv.
     k : int
-        The hits that count for nDCG.
+        The number of hits that count for nDCG.
     depth : int
-        The hits that count for average precision and recall.
+        The number of hits that count for average precision and recall.
     split : str
         The name of the file in qrels.
     n_jobs, progress
@@ -239,7 +239,7 @@ class _Words:
         self._key = str.casefold if checks.flag("ignore_case", ignore_case) else str
         self._places: dict[str, int] = {}
         keys = (self._key(str(label)) for label in labels[:size])
-        # For each vector, the first one whose word is spelled alike.
+        # For each vector, the first one with the same word, once case is ignored if asked.
         self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
         self._values = vectors.values
         split = restore(provenance_of(vectors).tokenizer, None)
@@ -249,7 +249,7 @@ class _Words:
         return [self._places.get(self._key(as_token(word, self._stem)), -1) for word in words]
 
     def unit(self, places: Integers) -> Array:
-        rows: Array = _rows.unit(self._values[places, :])
+        rows: Array = unit(self._values[places, :])
         return rows
 
 
@@ -259,7 +259,7 @@ def _answers(words: _Words, questions: Integers, method: str, context: Context) 
     candidates = words.unit(np.arange(len(words.firsts)))
 
     def answer(batch: slice) -> None:
-        # Questions share their words, so each word's cosines are taken once for a batch.
+        # Questions share their words, so each word's cosines are computed once per batch.
         asked, rows = np.unique(questions[batch], return_inverse=True)
         product = words.unit(asked) @ candidates.T
         cosines = product if isinstance(product, np.ndarray) else product.toarray()

@@ -32,7 +32,7 @@ class Collection(NamedTuple):
         return intern.unpack(self.texts[0], self.texts[1][place : place + 2])[0]
 
     def without(self, places: Sequence[int], context: Context) -> "Collection":
-        """Return all the documents but these."""
+        """Return the collection without the documents at these positions."""
         if not len(places):
             return self
         kept = np.delete(np.arange(self.counts.shape[1], dtype=np.int32), places)
@@ -41,7 +41,7 @@ class Collection(NamedTuple):
 
 
 def joined(parts: list[Collection], context: Context) -> Collection:
-    """Put documents end to end, with the words that a fresh count would have, in its order."""
+    """Join collections. The vocabulary and its order are those of counting the texts afresh."""
     table = intern.WordTable()
     ids = [
         table.look_up(*_labels.packed(part.counts.rows) or intern.pack([]), add=True)
@@ -71,7 +71,7 @@ def joined(parts: list[Collection], context: Context) -> Collection:
 
 
 def of_table(table: Table) -> Matrix:
-    """Wrap canonical CSC counts."""
+    """Make a term-document Matrix of checked CSC counts, without copying them."""
     return wrap(table.values, table.rows, table.columns, _COUNTS)
 
 

@@ -1,4 +1,4 @@
-"""Document search: a query is one more vector."""
+"""Document search, in which a query is weighted and compared like one more document."""
 
 import threading
 from collections import Counter
@@ -12,6 +12,7 @@ import numpy as np
 from vsm import _labels
 from vsm._base import checks
 from vsm._base.arrays import offsets_of, restored
+from vsm._base.cache import Cache
 from vsm._base.types import Array, Json, Label, Sparse, Splitter
 from vsm._io.archive import Reader, Writer
 from vsm._labels import Labels, UnknownLabel, labels_for
@@ -47,16 +48,12 @@ class _Snapshot:
         self._space: Space | None = restored(space)
         self._options = options
         self.counts, self.names = collection.counts, collection.counts.columns
-        self._rankings: dict[str, Any] = {}
-        self._lock = threading.RLock()
+        self._rankings = Cache()
 
     def ranking(self, context: Context, name: str = "") -> Any:
         """Return a ranking, by default the index's own."""
         name = name or self._options["ranking"]
-        with self._lock:
-            if name not in self._rankings:
-                self._rankings[name] = self._build(name, context)
-            return self._rankings[name]
+        return self._rankings.get(name, lambda: self._build(name, context))
 
     def _build(self, name: str, context: Context) -> Ranking:
         if name == "bm25":
@@ -79,13 +76,9 @@ class _Snapshot:
         counts = [sorted(Counter(look_up(intern.pack(q)).tolist()).items()) for q in queries]
         known = [[cell for cell in row if cell[0] >= 0] for row in counts]
         cells = np.array([cell for row in known for cell in row], np.int64).reshape(-1, 2)
-        indptr, shape = (
-            offsets_of(np.array(list(map(len, known)))),
-            (len(known), len(self.counts.rows)),
-        )
-        return _sparse.assemble(
-            cells[:, 1].astype(np.float64), cells[:, 0].copy(), indptr, shape, "csr"
-        )
+        n_words = len(self.counts.rows)
+        indptr, shape = offsets_of(np.array(list(map(len, known)))), (len(known), n_words)
+        return _sparse.assemble(cells[:, 1].astype(float), cells[:, 0].copy(), indptr, shape, "csr")
 
     def search(
         self, queries: Sparse, k: int, mask: Any, own: Array | None, context: Context
@@ -97,11 +90,9 @@ class _Snapshot:
         if not queries.nnz:
             return [[] for _ in range(queries.shape[0])]
         found: Found = self.ranking(context).search(queries, request, context, "searching")
-        hits = list(
-            zip(_labels.take(self.names, found.indices), found.scores.tolist(), strict=True)
-        )
-        bounds = found.offsets.tolist()
-        return [hits[start:stop] for start, stop in pairwise(bounds)]
+        names = _labels.take(self.names, found.indices)
+        hits = list(zip(names, found.scores.tolist(), strict=True))
+        return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Snapshot, (self.collection, self._options, self.space(Context.of()))
@@ -121,10 +112,10 @@ class Index(stored.Stored):
     _snapshot: _Snapshot
     _tokenizer: Splitter | None
     _options: Json
-    _next_number: int | None  # the name of the next document that comes without one
+    _next_number: int | None  # the name for the next document that is added without one
     # Changes wait here until a search needs them, so that many small ones cost one rebuild.
     _added: list[Collection]
-    _new_names: dict[Label, tuple[int, int]]  # each one's part and place
+    _new_names: dict[Label, tuple[int, int]]  # for each, its part and its position in that part
     _removed: set[tuple[int, int]]
     _lock: threading.RLock
 
@@ -152,7 +143,7 @@ class Index(stored.Stored):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Index":
-        """Count documents, and get ready to search them.
+        """Count the words of some documents, and prepare them for searching.
 
         Parameters
         ----------
@@ -161,17 +152,17 @@ class Index(stored.Stored):
         names : sequence of str or of int, optional
             Distinct names; by default those of a Corpus, or the numbers from 0.
         tokenizer : Tokenizer or callable, optional
-            For documents and queries. A Corpus brings its own, unless it was made from tokens.
+            It splits both documents and queries. A Corpus that was made from texts has its own.
         ranking : {"bm25", "tfidf", "lsa", "hybrid"}
             "bm25" sums the query words' `vsm.bm25` weights. "tfidf" is the cosine of textbook
             `vsm.tfidf` weights. "lsa" is the cosine of "ltc" weights after an SVD. "hybrid" is
-            0.7 × that + 0.3 × BM25 over the query's best BM25 score.
+            0.7 × that cosine + 0.3 × the BM25 score divided by the query's best BM25 score.
         store_text : bool
-            Keep the texts, for `text`.
+            Keep the texts, so that `text` can return them.
         k1, b : float
             As in `vsm.bm25`.
         dim : int
-            The components of the SVD.
+            The number of components of the SVD.
         n_jobs : int, optional
             The number of threads; by default, all cores. It never changes the result.
         progress : bool
@@ -222,7 +213,7 @@ class Index(stored.Stored):
 
     @property
     def names(self) -> Labels:
-        """The documents' names, in the order in which they came, which a `mask` follows."""
+        """The documents' names, in the order of adding. A `mask` has the same order."""
         return self._current().names
 
     @property
@@ -257,17 +248,19 @@ class Index(stored.Stored):
         return next(_sources.split(iter([checks.instance("query", query, str)]), self._tokenizer))
 
     def search(self, query: str | list[str], k: int = 10, *, mask: Any = None) -> _Hits:
-        """Return the `k` best documents that score above 0, as (name, score), ties by position.
+        """Return the `k` best documents as (name, score). Of equal ones, the earlier comes first.
+
+        Only documents that score above 0 are returned.
 
         Parameters
         ----------
         query : str, or a list of tokens
             Words that no document has are ignored.
         k : int
-            How many to return, at most.
+            The most documents to return.
         mask : array of bool, optional
-            For each of `names`, whether it may be a hit. Scores do not depend on it. A Series
-            under those names is aligned.
+            For each of `names`, whether it may be a hit. Scores do not depend on it. A pandas
+            Series is aligned by name.
 
         Examples
         --------
@@ -285,7 +278,7 @@ class Index(stored.Stored):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> list[_Hits]:
-        """Return `search` of each query. They are shared out among threads.
+        """Return the result of `search` for each query. The queries are divided among threads.
 
         Examples
         --------
@@ -314,8 +307,8 @@ class Index(stored.Stored):
     def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
         """Return the query's words with their shares of a document's score, largest first.
 
-        The shares add up to the score. Under "lsa" and "hybrid", a word has one even if the
-        document lacks it, and it may be negative.
+        The shares add up to the score. Under "lsa" and "hybrid", a word has a share even if the
+        document lacks it, and a share may be negative.
 
         Examples
         --------
@@ -356,16 +349,17 @@ class Index(stored.Stored):
         return list(zip(*sides, found.scores[pairs].tolist(), strict=True))
 
     def _find(self, name: Label) -> tuple[int, int] | None:
-        """Return the part and the place of a document that is here now."""
+        """Return a document's part and its position there, or None if the index lacks it."""
         found = self._new_names.get(name) or (0, _labels.place(self._snapshot.names, name))
         return None if found[1] < 0 or found in self._removed else found
 
     def add(self, texts: Iterable[str], names: Iterable[Label] | None = None) -> None:
-        """Add documents. The next search gives what an index built afresh would.
+        """Add documents. Later searches give the same results as an index built from scratch.
 
-        That search first rebuilds the weights, and for "lsa" and "hybrid" the whole SVD. Without
-        `names`, documents get the next numbers, which only an index without names can give.
-        Words that a pruned Corpus left out stay unknown in its documents.
+        The next search first rebuilds the weights, and for "lsa" and "hybrid" the whole SVD.
+        `names` may be left out only if the index has no names, and the documents are then numbered.
+        If the index was built from a pruned Corpus, the pruned words stay missing from its
+        documents.
 
         Examples
         --------
@@ -388,7 +382,7 @@ class Index(stored.Stored):
                 self._new_names.update((name, (len(self._added), i)) for i, name in enumerate(new))
 
     def _name(self, given: Labels | None, size: int) -> Labels:
-        """Return the names of new documents, which are then taken."""
+        """Check or choose the names of new documents, and advance the next free number."""
         if given is None and self._next_number is None:
             raise ValueError("the documents of this Index have names, so new ones need names too")
         first = self._next_number or 0
@@ -404,7 +398,7 @@ class Index(stored.Stored):
         return names
 
     def remove(self, names: Iterable[Label]) -> None:
-        """Remove documents: all of them, or none if a name is unknown. The others keep theirs.
+        """Remove documents, and leave the others' names. If a name is unknown, nothing changes.
 
         Examples
         --------
@@ -507,7 +501,7 @@ def _searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bool) ->
     if store_text:
         raise ValueError("a Corpus no longer has its texts; for store_text, pass the texts")
     if tokenizer is not None and corpus.tokenizer not in (None, resolve(tokenizer)):
-        raise ValueError("this Corpus was read with another tokenizer, which queries need too")
+        raise ValueError("this Corpus was read with another tokenizer; pass that one, or none")
     if not _labels.packed(corpus.vocabulary):
         raise ValueError("an Index needs words; give Corpus.from_ids a vocabulary")
     return corpus
@@ -522,7 +516,7 @@ def _count(corpus: Corpus, names: Iterable[Label] | None, context: Context) -> M
 
 
 def _with_own_words(texts: list[Any], tokenizer: Splitter | None) -> Corpus:
-    """Read documents to add. Unlike a first collection, they may be empty, or hold no word."""
+    """Read documents to add. Unlike in `Index.build`, there may be no documents or no words."""
     context = Context.of()
     if tokenizer is None:
         lists = _sources.token_lists(iter(texts), "this Index takes tokens, and got", "")

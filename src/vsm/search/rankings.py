@@ -12,9 +12,9 @@ from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Floats, Sparse
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm.decomposition import truncated as decomposition
-from vsm.matrix import table as _table
+from vsm.decomposition import svd
 from vsm.matrix.labelled import Matrix
+from vsm.matrix.table import Table
 from vsm.similarity.items import Found, Items, Request
 from vsm.similarity.unit import unit
 from vsm.weighting.documents import bm25, query_weights, tfidf
@@ -24,12 +24,12 @@ NAMES = ("bm25", "tfidf", "lsa", "hybrid")
 ABOVE_ZERO = math.ulp(0)
 
 _LSA_SCHEME = "ltc"
-_LSA_SHARE = 0.7
-_NOISE = 1e-6  # the cosine of unrelated texts in a float32 space is not quite 0
+_LSA_SHARE = 0.7  # of a hybrid score
+_NOISE = 1e-6  # lower LSA scores are float32 rounding errors, and do not count as hits
 
 
 class Space(NamedTuple):
-    """The SVD behind "lsa" and "hybrid", which is dear enough to be saved."""
+    """The SVD behind "lsa" and "hybrid", which is saved because it is slow to compute."""
 
     words: Array  # U
     documents: Array  # the weighted documents, times U
@@ -54,14 +54,14 @@ class Ranking:
         return self._items.scores(self._weigh(query).toarray()[0].astype(np.float64))
 
     def shares(self, query: Sparse, document: int) -> Floats:
-        """Return what each stored word of the query adds to a document's score."""
+        """Return what each word of the query adds to a document's score."""
         row = self._weights[[document], :]
         row = unit(_sparse.adopt(row)) if self._cosine else row
         return np.asarray((self._weigh(query).toarray() * row.toarray())[0, query.indices])
 
 
 class Bm25(Ranking):
-    """The sum of the query words' BM25 weights. A word that is there twice counts twice."""
+    """The sum of the query words' BM25 weights. A repeated query word counts each time."""
 
     def __init__(self, counts: Matrix, k1: float, b: float, context: Context) -> None:
         super().__init__(bm25(counts, k1=k1, b=b, n_jobs=context.threads), False, context)
@@ -103,10 +103,9 @@ class Lsa(Ranking):
         return self._items.scores(self._weigh(query)[0])
 
     def shares(self, query: Sparse, document: int) -> Floats:
-        """Return what each stored word of the query adds to a document's score."""
-        parts = self._terms(query).data[:, None] * self.space.words[query.indices].astype(
-            np.float64
-        )
+        """Return what each word of the query adds to a document's score."""
+        words = self.space.words[query.indices].astype(np.float64)
+        parts = self._terms(query).data[:, None] * words
         direction = unit(self.space.documents[[document]])[0]
         return np.asarray(parts @ direction / (np.linalg.norm(parts.sum(axis=0)) or 1))
 
@@ -114,14 +113,14 @@ class Lsa(Ranking):
 def _decompose(counts: Matrix, dim: int, context: Context) -> Space:
     weights = tfidf(counts, _LSA_SCHEME, n_jobs=context.threads).values
     weights = _sparse.with_values(weights, weights.data.astype(np.float32))
-    table = _table.Table(weights, counts.rows, counts.columns)
-    d = decomposition.svd(table, dim, n_jobs=context.threads, progress=context.progress)
+    table = Table(weights, counts.rows, counts.columns)
+    d = svd(table, dim, n_jobs=context.threads, progress=context.progress)
     words = np.ascontiguousarray(d.u[:, : max(1, np.count_nonzero(d.s))])
     return Space(words, _sparse.transposed(weights) @ words)
 
 
 class Hybrid(Ranking):
-    """0.7 × the LSA cosine + 0.3 × BM25 over the query's best BM25 score."""
+    """0.7 × the LSA cosine + 0.3 × the BM25 score divided by the query's best BM25 score."""
 
     def __init__(self, lsa: Lsa, bm25: Bm25) -> None:
         self._lsa, self._bm25, self.space = lsa, bm25, lsa.space
@@ -151,8 +150,7 @@ class Hybrid(Ranking):
         return Found(indices, scores, offsets_of(np.array([len(best) for best, _ in found])))
 
     def shares(self, query: Sparse, document: int) -> Floats:
-        """Return what each stored word of the query adds to a document's score."""
+        """Return what each word of the query adds to a document's score."""
         scale = (1 - _LSA_SHARE) / (self._bm25.scores(query).max() or 1)
-        return _LSA_SHARE * self._lsa.shares(query, document) + scale * self._bm25.shares(
-            query, document
-        )
+        lsa, words = self._lsa.shares(query, document), self._bm25.shares(query, document)
+        return _LSA_SHARE * lsa + scale * words

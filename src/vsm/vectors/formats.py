@@ -30,7 +30,7 @@ _PROJECTOR_CONFIG = """embeddings {
 
 
 def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
-    """Write dense vectors. Nothing is written if it would not read back the same."""
+    """Write dense vectors. If a label or value cannot be written faithfully, no file is made."""
     words = [_encoded(str(label), format) for label in labels]
     if format == "projector":
         _write_projector(Path(path), words, values)
@@ -112,20 +112,23 @@ def _sizes(name: str, header: bytes) -> tuple[int, int]:
     sizes = _HEADER.fullmatch(header)
     if not sizes:
         raise ValueError(
-            f"{name} does not start with its numbers of words and dimensions, as word2vec files "
+            f"{name} does not start with the number of words and of dimensions, as word2vec files "
             "do; if it starts with a vector, its format is glove"
         )
     return int(sizes[1]), int(sizes[2])
 
 
 def _filled_lines(name: str, decoder: _files.Decoder) -> Iterator[tuple[int, bytes]]:
-    """Yield numbered lines. Bytes split at ASCII spaces only, so a word may hold any other."""
+    """Yield the non-blank lines and their numbers.
+
+    They are bytes, which split only at ASCII white space, so a word may contain other spaces.
+    """
     try:
         for number, line in enumerate(decoder.lines(name), 1):
             if (encoded := line.encode("utf-8", "surrogatepass")).strip():
                 yield number, encoded
     except ValueError as error:
-        raise ValueError(f"{error}. Or its format may be word2vec-binary") from None
+        raise ValueError(f"{error}. If the file is binary, set format to word2vec-binary") from None
 
 
 def _read_text(name: str, format: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
@@ -140,7 +143,8 @@ def _read_text(name: str, format: str, encoding: str, errors: str) -> Iterator[t
     count = 0
     for count, (number, line) in enumerate(lines, 1):  # noqa: B007
         word, *numbers = line.strip().rsplit(None, width)
-        # Some published files have words with spaces. A number there means a longer vector.
+        # Some published files have words that contain spaces. But if such a word ends in a number,
+        # it is more likely that the line has too many numbers.
         extra = word.split()[1:]
         try:
             if not width or len(numbers) != width or (extra and _is_number(extra[-1])):
@@ -181,11 +185,11 @@ def _read_binary(name: str, format: str, encoding: str, errors: str) -> Iterator
                     f"{name}: word {count + 1:,} is not {encoding}; set encoding, or errors"
                 ) from None
         if next(records, None):
-            raise ValueError(f"{name} goes on after its {n_words:,} words; is it word2vec text?")
+            raise ValueError(f"{name} has more data after its {n_words:,} words; it may be text")
 
 
 def _records(file: BinaryIO, size: int) -> Iterator[tuple[bytes, bytes]]:
-    """Yield each word with the `size` bytes after its space. The last may come short."""
+    """Yield each word and the `size` bytes after it. A truncated last entry gets no bytes."""
     held, start = b"", 0
     while True:
         space = held.find(b" ", start)
