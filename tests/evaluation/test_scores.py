@@ -168,3 +168,9 @@ def test_threads_change_no_analogy(pools):
     one, three = (evaluation.analogies(OURS, "questions.txt", n_jobs=n) for n in (1, 3))
     assert (one, pools) == (three, [3])
     assert one.value > 0
+
+
+def test_a_decomposed_accent_matches_a_composed_one():
+    Path("pairs.csv").write_bytes("cafe\u0301,b,9\nb,c,5\ncaf\xe9,c,1\n".encode())
+    vectors = vsm.Vectors([[1, 0], [2, 1], [0, 1]], ["caf\xe9", "b", "c"])
+    assert evaluation.word_pairs(vectors, "pairs.csv") == evaluation.Score(1, 3, 3)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -236,14 +237,18 @@ class _Words:
     def __init__(self, vectors: Vectors, max_words: int | None, ignore_case: bool) -> None:
         labels = checks.instance("vectors", vectors, Vectors).labels
         size = None if max_words is None else checks.integer("max_words", max_words, 1)
-        self._key = str.casefold if checks.flag("ignore_case", ignore_case) else str
+        self._fold = str.casefold if checks.flag("ignore_case", ignore_case) else str
         self._places: dict[str, int] = {}
         keys = (self._key(str(label)) for label in labels[:size])
-        # For each vector, the first one with the same word, once case is ignored if asked.
+        # For each vector, the position of the first one whose word has the same key.
         self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
         self._values = vectors.values
         split = restore(provenance_of(vectors).tokenizer, None)
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
+
+    def _key(self, word: str) -> str:
+        # An accent may be stored as part of its letter or after it, and both spellings must match.
+        return self._fold(unicodedata.normalize("NFC", word))
 
     def find(self, words: tuple[str, ...] | list[str]) -> list[int]:
         return [self._places.get(self._key(as_token(word, self._stem)), -1) for word in words]
