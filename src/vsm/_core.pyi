@@ -1,9 +1,11 @@
 from enum import IntEnum
+from typing import TypeAlias
 
 from vsm._base.types import Array, Floats, Ids, Integers
 
-SPREAD: int
-BLANKS: int
+# A NamedTuple of the caller, whose fields the kernel reads by name.
+_Buffers: TypeAlias = tuple[Array | float, ...]
+
 SLACK: int
 
 class Frequency(IntEnum):
@@ -19,17 +21,33 @@ def vector_level() -> int: ...
 def count_ids(ids: Array, counts: Integers, shift: int) -> None: ...
 def renumber(ids: Ids, new_ids: Ids) -> None: ...
 def remove_id(ids: Ids, offsets: Integers, unwanted: int) -> None: ...
-def count_documents(
+def lay_out(
     ids: Ids,
-    offsets: Integers,
-    level: int,
-    accumulator: Array,
-    touched_buffer: Ids,
-    words: Ids,
-    counts: Array,
-    ends: Integers,
+    start: int,
+    stop: int,
+    breaks: Integers,
+    stream: Ids,
+    counts: Integers,
 ) -> None: ...
-def thin(
+def count_documents(
+    ids: Ids, offsets: Integers, cells: Array, touched: Ids, block: _Buffers, level: int
+) -> None: ...
+def count_windows(
+    segment: _Buffers,
+    starts: Integers,
+    weights: Array,
+    reach: tuple[int, int],
+    earlier: _Buffers,
+    accumulator: _Buffers,
+    block: _Buffers,
+    level: int,
+) -> None: ...
+def bitmap_size(n_tokens: int) -> int: ...
+def mark_boundaries(offsets: Integers, start: int, stop: int, bitmap: Array) -> int: ...
+def list_positions(
+    ids: Ids, start: int, stop: int, cursors: Integers, positions: Array
+) -> None: ...
+def subsample(
     ids: Ids,
     chances: Floats | None,
     seed: int,
@@ -38,37 +56,11 @@ def thin(
     kept: Ids,
     ends: Integers,
 ) -> int: ...
-def lay_out(
-    ids: Ids,
-    start: int,
-    stop: int,
-    breaks: Integers,
-    codes: Ids | None,
-    spacing: int,
-    stream: Ids,
-    counts: Integers,
+def count_frequent(
+    ids: Ids, start: int, stop: int, ends: Integers, weights: Array, table: Array
 ) -> None: ...
-def index_positions(
-    stream: Ids, start: int, stop: int, cursors: Integers, positions: Array
-) -> None: ...
-def count_windows(
-    stream: Ids,
-    positions: Array,
-    starts: Integers,
-    weights: Floats,
-    left: int,
-    right: int,
-    spacing: int,
-    n_columns: int,
-    earlier: Integers,
-    earlier_columns: Ids,
-    earlier_values: Array,
-    level: int,
-    accumulator: Array,
-    touched_buffer: Ids,
-    columns: Ids,
-    values: Array,
-    ends: Integers,
+def mirror(
+    indptr: Integers, first_row: int, columns: Ids, values: Array, cursors: Integers, write: bool
 ) -> None: ...
 def sum_windows(
     ids: Ids, start: int, stop: int, ends: Integers, weights: Floats, before: Floats, after: Floats
@@ -86,19 +78,14 @@ def tfidf(
     weights: Array,
 ) -> None: ...
 def bm25(
-    indptr: Array, words: Array, counts: Array, halfway: Floats, idf: Floats, weights: Array
+    indptr: Array, words: Array, counts: Array, half_saturation: Floats, idf: Floats, weights: Array
 ) -> None: ...
 def pmi(
     indptr: Array,
     indices: Array,
     counts: Array,
-    line_totals: Floats,
-    line_logs: Floats,
-    index_totals: Floats,
-    index_logs: Floats,
-    total: float,
-    min_count: float,
-    positive: bool,
+    totals: _Buffers,
+    least: tuple[float, float],
     kept_indices: Array,
     weights: Array,
     ends: Integers,

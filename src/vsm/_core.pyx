@@ -1,35 +1,61 @@
 """The inner loops of counting and weighting.
 
-No table of pairs is ever built. One row at a time is added up in a dense accumulator, which
-fits in cache, and is then written out with its columns in order. A row is the work of a single
-thread, in a fixed order, so the result does not depend on how the rows are shared out.
+Counting never builds a table of pairs, which would cost a hash lookup or a sort for every pair.
+It produces one row of the matrix at a time, and is fast for these reasons:
 
-Nothing here checks its arguments. vsm.counting and vsm.weighting do, and supply every buffer.
+1. A row is summed in an *accumulator*, a dense array with a cell for each column. It fits in
+   cache, so counting a pair is one addition. Its cells have 32 bits wherever that is enough.
+2. The columns that a row touches are listed as it is summed, so writing the row out and clearing
+   the accumulator take time in proportion to the row, not to the vocabulary.
+3. For window counts, the positions of each word are listed first, so a row visits only its own
+   word's windows. They lie all over the corpus, and reading them is most of the time. The list
+   says where the next ones are, so they are prefetched and their cache misses overlap.
+4. If the matrix is symmetric, the windows of the most frequent words are not read at all: see
+   `count_frequent`, `mirror` and vsm.counting.symmetry.
+5. Loops avoid branches that depend on the data. To keep an item only sometimes, they always write
+   it, and advance the output by the result of the test: ``out[n] = item; n += keep``.
+
+Weighting reads and writes each cell once, in order. Almost all counts are small whole numbers, so
+their logarithms come from a table.
+
+Every kernel works on a range of rows with the GIL released. One thread sums a whole row, always
+in the same order, so the number of threads cannot change a result.
+
+No kernel checks its arguments or allocates memory. The callers in vsm.counting and vsm.weighting do
+both. A `block` is a `vsm._sparse.arrays.Block`, to which a kernel writes each row's columns and
+values, and where they end. A `level` selects the vector instructions: see `vector_level`.
 """
 
 from libc.math cimport INFINITY, fabs, log, log2, log10, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from vsm._native.machine cimport best_level, prefetch, rank_sort
+from vsm._native.machine cimport (
+    best_level,
+    leading_zeros,
+    load64,
+    prefetch,
+    rank_sort,
+    trailing_zeros,
+)
 
 
-cdef extern from * nogil:  # Cython's own hints for the layout of branches
+cdef extern from * nogil:  # Cython defines these hints for the compiler's layout of branches.
     bint likely(bint condition)
     bint unlikely(bint condition)
 
 
-ctypedef fused sum_t:
-    uint32_t  # flat counts, where a call adds less than 2**32 - 1 in all
-    double    # all others; exact on whole numbers up to 2**53
-
-ctypedef fused earlier_t:  # the same choice, for sums that were set aside
+ctypedef fused sum_t:  # a cell of an accumulator
     uint32_t
-    double
+    double  # for fractions, and for whole numbers that might not fit in 32 bits
 
 ctypedef fused index_t:
     int32_t
     int64_t
+
+ctypedef fused bits_t:  # a value that is only copied
+    uint32_t
+    uint64_t
 
 ctypedef fused count_t:
     int64_t
@@ -42,17 +68,14 @@ ctypedef fused weight_t:
 
 
 cpdef enum:
-    # In a stream (see `lay_out`), ids from n_words on are blanks: first SPREAD for gaps, then
-    # SPREAD for the space between documents. The accumulator has cells for them too, so adding
-    # a neighbour needs no test. Using several keeps a run of them from queueing on one cell.
-    SPREAD = 8
-    BLANKS = 2 * SPREAD
-    SLACK = BLANKS + 8  # entries that a list of columns needs past its end
+    SLACK = 24  # spare entries after a list, because loops read or write a little past its end
 
 cdef enum:
-    AHEAD = 16  # at most SLACK: how many steps early memory is asked for
-    FEW = 160   # up to here, ranking the columns beats a radix sort
+    AHEAD = 16  # how many steps ahead a loop prefetches; at most SLACK
+    FEW = 160  # up to this many columns, a rank sort is faster than a radix sort
     MAX_RADIX_BITS = 11
+    STRIDE = 56  # bits of a bitmap that one 64-bit load is sure to reach, from any bit
+    MARGIN = 8  # spare bytes at each end of a bitmap, which keep such loads inside it
 
 
 def vector_level():
@@ -60,38 +83,57 @@ def vector_level():
     return best_level()
 
 
-def count_ids(const index_t[::1] ids, int64_t[::1] counts, int shift):
-    """Add 1 to counts[id + shift] for each id."""
+# ---- The accumulator
+#
+# `sums` points at the cell of column 0. The cell before it takes the id -1 of unknown words, so
+# that they need no test. It is set to 1 before each row, and so is never listed as touched.
+# All other cells are 0 between rows.
+
+cdef inline Py_ssize_t add(
+    sum_t *sums, int32_t column, sum_t amount, int32_t *touched, Py_ssize_t n
+) noexcept nogil:
+    """Add to a cell. If it was 0, append it to the `n` touched columns. Return their new number."""
+    cdef sum_t before = sums[column]
+    sums[column] = before + amount
+    if touched == NULL:  # This is known at compile time, once the call is inlined.
+        return n
+    touched[n] = column
+    return n + ((before == 0) & (amount != 0))
+
+
+cdef inline void drain_touched(
+    sum_t *sums, int32_t *touched, Py_ssize_t n, int32_t n_columns, int level,
+    int32_t *columns, sum_t *values,
+) noexcept nogil:
+    """Write out the `n` touched cells in the order of their columns, and reset them to 0."""
     cdef Py_ssize_t i
-    with nogil:
-        for i in range(ids.shape[0]):
-            counts[ids[i] + shift] += 1
+    if n <= FEW:
+        rank_sort(level, touched, n, columns)
+    else:
+        radix_sort(touched, n, n_columns, columns)
+    for i in range(n):
+        values[i] = sums[columns[i]]
+        sums[columns[i]] = 0
 
 
-def renumber(int32_t[::1] ids, const int32_t[::1] new_ids):
-    """Replace each id, but -1, by new_ids[id]."""
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(ids.shape[0]):
-            if ids[i] >= 0:
-                ids[i] = new_ids[ids[i]]
+cdef inline Py_ssize_t drain_all(
+    sum_t *sums, int32_t n_columns, int32_t *columns, sum_t *values
+) noexcept nogil:
+    """Scan for the nonzero cells, write them out and reset them to 0. Return their number."""
+    cdef Py_ssize_t n = 0
+    cdef int32_t column
+    cdef sum_t value
+    for column in range(n_columns):
+        value = sums[column]
+        columns[n] = column
+        values[n] = value
+        n += value != 0
+    memset(sums, 0, n_columns * sizeof(sum_t))
+    return n
 
-
-def remove_id(int32_t[::1] ids, int64_t[::1] offsets, int32_t unwanted):
-    """Close up the documents over every occurrence of one id, and correct their offsets."""
-    cdef Py_ssize_t document, i, start = 0, size = 0
-    with nogil:
-        for document in range(1, offsets.shape[0]):
-            for i in range(start, offsets[document]):
-                ids[size] = ids[i]
-                size += ids[i] != unwanted
-            start, offsets[document] = offsets[document], size
-
-
-# ---- Writing out an accumulator
 
 cdef void radix_sort(int32_t *keys, Py_ssize_t n, int32_t limit, int32_t *out) noexcept nogil:
-    """Sort keys below `limit` into `out`. The input is used as scratch."""
+    """Sort keys that are below `limit` into `out`. This overwrites `keys`."""
     cdef int32_t places[2 << MAX_RADIX_BITS]
     cdef int32_t *low = places
     cdef int32_t *high
@@ -102,7 +144,8 @@ cdef void radix_sort(int32_t *keys, Py_ssize_t n, int32_t limit, int32_t *out) n
     cdef Py_ssize_t i
     while <int64_t> 1 << bits < limit:
         bits += 1
-    # Digits go in pairs, counted in one pass, and the second brings the keys back to `source`.
+    # Each round counts two digits in one pass, sorts by the low one into `target`, and then by the
+    # high one back into `source`. One round is enough for up to four million columns.
     width = (bits + 1) // 2 if bits <= 2 * MAX_RADIX_BITS else (bits + 3) // 4
     mask = (1 << width) - 1
     high = low + mask + 1
@@ -128,86 +171,267 @@ cdef void radix_sort(int32_t *keys, Py_ssize_t n, int32_t limit, int32_t *out) n
         out[i] = source[i]
 
 
-cdef inline Py_ssize_t drain_touched(
-    sum_t *sums, int32_t *touched, Py_ssize_t n, int32_t limit, int level,
-    int32_t *columns, sum_t *values,
-) noexcept nogil:
-    """Move the listed cells out of the accumulator, in order, and return their number."""
-    cdef Py_ssize_t i
-    if n <= FEW:
-        rank_sort(level, touched, n, columns)
-    else:
-        radix_sort(touched, n, limit, columns)
-    for i in range(n):
-        values[i] = sums[columns[i]]
-        sums[columns[i]] = 0
-    return n
-
-
-cdef inline Py_ssize_t drain_all(
-    sum_t *sums, int32_t limit, int32_t *columns, sum_t *values
-) noexcept nogil:
-    """Move every nonzero cell out of the accumulator, and return their number."""
-    cdef Py_ssize_t n = 0
-    cdef int32_t column
-    cdef sum_t value
-    for column in range(limit):
-        value = sums[column]
-        columns[n] = column
-        values[n] = value
-        n += value != 0
-    memset(sums, 0, limit * sizeof(sum_t))
-    return n
-
-
 # ---- Term-document counts
 
 def count_documents(
-    const int32_t[::1] ids, const int64_t[::1] offsets, int level,
-    sum_t[::1] accumulator, int32_t[::1] touched_buffer,
-    int32_t[::1] words, sum_t[::1] counts, int64_t[::1] ends,
+    const int32_t[::1] ids, const int64_t[::1] offsets, sum_t[::1] cells,
+    int32_t[::1] touched, block, int level,
 ):
-    """Write each document's distinct words and their counts, and where they end.
-
-    The accumulator has a cell for -1 and then one for each word; it is zero before and after.
-    """
-    cdef sum_t *sums = &accumulator[0] + 1
-    cdef int32_t *touched = &touched_buffer[0]
-    cdef int32_t word, n_words = accumulator.shape[0] - 1
+    """Write a row for each document, with its distinct words and how often each occurs."""
+    cdef int32_t[::1] columns = block.indices
+    cdef sum_t[::1] values = block.values
+    cdef int64_t[::1] ends = block.ends
+    cdef sum_t *sums = &cells[0] + 1
+    cdef int32_t *listed = &touched[0]
+    cdef int32_t n_words = cells.shape[0] - 1
     cdef Py_ssize_t document, i, n, size = 0
-    cdef sum_t before
     with nogil:
         for document in range(offsets.shape[0] - 1):
-            n = 0
-            accumulator[0] = 1  # so that unknown words never count as newly touched
+            n, cells[0] = 0, 1
             for i in range(offsets[document], offsets[document + 1]):
-                word = ids[i]
-                before = sums[word]
-                sums[word] = before + 1
-                touched[n] = word
-                n += before == 0
-            size += drain_touched(sums, touched, n, n_words, level, &words[size], &counts[size])
+                n = add(sums, ids[i], <sum_t> 1, listed, n)
+            drain_touched(sums, listed, n, n_words, level, &columns[size], &values[size])
+            size += n
             ends[document] = size
-        accumulator[0] = 0
 
 
 # ---- Window counts
+#
+# The token ids are read in place. A window stops at the ends of its document, which are found in
+# a bitmap that has a bit set at the first token of each document, and one after the last token.
+
+cdef struct Windows:
+    const int32_t *ids
+    const uint8_t *boundaries
+    Py_ssize_t left, right  # the most neighbours on each side
+
+
+def count_windows(
+    segment, const int64_t[::1] starts, const sum_t[::1] weights, reach, earlier, accumulator,
+    block, int level,
+):
+    """Write a row for each word, with the summed weights of its neighbours.
+
+    The word of row r occurs at segment.positions[starts[r]:starts[r + 1]]. `reach` is the size of
+    the window on the left and on the right, and a neighbour at distance d adds weights[d - 1].
+    Row r starts from the counts of earlier segments: for each segment s, those are the cells of
+    `earlier` from bounds[s, r] up to bounds[s, r + 1].
+    """
+    cdef const int32_t[::1] ids = segment.ids, earlier_columns = earlier.columns
+    cdef const uint8_t[::1] bitmap = segment.boundaries
+    cdef const uint32_t[::1] positions = segment.positions
+    cdef const int64_t[:, :] bounds = earlier.bounds
+    cdef const sum_t[::1] earlier_values = earlier.values
+    cdef sum_t[::1] cells = accumulator.cells, values = block.values
+    cdef int32_t[::1] touched = accumulator.touched, columns = block.indices
+    cdef int64_t[::1] ends = block.ends
+
+    cdef Windows windows = Windows(NULL, &bitmap[MARGIN], reach[0], reach[1])
+    if ids.shape[0]:
+        windows.ids = &ids[0]
+    cdef sum_t *sums = &cells[0] + 1
+    cdef int32_t *listed = &touched[0]
+    cdef int32_t n_columns = cells.shape[0] - 1
+    cdef const uint32_t *occurrences
+    cdef Py_ssize_t row, count, part, i, n, size = 0
+    with nogil:
+        for row in range(starts.shape[0] - 1):
+            n, cells[0] = 0, 1
+            for part in range(bounds.shape[0]):
+                for i in range(bounds[part, row], bounds[part, row + 1]):
+                    n = add(sums, earlier_columns[i], earlier_values[i], listed, n)
+            occurrences, count = &positions[starts[row]], starts[row + 1] - starts[row]
+            if n + count * (windows.left + windows.right) > n_columns // 4:
+                # A frequent word touches so many cells that scanning them all is faster than
+                # listing and sorting them.
+                add_windows(windows, occurrences, count, &weights[0], sums, NULL, 0)
+                n = drain_all(sums, n_columns, &columns[size], &values[size])
+            else:
+                n = add_windows(windows, occurrences, count, &weights[0], sums, listed, n)
+                drain_touched(sums, listed, n, n_columns, level, &columns[size], &values[size])
+            size += n
+            ends[row] = size
+
+
+cdef inline Py_ssize_t add_windows(
+    Windows windows, const uint32_t *positions, Py_ssize_t count, const sum_t *weights,
+    sum_t *sums, int32_t *touched, Py_ssize_t n,
+) noexcept nogil:
+    """Add the neighbours of the tokens at these positions. `touched` and `n` are as in `add`."""
+    cdef Py_ssize_t i, position, distance, left, right
+    cdef const int32_t *centre
+    for i in range(count):
+        position = positions[i + AHEAD]
+        prefetch(windows.ids + position - windows.left)
+        prefetch(windows.ids + position + windows.right)
+        prefetch(windows.boundaries + (position >> 3))
+
+        position = positions[i]
+        centre = windows.ids + position
+        left = zeros_down(windows.boundaries, position, windows.left)
+        right = zeros_up(windows.boundaries, position + 1, windows.right)
+        for distance in range(left):
+            n = add(sums, centre[-1 - distance], weights[distance], touched, n)
+        for distance in range(right):
+            n = add(sums, centre[1 + distance], weights[distance], touched, n)
+    return n
+
+
+cdef inline Py_ssize_t zeros_up(
+    const uint8_t *bitmap, Py_ssize_t start, Py_ssize_t most
+) noexcept nogil:
+    """Count the zero bits from `start` up to the next set bit, but no more than `most`."""
+    cdef Py_ssize_t i = start, run = STRIDE
+    cdef uint64_t stop  # a bit that ends the run at the limit
+    while run == STRIDE:  # Only a window of STRIDE tokens or more takes a second turn.
+        stop = 1ULL << min(most - (i - start), <Py_ssize_t> STRIDE)
+        run = trailing_zeros(load64(bitmap + (i >> 3)) >> (i & 7) | stop)
+        i += run
+    return i - start
+
+
+cdef inline Py_ssize_t zeros_down(
+    const uint8_t *bitmap, Py_ssize_t start, Py_ssize_t most
+) noexcept nogil:
+    """Count the zero bits from `start` down to the next set bit, but no more than `most`."""
+    cdef Py_ssize_t i = start, run = STRIDE
+    cdef uint64_t stop
+    while run == STRIDE:
+        stop = 1ULL << 63 - min(most - (start - i), <Py_ssize_t> STRIDE)
+        run = leading_zeros(load64(bitmap + (i >> 3) - 7) << 7 - (i & 7) | stop)
+        i -= run
+    return start - i
+
+
+def bitmap_size(Py_ssize_t n_tokens):
+    """Return the number of bytes that `mark_boundaries` needs."""
+    return n_tokens // 8 + 1 + 2 * MARGIN
+
+
+def mark_boundaries(
+    const int64_t[::1] offsets, int64_t start, int64_t stop, uint8_t[::1] bitmap
+):
+    """Set the bits of the tokens from `start` to `stop`, with these document offsets between them.
+
+    Return the length of the longest document, as far as it lies in that range.
+    """
+    cdef Py_ssize_t i, n = offsets.shape[0]
+    cdef int64_t position, previous = 0, longest = 0
+    with nogil:
+        bitmap[MARGIN] = 1
+        for i in range(n + 1):
+            position = (offsets[i] if i < n else stop) - start
+            bitmap[MARGIN + (position >> 3)] |= 1 << (position & 7)
+            longest, previous = max(longest, position - previous), position
+    return longest
+
+
+def list_positions(
+    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] cursors,
+    uint32_t[::1] positions,
+):
+    """Write each position from `start` to `stop` to its word's list: a counting sort's last step.
+
+    cursors[id + 1] is where that word's next position goes, or -1 if the word is not wanted.
+    """
+    cdef Py_ssize_t i, last = stop - 1
+    cdef int64_t cursor
+    cdef int64_t *cursor_of = &cursors[0] + 1
+    cdef uint32_t *out = &positions[0]
+    with nogil:
+        for i in range(start, stop):
+            # Both the cursor and the place that it points to are likely to be out of cache.
+            prefetch(cursor_of + ids[min(i + 2 * AHEAD, last)])
+            prefetch(out + cursor_of[ids[min(i + AHEAD, last)]])
+            cursor = cursor_of[ids[i]]
+            if cursor >= 0:
+                out[cursor] = <uint32_t> i
+                cursor_of[ids[i]] = cursor + 1
+
+
+def count_frequent(
+    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] ends,
+    const uint32_t[::1] weights, uint32_t[:, ::1] table,
+):
+    """Add the right-hand neighbours of the tokens from `start` to `stop` to a dense table.
+
+    The table's last row and column take all higher ids, and -1, so that no id needs a test.
+    `ends` are the ends of the documents after `start`.
+    """
+    cdef Py_ssize_t i, distance, document = 0, window = weights.shape[0]
+    cdef uint32_t other = table.shape[0] - 1
+    cdef uint32_t *row
+    with nogil:
+        for i in range(start, stop):
+            while ends[document] <= i:
+                document += 1
+            row = &table[min(<uint32_t> ids[i], other), 0]
+            for distance in range(min(window, ends[document] - i - 1)):
+                row[min(<uint32_t> ids[i + 1 + distance], other)] += weights[distance]
+
+
+def mirror(
+    const int64_t[::1] indptr, int32_t first_row, int32_t[::1] columns, bits_t[::1] values,
+    int64_t[::1] cursors, bint write,
+):
+    """Copy each cell (r, c) of some CSR rows to (c, r), if its column has a cursor.
+
+    cursors[c] is the place of row c's next cell. Without `write`, the cursors only advance.
+    """
+    cdef Py_ssize_t row, i, place, n_cursors = cursors.shape[0]
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            for i in range(indptr[row], indptr[row + 1]):
+                if columns[i] >= n_cursors:
+                    break
+                place = cursors[columns[i]]
+                cursors[columns[i]] = place + 1
+                if write:
+                    columns[place], values[place] = first_row + row, values[i]
+
+
+def sum_windows(
+    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] ends,
+    const double[::1] weights, double[::1] before, double[::1] after,
+):
+    """Sum, for each word, the weights of its neighbours before it and of those after it.
+
+    That gives the totals of the window counts without their cells. A pair is included if its first
+    token lies from `start` to `stop`. `ends` are the ends of the documents after `start`.
+    """
+    cdef Py_ssize_t i, distance, document = 0
+    cdef double total
+    with nogil:
+        for i in range(start, stop):
+            while ends[document] <= i:
+                document += 1
+            if ids[i] < 0:
+                continue
+            total = 0
+            for distance in range(1, min(weights.shape[0] + 1, ends[document] - i)):
+                if ids[i + distance] >= 0:
+                    total += weights[distance - 1]
+                    before[ids[i + distance]] += weights[distance - 1]
+            after[ids[i]] += total
+
 
 cdef inline double uniform(uint64_t seed, uint64_t position) noexcept nogil:
-    """Return a number in [0, 1) that depends on nothing else: the SplitMix64 generator."""
+    """Return the number in [0, 1) at this position of a SplitMix64 random sequence."""
     cdef uint64_t x = seed + (position + 1) * 0x9E3779B97F4A7C15ULL
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9ULL
     x = (x ^ x >> 27) * 0x94D049BB133111EBULL
     return <int64_t> ((x ^ x >> 31) >> 11) / 9007199254740992.0
 
 
-def thin(
+def subsample(
     const int32_t[::1] ids, const double[::1] chances, uint64_t seed, uint64_t first,
     bint close_gaps, int32_t[::1] kept, int64_t[::1] ends,
 ):
-    """Copy ids, of which each stays with its word's chance, if there are any. Return their number.
+    """Copy ids to `kept`, each with the probability chances[id]. Return the length of the copy.
 
-    The others become -1, and `close_gaps` removes every -1. `ends` are moved to match.
+    The other ids become -1. If `chances` is None, all are kept. `close_gaps` leaves out every -1,
+    and updates the documents' `ends`. `first` is the position of ids[0] in the whole corpus, so
+    that a token's random number does not depend on how the corpus is divided.
     """
     cdef int32_t word
     cdef Py_ssize_t document, i, start = 0, stop, size = 0, n_ends = ends.shape[0]
@@ -227,178 +451,16 @@ def thin(
     return size
 
 
-def lay_out(
-    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] breaks,
-    const int32_t[::1] codes, Py_ssize_t spacing, int32_t[::1] stream, int64_t[::1] counts,
-):
-    """Copy a range of ids into a stream, with `spacing` blanks at each break, and count them.
-
-    A word is written as codes[word], or as itself without `codes`, and -1 as a blank.
-    """
-    cdef int32_t word, n_words = counts.shape[0] - BLANKS
-    cdef Py_ssize_t document, i, end, size = 0, n_breaks = breaks.shape[0]
-    cdef bint coded = codes is not None, gap
-    with nogil:
-        for document in range(n_breaks + 1):
-            end = breaks[document] if document < n_breaks else stop
-            for i in range(start, end):
-                word = ids[i]
-                gap = word < 0
-                word += gap
-                if coded:
-                    word = codes[word]
-                word += -gap & (n_words + (i & SPREAD - 1) - word)
-                stream[size] = word
-                counts[word] += 1
-                size += 1
-            start = end
-            if document < n_breaks:
-                for i in range(size, size + spacing):
-                    stream[i] = n_words + SPREAD + (i & SPREAD - 1)
-                size += spacing
-
-
-def index_positions(
-    const int32_t[::1] stream, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] cursors,
-    uint32_t[::1] positions,
-):
-    """Counting sort: list each position at its word's cursor, unless that cursor is negative."""
-    cdef Py_ssize_t i, last = stop - 1
-    cdef int64_t cursor
-    cdef uint32_t *out = &positions[0]
-    with nogil:
-        for i in range(start, stop):
-            prefetch(&cursors[stream[min(i + 2 * AHEAD, last)]])
-            prefetch(out + cursors[stream[min(i + AHEAD, last)]])
-            cursor = cursors[stream[i]]
-            if cursor >= 0:
-                out[cursor] = <uint32_t> i
-                cursors[stream[i]] = cursor + 1
-
-
-cdef struct Window:
-    Py_ssize_t left, right  # how far it reaches
-    const double *weights   # by distance, from 1; ignored for flat counts
-    int32_t edge            # ids from here on are the space between documents
-    bint spaced             # whether that space is as wide as the window
-
-
-cdef inline Py_ssize_t add_side(
-    const int32_t *centre, Py_ssize_t step, Py_ssize_t reach, const Window *window, bint spaced,
-    sum_t *sums, int32_t *touched, Py_ssize_t n,
-) noexcept nogil:
-    """Add the neighbours on one side of a token. List newly touched cells, if given a list."""
-    cdef Py_ssize_t distance
-    cdef int32_t column
-    cdef sum_t before, weight = 1
-    for distance in range(1, reach + 1):
-        column = centre[step * distance]
-        if not spaced and column >= window.edge:
-            break
-        if sum_t is double:
-            weight = window.weights[distance - 1]
-        before = sums[column]
-        sums[column] = before + weight
-        if touched != NULL:
-            touched[n] = column
-            n += (before == 0) & (weight != 0)
-    return n
-
-
-cdef inline Py_ssize_t add_row(
-    const int32_t *stream, const uint32_t *positions, Py_ssize_t count, Window window,
-    bint spaced, sum_t *sums, int32_t *touched, Py_ssize_t n,
-) noexcept nogil:
-    """Add the neighbours of every occurrence of one word."""
-    cdef Py_ssize_t i
-    cdef const int32_t *centre
-    for i in range(count):
-        centre = stream + positions[i + AHEAD]
-        prefetch(centre - window.left)
-        prefetch(centre + window.right)
-        centre = stream + positions[i]
-        n = add_side(centre, -1, window.left, &window, spaced, sums, touched, n)
-        n = add_side(centre, 1, window.right, &window, spaced, sums, touched, n)
-    return n
-
-
-def count_windows(
-    const int32_t[::1] stream, const uint32_t[::1] positions, const int64_t[::1] starts,
-    const double[::1] weights, Py_ssize_t left, Py_ssize_t right, Py_ssize_t spacing,
-    int32_t n_columns, const int64_t[:, :] earlier, const int32_t[::1] earlier_columns,
-    const earlier_t[::1] earlier_values, int level,
-    sum_t[::1] accumulator, int32_t[::1] touched_buffer,
-    int32_t[::1] columns, sum_t[::1] values, int64_t[::1] ends,
-):
-    """Write the cells of each row, and where they end.
-
-    Row r's word stands at positions[starts[r]:starts[r + 1]], and SLACK entries follow the last
-    row's. Only ids below `n_columns` are written. The accumulator has a cell for every id of the
-    stream. Those below `n_columns` are zero before and after. The others are set above zero
-    here, so that they are never listed as newly touched. Row r starts out with the earlier cells
-    from earlier[s, r] up to earlier[s, r + 1], for every s.
-    """
-    cdef sum_t *sums = &accumulator[0]
-    cdef int32_t *touched = &touched_buffer[0]
-    cdef const uint32_t *occurrences
-    cdef Py_ssize_t row, count, part, i, n, size = 0, n_ids = accumulator.shape[0]
-    cdef Window window = Window(
-        left, right, &weights[0], n_ids - SPREAD, spacing >= max(left, right)
-    )
-    with nogil:
-        for i in range(n_columns, n_ids):
-            sums[i] = 1
-        for row in range(starts.shape[0] - 1):
-            occurrences, count = &positions[starts[row]], starts[row + 1] - starts[row]
-            n = 0
-            for part in range(earlier.shape[0]):
-                for i in range(earlier[part, row], earlier[part, row + 1]):
-                    touched[n] = earlier_columns[i]
-                    n += sums[earlier_columns[i]] == 0
-                    sums[earlier_columns[i]] += <sum_t> earlier_values[i]
-            # Each call below is compiled apart, with its constant arguments folded in.
-            if window.spaced and n + count * (left + right) > n_columns // 4:
-                # So many cells are hit that reading them all is cheaper than listing them.
-                add_row(&stream[0], occurrences, count, window, True, sums, NULL, 0)
-                n = drain_all(sums, n_columns, &columns[size], &values[size])
-            else:
-                if window.spaced:
-                    n = add_row(&stream[0], occurrences, count, window, True, sums, touched, n)
-                else:
-                    n = add_row(&stream[0], occurrences, count, window, False, sums, touched, n)
-                drain_touched(sums, touched, n, n_columns, level, &columns[size], &values[size])
-            size += n
-            ends[row] = size
-
-
-def sum_windows(
-    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] ends,
-    const double[::1] weights, double[::1] before, double[::1] after,
-):
-    """Add up, for each word, the weights of its neighbours before it and after it.
-
-    Only pairs whose first token is in the range count. `ends` are the documents', from there on.
-    """
-    cdef Py_ssize_t i, distance, document = 0
-    cdef double total
-    with nogil:
-        for i in range(start, stop):
-            while ends[document] <= i:
-                document += 1
-            if ids[i] < 0:
-                continue
-            total = 0
-            for distance in range(1, min(weights.shape[0] + 1, ends[document] - i)):
-                if ids[i + distance] >= 0:
-                    total += weights[distance - 1]
-                    before[ids[i + distance]] += weights[distance - 1]
-            after[ids[i]] += total
-
-
 # ---- Weights
+#
+# These kernels take a range of *lines*: rows of a CSR matrix, or columns of a CSC one. They get
+# the range's part of `indptr`, but the whole of `indices` and `counts`. They compute in double
+# precision, whatever type the values are stored in. vsm.weighting.formulas has the factors that
+# depend on a whole row or column.
 
 cpdef enum Frequency:
-    # What a count becomes before it is multiplied by the idf.
+    # The term frequency: what a count becomes before it is multiplied by the idf. The sources are
+    # cited in vsm.weighting.formulas.SCHEMES.
     NATURAL      # count
     BOOLEAN      # 1
     LOG1P        # log10(count + 1)
@@ -408,13 +470,14 @@ cpdef enum Frequency:
     LOG_AVERAGE  # (1 + log10(count)) / (1 + log10(the document's mean count))
 
 cdef enum:
-    SMALL = 1024  # nearly all counts are whole and below this, so their logarithms are tabulated
+    SMALL = 1024  # whole counts below this have their logarithms in tables
 
 cdef double LOG2[SMALL]
 cdef double FREQUENCIES[LOG_AVERAGE + 1][SMALL]
 
 
 cdef inline double frequency(Frequency kind, double count) noexcept nogil:
+    """Return the part of the term frequency that does not depend on the rest of the document."""
     if kind == NATURAL or kind == AUGMENTED:
         return count
     if kind == BOOLEAN:
@@ -446,7 +509,7 @@ def sum_lines(
     const index_t[::1] indptr, const index_t[::1] indices, const count_t[::1] counts,
     double[::1] along, double[::1] across,
 ):
-    """Set each line's sum in `along`, and add each cell to its index's sum in `across`, if any."""
+    """Write each line's sum to `along`. Unless `across` is None, add each cell to across[index]."""
     cdef Py_ssize_t line, i
     cdef double total
     cdef bint both = across is not None
@@ -464,15 +527,16 @@ def tfidf(
     const index_t[::1] indptr, const index_t[::1] words, const count_t[::1] counts,
     Frequency kind, const double[::1] idf, int norm, weight_t[::1] weights,
 ):
-    """Weigh the documents, which are the lines. `weights` may be `counts`, and `idf` None.
+    """Write frequency × idf for each cell. The lines are documents.
 
-    A `norm` of 1 or 2 scales each document so that that norm is 1.
+    With a `norm` of 1 or 2, each document is then scaled so that its L1 or L2 norm is 1. `idf` may
+    be None, and `weights` may be the same array as `counts`.
     """
     cdef const double *table = FREQUENCIES[<int> kind]
     cdef Py_ssize_t document, i, start, stop
     cdef bint augmented = kind == AUGMENTED, averaged = kind == LOG_AVERAGE
     cdef double base = 0.5 * augmented, scale = 1, weight, largest, total
-    cdef bint rarity = idf is not None
+    cdef bint has_idf = idf is not None
     cdef count_t count
     with nogil:
         for document in range(indptr.shape[0] - 1):
@@ -486,11 +550,11 @@ def tfidf(
             total = 0
             for i in range(start, stop):
                 count = counts[i]
-                if kind == NATURAL:  # Hashed counts have random signs, which `is_small` branches on.
+                if kind == NATURAL:  # `is_small` would mispredict on the signs of hashed counts.
                     weight = count
                 else:
                     weight = table[<int> count] if is_small(count) else frequency(kind, count)
-                weight = (base + scale * weight) * (idf[words[i]] if rarity else 1)
+                weight = (base + scale * weight) * (idf[words[i]] if has_idf else 1)
                 weights[i] = <weight_t> weight
                 total += weight * weight if norm == 2 else fabs(weight)
             if norm and total > 0:
@@ -501,33 +565,35 @@ def tfidf(
 
 def bm25(
     const index_t[::1] indptr, const index_t[::1] words, const count_t[::1] counts,
-    const double[::1] halfway, const double[::1] idf, weight_t[::1] weights,
+    const double[::1] half_saturation, const double[::1] idf, weight_t[::1] weights,
 ):
-    """Write idf * count / (count + halfway) for the documents, which are the lines."""
+    """Write idf × count / (count + half_saturation) for each cell. The lines are documents."""
     cdef Py_ssize_t document, i
-    cdef double count
+    cdef double count, half
     with nogil:
         for document in range(indptr.shape[0] - 1):
+            half = half_saturation[document]
             for i in range(indptr[document], indptr[document + 1]):
                 count = counts[i]
-                weights[i] = <weight_t> (idf[words[i]] * count / (count + halfway[document]))
+                weights[i] = <weight_t> (idf[words[i]] * count / (count + half))
 
 
 def pmi(
-    const index_t[::1] indptr, const index_t[::1] indices, const count_t[::1] counts,
-    const double[::1] line_totals, const double[::1] line_logs,
-    const double[::1] index_totals, const double[::1] index_logs,
-    double total, double min_count, bint positive,
-    index_t[::1] kept_indices, weight_t[::1] weights, int64_t[::1] ends,
+    const index_t[::1] indptr, const index_t[::1] indices, const count_t[::1] counts, totals,
+    least, index_t[::1] kept_indices, weight_t[::1] weights, int64_t[::1] ends,
 ):
-    """Write log2(count * total / (line total * index total)) for the cells that are kept.
+    """Write log2(count × total / (line's total × index's total)) (Church and Hanks, 1990).
 
-    The logs are log2 of the totals, less half of log2(total) each. A cell is kept if its count
-    reaches `min_count` and, with `positive`, its weight is above 0.
+    `totals` also has the log2 of each line's and index's total, less half of log2(total), so most
+    weights take only two subtractions. `least` is a count and a weight. A cell is kept if it
+    reaches that count and exceeds that weight.
     """
+    cdef const double[::1] line_totals = totals.lines, line_logs = totals.line_logs
+    cdef const double[::1] index_totals = totals.indices, index_logs = totals.index_logs
+    cdef double total = totals.total, min_count = least[0], min_weight = least[1]
     cdef Py_ssize_t line, i, size = 0
-    cdef double weight, line_log, least = 0 if positive else -1e308
-    cdef double logs[SMALL]  # −∞ for a count that is too low, which spares a test for each cell
+    cdef double weight, line_log
+    cdef double logs[SMALL]  # −∞ for a count that is too low, which saves a test for each cell
     cdef index_t index
     cdef count_t count
     with nogil:
@@ -543,10 +609,65 @@ def pmi(
                     weight = log2(count) if count >= min_count else -INFINITY
                 weight -= line_log + index_logs[index]
                 if unlikely(fabs(weight) < 1.0 / 128):
-                    # The difference has cancelled its digits. The quotient has not, and is
-                    # exactly 1 where word and context are independent.
+                    # Subtracting nearly equal logarithms loses digits. The quotient does not, and
+                    # it is exactly 1 if the word and the context are independent.
                     weight = log2(count * total / (line_totals[line] * index_totals[index]))
                 kept_indices[size] = index
                 weights[size] = <weight_t> weight
-                size += weight > least
+                size += weight > min_weight
             ends[line] = size
+
+
+# ---- Passes over token ids, which vsm.text also uses
+
+def count_ids(const index_t[::1] ids, int64_t[::1] counts, int shift):
+    """Add 1 to counts[id + shift] for each id."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ids.shape[0]):
+            counts[ids[i] + shift] += 1
+
+
+def renumber(int32_t[::1] ids, const int32_t[::1] new_ids):
+    """Replace each id other than -1 by new_ids[id]."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ids.shape[0]):
+            if ids[i] >= 0:
+                ids[i] = new_ids[ids[i]]
+
+
+def remove_id(int32_t[::1] ids, int64_t[::1] offsets, int32_t unwanted):
+    """Delete every occurrence of one id in place, and update the documents' offsets."""
+    cdef Py_ssize_t document, i, start = 0, size = 0
+    with nogil:
+        for document in range(1, offsets.shape[0]):
+            for i in range(start, offsets[document]):
+                ids[size] = ids[i]
+                size += ids[i] != unwanted
+            start, offsets[document] = offsets[document], size
+
+
+def lay_out(
+    const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] breaks,
+    int32_t[::1] stream, int64_t[::1] counts,
+):
+    """Copy the ids from `start` to `stop` to a stream, and insert a blank at each break.
+
+    The blank is the id after the last word's, and also replaces -1. Each id that is copied adds 1
+    to counts[id + 1].
+    """
+    cdef int32_t word, blank = counts.shape[0] - 2
+    cdef Py_ssize_t document, i, end, size = 0, n_breaks = breaks.shape[0]
+    with nogil:
+        for document in range(n_breaks + 1):
+            end = breaks[document] if document < n_breaks else stop
+            for i in range(start, end):
+                word = blank if ids[i] < 0 else ids[i]
+                stream[size] = word
+                counts[word + 1] += 1
+                size += 1
+            start = end
+            if document < n_breaks:
+                stream[size] = blank
+                size += 1

@@ -83,11 +83,13 @@ def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str)
 class Growing:
     """An array of unknown length that is written from front to back."""
 
-    def __init__(self, dtype: DTypeLike, most: float = _RESERVE) -> None:
-        """`most` is the length that the array is not expected to exceed, although it may."""
-        self._array: Array = np.empty(0, dtype)
-        self._reserve = int(min(most, _RESERVE))
-        self.size = 0
+    def __init__(self, dtype: DTypeLike, most: float = _RESERVE, gap: int = 0) -> None:
+        """`most` is the number of entries that is not expected to be exceeded, although it may be.
+
+        They are written after the first `gap` entries, which are left unwritten.
+        """
+        self._reserve, self.size = gap + int(min(most, _RESERVE)), gap
+        self._array: Array = np.empty(self._reserve if gap else 0, dtype)
 
     def has_room(self, n: int) -> bool:
         """Say whether n more entries fit without moving the array."""

@@ -63,6 +63,27 @@ static inline uint64_t vsm_load64(const uint8_t *address) {
     return value;
 }
 
+/* The number of zero bits below the lowest set bit, and above the highest. One must be set. */
+static inline int vsm_trailing_zeros(uint64_t bits) {
+#ifdef _MSC_VER
+    unsigned long place;
+    _BitScanForward64(&place, bits);
+    return (int)place;
+#else
+    return __builtin_ctzll(bits);
+#endif
+}
+
+static inline int vsm_leading_zeros(uint64_t bits) {
+#ifdef _MSC_VER
+    unsigned long place;
+    _BitScanReverse64(&place, bits);
+    return 63 - (int)place;
+#else
+    return __builtin_clzll(bits);
+#endif
+}
+
 /* The two halves of a 128-bit product, xored: every input bit reaches every output bit. */
 static inline uint64_t vsm_mix(uint64_t a, uint64_t b) {
 #ifdef _MSC_VER

@@ -5,6 +5,8 @@ cdef extern from "machine.h" nogil:
     int best_level "vsm_best_level"()
     void prefetch "vsm_prefetch"(const void *address)
     uint64_t load64 "vsm_load64"(const uint8_t *address)
+    int trailing_zeros "vsm_trailing_zeros"(uint64_t bits)
+    int leading_zeros "vsm_leading_zeros"(uint64_t bits)
     uint64_t mix "vsm_mix"(uint64_t a, uint64_t b)
     size_t translate "vsm_translate"(
         int level, const uint8_t *map, const uint8_t *text, size_t size, uint8_t *out

@@ -6,9 +6,9 @@ fewer threads, works in smaller batches, or refuses with the size of a budget th
 
 from vsm._runtime.budget import Budget
 
-# A token while its windows are counted: its copy in the padded stream, its entry in the list of
-# positions, and a share of the documents' offsets.
-PER_WINDOW_TOKEN = 12
+# A token while its windows are counted: 4 bytes for its position, 4 for its column if `contexts`
+# are given, and a share of the counts of each part of the corpus.
+PER_WINDOW_TOKEN = 10
 
 _PER_THREAD = 24_000_000  # the chunks of text or blocks of rows that a thread has in progress
 _PER_WORD = 200  # a word's slot in a hash table, and its entries in about a dozen arrays

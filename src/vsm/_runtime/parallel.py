@@ -93,8 +93,8 @@ class OrderedArray:
     that delivers the missing result before it.
     """
 
-    def __init__(self, dtype: DTypeLike, most: float) -> None:
-        self._array, self._lock, self._next = Growing(dtype, most), threading.Lock(), 0
+    def __init__(self, dtype: DTypeLike, most: float, gap: int = 0) -> None:
+        self._array, self._lock, self._next = Growing(dtype, most, gap), threading.Lock(), 0
         self._early: dict[int, Array] = {}
         self._copies: list[Future[None]] = []
 
@@ -113,7 +113,7 @@ class OrderedArray:
             copy: Future[None] = Future()
             self._copies.append(copy)
         try:
-            np.concatenate(ready, out=room)
+            np.concatenate(ready, out=room, casting="unsafe")
         finally:
             copy.set_result(None)
 

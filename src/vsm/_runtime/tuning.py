@@ -19,12 +19,14 @@ VECTOR_LEVEL = cpu.best_level()
 # A sparse array with more cells, rows or columns than this gets 64-bit indices.
 MAX_INT32 = 2**31 - 1
 
-# A range with more additions than this could overflow a 32-bit count, so it is summed in float64.
+# Counts that could exceed this are summed in float64 instead of uint32.
 MAX_NARROW = 2**32 - 2
 
-# The most tokens or documents whose windows are counted in one pass. Positions have 32 bits, and
-# this leaves room for the padding between documents.
+# The most tokens whose windows are counted in one pass. Their positions must fit in 32 bits.
 MAX_SEGMENT = 1 << 30
+
+# The words whose window counts come from symmetry. A table of their pairs fits in a 1 MB cache.
+FREQUENT_WORDS = 500
 
 # Under a memory budget, the most tokens that are read before they are moved to a scratch file,
 # and the most words in one shard.

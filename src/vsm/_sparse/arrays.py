@@ -5,7 +5,8 @@ rise, `indices` and `indptr` share one type, and all three arrays are read-only.
 """
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,28 @@ class Block(NamedTuple):
         size = self.ends[n_lines - 1]
         rest = Block(self.indices[size:], self.values[size:], self.ends[n_lines:] - size)
         return [self._replace(ends=self.ends[:n_lines]), rest]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Blocks that have yet to be computed, one for each range of lines. Iterating computes them."""
+
+    compute: Callable[[slice], Block]
+    ranges: list[slice]
+    context: Context
+    title: str = ""  # of the progress bar
+
+    def __iter__(self) -> Iterator[Block]:
+        return self.context.map(self.compute, self.ranges, self.title)
+
+    def map(self, function: Callable[[Block], Block]) -> "Blocks":
+        """Return blocks to which the thread that computes each also applies a function."""
+        return replace(self, compute=lambda lines: function(self.compute(lines)))
+
+
+def map_blocks(function: Callable[[Block], Block], blocks: Iterable[Block]) -> Iterable[Block]:
+    """Apply a function to each block, on the blocks' own threads if they have any."""
+    return blocks.map(function) if isinstance(blocks, Blocks) else map(function, blocks)
 
 
 def narrowed(
@@ -133,7 +156,7 @@ def without_zeros(array: Sparse, context: Context) -> Sparse:
         kept = bounds[0] + np.flatnonzero(array.data[bounds[0] : bounds[-1]])
         return Block(array.indices[kept], array.data[kept], np.searchsorted(kept, bounds[1:]))
 
-    blocks = context.map(drop, parallel.ranges(array.indptr))
+    blocks = Blocks(drop, parallel.ranges(array.indptr), context)
     return join(blocks, array.shape, array.format, array.dtype, array.nnz, context.budget)
 
 
@@ -163,11 +186,32 @@ def concatenate(
     blocks: Iterable[Block], side: int, dtype: DTypeLike, most: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:
     """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
-    indices = budget.growing(np.int32 if side <= tuning.MAX_INT32 else np.int64, most)
-    values, indptr = budget.growing(dtype, most), budget.growing(np.int64, side + 1)
+    index_type = np.int32 if side <= tuning.MAX_INT32 else np.int64
+    if isinstance(blocks, Blocks) and len(blocks.ranges) > 1 and not budget.limited:
+        return narrowed(*concatenate_on_threads(blocks, index_type, dtype, most), side)
+    values, indices = budget.growing(dtype, most), budget.growing(index_type, most)
+    indptr = budget.growing(np.int64, side + 1)
     indptr.append(np.zeros(1))
     append(blocks, values, indices, indptr)
     return narrowed(values.finish(), indices.finish(), indptr.finish(), side, budget)
+
+
+def concatenate_on_threads(
+    blocks: Blocks, index_type: DTypeLike, dtype: DTypeLike, most: int, gap: int = 0
+) -> tuple[Array, Array, Array]:
+    """Like `concatenate`, but each thread copies blocks too. `gap` cells are left free in front."""
+    values, indices = (parallel.OrderedArray(kind, most, gap) for kind in (dtype, index_type))
+    indptr = np.full(blocks.ranges[-1].stop + 1, gap, np.int64)
+
+    def write(number: int) -> None:
+        lines = blocks.ranges[number]
+        block = blocks.compute(lines)
+        indptr[1:][lines] = np.diff(block.ends, prepend=0)
+        values.put(number, block.values[: block.size])
+        indices.put(number, block.indices[: block.size])
+
+    blocks.context.run(write, list(range(len(blocks.ranges))), blocks.title)
+    return values.finish(), indices.finish(), indptr.cumsum(out=indptr)
 
 
 def join(
@@ -243,7 +287,7 @@ def taken(array: Sparse, rows: Array | None, columns: Array | None, context: Con
         return Block.of(adopt(part if indices is None else part[:, indices]))
 
     cells = offsets_of(by_row.indptr[lines + 1] - by_row.indptr[lines])
-    blocks = context.map(take, parallel.ranges(cells, max(tuning.GRAIN, by_row.shape[1])))
+    blocks = Blocks(take, parallel.ranges(cells, max(tuning.GRAIN, by_row.shape[1])), context)
     shape = oriented(array, len(lines), by_row.shape[1] if indices is None else len(indices))
     return join(blocks, shape, array.format, array.dtype, cells[-1], context.budget)
 
@@ -253,8 +297,8 @@ def added(a: Sparse, b: Sparse, context: Context) -> Sparse:
     b = in_layout(b, a.format, context)
     first, second = (part if part.format == "csr" else transposed(part) for part in (a, b))
     cells = np.add(a.indptr, b.indptr, dtype=np.int64)
-    blocks = context.map(
-        lambda lines: Block.of(first[lines] + second[lines]), parallel.ranges(cells)
+    blocks = Blocks(
+        lambda lines: Block.of(first[lines] + second[lines]), parallel.ranges(cells), context
     )
     return join(blocks, a.shape, a.format, np.result_type(a.dtype, b.dtype), cells[-1])
 

@@ -12,6 +12,7 @@ from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord, provenance_of_corpus
+from vsm.counting.windows import WindowCounter
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus, counted_words
 
@@ -134,6 +135,6 @@ def word_word(
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
     context = Context.of(n_jobs, progress, memory, scratch)
-    job.choose(counted_words(corpus), targets, contexts)
-    blocks, totals = job.count(corpus.ids, corpus.offsets, 0, context)
-    return job.matrix(blocks, totals, provenance_of_corpus(corpus), context)
+    return WindowCounter(job, counted_words(corpus), targets, contexts).count_corpus(
+        corpus, context
+    )

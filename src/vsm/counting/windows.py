@@ -1,201 +1,224 @@
-"""Shares window counting out among threads, and supplies the kernels' buffers.
+"""Counts the neighbours of each word.
 
-The tokens are first copied into a stream in which every window can be read without a test. Then
-the positions of each row's word are listed, and each row is added up from its list.
+The positions of each word are listed first. Each row is then summed from the windows at its word's
+positions. `vsm._core` explains why that is fast.
 
-Tokens that do not fit in memory at once go a segment at a time. The rows of each segment but the
-last are set aside, and the last one's are added up on top of them.
+If the positions of the whole corpus do not fit in memory, it is counted one *segment* of tokens at
+a time. The rows of the earlier segments are stored, and those of the last one are added to them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from vsm import _core
-from vsm._base.arrays import offsets_of
-from vsm._base.types import Array, Floats, Ids, Integers
+from vsm import _core, _labels
+from vsm._base.arrays import HoldsArrays, frozen, offsets_of
+from vsm._base.types import Array, Floats, Ids, Integers, Label
+from vsm._labels import Vocabulary
 from vsm._runtime import costs, parallel, tuning
 from vsm._runtime.context import Context
-from vsm._sparse import arrays as _sparse
-from vsm._sparse.arrays import Block
-from vsm.counting import documents as _documents
-from vsm.text.stream import Stream
+from vsm._sparse import arrays as sparse
+from vsm._sparse.arrays import Block, Blocks
+from vsm.counting import symmetry
+from vsm.counting.accumulator import accumulators, sum_type
+from vsm.counting.jobs import WordWord, counts_of, provenance_of_corpus
+from vsm.counting.subsampling import subsampled
+from vsm.matrix.labelled import Matrix, wrap
+from vsm.matrix.provenance import Provenance
+from vsm.matrix.sums import Margin
+from vsm.text import stream
+from vsm.text.corpus import Corpus
+
+_MAX_GAP = 1 << 27  # the most cells of address space that are set aside for the frequent rows
 
 
-class Tokens(NamedTuple):
-    """Documents of ids from -1 to `n_words` - 1."""
+class _Segment(NamedTuple):
+    """Consecutive tokens, with a window's length of further ones on each side."""
 
-    ids: Ids
-    offsets: Integers
-    n_words: int
-
-
-class Window(NamedTuple):
-    """Which neighbours count, and how much."""
-
-    weights: Floats  # by distance
-    flat: bool
-    left: bool
-    right: bool
+    ids: Ids  # the column of each token, or -1 if it has none
+    boundaries: Array  # the bitmap of `_core.mark_boundaries`
+    positions: Array  # where each row's word occurs, not counting the tokens on each side
 
 
-class _Rows(NamedTuple):
-    """Several sets of partial rows: in set s, row r has the cells from bounds[s, r] on."""
+class _Earlier(NamedTuple):
+    """The rows of earlier segments. Row r of segment s begins at the cell bounds[s, r]."""
 
     bounds: Integers
     columns: Ids
     values: Array
 
 
-def thinned(
-    tokens: Tokens, chances: Floats | None, seed: int, close: bool, first: int, context: Context
-) -> Tokens:
-    """Turn tokens into gaps by their words' chances, and with `close`, remove all gaps.
-
-    `first` is the position of the first token in the whole corpus.
-    """
-    if chances is None and not close:
-        return tokens
-    ids, offsets, n_words = tokens
-
-    def thin(span: slice) -> tuple[Ids, Integers]:
-        low, high = np.searchsorted(offsets, [span.start, span.stop], "right")
-        kept, ends = np.empty(span.stop - span.start, np.int32), offsets[low:high] - span.start
-        size = _core.thin(ids[span], chances, seed, first + span.start, close, kept, ends)
-        return kept[:size], ends
-
-    new_ids = context.budget.growing(np.int32, len(ids))
-    new_offsets = context.budget.growing(np.int64, len(offsets))
-    new_offsets.append(offsets[: np.searchsorted(offsets, 0, "right")])
-    for kept, ends in context.map(thin, parallel.spans(len(ids))):
-        new_offsets.append(ends + new_ids.size)
-        new_ids.append(kept)
-    return Tokens(new_ids.finish(), new_offsets.finish(), n_words)
-
-
-def totals(tokens: Tokens, window: Window, context: Context) -> Floats:
-    """Return the row totals and the column totals of the full matrix, without its cells."""
-
-    def sum_part(span: slice) -> Floats:
-        sums = np.zeros((2, tokens.n_words))
-        starts = tokens.offsets[np.searchsorted(tokens.offsets, span.start, "right") :]
-        _core.sum_windows(tokens.ids, span.start, span.stop, starts, window.weights, *sums)
-        return sums
-
-    sums = np.zeros((2, tokens.n_words))
-    grain = max(8 * tuning.GRAIN // len(window.weights), tokens.n_words)
-    for part in context.map(sum_part, parallel.spans(len(tokens.ids), grain)):
-        sums += part
-    return window.left * sums + window.right * sums[::-1]
-
-
-class Counter:
-    """Counts windows. Inside, ids are codes, in which the contexts come first."""
+class WindowCounter(HoldsArrays):
+    """Counts windows for one vocabulary. A cluster sends it to each partition of a corpus."""
 
     def __init__(
         self,
-        tokens: Tokens,
-        window: Window,
-        targets: Integers | None,
-        contexts: Integers | None,
-        context: Context,
+        job: WordWord,
+        words: Vocabulary,
+        targets: Iterable[Label] | None = None,
+        contexts: Iterable[Label] | None = None,
     ) -> None:
-        self._tokens, self._context = tokens, context
-        spans = parallel.spans(len(tokens.offsets) - 1)
-        longest = max(
-            (np.diff(tokens.offsets[parallel.with_end(s)]).max() for s in spans), default=0
+        """`words` must have the counts of the whole corpus."""
+        self._job, self.words = job, words
+        self._targets = None if targets is None else _labels.locate(words, targets, "targets")
+        self._contexts = None if contexts is None else _labels.locate(words, contexts, "contexts")
+        self.rows = words if self._targets is None else _labels.take(words, self._targets)
+        self.columns = words if self._contexts is None else _labels.take(words, self._contexts)
+        self._is_slice = targets is not None or contexts is not None
+        largest = 2 * job.weights.sum() * counts_of(self.rows).max(initial=0)
+        self.sum_type = sum_type(max(largest, job.weights.max()), job.has_whole_weights)
+
+    def most_cells(self, n_parts: int = 1) -> Integers:
+        """Return the most cells that each row can have, in one of so many equal parts."""
+        neighbours = counts_of(self.rows) * (sum(self._job.reach) / n_parts)
+        return np.asarray(np.minimum(np.ceil(neighbours), len(self.columns)), np.int64)
+
+    def count_corpus(self, corpus: Corpus, context: Context) -> Matrix:
+        """Count a whole corpus in this process."""
+        job, source = self._job, provenance_of_corpus(corpus)
+        n_frequent = self._n_frequent(len(corpus.ids), context)
+        if not n_frequent:
+            return self.matrix(*self.count(corpus.ids, corpus.offsets, 0, context), source, context)
+        counts, weights = counts_of(self.words), job.weights.astype(np.uint32)
+        tokens = subsampled(corpus.ids, corpus.offsets, 0, counts, job.options, context)
+        corner = job.finish(symmetry.count_corner(*tokens, n_frequent, weights, context))
+        rows = self._count_rows(*tokens, np.arange(n_frequent, len(counts)), context)
+        values = symmetry.join(corner, rows.map(job.finish), job.dtype, self.most_cells())
+        return wrap(values, self.rows, self.columns, job.provenance(source), counted_here=True)
+
+    def count(
+        self, ids: Ids, offsets: Integers, first: int, context: Context
+    ) -> tuple[Blocks, Floats | None]:
+        """Return the rows of a part of a corpus and, for a slice, the totals of the full matrix.
+
+        Both are multiplied by the job's `scale`. `first` is the position of ids[0] in the corpus.
+        """
+        context = context.for_vocabulary(*_labels.sizes(self.words))
+        tokens = subsampled(ids, offsets, first, counts_of(self.words), self._job.options, context)
+        totals = self._totals(*tokens, context) if self._is_slice else None
+        words = np.arange(len(self.words)) if self._targets is None else self._targets
+        return self._count_rows(*tokens, words, context), totals
+
+    def matrix(
+        self, blocks: Iterable[Block], totals: Floats | None, source: Provenance, context: Context
+    ) -> Matrix:
+        """Build the Matrix from what `count` returned. `source` describes the corpus."""
+        job, shape = self._job, (len(self.rows), len(self.columns))
+
+        def margin(sums: Floats) -> Margin:
+            sums = sums.astype(np.int64) if job.options.decay == "flat" else sums / job.scale
+            return Margin(self.words, frozen(sums))
+
+        blocks, most = sparse.map_blocks(job.finish, blocks), self.most_cells().sum()
+        values = sparse.join(blocks, shape, "csr", job.dtype, most, context.budget)
+        whole = None if totals is None else (margin(totals[0]), margin(totals[1]))
+        provenance = job.provenance(source)
+        return wrap(values, self.rows, self.columns, provenance, whole, counted_here=True)
+
+    def _n_frequent(self, n_tokens: int, context: Context) -> int:
+        """Return how many of the first rows to get from symmetry: 0 if that cannot save time."""
+        job, counts = self._job, counts_of(self.words)
+        is_symmetric = all(job.reach) and not self._is_slice
+        has_types = self.sum_type is np.uint32 and job.dtype.itemsize >= 4
+        if not (is_symmetric and has_types) or context.budget.limited or n_tokens <= tuning.GRAIN:
+            return 0
+        reserves = self.most_cells()[: tuning.FREQUENT_WORDS].cumsum()
+        n_frequent = int(np.searchsorted(reserves, _MAX_GAP, "right"))
+        # The extra pass pays if these words are a large share of the tokens. They may not be after
+        # subsampling, or in a given vocabulary that is not in the order of frequency.
+        is_common = job.options.subsample is None and counts[:n_frequent].sum() > n_tokens / 3
+        return n_frequent if is_common else 0
+
+    def _count_rows(self, ids: Ids, offsets: Integers, words: Integers, context: Context) -> Blocks:
+        """Return the rows of these words, after counting all segments but the last."""
+        job, sizes = self._job, _labels.sizes(self.words)
+        room = costs.room_for_tokens(context.budget, context.threads, *sizes)
+        length = max(1, int(min(room / costs.PER_WINDOW_TOKEN, tuning.MAX_SEGMENT)))
+        *spans, last = parallel.spans(len(ids), length) or [slice(0, 0)]
+        # Whole numbers can be added in any order, so all segments are merged once, at the end.
+        # Sums of fractions depend on their order, so each segment continues from the one before.
+        groups = [spans] if job.has_whole_weights and spans else [[span] for span in spans]
+        earlier = _Earlier(
+            np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros(0, self.sum_type)
         )
-        self._reach = max(1, min(len(window.weights), int(longest) - 1))
-        self._window = window._replace(weights=window.weights[: self._reach])
-        self._left, self._right = self._reach * window.left, self._reach * window.right
-        self._n_columns = tokens.n_words if contexts is None else len(contexts)
+        for group in groups:
+            bounds, columns = context.budget.growing(np.int64), context.budget.growing(np.int32)
+            values = context.budget.growing(self.sum_type)
+            for span in group:
+                bounds.append(np.array([values.size]))
+                rows = self._count_segment(ids, offsets, span, words, earlier, context)
+                sparse.append(rows, values, columns, bounds)
+                del rows  # Free this segment's positions before those of the next are listed.
+            earlier = _Earlier(
+                bounds.finish().reshape(len(group), -1), columns.finish(), values.finish()
+            )
+        return self._count_segment(ids, offsets, last, words, earlier, context)
 
-        codes = np.arange(tokens.n_words, dtype=np.int32)
-        if contexts is not None:
-            codes[np.concatenate([contexts, np.setdiff1d(codes, contexts)])] = codes.copy()
-        self._codes = None if contexts is None else codes
-        self._rows = codes if targets is None else codes[targets]
-        self._occurrences = np.zeros(len(self._rows) + 1, np.int64)  # so far, as running sums
-        self._accumulators = _documents.Accumulators(tokens.n_words + _core.BLANKS)
-
-    def count(self, room: float) -> Iterator[Block]:
-        """Yield the rows, a range at a time. A segment may take `room` bytes."""
-        *segments, last = self._segments(room)
-        earlier = _Rows(np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros(0))
-        if (self._window.weights % 1 == 0).all():
-            earlier = self._set_aside(segments, earlier)
-        else:
-            # Sums of fractions depend on their order, so each segment goes on from the one before.
-            for segment in segments:
-                earlier = self._set_aside([segment], earlier)
-        return self._add_up(last, earlier)
-
-    def _segments(self, room: float) -> list[slice]:
-        ids, offsets, _ = self._tokens
-        n_tokens = max(1, int(min(room / costs.PER_WINDOW_TOKEN, tuning.MAX_SEGMENT)))
-        n_documents = max(1, int(min(room / 4 / (4 * self._reach + 16), tuning.MAX_SEGMENT)))
-        cuts = [0]
-        while len(cuts) < 2 or cuts[-1] < len(ids):
-            document = int(np.searchsorted(offsets, cuts[-1], "right")) + n_documents
-            cuts.append(min(cuts[-1] + n_tokens, int(offsets[min(document, len(offsets) - 1)])))
-        return list(map(slice, cuts[:-1], cuts[1:]))
-
-    def _set_aside(self, segments: list[slice], earlier: _Rows) -> _Rows:
-        if not segments:
-            return earlier
-        additions = (self._left + self._right) * max(part.stop - part.start for part in segments)
-        is_narrow = self._window.flat and additions <= tuning.MAX_NARROW
-        types = np.int64, np.int32, np.uint32 if is_narrow else np.float64
-        bounds, columns, values = map(self._context.budget.growing, types)
-        for segment in segments:
-            bounds.append(np.array([values.size]))
-            _sparse.append(self._add_up(segment, earlier), values, columns, bounds)
-        shape = len(segments), len(self._rows) + 1
-        return _Rows(bounds.finish().reshape(shape), columns.finish(), values.finish())
-
-    def _stream(self, segment: slice) -> tuple[Stream, int]:
-        """Lay out a segment with the neighbours on either side. Return it, and its spacing."""
-        ids, offsets, n_words = self._tokens
-        low, high = max(segment.start - self._reach, 0), min(segment.stop + self._reach, len(ids))
-        inner = offsets[np.searchsorted(offsets, low, "right") : np.searchsorted(offsets, high)]
-        starts = np.concatenate([[low], inner, [high]]) - low
-        # A whole window of blanks after each document spares a test for each neighbour, unless
-        # that would make the stream much longer.
-        spacing = self._reach if self._reach * len(inner) <= 2 * (high - low) else 1
-        body = slice(segment.start - low, segment.stop - low)
-        stream = Stream(ids[low:high], starts, n_words, self._context, spacing, self._codes, body)
-        return stream, spacing
-
-    def _add_up(self, segment: slice, earlier: _Rows) -> Iterator[Block]:
-        stream, spacing = self._stream(segment)
-        positions, starts = stream.index(self._rows)
-        self._occurrences += starts
-        width = self._left + self._right
-        work = width * np.diff(starts)
+    def _count_segment(
+        self,
+        ids: Ids,
+        offsets: Integers,
+        span: slice,
+        words: Integers,
+        earlier: _Earlier,
+        context: Context,
+    ) -> Blocks:
+        """Return the earlier rows plus the windows around the tokens in `span`."""
+        segment, starts, longest = self._prepare(ids, offsets, span, words, context)
+        left, right = (min(side, longest) for side in self._job.reach)
+        weights, n_columns = self._job.weights.astype(self.sum_type), len(self.columns)
+        accumulator = accumulators(n_columns, self.sum_type)
+        additions = (left + right) * np.diff(starts)
         for bounds in earlier.bounds:
-            work += np.diff(bounds)
+            additions += np.diff(bounds)
 
         def count_range(rows: slice) -> Block:
-            additions = width * int(self._occurrences[rows.stop] - self._occurrences[rows.start])
-            sums, touched = self._accumulators.get(additions, self._window.flat)
-            room = np.minimum(work[rows], self._n_columns).sum() + _core.SLACK
-            block = Block.empty(room, sums.dtype, rows.stop - rows.start)
+            room = np.minimum(additions[rows], n_columns).sum() + _core.SLACK
+            block = Block.empty(room, self.sum_type, rows.stop - rows.start)
             lines = parallel.with_end(rows)
-            window = self._window.weights, self._left, self._right, spacing, self._n_columns
-            before = earlier.bounds[:, lines], earlier.columns, earlier.values
-            _core.count_windows(
-                stream.ids,
-                positions,
-                starts[lines],
-                *window,
-                *before,
-                tuning.VECTOR_LEVEL,
-                sums,
-                touched,
-                *block,
-            )
+            before = earlier._replace(bounds=earlier.bounds[:, lines])
+            output = accumulator.get(), block, tuning.VECTOR_LEVEL
+            _core.count_windows(segment, starts[lines], weights, (left, right), before, *output)
             return block
 
-        ranges = parallel.ranges(offsets_of(work), 2 * tuning.GRAIN)
-        return self._context.map(count_range, ranges, "counting")
+        ranges = parallel.ranges(offsets_of(additions))
+        return Blocks(count_range, ranges, context, "counting")
+
+    def _prepare(
+        self, ids: Ids, offsets: Integers, span: slice, words: Integers, context: Context
+    ) -> tuple[_Segment, Integers, int]:
+        """Return a segment, where each row's positions begin, and its longest document's length."""
+        window, n_words = self._job.options.window, len(self.words)
+        low, high = max(span.start - window, 0), min(span.stop + window, len(ids))
+        inner = offsets[np.searchsorted(offsets, low, "right") : np.searchsorted(offsets, high)]
+        boundaries = np.zeros(_core.bitmap_size(high - low), np.uint8)
+        longest = _core.mark_boundaries(inner, low, high, boundaries)
+
+        ids, margin = ids[low:high], span.start - low
+        parts = stream.parts_of(span.stop - span.start, n_words)
+        parts = [slice(part.start + margin, part.stop + margin) for part in parts]
+        counts = np.zeros((len(parts), n_words + 1), np.int64)
+        context.run(lambda i: _core.count_ids(ids[parts[i]], counts[i], 1), range(len(parts)))
+        positions, starts = stream.list_positions(ids, parts, counts, words, context)
+
+        if self._contexts is not None:
+            ids, columns = ids.copy(), np.full(n_words, -1, np.int32)
+            columns[self._contexts] = np.arange(len(self._contexts))
+            context.run(lambda part: _core.renumber(ids[part], columns), parallel.spans(len(ids)))
+        return _Segment(ids, boundaries, positions), starts, longest
+
+    def _totals(self, ids: Ids, offsets: Integers, context: Context) -> Floats:
+        """Return the row totals and the column totals of the full matrix, without counting it."""
+        weights, n_words = self._job.weights, len(self.words)
+
+        def sum_part(span: slice) -> Floats:
+            sums = np.zeros((2, n_words))  # of the neighbours before each word, and after it
+            ends = offsets[np.searchsorted(offsets, span.start, "right") :]
+            _core.sum_windows(ids, span.start, span.stop, ends, weights, *sums)
+            return sums
+
+        spans = parallel.spans(len(ids), max(8 * tuning.GRAIN // len(weights), n_words))
+        sums = sum(context.map(sum_part, spans), np.zeros((2, n_words)))
+        left, right = map(bool, self._job.reach)
+        return left * sums + right * sums[::-1]

@@ -21,6 +21,7 @@ from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord
+from vsm.counting.windows import WindowCounter
 from vsm.matrix.labelled import Matrix
 from vsm.matrix.provenance import Provenance
 from vsm.text import sources
@@ -108,14 +109,11 @@ class Spread:
         contexts: Iterable[Label] | None = None,
     ) -> Matrix:
         """Count each partition's windows, and add the results up a block of rows at a time."""
-        job.choose(self.words, targets, contexts)
-        assert job.rows.counts is not None
-        additions = job.rows.counts * 2.0 * len(job.window.weights)
-        whole = job.window.flat and additions.max(initial=0) <= tuning.MAX_NARROW
-        cells = np.minimum(additions / len(self._parts), len(job.columns)).astype(np.int64) + 1
+        counter = WindowCounter(job, self.words, targets, contexts)
+        cells = counter.most_cells(len(self._parts)) + 1
         rows = parallel.ranges(offsets_of(cells), tuning.BLOCK_CELLS)
 
-        shared = _shared(job), _shared(rows), np.dtype(np.uint32 if whole else np.float64)
+        shared = _shared(counter), _shared(rows)
         partials = [
             _task(_count_windows, part, first, *shared)
             for part, first in zip(self._parts, self._firsts, strict=False)
@@ -124,7 +122,7 @@ class Spread:
         sums = [_tree(_add_rows, [p[1][i] for p in partials]) for i in range(len(rows))]
         totals, *blocks = self._persist([totals, *(_task(_as_block, part) for part in sums)])
         totals = totals.compute(**self._options)
-        return job.matrix(self._fetch(blocks), totals, self.source, self.context)
+        return counter.matrix(self._fetch(blocks), totals, self.source, self.context)
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -200,9 +198,10 @@ def _count_documents(partition: _Partition, words: Vocabulary) -> tuple[Array, .
 
 
 def _count_windows(
-    partition: _Partition, first: int, job: WordWord, rows: list[slice], dtype: Any
+    partition: _Partition, first: int, counter: WindowCounter, rows: list[slice]
 ) -> tuple[Floats | None, list[Sparse]]:
-    blocks, totals = job.count(*_encoded(partition, job.words), first, SERIAL)
+    counted, totals = counter.count(*_encoded(partition, counter.words), first, SERIAL)
+    blocks, dtype = iter(counted), counter.sum_type
     held: list[Block] = []
 
     def lines(n: int) -> Iterator[Block]:
@@ -213,7 +212,7 @@ def _count_windows(
             n -= len(head.ends)
             yield head
 
-    shapes = [(span.stop - span.start, len(job.columns)) for span in rows]
+    shapes = [(span.stop - span.start, len(counter.columns)) for span in rows]
     return totals, [
         _sparse.join(lines(n), (n, width), "csr", dtype, n * width) for n, width in shapes
     ]

@@ -98,7 +98,7 @@ def _numbered(
     # Each range numbers its n-grams from 0. They are then shifted past those of earlier ranges.
     ranges = parallel.ranges(starts, max(1, tuning.GRAIN // 2))
     found = list(context.map(number, ranges))
-    bases, n_terms = np.zeros(n_symbols + _core.BLANKS, np.int32), 0
+    bases, n_terms = np.zeros(n_symbols + 1, np.int32), 0
     for first_symbols, (firsts, _) in zip(ranges, found, strict=True):
         bases[first_symbols], n_terms = n_terms, n_terms + len(firsts)
     context.run(lambda part: grams.shift(symbols[part], bases, gram_ids[part]), stream.parts)

@@ -42,7 +42,7 @@ def sklearn_idf(
 
 def bm25_idf(df: Array, n_documents: int) -> Floats:
     """Return ln(1 + (N − df + 0.5) / (df + 0.5)), as Lucene does (Kamphuis et al., 2020)."""
-    return np.log1p((n_documents - df + 0.5) / (df + 0.5))
+    return np.asarray(np.log1p((n_documents - df + 0.5) / (df + 0.5)))
 
 
 def bm25_half_saturation(lengths: Array, mean_length: float, k1: float, b: float) -> Floats:

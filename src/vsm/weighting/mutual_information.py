@@ -1,7 +1,7 @@
 """Pointwise mutual information, for any table of counts."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from vsm._runtime import parallel
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm._sparse.arrays import Block
+from vsm._sparse.arrays import Block, Blocks
 from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
 from vsm.matrix.provenance import Weighting
@@ -20,6 +20,16 @@ from vsm.weighting import formulas
 from vsm.weighting.counts import as_counts
 
 __all__ = ["pmi", "ppmi"]
+
+
+class _Totals(NamedTuple):
+    """The totals of a matrix and their logarithms, as `_core.pmi` takes them."""
+
+    lines: Floats
+    line_logs: Floats
+    indices: Floats
+    index_logs: Floats
+    total: float
 
 
 def pmi(
@@ -140,20 +150,22 @@ def log_ratios(
     positive: bool,
     context: Context,
 ) -> Sparse:
-    """Return log2(count × total / (row's total × column's total)) for the cells that are kept."""
-    values, dtype = _sparse.kernel_values(counts, context.budget), _table.float_type(counts)
-    line_totals, index_totals = _sparse.oriented(counts, rows, columns)
-    with np.errstate(divide="ignore", invalid="ignore"):  # a total of 0 has no cell to spoil
-        line_logs, index_logs = (
-            np.log2(x) - np.log2(total) / 2 for x in (line_totals, index_totals)
-        )
+    """Return log2(count × total / (row's total × column's total)) for each cell.
 
-    def weigh(lines: slice) -> Block:
-        indptr = counts.indptr[parallel.with_end(lines)]
+    Cells with a count below `min_count` are left out, and with `positive`, so are weights up to 0.
+    """
+    values, dtype = _sparse.kernel_values(counts, context.budget), _table.float_type(counts)
+    lines, indices = _sparse.oriented(counts, rows, columns)
+    with np.errstate(divide="ignore", invalid="ignore"):  # No cell uses the logarithm of a 0 total.
+        line_logs, index_logs = (np.log2(x) - np.log2(total) / 2 for x in (lines, indices))
+    least = min_count, 0 if positive else -np.inf
+
+    def weigh(part: slice) -> Block:
+        indptr = counts.indptr[parallel.with_end(part)]
         block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
-        totals = line_totals[lines], line_logs[lines], index_totals, index_logs, total
-        _core.pmi(indptr, counts.indices, values, *totals, min_count, positive, *block)
+        totals = _Totals(lines[part], line_logs[part], indices, index_logs, total)
+        _core.pmi(indptr, counts.indices, values, totals, least, *block)
         return block
 
-    blocks = context.map(weigh, parallel.ranges(counts.indptr), "weighting")
+    blocks = Blocks(weigh, parallel.ranges(counts.indptr), context, "weighting")
     return _sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, context.budget)
