@@ -11,9 +11,14 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from vsm._native.intern cimport OVERREAD
-from vsm._native.machine cimport load64
 
 import numpy as np
+
+
+cdef enum:
+    # So many blocks of four bytes are mixed whatever the term's length, and the right state is then
+    # picked. That is cheaper than a loop whose end the CPU cannot predict.
+    EAGER_BLOCKS = 4
 
 
 cdef inline uint32_t rotated(uint32_t x, int bits) noexcept nogil:
@@ -24,13 +29,28 @@ cdef inline uint32_t scrambled(uint32_t block) noexcept nogil:
     return rotated(block * 0xCC9E2D51U, 15) * 0x1B873593U
 
 
+cdef inline uint32_t load32(const uint8_t *address) noexcept nogil:
+    cdef uint32_t block
+    memcpy(&block, address, 4)
+    return block
+
+
+cdef inline uint32_t mixed(uint32_t state, const uint8_t *block) noexcept nogil:
+    return rotated(state ^ scrambled(load32(block)), 13) * 5 + 0xE6546B64U
+
+
 cdef inline uint32_t murmur3(const uint8_t *term, Py_ssize_t size) noexcept nogil:
-    """Hash bytes that are followed by at least eight more, which are read and ignored."""
-    cdef uint32_t state = 0, tail_mask = (1U << 8 * (size & 3)) - 1
+    """Hash bytes that are followed by at least OVERREAD more, which may be read but are ignored."""
+    cdef uint32_t states[EAGER_BLOCKS + 1]
+    cdef uint32_t state, tail_mask = (1U << 8 * (size & 3)) - 1
     cdef Py_ssize_t i
-    for i in range(size >> 2):
-        state = rotated(state ^ scrambled(<uint32_t> load64(term + 4 * i)), 13) * 5 + 0xE6546B64U
-    state ^= scrambled(<uint32_t> load64(term + (size & ~3)) & tail_mask) ^ <uint32_t> size
+    states[0] = 0
+    for i in range(EAGER_BLOCKS):
+        states[i + 1] = mixed(states[i], term + 4 * i)
+    state = states[min(size >> 2, EAGER_BLOCKS)]
+    for i in range(EAGER_BLOCKS, size >> 2):
+        state = mixed(state, term + 4 * i)
+    state ^= scrambled(load32(term + (size & ~3)) & tail_mask) ^ <uint32_t> size
     state = (state ^ state >> 16) * 0x85EBCA6BU
     state = (state ^ state >> 13) * 0xC2B2AE35U
     return state ^ state >> 16

@@ -25,45 +25,21 @@ cdef enum:
 # An item holds a key in its upper half, and its document's number in the group in its lower half.
 
 cdef void sort_pass(
-    const uint64_t *items, Py_ssize_t n, int shift, int bits, Py_ssize_t *places, uint64_t *out
+    const uint64_t *items, Py_ssize_t n, int shift, int bits, uint64_t *out
 ) noexcept nogil:
-    """Copy the items in the order of one digit. Items with the same digit keep their order.
-
-    `places` comes in as the count of each digit.
-    """
+    """Copy the items in the order of one digit. Items with the same digit keep their order."""
+    cdef Py_ssize_t places[1 << MAX_RADIX_BITS]
     cdef Py_ssize_t i, digit, below = 0, mask = (1 << bits) - 1
-    cdef uint64_t item
+    memset(places, 0, sizeof(Py_ssize_t) << bits)
+    for i in range(n):
+        places[items[i] >> shift & mask] += 1
     for i in range(mask + 1):
         places[i], below = below, below + places[i]
     for i in range(n):
-        item = items[i]
-        digit = item >> shift & mask
+        digit = items[i] >> shift & mask
         below = places[digit]
         places[digit] = below + 1
-        out[below] = item
-
-
-cdef uint64_t *sort_items(
-    uint64_t *items, uint64_t *spare, Py_ssize_t n, int shift, int n_bits
-) noexcept nogil:
-    """Sort by `n_bits` bits from `shift` on, and return whichever buffer holds the result."""
-    cdef Py_ssize_t counts[3][1 << MAX_RADIX_BITS]
-    cdef int k, passes = 2 if n_bits <= 2 * MAX_RADIX_BITS else 3
-    cdef int bits = (n_bits + passes - 1) // passes
-    cdef Py_ssize_t i
-    cdef uint64_t key, mask = (1 << bits) - 1
-    for k in range(passes):
-        memset(counts[k], 0, sizeof(Py_ssize_t) << bits)
-    for i in range(n):
-        key = items[i] >> shift
-        counts[0][key & mask] += 1
-        counts[1][key >> bits & mask] += 1
-        if passes == 3:
-            counts[2][key >> 2 * bits] += 1
-    for k in range(passes):
-        sort_pass(items, n, shift + k * bits, bits, counts[k], spare)
-        items, spare = spare, items
-    return items
+        out[below] = items[i]
 
 
 cdef Py_ssize_t add_up(
@@ -106,7 +82,9 @@ def count_rows(
     cdef Py_ssize_t cursors[GROUP_DOCUMENTS]
     cdef bint mapped = keys_by_id is not None and keys_by_id.shape[0] > 0
     cdef int32_t key
-    cdef int n_bits = int(width - 1).bit_length()
+    cdef int bits = max(int(width - 1).bit_length(), 1)
+    cdef int passes = (bits + MAX_RADIX_BITS - 1) // MAX_RADIX_BITS
+    bits = (bits + passes - 1) // passes
     with nogil:
         while first < n_documents:
             last = first + 1
@@ -125,7 +103,8 @@ def count_rows(
                     items[n] = <uint64_t> <uint32_t> key << 32 | <uint64_t> (document - first)
                     n += key != -1
 
-            if sort_items(items, spare, n, 32 + alternating, n_bits) != items:
+            for i in range(passes):
+                sort_pass(items, n, 32 + alternating + i * bits, bits, spare)
                 items, spare = spare, items
             keys = <uint32_t *> spare
             for i in range(n):

@@ -4,15 +4,14 @@ The columns are a vocabulary that is learned from the documents, one that is giv
 hashes. Unlike a `Matrix`, the results are plain arrays that the caller may overwrite.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+import math
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vsm import _core
-from vsm._base.arrays import Growing, offsets_of
 from vsm._base.types import Array, Ids, Integers, Packed
 from vsm._native import hashing, intern, terms
 from vsm._runtime import parallel, tuning
@@ -24,6 +23,7 @@ from vsm.text.ngrams import Spellings
 from vsm.text.parts import inverse
 
 _Speller: TypeAlias = Callable[[Array], Spellings]  # from columns to their terms
+_Counter: TypeAlias = Callable[[slice], Block]  # from a range of documents to their rows
 
 
 class Rows(NamedTuple):
@@ -42,6 +42,37 @@ class Columns(NamedTuple):
     alternating: bool = False  # whether a hashed term counts as -1 if its hash is negative
 
 
+class _Output:
+    """Rows that threads append block by block."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = dtype
+        self._values = parallel.OrderedArray(dtype, math.inf)
+        self._indices = parallel.OrderedArray(np.int32, math.inf)
+        self._ends: dict[int, Integers] = {}
+
+    def append(self, count: _Counter, work: Integers, batch: Batch, context: Context) -> None:
+        """Add the rows of a batch. Counting document i takes work[i + 1] - work[i] steps."""
+
+        def append_range(task: tuple[int, slice]) -> None:
+            number, (indices, values, ends) = task[0], count(task[1])
+            self._ends[number] = ends
+            self._values.put(number, values.astype(self._dtype))
+            self._indices.put(number, indices)
+
+        if batch.number is None:
+            context.run(append_range, enumerate(_ranges(work)))
+        else:
+            append_range((batch.number, slice(0, len(work) - 1)))
+
+    def finish(self) -> Rows:
+        """Return all the rows."""
+        ends = [np.zeros(1, np.int64)]
+        for number in sorted(self._ends):
+            ends.append(self._ends[number] + ends[-1][-1])
+        return _finished(self._values.finish(), self._indices.finish(), np.concatenate(ends))
+
+
 def learn(
     documents: Iterable[Any], analysis: Analysis, dtype: DTypeLike, context: Context
 ) -> tuple[Rows, int, _Speller]:
@@ -50,29 +81,33 @@ def learn(
     Also return the number of columns, and a function that spells some of them. Spelling is put off
     because the caller often drops most n-grams.
     """
+    output = _Output(dtype)
 
-    def count_batch(batch: Batch, context: Context) -> tuple[Rows, int, _Speller]:
+    def count_batch(batch: Batch, context: Context) -> tuple[int, int, _Speller]:
         found = ngrams.of(batch.symbols, analysis.form, context, in_order=True)
         ids, offsets = batch.in_documents(found.ids, found.offsets, context)
-        rows = _count(ids, offsets, found.numbers, Columns(found.n_terms, dtype), context)
-        return rows, found.n_terms, found.spell
+        count = _counter(ids, offsets, found.numbers, Columns(found.n_terms, dtype))
+        output.append(count, offsets, batch, context)
+        return len(offsets) - 1, found.n_terms, found.spell
 
     batches = map_batches(count_batch, documents, analysis, context)
     if analysis.unit == "word":
-        return next(batches)
+        ((_, n_terms, spell),) = batches
+        return output.finish(), n_terms, spell
 
-    table = intern.WordTable()
-
-    def in_shared_table(rows: Rows, n_terms: int, spell: _Speller) -> Rows:
-        places = table.look_up(*ngrams.packed(spell(np.arange(n_terms))), add=True)
-        _core.renumber(rows.indices, places)
-        return rows
-
-    rows = _stacked((in_shared_table(*batch) for batch in batches), dtype)
-    spellings = table.packed()
+    # Each batch has numbered its own terms. They are now given their columns among all terms.
+    table, starts, places = intern.WordTable(), [0], []
+    for n_documents, n_terms, spell in batches:
+        starts.append(starts[-1] + n_documents)
+        places.append(table.look_up(*ngrams.packed(spell(np.arange(n_terms))), add=True))
+    rows, spellings = output.finish(), table.packed()
     order = ngrams.alphabetical(spellings, np.arange(table.size, dtype=np.int32), context)
-    # Each batch was in alphabetical order already, so the rows come out sorted.
-    ngrams.renumber(rows.indices, inverse(order, table.size), context)
+    final, cells = inverse(order, table.size), rows.indptr[starts]
+    # The rows stay sorted, because both numberings are alphabetical.
+    context.run(
+        lambda i: _core.renumber(rows.indices[cells[i] : cells[i + 1]], final[places[i]]),
+        range(len(places)),
+    )
     return rows, table.size, lambda columns: intern.take(*spellings, order[columns])
 
 
@@ -93,49 +128,53 @@ def count_known(
     context: Context,
 ) -> Rows:
     """Count the terms to which `look_up` gives a column. It gives -1 to the others."""
+    output = _Output(columns.dtype)
 
-    def count_batch(batch: Batch, context: Context) -> Rows:
+    def count_batch(batch: Batch, context: Context) -> None:
         found = ngrams.of(batch.symbols, analysis.form, context, in_order=False)
         ids, offsets = batch.in_documents(found.ids, found.offsets, context)
         places = look_up(found.spell(np.arange(found.n_terms)))
         keys = places if found.numbers is None else np.append(places, np.int32(-1))[found.numbers]
-        return _count(ids, offsets, keys, columns, context)
+        output.append(_counter(ids, offsets, keys, columns), offsets, batch, context)
 
-    return _stacked(map_batches(count_batch, documents, analysis, context), columns.dtype)
+    list(map_batches(count_batch, documents, analysis, context))
+    return output.finish()
 
 
 def count_hashed(
     documents: Iterable[Any], analysis: Analysis, columns: Columns, context: Context
 ) -> Rows:
     """Count each term in the column that its hash chooses."""
-    form, (width, _, alternating) = analysis.form, columns
+    form, (width, dtype, alternating) = analysis.form, columns
+    output = _Output(dtype)
 
-    def count_batch(batch: Batch, context: Context) -> Rows:
+    def count_batch(batch: Batch, context: Context) -> None:
         ids, offsets, spellings, kept = batch.symbols
         spellings = as_utf8(spellings) if form.longest == 1 else ngrams.packed(spellings)
         keys = np.full(len(spellings[1]) - 1, -1, np.int32)
-        if form.longest == 1 and batch.words is None:
+        if form.longest == 1 and batch.words is None:  # Each distinct symbol is hashed once.
             keys[kept] = hashing.word_keys(*spellings, width, alternating)[kept]
-            return _count(ids, offsets, keys, columns, context)
+            output.append(_counter(ids, offsets, keys, columns), offsets, batch, context)
+            return
         if len(kept) < len(keys):
             keys[kept] = kept
             ngrams.renumber(ids, keys, context)
 
-        def keys_of(rows: slice) -> tuple[Ids, Integers]:
+        def hashed(rows: slice) -> tuple[Ids, Integers]:
             bounds = offsets[parallel.with_end(rows)]
             return hashing.ngram_keys(ids, bounds, spellings, form, width, alternating)
 
-        if batch.words is not None:
-            every = keys_of(slice(0, len(offsets) - 1))
-            return _count(*batch.in_documents(*every, context), None, columns, context)
-        return _fill(
-            lambda rows: Block(*terms.count_rows(*keys_of(rows), None, width, alternating)),
-            offsets * (form.longest - form.shortest + 1),
-            columns.dtype,
-            context,
-        )
+        def count(rows: slice) -> Block:
+            return Block(*terms.count_rows(*hashed(rows), None, width, alternating))
 
-    return _stacked(map_batches(count_batch, documents, analysis, context), columns.dtype)
+        if batch.words is None:
+            output.append(count, offsets * (form.longest - form.shortest + 1), batch, context)
+        else:
+            keys, bounds = batch.in_documents(*hashed(slice(0, len(offsets) - 1)), context)
+            output.append(_counter(keys, bounds, None, columns), bounds, batch, context)
+
+    list(map_batches(count_batch, documents, analysis, context, stateless=True))
+    return output.finish()
 
 
 def as_utf8(spellings: Spellings) -> Packed:
@@ -187,44 +226,12 @@ def _ranges(offsets: Array) -> list[slice]:
     return parallel.ranges(offsets, max(tuning.GRAIN // 4, 1))
 
 
-def _count(
-    ids: Ids, offsets: Integers, keys: Ids | None, columns: Columns, context: Context
-) -> Rows:
+def _counter(ids: Ids, offsets: Integers, keys: Ids | None, columns: Columns) -> _Counter:
     def count(rows: slice) -> Block:
         bounds = offsets[parallel.with_end(rows)]
         return Block(*terms.count_rows(ids, bounds, keys, columns.width, columns.alternating))
 
-    return _fill(count, offsets, columns.dtype, context)
-
-
-def _fill(
-    block_of: Callable[[slice], Block], offsets: Integers, dtype: DTypeLike, context: Context
-) -> Rows:
-    """Return the rows of all documents. The offsets bound each document's number of terms."""
-    values, indices = (parallel.OrderedArray(kind, offsets[-1]) for kind in (dtype, np.int32))
-    sizes, ranges = np.empty(len(offsets) - 1, np.int64), _ranges(offsets)
-
-    def fill(number: int) -> None:
-        block = block_of(ranges[number])
-        sizes[ranges[number]] = np.diff(block.ends, prepend=0)
-        values.put(number, block.values.astype(dtype))
-        indices.put(number, block.indices)
-
-    context.run(fill, range(len(ranges)))
-    return _finished(values.finish(), indices.finish(), offsets_of(sizes))
-
-
-def _stacked(batches: Iterator[Rows], dtype: DTypeLike) -> Rows:
-    """Return the rows of all batches. A single batch is not copied."""
-    first, second = next(batches), next(batches, None)
-    if second is None:
-        return first
-    values, indices, sizes = Growing(dtype), Growing(np.int32), []
-    for rows in chain([first, second], batches):
-        values.append(rows.values)
-        indices.append(rows.indices)
-        sizes.append(np.diff(rows.indptr))
-    return _finished(values.finish(), indices.finish(), offsets_of(np.concatenate(sizes)))
+    return count
 
 
 def _finished(values: Array, indices: Ids, indptr: Integers) -> Rows:

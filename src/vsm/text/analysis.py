@@ -13,7 +13,7 @@ import numpy as np
 from vsm import _core
 from vsm._base.arrays import Growing, offsets_of
 from vsm._base.types import Ids, Integers, Packed
-from vsm._native import intern, strings, terms
+from vsm._native import intern, scan, strings, terms
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import SERIAL, Context
 from vsm.text import patterns
@@ -53,6 +53,7 @@ class Batch(NamedTuple):
     """Consecutive documents as symbols."""
 
     symbols: Symbols
+    number: int | None = None  # its place among small batches; None if it is the only batch
     # For "char_wb", each sequence of symbols spells one word, and these are the documents' words.
     words: Symbols | None = None
 
@@ -70,22 +71,65 @@ def map_batches(
     documents: Iterable[Any],
     analysis: Analysis,
     context: Context,
+    stateless: bool = False,
 ) -> Iterator[_Result]:
     """Yield the result of `work` for each batch of the documents. There is at least one batch.
 
-    Words come in one batch, on which all threads work. A text has several times more characters
-    than words, and they would take far more memory than their counts. So characters come in small
-    batches, each of which is the work of one thread.
+    Words come in one batch, on which all threads work, so that each distinct word is handled once.
+    Small batches, each the work of one thread, take less memory. They are used for characters,
+    which far outnumber their counts, and for `stateless` work, which keeps no vocabulary.
     """
-    if analysis.unit == "word":
-        return iter([work(Batch(_words(documents, analysis, context)), context)])
-    texts = (item if type(item) is str else analysis.convert(item) for item in documents)
-    return context.map(lambda group: work(_spelled_out(group, analysis), SERIAL), _groups(texts))
-
-
-def _words(documents: Iterable[Any], analysis: Analysis, context: Context) -> Symbols:
     route = analysis.route
-    words = _interned(documents) if route is None else _matches(documents, route, analysis, context)
+    if route is None and analysis.unit == "word":
+        return iter([work(Batch(_without_stop_words(_interned(documents), analysis)), context)])
+    special = patterns.NOT_FOLDED if route and route.lowercase else ""
+    if route and analysis.unit == "word" and (route.search or not stateless):
+        pieces = strings.utf8(documents, tuning.GRAIN, analysis.convert, special)
+        (part,) = scan_text(pieces, route.scanner, False, context)
+        tokens = part.renumber(np.arange(len(part.words.counts), dtype=np.int32), context)
+        words = _matches(*tokens, part.words.words, route, context)
+        return iter([work(Batch(_without_stop_words(words, analysis)), context)])
+
+    pieces = strings.utf8(documents, max(tuning.GRAIN // 8, 1), analysis.convert, special)
+    batches = enumerate(_whole_documents(pieces))
+    return context.map(lambda task: work(_small_batch(*task, analysis), SERIAL), batches)
+
+
+def _whole_documents(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Regroup pieces of UTF-8 into at least one batch of whole documents.
+
+    The batches start small and grow to GRAIN bytes, so that a small input needs little memory.
+    """
+    held: list[bytes] = []
+    size = total = 0
+    for piece in pieces:
+        size += len(piece)
+        cut = piece.rfind(scan.DOCUMENT_END) + 1 if size >= min(total // 16, tuning.GRAIN) else 0
+        if cut:
+            yield b"".join([*held, piece[:cut]])
+            held, size, total = [], len(piece) - cut, total + size
+        held.append(piece[cut:])
+    if size or not total:
+        yield b"".join(held)
+
+
+def _small_batch(number: int, text: bytes, analysis: Analysis) -> Batch:
+    """Analyze UTF-8 on this thread. For "char_wb", each distinct word is spelled out only once."""
+    if analysis.route is None:
+        documents = text.split(bytes([scan.DOCUMENT_END]))[:-1]
+        texts = [_SPACES.sub(" ", each.decode("utf-8", "surrogatepass")) for each in documents]
+        return Batch(_characters(texts), number)
+    table, ids = intern.WordTable(len(text) // 32), np.empty(len(text) + 1, np.int32)
+    scratch = np.empty(scan.room_for(len(text)), np.uint8)
+    n, ends = analysis.route.scanner.scan(text, False, tuning.VECTOR_LEVEL, table, scratch, ids)
+    words = _matches(ids[:n], np.append(0, ends), table.packed(), analysis.route, SERIAL)
+    if analysis.unit == "word":
+        return Batch(_without_stop_words(words, analysis), number)
+    padded = [f" {word} " for word in intern.unpack(*packed(words.spellings))]
+    return Batch(_characters(padded), number, words)
+
+
+def _without_stop_words(words: Symbols, analysis: Analysis) -> Symbols:
     if not analysis.stop_words:
         return words
     if isinstance(words.spellings, list):
@@ -98,22 +142,11 @@ def _words(documents: Iterable[Any], analysis: Analysis, context: Context) -> Sy
     return words._replace(kept=words.kept[~stopped[words.kept]])
 
 
-def _scanned(
-    pieces: Iterable[bytes], route: patterns.Route, context: Context
-) -> tuple[Ids, Integers, Packed]:
-    """Return the ids of the runs that the scanner finds, their offsets, and the distinct runs."""
-    (part,) = scan_text(pieces, route.scanner, False, context)
-    ids, offsets = part.renumber(np.arange(len(part.words.counts), dtype=np.int32), context)
-    return ids, offsets, part.words.words
-
-
 def _matches(
-    texts: Iterable[Any], route: patterns.Route, analysis: Analysis, context: Context
+    ids: Ids, offsets: Integers, spellings: Packed, route: patterns.Route, context: Context
 ) -> Symbols:
-    """Return the matches of a route's pattern."""
-    special = patterns.NOT_FOLDED if route.lowercase else ""
-    pieces = strings.utf8(texts, tuning.GRAIN, analysis.convert, special)
-    ids, offsets, (text, bounds) = _scanned(pieces, route, context)
+    """Return the matches of a route's pattern, given the runs that its scanner has found."""
+    text, bounds = spellings
     if route.restore is not None:
         text = route.restore[text]
     runs = Symbols(ids, offsets, (text, bounds), strings.at_least(text, bounds, route.least))
@@ -178,29 +211,6 @@ def _substituted(
 
     context.run(replace, ranges)
     return out, new
-
-
-def _groups(texts: Iterable[str]) -> Iterator[list[str]]:
-    """Yield lists of texts of about GRAIN characters. The last list may be empty."""
-    group: list[str] = []
-    size = 0
-    for text in texts:
-        if size >= tuning.GRAIN:
-            yield group
-            group, size = [], 0
-        group.append(text)
-        size += len(text) + 1
-    yield group
-
-
-def _spelled_out(texts: list[str], analysis: Analysis) -> Batch:
-    """Return texts as characters. For "char_wb", each distinct word is spelled out only once."""
-    if analysis.route is None:
-        return Batch(_characters([_SPACES.sub(" ", text) for text in texts]))
-    words = _matches(texts, analysis.route, analysis, SERIAL)
-    return Batch(
-        _characters([f" {word} " for word in intern.unpack(*packed(words.spellings))]), words
-    )
 
 
 def _characters(texts: list[str]) -> Symbols:
