@@ -10,7 +10,8 @@ import numpy as np
 
 import vsm
 from vsm._runtime.context import Context
-from vsm.decomposition.operator import Operator
+from vsm.decomposition.operator import Transposed, times
+from vsm.decomposition.stored import as_operator
 from vsm.sklearn import CountVectorizer
 
 
@@ -38,7 +39,8 @@ for name, values in {
 for weights in (vsm.tfidf(documents), vsm.bm25(documents), vsm.ppmi(windows)):
     show(weights.settings["weighting"]["scheme"], weights.values.data.astype(np.float32))
 panel = np.random.default_rng(0).random((windows.shape[1], 40))
-show("product", Operator(windows.values, np.float64, 1, Context.of()).gram_times(panel, False))
+operator = as_operator(windows.values, Context.of())
+show("product", times(operator, times(Transposed(operator), panel)))
 for name, rows in {"sparse top-k": windows, "dense top-k": panel}.items():
     show(name, *(array for found in vsm.nearest(rows, metric="dot") for array in found))
 print("svd", *(f"{value:.5g}" for value in vsm.svd(windows, 4, solver="krylov", tol=1e-8).s))

@@ -1,22 +1,29 @@
-/* Sparse × dense, on a panel whose rows are 128 bytes: two cache lines, or two AVX-512 registers.
+/* The inner loops of the SVD. They all work on panels.
  *
- * Each loop is written once, on an abstract vector `V`, and compiled for each instruction set.
- * The additions come in the same order in all of them, so they give the same bits.
+ * A panel is a dense array whose rows are 64 bytes: 16 floats or 8 doubles. A row is therefore one
+ * cache line and one AVX-512 register. Panels start on a cache line.
+ *
+ * Each loop is written once, as a macro over a vector type V, and compiled for every instruction
+ * set. `isa` and `type` spell the names of the operations, as in _mm512_add_ps.
  */
 #ifndef VSM_PRODUCTS_H
 #define VSM_PRODUCTS_H
 
 #include "machine.h"
 
-#define VSM_PANEL_BYTES 128
+#define VSM_PANEL_BYTES 64
 
-/* The portable vector, with operations named like Intel's: 16 bytes, or else a single number. */
+/* The portable vector holds 16 bytes. Compilers without vector types use a single number. */
 #ifdef __GNUC__
 typedef float vsm_floats __attribute__((vector_size(16), may_alias));
 typedef double vsm_doubles __attribute__((vector_size(16), may_alias));
+#define vsm_prefetch_once(address) __builtin_prefetch(address, 0, 0)
+#define VSM_UNROLL _Pragma("GCC unroll 16")
 #else
 typedef float vsm_floats;
 typedef double vsm_doubles;
+#define vsm_prefetch_once(address) vsm_prefetch(address)
+#define VSM_UNROLL
 #endif
 #define vsm_set1_ps(x) ((x) - (vsm_floats){0})
 #define vsm_set1_pd(x) ((x) - (vsm_doubles){0})
@@ -24,83 +31,178 @@ typedef double vsm_doubles;
 #define vsm_add_pd(a, b) ((a) + (b))
 #define vsm_mul_ps(a, b) ((a) * (b))
 #define vsm_mul_pd(a, b) ((a) * (b))
+#define vsm_fmadd_ps(a, b, c) ((a) * (b) + (c))
+#define vsm_fmadd_pd(a, b, c) ((a) * (b) + (c))
 
-#define VSM_LANES(V) (VSM_PANEL_BYTES / sizeof(V))
-#define VSM_EACH(V) for (size_t c = 0; c < VSM_LANES(V); c++)
-#define VSM_ROW(V, panel, row) ((V *)(panel) + (size_t)(row) * VSM_LANES(V))
+#define VSM_WIDTH(real) (VSM_PANEL_BYTES / sizeof(real))
+#define VSM_EACH(V) VSM_UNROLL for (size_t c = 0; c < VSM_WIDTH(V); c++)
+#define VSM_ROW(V, panel, row) ((V *)(panel) + (size_t)(row) * VSM_WIDTH(V))
+/* The address may lie past the end of its array, which is harmless for a prefetch. */
+#define VSM_AHEAD(pointer, bytes) ((const void *)((uintptr_t)(pointer) + (bytes)))
 
-/* Line r's cells are those from starts[r] up to stops[r]. Panels start on a cache line. */
-#define VSM_PARAMETERS(real, index)                                                              \
-    size_t n_lines, const index *starts, const index *stops, const index *indices,               \
-        const real *values, const real *in, real *out
-#define VSM_ARGUMENTS n_lines, starts, stops, indices, values, in, out
+/* ---- Sparse × panel.
+ *
+ * Gathering and scattering add a row's terms in the same order, and neither fuses the multiply
+ * with the add. They give the same bits on every CPU, so a memory budget changes no result. */
 
-/* out[r] += Σ value × in[index]. */
-#define VSM_GATHER(V, isa, type)                                                                 \
+/* The cells of line r are those from starts[r] up to stops[r]. `indices` and `values` hold only
+ * the `n_cells` cells from `first` on. */
+#define VSM_SPARSE_PARAMETERS(real, index)                                                       \
+    size_t n_lines, const index *starts, const index *stops, ptrdiff_t first, ptrdiff_t n_cells, \
+        const index *indices, const real *values, const real *in, real *out
+#define VSM_SPARSE_ARGUMENTS n_lines, starts, stops, first, n_cells, indices, values, in, out
+
+/* Most of the time goes to waiting for panel rows, so each is requested this many cells early. */
+#define VSM_LOOKAHEAD 60
+
+#define VSM_ADD_TERM(V, isa, type, i)                                                            \
+    {                                                                                            \
+        const V *row = VSM_ROW(V, in, indices[i]), value = isa##_set1_##type(values[i]);         \
+        vsm_prefetch(VSM_ROW(V, in, later[i]));                                                  \
+        VSM_EACH(V) sums[c] = isa##_add_##type(sums[c], isa##_mul_##type(value, row[c]));        \
+    }
+
+/* out[r] = Σ value × in[index]. */
+#define VSM_GATHER(real, V, isa, type)                                                           \
     for (size_t r = 0; r < n_lines; r++) {                                                       \
-        V sums[VSM_LANES(V)];                                                                    \
-        VSM_EACH(V) sums[c] = VSM_ROW(V, out, r)[c];                                             \
-        for (ptrdiff_t i = starts[r], stop = stops[r]; i < stop; i++) {                          \
-            const V *row = VSM_ROW(V, in, indices[i]), value = isa##_set1_##type(values[i]);     \
-            VSM_EACH(V) sums[c] = isa##_add_##type(sums[c], isa##_mul_##type(value, row[c]));    \
+        ptrdiff_t i = starts[r] - first, stop = stops[r] - first;                                \
+        later = stop + VSM_LOOKAHEAD <= n_cells ? indices + VSM_LOOKAHEAD : indices;             \
+        V sums[VSM_WIDTH(V)];                                                                    \
+        VSM_EACH(V) sums[c] = isa##_set1_##type((real)0);                                        \
+        for (; i + 4 <= stop; i += 4) {                                                          \
+            /* The matrix is read once, and should not push the panel out of the cache. */       \
+            vsm_prefetch_once(VSM_AHEAD(indices + i, 1024));                                     \
+            vsm_prefetch_once(VSM_AHEAD(values + i, 1024));                                      \
+            VSM_UNROLL for (int j = 0; j < 4; j++) VSM_ADD_TERM(V, isa, type, i + j)             \
         }                                                                                        \
+        for (; i < stop; i++) VSM_ADD_TERM(V, isa, type, i)                                      \
         VSM_EACH(V) VSM_ROW(V, out, r)[c] = sums[c];                                             \
     }
 
-/* out[index] += value × in[r]: the same bits as gathering on a transposed copy, without one. */
-#define VSM_SCATTER(V, isa, type)                                                                \
+/* out[index] += value × in[r]. This multiplies by the transpose without a transposed copy. */
+#define VSM_SCATTER(real, V, isa, type)                                                          \
     for (size_t r = 0; r < n_lines; r++) {                                                       \
-        V line[VSM_LANES(V)];                                                                    \
+        V line[VSM_WIDTH(V)];                                                                    \
         VSM_EACH(V) line[c] = VSM_ROW(V, in, r)[c];                                              \
-        for (ptrdiff_t i = starts[r], stop = stops[r]; i < stop; i++) {                          \
+        for (ptrdiff_t i = starts[r] - first, stop = stops[r] - first; i < stop; i++) {          \
             V *row = VSM_ROW(V, out, indices[i]), value = isa##_set1_##type(values[i]);          \
-            const V *soon = VSM_ROW(V, out, indices[i + 12 < stop ? i + 12 : i]);                \
-            vsm_prefetch(soon);                                                                  \
-            vsm_prefetch(soon + VSM_LANES(V) / 2);                                               \
+            /* Cells past `stop` belong to another thread, whose rows must stay in its cache. */ \
+            later = i + 24 < stop ? indices + 24 : indices;                                      \
+            vsm_prefetch(VSM_ROW(V, out, later[i]));                                             \
             VSM_EACH(V) row[c] = isa##_add_##type(row[c], isa##_mul_##type(value, line[c]));     \
         }                                                                                        \
     }
 
+/* ---- Panel × panel.
+ *
+ * BLAS copies its operands into a layout of its own before it multiplies. With a result only 16
+ * columns wide, that copy costs as much as the arithmetic. Panels already have the right layout. */
+
+#define VSM_DENSE_PARAMETERS(real) size_t n_rows, const real *a, const real *b, real *out
+#define VSM_DENSE_ARGUMENTS n_rows, a, b, out
+
+/* How many rows of the result are summed at once: eight registers, or one row if that is more. */
+#define VSM_HEIGHT(V) ((8 + VSM_WIDTH(V) - 1) / VSM_WIDTH(V))
+
+/* For `height` values of r: target[r] += Σ left[r, t] × b[t], over t < depth. The entry
+ * left[r, t] is at left[r × r_step + t × t_step]. */
+#define VSM_MULTIPLY_ADD(V, isa, type, height, target, left, r_step, t_step, depth, ahead)       \
+    {                                                                                            \
+        V sums[height][VSM_WIDTH(V)];                                                            \
+        VSM_UNROLL for (size_t r = 0; r < height; r++)                                           \
+            VSM_EACH(V) sums[r][c] = VSM_ROW(V, target, r)[c];                                   \
+        for (size_t t = 0; t < depth; t++) {                                                     \
+            vsm_prefetch(VSM_AHEAD(left, ahead));                                                \
+            VSM_UNROLL for (size_t r = 0; r < height; r++) {                                     \
+                V factor = isa##_set1_##type((left)[r * r_step + t * t_step]);                   \
+                VSM_EACH(V)                                                                      \
+                sums[r][c] = isa##_fmadd_##type(factor, VSM_ROW(V, b, t)[c], sums[r][c]);        \
+            }                                                                                    \
+        }                                                                                        \
+        VSM_UNROLL for (size_t r = 0; r < height; r++)                                           \
+            VSM_EACH(V) VSM_ROW(V, target, r)[c] = sums[r][c];                                   \
+    }
+
+/* out += aᵀ b, where a and b are panels of `n_rows` rows and out is square. */
+#define VSM_INNER(real, V, isa, type)                                                            \
+    const size_t width = VSM_WIDTH(real);                                                        \
+    for (size_t done = 0; done < n_rows; done += 64, a += 64 * width, b += 64 * width) {         \
+        size_t depth = n_rows - done < 64 ? n_rows - done : 64;                                  \
+        for (size_t i = 0; i < width; i += VSM_HEIGHT(V))                                        \
+            VSM_MULTIPLY_ADD(V, isa, type, VSM_HEIGHT(V), out + i * width, a + i, 1, width,      \
+                             depth, 4096 + 64 * t)                                               \
+    }
+
+/* out += a b, where a and out are panels of `n_rows` rows and b is square. */
+#define VSM_UPDATE(real, V, isa, type)                                                           \
+    const size_t width = VSM_WIDTH(real);                                                        \
+    size_t i = 0;                                                                                \
+    for (; i + VSM_HEIGHT(V) <= n_rows; i += VSM_HEIGHT(V))                                      \
+        VSM_MULTIPLY_ADD(V, isa, type, VSM_HEIGHT(V), out + i * width, a + i * width, width, 1,  \
+                         width, 2048 + t * 64 * VSM_HEIGHT(V) / width)                           \
+    for (; i < n_rows; i++)                                                                      \
+        VSM_MULTIPLY_ADD(V, isa, type, 1, out + i * width, a + i * width, width, 1, width, 0)
+
+/* ---- One function for each loop, number type and instruction set. */
+
 #ifdef VSM_X86
-#define VSM_DEFINE(name, loop, real, index, type, d)                                             \
-    VSM_AVX512 static void name##_avx512(VSM_PARAMETERS(real, index)) {                          \
-        loop(__m512##d, _mm512, type)                                                            \
+#define VSM_DEFINE(name, loop, parameters, arguments, locals, real, type, d)                     \
+    VSM_AVX512 static void name##_avx512(parameters) {                                           \
+        locals loop(real, __m512##d, _mm512, type)                                               \
     }                                                                                            \
-    VSM_AVX2 static void name##_avx2(VSM_PARAMETERS(real, index)) {                              \
-        loop(__m256##d, _mm256, type)                                                            \
-    }                                                                                            \
-    static void name(int level, VSM_PARAMETERS(real, index)) {                                   \
-        if (level == VSM_LEVEL_AVX512) name##_avx512(VSM_ARGUMENTS);                             \
-        else if (level == VSM_LEVEL_AVX2) name##_avx2(VSM_ARGUMENTS);                            \
-        else loop(vsm_##real##s, vsm, type)                                                      \
+    VSM_AVX2 static void name##_avx2(parameters) { locals loop(real, __m256##d, _mm256, type) }  \
+    static void name(int level, parameters) {                                                    \
+        if (level == VSM_LEVEL_AVX512) name##_avx512(arguments);                                 \
+        else if (level == VSM_LEVEL_AVX2) name##_avx2(arguments);                                \
+        else { locals loop(real, vsm_##real##s, vsm, type) }                                     \
     }
 #else
-#define VSM_DEFINE(name, loop, real, index, type, d)                                             \
-    static void name(int level, VSM_PARAMETERS(real, index)) { loop(vsm_##real##s, vsm, type) }
+#define VSM_DEFINE(name, loop, parameters, arguments, locals, real, type, d)                     \
+    static void name(int level, parameters) { locals loop(real, vsm_##real##s, vsm, type) }
 #endif
 
-#define VSM_DEFINE_BOTH(real, index, type, d)                                                    \
-    VSM_DEFINE(vsm_gather_##real##_##index, VSM_GATHER, real, index, type, d)                    \
-    VSM_DEFINE(vsm_scatter_##real##_##index, VSM_SCATTER, real, index, type, d)
+#define VSM_DEFINE_SPARSE(name, loop, real, index, type, d)                                      \
+    VSM_DEFINE(name##_##real##_##index, loop, VSM_SPARSE_PARAMETERS(real, index),                \
+               VSM_SPARSE_ARGUMENTS, const index *later;, real, type, d)
+#define VSM_DEFINE_DENSE(name, loop, real, type, d)                                              \
+    VSM_DEFINE(name##_##real, loop, VSM_DENSE_PARAMETERS(real), VSM_DENSE_ARGUMENTS, ;, real,    \
+               type, d)
+#define VSM_DEFINE_ALL(real, type, d)                                                            \
+    VSM_DEFINE_SPARSE(vsm_gather, VSM_GATHER, real, int32_t, type, d)                            \
+    VSM_DEFINE_SPARSE(vsm_gather, VSM_GATHER, real, int64_t, type, d)                            \
+    VSM_DEFINE_SPARSE(vsm_scatter, VSM_SCATTER, real, int32_t, type, d)                          \
+    VSM_DEFINE_SPARSE(vsm_scatter, VSM_SCATTER, real, int64_t, type, d)                          \
+    VSM_DEFINE_DENSE(vsm_inner, VSM_INNER, real, type, d)                                        \
+    VSM_DEFINE_DENSE(vsm_update, VSM_UPDATE, real, type, d)
 
-VSM_DEFINE_BOTH(float, int32_t, ps, )
-VSM_DEFINE_BOTH(float, int64_t, ps, )
-VSM_DEFINE_BOTH(double, int32_t, pd, d)
-VSM_DEFINE_BOTH(double, int64_t, pd, d)
+VSM_DEFINE_ALL(float, ps, )
+VSM_DEFINE_ALL(double, pd, d)
 
-#define VSM_DISPATCH(name)                                                                       \
-    if (real_size == 4 && index_size == 4) name##_float_int32_t(level, VSM_ARGUMENTS);           \
-    else if (real_size == 4) name##_float_int64_t(level, VSM_ARGUMENTS);                         \
-    else if (index_size == 4) name##_double_int32_t(level, VSM_ARGUMENTS);                       \
-    else name##_double_int64_t(level, VSM_ARGUMENTS);
+/* ---- The entry points, which choose by the sizes of the number types. */
+
+#define VSM_BY_SIZES(name)                                                                       \
+    if (real_size == 4 && index_size == 4) name##_float_int32_t(level, VSM_SPARSE_ARGUMENTS);    \
+    else if (real_size == 4) name##_float_int64_t(level, VSM_SPARSE_ARGUMENTS);                  \
+    else if (index_size == 4) name##_double_int32_t(level, VSM_SPARSE_ARGUMENTS);                \
+    else name##_double_int64_t(level, VSM_SPARSE_ARGUMENTS);
 
 static inline void vsm_product(int transposed, int level, size_t real_size, size_t index_size,
-                               VSM_PARAMETERS(void, void)) {
+                               VSM_SPARSE_PARAMETERS(void, void)) {
     if (transposed) {
-        VSM_DISPATCH(vsm_scatter)
+        VSM_BY_SIZES(vsm_scatter)
     } else {
-        VSM_DISPATCH(vsm_gather)
+        VSM_BY_SIZES(vsm_gather)
     }
+}
+
+static inline void vsm_inner(int level, size_t real_size, VSM_DENSE_PARAMETERS(void)) {
+    if (real_size == 4) vsm_inner_float(level, VSM_DENSE_ARGUMENTS);
+    else vsm_inner_double(level, VSM_DENSE_ARGUMENTS);
+}
+
+static inline void vsm_update(int level, size_t real_size, VSM_DENSE_PARAMETERS(void)) {
+    if (real_size == 4) vsm_update_float(level, VSM_DENSE_ARGUMENTS);
+    else vsm_update_double(level, VSM_DENSE_ARGUMENTS);
 }
 
 #endif

@@ -1,14 +1,14 @@
-"""Sparse × dense, which is all that the SVD asks of its matrix, and the transpose.
+"""The kernels of the SVD, and the transpose of a sparse array.
 
-The dense side is a panel PANEL_BYTES wide, so that a row of it lives in registers and all of it
-in cache. The loops themselves are in products.h, where each can be compiled for three
-instruction sets. vsm.decomposition.operator supplies the panels and shares out the work.
+The dense operands are panels: arrays whose rows are PANEL_BYTES wide. A stack of panels is a
+three-dimensional array, and stands for the matrix that has them side by side. The inner loops are
+in products.h, where each is compiled for three instruction sets.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from vsm._native.machine cimport prefetch
+from vsm._native.machine cimport mix, prefetch
 
 import numpy as np
 
@@ -21,38 +21,141 @@ ctypedef fused real_t:
     float
     double
 
-ctypedef fused bits_t:  # values that are only moved
+ctypedef fused bits_t:  # for values that are only moved or hashed
     uint32_t
     uint64_t
 
 
 cdef extern from "products.h" nogil:
-    int VSM_PANEL_BYTES
+    enum:
+        VSM_PANEL_BYTES
     void vsm_product(
         bint transposed, int level, size_t real_size, size_t index_size, size_t n_lines,
-        const void *starts, const void *stops, const void *indices, const void *values,
-        const void *panel, void *out,
+        const void *starts, const void *stops, Py_ssize_t first, Py_ssize_t n_cells,
+        const void *indices, const void *values, const void *panel, void *out,
     )
+    void vsm_inner(int level, size_t real_size, size_t n, const void *a, const void *b, void *out)
+    void vsm_update(int level, size_t real_size, size_t n, const void *a, const void *b, void *out)
 
+
+cdef enum:
+    # The rows that are processed together, so that the operand that is reused stays in cache.
+    TILE = 512
+    ROTATION_TILE = 128
 
 PANEL_BYTES = VSM_PANEL_BYTES
 
 
 def multiply(
-    const index_t[::1] starts, const index_t[::1] stops, const index_t[::1] indices,
-    const real_t[::1] values, bint transposed, int level,
+    lines, const index_t[::1] indices, const real_t[::1] values, bint transposed, int level,
     const real_t[:, ::1] panel, real_t[:, ::1] out,
 ):
-    """Multiply a panel by the cells from starts[r] up to stops[r] of each line r.
+    """Multiply a panel by some lines of a sparse array.
 
-    Add value × panel[index] to out[r], or if `transposed`, value × panel[r] to out[index].
+    `lines` is (starts, stops, first). Line r has the cells from starts[r] up to stops[r], and
+    `indices` and `values` begin at cell `first`. Set out[r] to the sum of value × panel[index],
+    or if `transposed`, add value × panel[r] to out[index].
     """
-    if starts.shape[0] and values.shape[0]:
+    cdef const index_t[::1] starts = lines[0], stops = lines[1]
+    cdef Py_ssize_t first = lines[2], n_cells = values.shape[0]
+    if starts.shape[0]:
         with nogil:
             vsm_product(
-                transposed, level, sizeof(real_t), sizeof(index_t), starts.shape[0],
-                &starts[0], &stops[0], &indices[0], &values[0], &panel[0, 0], &out[0, 0],
+                transposed, level, sizeof(real_t), sizeof(index_t), starts.shape[0], &starts[0],
+                &stops[0], first, n_cells, &indices[0] if n_cells else NULL,
+                &values[0] if n_cells else NULL, &panel[0, 0], &out[0, 0],
             )
+
+
+def inner(const real_t[:, :, ::1] stack, const real_t[:, ::1] panel, rows, int level):
+    """Return stackᵀ panel in float64, summed over a slice of the rows."""
+    cdef Py_ssize_t width = panel.shape[1], start = rows.start, stop = rows.stop, p, i
+    result = np.zeros((stack.shape[0] * width, width))
+    cdef double[::1] sums = result.reshape(-1)
+    cdef real_t room[16 * 16 + VSM_PANEL_BYTES]
+    cdef real_t *part = <real_t *> aligned(room)
+    with nogil:
+        while start < stop:
+            for p in range(stack.shape[0]):
+                memset(part, 0, width * VSM_PANEL_BYTES)
+                vsm_inner(
+                    level, sizeof(real_t), min(TILE, stop - start), &stack[p, start, 0],
+                    &panel[start, 0], part,
+                )
+                for i in range(width * width):
+                    sums[p * width * width + i] += part[i]
+            start += TILE
+    return result
+
+
+def update(
+    const real_t[:, :, ::1] stack, const real_t[:, ::1] factor, rows, int level,
+    real_t[:, ::1] panel,
+):
+    """Add stack × factor to a slice of a panel's rows. The factor is a panel too."""
+    cdef Py_ssize_t start = rows.start, stop = rows.stop, p
+    with nogil:
+        while start < stop:
+            for p in range(stack.shape[0]):
+                vsm_update(
+                    level, sizeof(real_t), min(TILE, stop - start), &stack[p, start, 0],
+                    &factor[p * panel.shape[1], 0], &panel[start, 0],
+                )
+            start += TILE
+
+
+def rotate(real_t[:, :, ::1] stack, const real_t[:, :, ::1] factor, rows, int level):
+    """Overwrite the first panels of a stack with stack × factor, in a slice of the rows.
+
+    The factor is a stack too, and has no more panels than the stack.
+    """
+    cdef Py_ssize_t width = stack.shape[2], start = rows.start, stop = rows.stop, size, p, q
+    cdef Py_ssize_t tile_bytes = ROTATION_TILE * VSM_PANEL_BYTES
+    cdef unsigned char[::1] room = np.empty((factor.shape[0] + 1) * tile_bytes, np.uint8)
+    cdef char *tiles = aligned(&room[0])
+    with nogil:
+        while start < stop:
+            size = min(ROTATION_TILE, stop - start)
+            memset(tiles, 0, factor.shape[0] * tile_bytes)
+            for p in range(stack.shape[0]):
+                for q in range(factor.shape[0]):
+                    vsm_update(
+                        level, sizeof(real_t), size, &stack[p, start, 0],
+                        &factor[q, p * width, 0], tiles + q * tile_bytes,
+                    )
+            for q in range(factor.shape[0]):
+                memcpy(&stack[q, start, 0], tiles + q * tile_bytes, size * VSM_PANEL_BYTES)
+            start += size
+
+
+cdef inline char *aligned(void *address) noexcept nogil:
+    """Return the first address from this one on that starts a cache line."""
+    return <char *> address + (-<size_t> address) % VSM_PANEL_BYTES
+
+
+def asymmetry(
+    const index_t[::1] indptr, const index_t[::1] indices, const bits_t[::1] values,
+    Py_ssize_t first,
+):
+    """Return a checksum of the lines from `first` on, whose total is 0 for a symmetric array.
+
+    A cell above the diagonal adds a 64-bit hash of its place and value. A cell below the diagonal
+    subtracts the hash of its mirror image. The total is taken modulo 2⁶⁴.
+    """
+    cdef uint64_t total = 0, row, column, digest
+    cdef Py_ssize_t line, i
+    with nogil:
+        for line in range(indptr.shape[0] - 1):
+            row = first + line
+            for i in range(indptr[line], indptr[line + 1]):
+                column = indices[i]
+                digest = mix(
+                    min(row, column) ^ 0x9E3779B97F4A7C15ULL,
+                    max(row, column) ^ 0xC2B2AE3D27D4EB4FULL,
+                )
+                digest = mix(digest, values[i] ^ 0xFFF7A5D3B1C6E489ULL)
+                total += digest * <uint64_t> ((row < column) - (column < row))
+    return total
 
 
 def cut_lines(
@@ -76,26 +179,11 @@ def cut_lines(
     return result
 
 
-def copy_lines(const index_t[::1] starts, const index_t[::1] stops, source, Py_ssize_t size):
-    """Return the `size` entries of an array that lie from each start up to its stop."""
-    result = np.empty(size, source.dtype)
-    cdef const uint8_t[::1] old = source.view(np.uint8)
-    cdef uint8_t[::1] new = result.view(np.uint8)
-    cdef Py_ssize_t line, length, end = 0, width = source.itemsize
-    with nogil:
-        for line in range(starts.shape[0]):
-            length = (stops[line] - starts[line]) * width
-            if length:
-                memcpy(&new[end], &old[starts[line] * width], length)
-            end += length
-    return result
-
-
 def transpose(
     const index_t[::1] indptr, const index_t[::1] indices, const bits_t[::1] values,
     Py_ssize_t first, int64_t[::1] cursors, index_t[::1] lines, bits_t[::1] moved,
 ):
-    """Counting sort: write each cell of the lines from `first` on at its index's cursor."""
+    """Move each cell of the lines from `first` on to its index's cursor, as a counting sort."""
     cdef Py_ssize_t line, i, last = indptr[indptr.shape[0] - 1] - 1
     cdef int64_t place
     with nogil:

@@ -14,6 +14,7 @@ _PER_THREAD = 24_000_000  # the chunks of text or blocks of rows that a thread h
 _PER_WORD = 200  # a word's slot in a hash table, and its entries in about a dozen arrays
 _PER_WORD_AND_THREAD = 50  # a word's entries in a thread's accumulators and its longest row
 _PER_LABEL = 64  # the total of a row or a column, and the values computed from it
+_PER_SVD_LINE = 128  # a row's or a column's label, its bounds, and its row of a panel
 _TYPICAL_WORDS = 100_000  # the vocabulary that a refusal assumes before any text has been read
 
 
@@ -59,6 +60,28 @@ def room_for_tokens(budget: Budget, threads: int, n_words: int, n_bytes: int) ->
     # The other estimates are peaks that do not all occur at once. Lending a quarter of them back
     # gives even the smallest accepted budget a useful batch size.
     return spare + (_PER_THREAD + _PER_WORD * n_words) / 4
+
+
+def krylov_svd(shape: tuple[int, int], basis: int, k: int, n_vectors: int, itemsize: int) -> int:
+    """Return the peak of the Krylov solver, whose basis holds `basis` vectors of the shorter side.
+
+    After the basis is freed, the solver holds `n_vectors` vectors of each side.
+    """
+    iterating, finishing = min(shape) * (basis + k), sum(shape) * n_vectors
+    projected = 5 * 8 * basis**2  # the projected matrix, and LAPACK's workspace to diagonalise it
+    return itemsize * max(iterating, finishing) + projected + _PER_SVD_LINE * sum(shape)
+
+
+def dense_svd(shape: tuple[int, int]) -> int:
+    """Return the peak of a full SVD in float64: a dense copy, the factors and a workspace."""
+    return 8 * (4 * shape[0] * shape[1] + 6 * min(shape) ** 2)
+
+
+def require_svd(budget: Budget, size: float, shape: tuple[int, int], k: int) -> None:
+    """Refuse a budget that cannot hold the `size` bytes of an SVD with k components."""
+    require(
+        budget, size, "{:,} components of a {:,} × {:,} matrix".format(k, *shape), "ask for fewer"
+    )
 
 
 def _thread(n_words: int) -> int:

@@ -1,125 +1,126 @@
-"""An orthonormal basis that grows a block at a time.
+"""An orthonormal basis that grows by one panel of vectors at a time."""
 
-Its vectors are long and few, so every product is cut along their length, and the parts run on our
-threads. The cuts are fixed, and so is the order in which the parts are added.
-"""
-
-from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import DTypeLike
 
+from vsm._base.arrays import aligned_zeros
 from vsm._base.types import Array, Floats
-from vsm._runtime import parallel
+from vsm._native import products
+from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
+from vsm.decomposition.operator import panel_width
 
-_TILE = 2048
+# Normalising a panel magnifies the rounding errors of its projection. If their squares grow by
+# more than this factor, the panel is projected again.
+_MAX_GROWTH = 64
 
 
 class Basis:
-    """Up to `capacity` orthonormal vectors. A block holds vectors as its columns."""
+    """Room for `capacity` panels, of which the first `size` hold orthonormal vectors."""
 
     def __init__(
         self, length: int, capacity: int, dtype: DTypeLike, seed: int, context: Context
     ) -> None:
-        self._vectors: Array = np.empty((capacity, length), dtype)
-        self._random, self._context = np.random.default_rng(seed), context
-        self._eps = float(np.finfo(self._vectors.dtype).eps)
-        tiles = parallel.spans(length, _TILE)
-        self._tasks = [tiles[group] for group in parallel.spans(len(tiles), 4)]
+        self.width = panel_width(dtype)
+        self.panels = aligned_zeros((capacity, length, self.width), dtype)
         self.size = 0
+        self._eps = float(np.finfo(self.panels.dtype).eps)
+        self.random, self._context = np.random.default_rng(seed), context
 
-    def random_block(self, width: int) -> Array:
-        """Return random vectors."""
-        shape = self._vectors.shape[1], width
-        return self._random.random(shape, self._vectors.dtype) - 0.5
+    def append(self, nearby: int) -> Floats:
+        """Orthonormalise the panel after the basis, and add it.
 
-    def _each(self, work: Callable[[slice], object]) -> None:
-        self._context.run(lambda tiles: [work(tile) for tile in tiles], self._tasks)
-
-    def _sum(self, work: Callable[[slice], Array]) -> Floats:
-        def add_up(tiles: list[slice]) -> Floats:
-            return reduce(np.add, (work(tile).astype(np.float64) for tile in tiles))
-
-        return reduce(np.add, self._context.map(add_up, self._tasks))
-
-    def project_out(self, block: Array, first: int = 0) -> tuple[Floats, Floats]:
-        """Take from a block its part along the vectors from `first` on.
-
-        Return that part's coefficients, and the inner products of what is left.
+        Return the coefficients of the original panel in the enlarged basis. Most of it is expected
+        to lie along the panels from `nearby` on. That part is removed first, so that its rounding
+        errors are removed along with the rest.
         """
-        vectors = self._vectors[first : self.size]
-        coefficients = self._sum(lambda tile: vectors[:, tile] @ block[tile])
-        along = coefficients.astype(block.dtype)
-
-        def subtract(tile: slice) -> Array:
-            part = block[tile]
-            part -= vectors[:, tile].T @ along
-            return np.asarray(part.T @ part)
-
-        return coefficients, self._sum(subtract)
-
-    def extend(self, block: Array, removed: Floats, gram: Floats) -> tuple[Array, Floats]:
-        """Add vectors Q that span a block just projected out, and return Q and Qᵀ block.
-
-        Where the block has lost rank, Q is filled up with random directions.
-        """
-        width = block.shape[1]
-        new = self._orthonormal(block, removed, gram)
-        vectors = self._vectors[self.size : self.size + width]
-
-        def store(tile: slice) -> Array:
-            vectors[:, tile] = new[tile].T
-            return np.asarray(new[tile].T @ block[tile])
-
-        self.size += width
-        return new, self._sum(store)
-
-    def _orthonormal(self, block: Array, removed: Floats, gram: Floats) -> Array:
-        normalised = False
+        size, width = self.size, self.width
+        # At all times, the original panel equals basis @ along + the current panel @ within.
+        along, within = np.zeros((size * width, width)), np.eye(width)
+        along[nearby * width :] = self._sweep(along[:0], slice(nearby, size))
+        pending = along[nearby * width :].copy()
         while True:
-            squares, directions = scipy.linalg.eigh(gram)
-            # Rounding in the projection grows by this factor when the block is normalised.
-            spread = (squares[-1] + np.square(removed).sum(axis=0).max()) / max(squares[0], 1e-200)
-            if squares[0] > 0 and spread < 0.01 / self._eps:
-                block = self._times(block, directions / np.sqrt(squares))
-                if spread < 64:
-                    return block
-            elif normalised:  # so the short directions lay inside the basis
-                lost = squares < 0.25
-                block = self._times(block, directions / np.sqrt(np.maximum(squares, 0.25)))
-                fresh = self.random_block(int(lost.sum()))
-                block[:, lost] = fresh / np.linalg.norm(fresh, axis=0)
-            else:
-                block = np.ascontiguousarray(scipy.linalg.qr(block, mode="economic")[0])
-            normalised = True
-            removed, gram = self.project_out(block)
+            removed = self._sweep(pending, slice(0, size))
+            squares, directions = np.linalg.eigh(self._sweep(removed, slice(size, size + 1)))
+            along += removed @ within
+            before = squares[-1] + np.square(removed).sum(axis=0).max()
+            floor = max(100 * self._eps * before, float(np.finfo(self.panels.dtype).tiny))
+            norms = np.sqrt(np.maximum(squares, floor))
+            within = (directions * norms).T @ within
+            self._rotate(slice(size, size + 1), directions / norms)
+            if squares[0] > max(before / _MAX_GROWTH, floor):
+                break
+            # Where the panel has lost rank, only rounding is left, and any new direction will do.
+            largest = max(np.abs(along).max(initial=0), np.abs(within).max())
+            negligible = np.abs(within).max(axis=1) <= max(self._eps * largest, 1e-18)
+            if (lost := negligible & (squares <= floor)).any():
+                self._randomise(lost)
+                within[lost] = 0
+            pending = along[:0]
+        self.size += 1
+        return np.vstack([along, within])
 
-    def _times(self, block: Array, matrix: Floats) -> Array:
-        out, factor = np.empty_like(block), matrix.astype(block.dtype)
-        self._each(lambda tile: np.matmul(block[tile], factor, out=out[tile]))
-        return out
-
-    def combine(self, coefficients: Floats) -> Array:
-        """Return the block of combinations of the first vectors."""
-        vectors, factor = (
-            self._vectors[: len(coefficients)],
-            coefficients.astype(self._vectors.dtype),
-        )
-        out = np.empty((vectors.shape[1], factor.shape[1]), vectors.dtype)
-        self._each(lambda tile: np.matmul(vectors[:, tile].T, factor, out=out[tile]))
-        return out
-
-    def shrink(self, coefficients: Floats) -> None:
-        """Replace the first vectors by fewer combinations of them, and keep those after them."""
-        old, new = coefficients.shape
-        vectors, factor = self._vectors, coefficients.T.astype(self._vectors.dtype)
-
-        def rotate(tile: slice) -> None:
-            vectors[:new, tile] = factor @ vectors[:old, tile]
-
-        self._each(rotate)
-        vectors[new : new + self.size - old] = vectors[old : self.size]
+    def restart(self, coefficients: Floats) -> None:
+        """Replace the first panels by fewer combinations of them, and keep the later panels."""
+        old, new = (-(-count // self.width) for count in coefficients.shape)
+        self._rotate(slice(0, old), coefficients)
+        for panel in range(old, self.size):
+            self.panels[panel - old + new] = self.panels[panel]
         self.size -= old - new
+
+    def vectors(self, coefficients: Floats) -> Array:
+        """Return combinations of the first panels as an array. This overwrites the basis."""
+        self._rotate(slice(0, len(coefficients) // self.width), coefficients)
+        out = np.empty((self.panels.shape[1], coefficients.shape[1]), self.panels.dtype)
+
+        def copy(rows: slice) -> None:
+            for panel, strip in zip(
+                self.panels, parallel.spans(out.shape[1], self.width), strict=False
+            ):
+                out[rows, strip] = panel[rows, : strip.stop - strip.start]
+
+        self._context.run(copy, self._ranges(out.shape[1] // self.width))
+        return out
+
+    def _sweep(self, subtract: Floats, measure: slice) -> Floats:
+        """Subtract a combination of the last panels from the new one, then take inner products.
+
+        Doing both to a range of rows while it is in cache saves a pass over the new panel.
+        """
+        new, level = self.panels[self.size], tuning.VECTOR_LEVEL
+        last = self.panels[self.size - len(subtract) // self.width : self.size]
+        factor, others = self._stacked(-subtract)[0], self.panels[measure]
+
+        def sweep(rows: slice) -> Floats:
+            products.update(last, factor, rows, level, new)
+            return products.inner(others, new, rows, level)
+
+        return reduce(np.add, self._context.map(sweep, self._ranges(len(last) + len(others))))
+
+    def _rotate(self, panels: slice, coefficients: Floats) -> None:
+        stack, factor = self.panels[panels], self._stacked(coefficients)
+        self._context.run(
+            lambda rows: products.rotate(stack, factor, rows, tuning.VECTOR_LEVEL),
+            self._ranges(len(stack) * len(factor)),
+        )
+
+    def _ranges(self, n_products: int) -> list[slice]:
+        """Cut the rows into ranges that each take a fixed time for this many panel products."""
+        rows = tuning.GRAIN // 4 // max(n_products, 4)
+        return parallel.spans(self.panels.shape[1], max(rows // 128, 1) * 128)
+
+    def _stacked(self, matrix: Floats) -> Array:
+        """Return a matrix as a stack of panels, padded with zeros."""
+        strips = parallel.spans(matrix.shape[1], self.width)
+        stack = aligned_zeros((len(strips), len(matrix), self.width), self.panels.dtype)
+        for panel, strip in zip(stack, strips, strict=True):
+            panel[:, : strip.stop - strip.start] = matrix[:, strip]
+        return stack
+
+    def _randomise(self, columns: Array) -> None:
+        """Set some columns of the new panel to random vectors of about unit length."""
+        panel = self.panels[self.size]
+        noise = self.random.random((len(panel), int(columns.sum())), panel.dtype) - 0.5
+        panel[:, columns] = noise * (12 / len(panel)) ** 0.5

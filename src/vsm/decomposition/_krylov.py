@@ -1,159 +1,152 @@
-"""The largest singular values, by block Lanczos with thick restarts.
+"""The Krylov solver: singular values from the eigenvalues of the shorter side's Gram matrix.
 
-The iteration runs on the Gram matrix G of the matrix's shorter side, whose eigenvalues are the
-squared singular values. It builds an orthonormal basis Q of the space spanned by X, G X, G² X, …
-for a random block X. The small matrix T = Qᵀ G Q then has nearly G's largest eigenvalues.
-docs/formulas.md gives the stopping rule.
+Forming A Aᵀ squares the ratio of the largest value to the smallest, so rounding can hide the small
+ones. This module uses the cheapest arithmetic that resolves them all: float32, then float64, and
+then float64 on a matrix from which the large components have been removed.
 """
 
 import math
-import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vsm._base.arrays import check_fits
 from vsm._base.types import Array, Floats
-from vsm._runtime import parallel, tuning
-from vsm.decomposition._basis import Basis
-from vsm.decomposition.operator import Operator, panel_width
+from vsm._runtime import costs, parallel, tuning
+from vsm._runtime.context import Context
+from vsm.decomposition import _lanczos, _lapack, _tall
+from vsm.decomposition._lanczos import Eigenpairs, Request
+from vsm.decomposition.operator import Deflated, Operator, Transposed, panel_width, times
+from vsm.decomposition.problem import Factors, Problem, zero_level
+from vsm.decomposition.stored import DenseMatrix
 
-_NOISE = 4  # roundings, in units of the largest eigenvalue, that no iteration can remove
-_MIN_STEPS = 8  # a lone value above a flat spectrum takes a few steps to show at all
-
-
-class Eigenpairs(NamedTuple):
-    """Eigenvalues of the Gram matrix, falling, and their vectors as columns."""
-
-    values: Floats
-    vectors: Array
+# In float32, rounding may be at most this share of the smallest eigenvalue, however loose `tol` is.
+_FLOAT32_SHARE = 4e-3
+_WIDTH = panel_width(np.float32)
 
 
-def capacity(k: int, width: int) -> int:
-    """Return how many vectors the basis may hold before it is restarted."""
-    return max(3 * k + 2 * width, k + 10 * width)
+def require_memory(
+    shape: tuple[int, int], k: int, dtype: Any, n_vectors: int, context: Context, panels: int = 1
+) -> None:
+    """Refuse a budget that cannot hold the iteration, or `n_vectors` vectors of both sides."""
+    width = panel_width(dtype)
+    basis = _lanczos.capacity(k, width, panels) * width
+    if _is_small(shape, k, math.ceil(panels * width / _WIDTH)):
+        basis, dtype = min(shape), np.float64
+    check_fits("the SVD", (min(shape), basis), dtype, "ask for fewer components")
+    size = costs.krylov_svd(shape, basis, k, n_vectors, np.dtype(dtype).itemsize)
+    costs.require_svd(context.budget, size, shape, k)
 
 
-def noise(dtype: Any) -> float:
-    """Return the error in an eigenvalue that rounding alone causes, relative to the largest."""
-    return _NOISE * float(np.finfo(dtype).eps)
+def solve(problem: Problem) -> Factors:
+    """Return the k largest components."""
+    is_wide = problem.operator.shape[0] <= problem.operator.shape[1]
+    wide = problem.operator if is_wide else Transposed(problem.operator)
+    factors = _solve_wide(problem._replace(need_v=problem.need_v or not is_wide), wide)
+    return factors if is_wide else factors.transposed()
 
 
-def allowed_residual(tol: float) -> float:
-    """Return the relative residual r at which a singular value is within `tol`.
-
-    The error stays below the larger of r / 4 and 50 r² on evenly spaced values, the hardest
-    spectrum that we have found. On text it is a few times r².
-    """
-    return min(4 * tol, math.sqrt(tol / 50))
+def largest_value(problem: Problem, norm: float) -> float:
+    """Return the largest singular value of an operator that was deflated from one of this norm."""
+    operator = problem.operator
+    wide = operator if operator.shape[0] <= operator.shape[1] else Transposed(operator)
+    return math.sqrt(_eigenpairs(problem, wide, np.float64, norm=norm).values[0])
 
 
-def largest(
-    operator: Operator, k: int, tol: float, seed: int, require: Callable[[int], None]
+def _solve_wide(problem: Problem, wide: Operator) -> Factors:
+    k, tol, context = problem.k, problem.tol, problem.context
+    least_ratio = _lanczos.rounding(1, np.float32) / min(tol, _FLOAT32_SHARE)
+    # A float64 result from a float32 iteration needs a refinement, which pays only at some size.
+    is_worthwhile = problem.dtype == np.float32 or wide.shape[0] * k > tuning.GRAIN // 4
+    if is_worthwhile and least_ratio < 0.05 and not _is_small(wide.shape, k):
+        squares, u = _eigenpairs(problem, wide, np.float32, least_ratio=least_ratio)
+        if squares[-1] > least_ratio * squares[0]:
+            if problem.dtype == np.float32:
+                return _with_right_vectors(problem, wide, Eigenpairs(squares, u))
+            require_memory(wide.shape, k, np.float64, k, context)
+            u, narrow = np.empty(u.shape), u
+            _tall.copy(narrow, u, context)
+            del narrow
+            return _refined(wide, u, context)
+        del u
+
+    squares, u = _eigenpairs(problem, wide, np.float64)
+    if _lanczos.rounding(squares[0], np.float64) < min(tol, 1e-10) * squares[-1]:
+        return _with_right_vectors(problem, wide, Eigenpairs(squares, u))
+    require_memory(wide.shape, k, np.float64, 4 * k, context)
+    # Refinement squares the relative error of a value, so its rounding may be about √tol.
+    share = max(min(math.sqrt(tol) / 10, 1e-4), 1e-9)
+    norm, known = math.sqrt(squares[0]), 0
+    while True:
+        least = min(_lanczos.rounding(squares[0], np.float64, norm) / share, squares[0] / 64)
+        known += int((squares >= least).sum())
+        if known == k or math.sqrt(squares[0]) <= zero_level(wide.shape) * norm:
+            return _refined(wide, u, context)
+        if 2 * k >= wide.shape[0] and not context.budget.limited:
+            return _lapack.solve(problem, wide)  # several rounds of this size would cost more
+        large = _refined(wide, u[:, :known].copy(), context)
+        rest = problem._replace(operator=Deflated(wide, large.u, large.v), k=k - known)
+        squares, small = _eigenpairs(rest, rest.operator, np.float64, norm=norm)
+        u = np.hstack([large.u, small])
+
+
+def _is_small(shape: tuple[int, int], k: int, block_panels: int = 1) -> bool:
+    """Say whether the whole Gram matrix is hardly larger than a Lanczos basis would be."""
+    return min(shape) <= 1.4 * _lanczos.capacity(k, _WIDTH, block_panels) * _WIDTH
+
+
+def _eigenpairs(
+    problem: Problem, wide: Operator, dtype: Any, least_ratio: float = 0, norm: float = 0
 ) -> Eigenpairs:
-    """Return the k largest eigenpairs of the Gram matrix of the shorter side.
+    """Return the k largest eigenpairs of A Aᵀ. If A is deflated, `norm` is that of the original."""
+    k, width = problem.k, panel_width(dtype)
 
-    `require` may refuse the memory for blocks of a width.
-    """
-    transposed, size = operator.shape[1] < operator.shape[0], min(operator.shape)
-
-    def gram(block: Array) -> Array:
-        return operator.gram_times(block, transposed)
-
-    def solve(width: int) -> Eigenpairs:
-        require(width)
-        most = capacity(k, width) + width
-        check_fits("the SVD", (size, min(size, most)), operator.dtype, "ask for fewer components")
-        if size <= most + width:
-            return _direct(gram, size, k, operator.dtype)
-        return _lanczos(
-            gram, Basis(size, most, operator.dtype, seed, operator.context), k, width, tol, operator
-        )
-
-    width = panel_width(operator.dtype)
-    pairs = solve(width)
-    if size > capacity(k, width) + 2 * width and _may_lack_copies(
-        pairs.values, width, tol, operator.dtype
-    ):
-        pairs = solve(-(-k // width) * width)
+    # A block finds no more copies of a repeated value than it has columns. If one value fills a
+    # whole block, the iteration runs again with a block of k columns.
+    for panels in (1, math.ceil(k / width)):
+        require_memory(wide.shape, k, dtype, k * problem.need_v, problem.context, panels)
+        if _is_small(wide.shape, k, math.ceil(panels * width / _WIDTH)):
+            values, vectors = _lanczos.leading(_gram_matrix(problem, wide), k)
+            return Eigenpairs(values, np.ascontiguousarray(vectors, dtype))
+        request = Request(k, problem.tol, problem.seed, dtype, norm, least_ratio, panels)
+        pairs = _lanczos.largest(wide, request, problem.context)
+        is_hopeless = pairs.values[-1] < least_ratio * pairs.values[0]
+        if is_hopeless or not _lanczos.may_lack_copies(pairs.values, request):
+            break
     return pairs
 
 
-def _may_lack_copies(values: Floats, width: int, tol: float, dtype: Any) -> bool:
-    """Say whether a value fills a whole block. The space holds no more copies of one than that."""
-    if len(values) <= width:
-        return False
-    close = 2 * min(tol, 1e-3) * values + noise(dtype) * values[0]
-    repeated = values[: 1 - width] - values[width - 1 :] <= close[width - 1 :]
-    return bool((repeated & (values[: 1 - width] - values[-1] > close[-1])).any())
+def _gram_matrix(problem: Problem, wide: Operator) -> Floats:
+    if isinstance(problem.operator, DenseMatrix):
+        return problem.operator.gram()
+    size, length = wide.shape
+    gram = np.empty((size, size))
+    width = panel_width(np.float64) * max(tuning.GRAIN // 16 // length, 1)
+    for strip in parallel.spans(size, width):
+        identity = np.eye(size, strip.stop - strip.start, -strip.start)
+        wide.product(times(Transposed(wide), identity), gram[:, strip])
+    return gram
 
 
-def _direct(gram: Callable[[Array], Array], size: int, k: int, dtype: Any) -> Eigenpairs:
-    """Form the Gram matrix, which is no larger than a basis would be."""
-    matrix = np.empty((size, size))
-    for columns in parallel.spans(size, 256):
-        matrix[:, columns] = gram(np.eye(size, columns.stop - columns.start, -columns.start, dtype))
-    values, vectors = _leading(matrix, k)
-    return Eigenpairs(values, np.ascontiguousarray(vectors, dtype))
+def _with_right_vectors(problem: Problem, wide: Operator, pairs: Eigenpairs) -> Factors:
+    """Complete accurate eigenpairs with V = Aᵀ U / s."""
+    s, u = np.sqrt(pairs.values), pairs.vectors
+    if not problem.need_v:
+        return Factors(u, s, u[:0])
+    v = times(Transposed(wide), u)
+    _tall.scale_columns(v, 1 / s, problem.context)
+    return Factors(u, s, v)
 
 
-def _leading(matrix: Array, k: int) -> Eigenpairs:
-    values, vectors = parallel.interruptible(lambda: np.linalg.eigh(matrix, "U"))
-    return Eigenpairs(np.maximum(values[::-1][:k], 0), vectors[:, ::-1][:, :k])
+def _refined(wide: Operator, u: Array, context: Context) -> Factors:
+    """Return the best components within the span of approximate left vectors, overwriting them.
 
-
-def _lanczos(
-    gram: Callable[[Array], Array], basis: Basis, k: int, width: int, tol: float, operator: Operator
-) -> Eigenpairs:
-    most, floor = capacity(k, width), noise(operator.dtype)
-    projected = np.zeros((most, most))  # the upper triangle of T
-    block = basis.random_block(width)
-    block, _ = basis.extend(block, np.zeros((1, width)), (block.T @ block).astype(np.float64))
-    coupled, restarts, next_check = 0, 0, max(k + width, _MIN_STEPS * width)
-
-    last_excess, steps = 0.0, 0  # since the last check
-    with operator.context.bar("SVD") as advance:
-        while True:
-            size, product = basis.size, gram(block)
-            # G × the newest block lies along the last two blocks and a new one. The second
-            # pass takes out what rounding has left along all the others.
-            nearby, _ = basis.project_out(product, coupled)
-            column, inner = basis.project_out(product)
-            block, coupling = basis.extend(product, column, inner)
-            column[coupled:] += nearby
-            projected[:size, size - width : size], coupled = column, size - width
-            steps += 1
-            advance(1)
-
-            full = size + width > most
-            if size < next_check and not full:
-                continue
-            values, vectors = _leading(projected[:size, :size], k + (most - k) // 3)
-            residuals = np.linalg.norm(coupling @ vectors[-width:, :k], axis=0)
-            excess = (
-                residuals
-                / np.maximum(allowed_residual(tol) * values[:k], floor * values[0] + 1e-300)
-            ).max()
-            if excess <= 1 or restarts == tuning.MAX_RESTARTS:
-                break
-            # Solving T is dear. So wait as long as it would take at a little over the pace so far.
-            pace = 1.15 * (last_excess / excess) ** (1 / steps) if last_excess else 2
-            next_check = size + width * math.ceil(math.log(excess, max(pace, 1.25)))
-            last_excess, steps = excess, 0
-            if full:
-                # Keep the best approximations. T is diagonal on them, and all of them couple to
-                # the newest block.
-                basis.shrink(vectors)
-                projected[:] = 0
-                projected[np.diag_indices(len(values))] = values
-                coupled, restarts, next_check = 0, restarts + 1, next_check - size + len(values)
-
-    if excess > 1:
-        warnings.warn(
-            f"the SVD did not reach tol={tol} in {restarts} restarts; its residuals are "
-            f"{excess:.2g} times too large. Raise tol, or use solver='lapack'",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return Eigenpairs(values[:k], basis.combine(vectors[:, :k]))
+    This is the SVD of Aᵀ U. It works with A itself and not with its square, and it makes the
+    vectors of both sides orthonormal in float64.
+    """
+    u, to_unit_u, _ = _tall.factorise(u, context)
+    v, to_unit_v, triangle = _tall.factorise(times(Transposed(wide), u), context)
+    right, s, left = _lapack.dense_svd(triangle @ to_unit_u)
+    _tall.transform(u, to_unit_u @ left, context)
+    _tall.transform(v, to_unit_v @ right, context)
+    return Factors(u, s, v)

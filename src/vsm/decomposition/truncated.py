@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,9 @@ from vsm._labels import Labels
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm._saving import members, stored
-from vsm._sparse import arrays as _sparse
-from vsm.decomposition import solvers as _solvers
-from vsm.decomposition.solvers import Factors, Problem
+from vsm.decomposition.problem import Factors
+from vsm.decomposition.solvers import decompose
+from vsm.decomposition.stored import StoredMatrix, as_operator
 from vsm.matrix import table as _table
 from vsm.matrix.provenance import Provenance, Traced
 from vsm.matrix.table import Table
@@ -25,8 +27,7 @@ from vsm.vectors.labelled import Vectors, dense_vectors
 
 __all__ = ["SVD", "svd"]
 
-_SOLVERS = ("auto", "krylov", "lapack", "arpack", "propack")
-_FIRST_GUESS = 64  # components, when only an energy is asked for
+_FIRST_GUESS = 64  # how many components are computed first when `energy` decides their number
 
 
 class SVD(Traced):
@@ -226,93 +227,46 @@ def svd(
     <SVD: 2 components of 3 × 3, 96.2% of the energy>
     """
     table = _table.as_table(matrix, "matrix")
-    solver = checks.choice("solver", solver, _SOLVERS)
     energy = None if energy is None else checks.positive("energy", energy, 1)
-    problem = problem_of(table, tol, seed, Context.of(n_jobs, progress, memory, scratch))
-    most = (
-        min(table.values.shape)
-        if k is None
-        else min(checks.integer("k", k, 1), *table.values.shape)
-    )
-    check_fits(
-        "the result", (sum(table.values.shape), 1 if energy else most), problem.dtype, "lower k"
-    )
-    factors = (
-        solve(problem, most, solver) if energy is None else _reach(problem, energy, most, solver)
-    )
-    return finish(problem, factors, table)
-
-
-def problem_of(table: Table, tol: float, seed: int, context: Context) -> Problem:
-    if not min(table.values.shape):
-        raise ValueError(f"the matrix is empty: its shape is {table.values.shape}")
-    return Problem(table.values, checks.positive("tol", tol, 0.5), checks.seed(seed), context)
-
-
-def solve(problem: Problem, k: int, solver: str, need_v: bool = True) -> Factors:
-    if not problem.energy:
-        n_rows, n_columns = problem.values.shape
-        return Factors(np.eye(n_rows, k), np.zeros(k), np.eye(n_columns, k))
-    if solver == "lapack" or (solver == "auto" and _solvers.suits_lapack(problem.values, k)):
-        return _solvers.lapack(problem, k).first(k)
-    if solver in ("auto", "krylov"):
-        return _solvers.krylov(problem, k, need_v)
-    return _solvers.scipy_solver(problem, k, solver)
-
-
-def _reach(problem: Problem, energy: float, most: int, solver: str) -> Factors:
-    """Solve for more and more components, until they hold enough of the energy."""
-    target = energy - (1e-6 if problem.dtype is np.float32 else 1e-12)  # what rounding may cost
-    k = min(_FIRST_GUESS, most)
-    while True:
-        if solver == "lapack" or (solver == "auto" and _solvers.suits_lapack(problem.values, k)):
-            k, solver = most, "lapack"
-        factors = solve(problem, k, solver)
-        shares = problem.shares(factors.s)
-        if shares[-1] >= target or k == most:
-            return factors.first(int(np.searchsorted(shares, target)) + 1)
-        # No later component holds more than the last one, so at least this many are missing.
-        last = (factors.s[-1] * problem.factor) ** 2 / problem.energy
-        missing = min((target - shares[-1]) / max(last, 1e-300), most)
-        k = min(max(2 * k, k + math.ceil(1.5 * missing)), most)
-
-
-def finish(problem: Problem, factors: Factors, table: Table) -> SVD:
-    u, v = (np.require(side, problem.dtype, ["C", "W"]) for side in (factors.u, factors.v))
-    signs = _signs(u)
-    for side, empty in zip((u, v), _empty_lines(table), strict=True):
-        side *= signs
-        side += 0  # turns −0 into 0
-        if len(side):
-            # Rounding would give an empty row a direction, and so cosines with the others.
-            side[np.ix_(empty, factors.s > 0)] = 0
-    with np.errstate(over="ignore"):
-        s = factors.s.astype(problem.dtype)
-    if not np.isfinite(s[0]):
-        raise ValueError(
-            f"the largest singular value does not fit in {s.dtype}; scale the matrix down"
-        )
+    context = Context.of(n_jobs, progress, memory, scratch)
+    operator = as_operator(table.values, context)
+    most = min(operator.shape) if k is None else min(checks.integer("k", k, 1), *operator.shape)
+    shape = sum(operator.shape), 1 if energy else most
+    check_fits("the result", shape, operator.dtype, "lower k")
+    solve = partial(decompose, operator, context=context, solver=solver, tol=tol, seed=seed)
+    if energy is None:
+        factors = solve(most)
+    else:
+        # LAPACK computes every component, however few it is asked for.
+        first = most if solver == "lapack" else min(_FIRST_GUESS, most)
+        factors = _with_energy(solve, operator, energy, first, most)
     return SVD._of(
-        Factors(u, s, v), problem.shares(factors.s), table.rows, table.columns, table.provenance
+        factors, _shares(operator, factors.s), table.rows, table.columns, table.provenance
     )
 
 
-def _signs(u: Array) -> Array:
-    """Return the signs that make each column's largest entry positive; in a tie, its first."""
-    highest, lowest = u.max(axis=0), -u.min(axis=0)
-    signs = np.where(highest > lowest, 1, -1).astype(u.dtype)
-    for column in np.flatnonzero(np.isclose(highest, lowest, 1e-6, 0)):
-        entries = u[:, column]
-        signs[column] = np.sign(entries[np.argmax(np.abs(entries) > (1 - 2e-6) * highest[column])])
-    return signs
+def _shares(matrix: StoredMatrix, s: Array) -> Floats:
+    """Return the share of the matrix's energy that the first 1, 2, … components hold."""
+    if not matrix.energy:
+        return np.ones(len(s))
+    squares = np.square(s.astype(np.float64) * matrix.scale)
+    return np.asarray(np.minimum(np.cumsum(squares) / matrix.energy, 1))
 
 
-def _empty_lines(table: Table) -> tuple[Array, Array]:
-    """Return which rows and which columns hold nothing."""
-    values = table.values
-    if not table.is_sparse:
-        return ~values.any(axis=1), ~values.any(axis=0)
-    unused = np.ones(_sparse.oriented(values, *values.shape)[1], bool)
-    for span in range(0, values.nnz, 65536):
-        unused[values.indices[span : span + 65536]] = False
-    return _sparse.oriented(values, np.diff(values.indptr) == 0, unused)
+def _with_energy(
+    solve: Callable[[int], Factors], matrix: StoredMatrix, energy: float, k: int, most: int
+) -> Factors:
+    """Solve for k components and then for more, until they hold this share of the energy."""
+    target = energy - (1e-6 if matrix.dtype == np.float32 else 1e-12)  # allows for rounding
+    while True:
+        factors = solve(k)
+        shares = _shares(matrix, factors.s)
+        if shares[-1] >= target or k == most:
+            u, s, v = factors.first(int(np.searchsorted(shares, target)) + 1)
+            return Factors(np.ascontiguousarray(u), s, np.ascontiguousarray(v))
+        # No later component holds more than the last one, so at least this many are missing.
+        last = (float(factors.s[-1]) * matrix.scale) ** 2 / matrix.energy
+        missing = min((target - shares[-1]) / max(last, 1e-300), most)
+        k = max(2 * k, k + math.ceil(1.5 * missing))
+        # From about a quarter of the components on, computing all of them costs little more.
+        k = most if 4 * k >= min(matrix.shape) else min(k, most)

@@ -16,11 +16,10 @@ from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import jobs as _jobs
-from vsm.decomposition import solvers as _solvers
-from vsm.decomposition import truncated as decomposition
+from vsm.decomposition import solvers
+from vsm.decomposition.stored import as_operator
 from vsm.matrix.labelled import Matrix, provenance_of, pruned
 from vsm.matrix.provenance import Provenance
-from vsm.matrix.table import Table
 from vsm.vectors.labelled import Vectors, dense_vectors
 from vsm.weighting import ppmi
 
@@ -127,7 +126,7 @@ class Recipe:
 
     def _require(self, shape: tuple[int, int], context: Context) -> None:
         k = min(self.dim + self.drop, *shape)
-        _solvers.require_krylov(shape, k, np.float32, shape[0] > shape[1], context)
+        solvers.require_memory(shape, k, context)
 
     def _weigh(self, counts: Matrix, context: Context) -> Sparse:
         return ppmi(counts, alpha=self.alpha, shift=self.shift, **context.options).values
@@ -144,13 +143,12 @@ class Recipe:
                 "no word is near another more often than by chance, so there is nothing to embed; "
                 "use more text or longer documents, or lower min_count"
             )
-        table = Table(values, words, Labels(range(values.shape[1])))
-        problem = decomposition.problem_of(table, self.tol, self.seed, context)
-        k = min(self.dim + self.drop, *values.shape)
-        factors = decomposition.solve(problem, k, "krylov", need_v=False)
-        d = decomposition.finish(problem, factors, table)
-        vectors = d.vectors(self.power, drop=min(self.drop, k - 1))
-        return dense_vectors(vectors.values, words, provenance)
+        operator, k = as_operator(values, context), self.dim + self.drop
+        u, s, _ = solvers.decompose(
+            operator, k, context, solver="krylov", tol=self.tol, seed=self.seed, need_v=False
+        )
+        drop = min(self.drop, len(s) - 1)
+        return dense_vectors(u[:, drop:] * s[drop:] ** np.float32(self.power), words, provenance)
 
 
 def _side_by_side(

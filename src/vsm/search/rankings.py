@@ -12,9 +12,9 @@ from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Floats, Sparse
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm.decomposition import svd
+from vsm.decomposition.solvers import decompose
+from vsm.decomposition.stored import as_operator
 from vsm.matrix.labelled import Matrix
-from vsm.matrix.table import Table
 from vsm.similarity.items import Found, Items, Request
 from vsm.similarity.unit import unit
 from vsm.weighting.documents import bm25, query_weights, tfidf
@@ -113,9 +113,8 @@ class Lsa(Ranking):
 def _decompose(counts: Matrix, dim: int, context: Context) -> Space:
     weights = tfidf(counts, _LSA_SCHEME, n_jobs=context.threads).values
     weights = _sparse.with_values(weights, weights.data.astype(np.float32))
-    table = Table(weights, counts.rows, counts.columns)
-    d = svd(table, dim, n_jobs=context.threads, progress=context.progress)
-    words = np.ascontiguousarray(d.u[:, : max(1, np.count_nonzero(d.s))])
+    u, s, _ = decompose(as_operator(weights, context), dim, context, need_v=False)
+    words = np.ascontiguousarray(u[:, : max(1, np.count_nonzero(s))])
     return Space(words, _sparse.transposed(weights) @ words)
 
 

@@ -9,13 +9,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import validate_data
 
+from vsm._base.arrays import is_mapped
 from vsm._base.types import Array
-from vsm.decomposition import truncated as decomposition
-from vsm.decomposition.solvers import Factors
-from vsm.matrix import table as _table
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
+from vsm._sparse import arrays as sparse_arrays
+from vsm.decomposition.operator import Transposed, times
+from vsm.decomposition.solvers import decompose
+from vsm.decomposition.stored import as_operator
 from vsm.sklearn import _host
 
-# What tol=0 stands for. ARPACK promises all digits, and the randomized solver none.
+# The accuracy for tol=0. scikit-learn's ARPACK then aims at full precision, and its randomized
+# solver promises no particular accuracy.
 _TOLERANCES = {"randomized": 1e-3, "arpack": 1e-10}
 
 
@@ -45,15 +50,50 @@ class TruncatedSVD(_host.DropIn, theirs.TruncatedSVD):  # type: ignore[misc]
 
         tol = min(self.tol, 0.5) or _TOLERANCES[self.algorithm]
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        table = _table.as_table(X, "X").transposed()  # scikit-learn takes its signs from V
-        problem = decomposition.problem_of(table, tol, seed, _host.context())
-        factors: Factors = decomposition.solve(problem, min(self.n_components, *X.shape), "auto")
-        d = decomposition.finish(problem, factors, table)
-        self.components_, self.singular_values_ = np.array(d.u.T), np.array(d.s)
-        # The long side was computed from the short one, so for tall X this is exactly X V.
-        rows: Array = d.vt.T * d.s if X.shape[0] >= X.shape[1] else X @ self.components_.T
+        context = _host.context()
+        # scikit-learn chooses the signs by V, and `decompose` by U, so the transpose is decomposed.
+        operator = as_operator(_transposed(X), context)
+        v, s, rows = decompose(operator, self.n_components, context, tol=tol, seed=seed)
+        self.components_, self.singular_values_ = v.T, s
+        # The solvers compute the longer side's vectors from the shorter side's. So for a tall X,
+        # U S equals X V already.
+        factors = s
+        if X.shape[0] < X.shape[1]:
+            rows, factors = times(Transposed(operator), v), np.full(len(s), 1 / operator.scale)
+        self.explained_variance_ = _scale_and_measure(rows, factors, context)
 
         total = mean_variance_axis(X, axis=0)[1] if scipy.sparse.issparse(X) else X.var(axis=0)
-        self.explained_variance_ = rows.var(axis=0)
         self.explained_variance_ratio_ = self.explained_variance_ / total.sum()
         return rows
+
+
+def _transposed(X: Any) -> Any:
+    """Return the transpose of validated input, without a copy where that is safe.
+
+    The products need neither sorted nor distinct indices, except on a memory-mapped array.
+    """
+    if not scipy.sparse.issparse(X):
+        return np.require(X, requirements="A").T
+    sides = sparse_arrays.oriented(X, *X.shape)
+    sparse_arrays.check_structure(X.indptr, X.indices, len(X.data), *sides)
+    cells = [
+        np.require(part[: X.indptr[-1]], requirements=["C", "A"]) for part in (X.data, X.indices)
+    ]
+    if is_mapped(X.data) or not cells[0].all():
+        return sparse_arrays.transposed(sparse_arrays.canonical(X, X.dtype))
+    indptr, layout = X.indptr.copy(), "csc" if X.format == "csr" else "csr"
+    return sparse_arrays.assemble(cells[0], cells[1], indptr, X.shape[::-1], layout)
+
+
+def _scale_and_measure(rows: Array, factors: Array, context: Context) -> Array:
+    """Multiply each column by its factor in place, and return the variances of the columns."""
+
+    def moments(span: slice) -> tuple[int, Array, Array]:
+        part = rows[span]
+        part *= factors
+        return len(part), part.mean(axis=0, dtype=np.float64), part.var(axis=0, dtype=np.float64)
+
+    spans = parallel.spans(len(rows), tuning.GRAIN // 4 // rows.shape[1] + 1)
+    sizes, means, variances = map(np.array, zip(*context.map(moments, spans), strict=True))
+    between = np.square(means - np.average(means, axis=0, weights=sizes))
+    return np.asarray(np.average(variances + between, axis=0, weights=sizes), rows.dtype)

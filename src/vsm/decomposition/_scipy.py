@@ -1,0 +1,93 @@
+"""SciPy's ARPACK and PROPACK, with a check of what they return.
+
+Both start from a single vector, so they can miss copies of a repeated value, and both can lose
+orthogonality. Neither reports such a failure.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from vsm._base.types import Array
+from vsm.decomposition import _krylov, _lapack
+from vsm.decomposition.operator import Deflated, Operator, Transposed, times
+from vsm.decomposition.problem import Factors, Problem, zero_level
+from vsm.decomposition.stored import StoredMatrix
+
+
+def solve(problem: Problem, solver: str) -> Factors:
+    """Return k components. If SciPy's are wrong, warn and use the Krylov solver instead."""
+    if problem.context.budget.limited:
+        raise ValueError(f"{solver} copies the matrix, so it cannot keep to memory; use 'auto'")
+    if problem.k >= min(problem.operator.shape):
+        return _lapack.solve(problem, problem.operator)  # ARPACK cannot find every component
+    try:
+        factors = _run(problem, solver)
+        if not (flaw := _flaw(problem, factors)):
+            return factors
+    except (np.linalg.LinAlgError, RuntimeError) as error:
+        flaw = str(error)
+    warnings.warn(
+        f"{solver} did not reach tol={problem.tol} ({flaw}), so solver='krylov' was used instead",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return _krylov.solve(problem)
+
+
+def _run(problem: Problem, solver: str) -> Factors:
+    from scipy.sparse.linalg import svds
+
+    matrix, start = _for_scipy(problem.operator, problem.dtype), np.random.default_rng(problem.seed)
+    try:
+        u, s, vt = svds(matrix, problem.k, tol=problem.tol, solver=solver, random_state=start)
+    except SystemError as error:
+        # PROPACK ignores an exception in its callback, and Python then wraps it in SystemErrors.
+        cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause from None
+    order = np.argsort(-s, kind="stable")
+    return Factors(u[:, order], s[order].astype(np.float64), vt[order].T)
+
+
+def _for_scipy(operator: Operator, dtype: Any) -> Any:
+    from scipy.sparse.linalg import LinearOperator
+
+    if isinstance(operator, StoredMatrix):
+        return (operator.values * np.float64(operator.scale)).astype(dtype, copy=False)
+    return LinearOperator(
+        operator.shape,
+        lambda x: times(operator, x.reshape(-1, 1)),
+        lambda y: times(Transposed(operator), y.reshape(-1, 1)),
+        dtype=dtype,
+    )
+
+
+def _flaw(problem: Problem, factors: Factors) -> str | None:
+    """Describe why the factors are not the k largest components within `tol`, if they are not."""
+    operator, tol = problem.operator, problem.tol
+    u, s, v = (part.astype(np.float64) for part in factors)
+    eps = float(np.finfo(problem.dtype).eps)
+    if not all(np.isfinite(part).all() for part in factors):
+        return "its result is not finite"
+    if max(_departure(u), _departure(v)) > max(min(tol, 1e-2), eps**0.5):
+        return "its vectors are not orthonormal"
+    # Some singular value of the matrix lies within this residual of each s.
+    residuals = np.hypot(
+        np.linalg.norm(times(operator, v) - u * s, axis=0),
+        np.linalg.norm(times(Transposed(operator), u) - v * s, axis=0),
+    ) / np.sqrt(2)
+    allowed = max(tol, 16 * eps) * s + zero_level(operator.shape) * s[0]
+    if (residuals > allowed).any():
+        return "its residuals are too large"
+    rest = Deflated(operator, np.linalg.qr(u)[0], np.linalg.qr(v)[0])
+    probe = problem._replace(operator=rest, k=1, tol=max(tol, 1e-6), dtype=np.float64, need_v=False)
+    if _krylov.largest_value(probe, s[0]) > s[-1] + allowed[-1]:
+        return "it missed a larger value"
+    return None
+
+
+def _departure(vectors: Array) -> float:
+    return float(np.abs(vectors.T @ vectors - np.eye(vectors.shape[1])).max())

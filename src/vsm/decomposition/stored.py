@@ -1,0 +1,255 @@
+"""The operators of matrices that are stored as NumPy or SciPy arrays."""
+
+import math
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vsm._base.arrays import aligned_zeros, is_mapped
+from vsm._base.types import Array, Floats, Sparse
+from vsm._native import products
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
+from vsm._sparse import arrays as sparse_arrays
+from vsm.decomposition import _tall
+from vsm.decomposition.operator import panel_width
+from vsm.matrix.table import cells, float_type
+
+_SAMPLE = 1 << 14  # the cells from which the spread of a sparse matrix's indices is estimated
+_LOOKAHEAD = 64  # the cells past the end of a range that the kernel reads in order to prefetch
+
+
+def as_operator(values: Any, context: Context) -> "StoredMatrix":
+    """Return the operator of a NumPy array, or of a checked CSR or CSC array."""
+    if not min(values.shape):
+        raise ValueError(f"the matrix is empty: its shape is {values.shape}")
+    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(values, context)
+
+
+class StoredMatrix:
+    """The operator of an array times `scale`.
+
+    The Krylov solver forms fourth powers of singular values, which must fit in float32. So an
+    array with very large or very small entries is scaled by a power of two, which is exact.
+    """
+
+    def __init__(self, values: Any, context: Context) -> None:
+        self.values, self._context = values, context
+        self.shape: tuple[int, int] = values.shape
+        self.dtype = np.dtype(float_type(values))
+        # A mapped array may be larger than memory, so it is never copied whole.
+        self._may_copy = not (context.budget.limited or is_mapped(cells(values)))
+        peaks = context.map(lambda part: max(float(part.max()), -float(part.min())), self._parts())
+        self.peak = max(peaks, default=0.0)
+        is_moderate = 2**-8 < self.peak < 2**12
+        self.scale = 1.0 if is_moderate else 2.0 ** -max(math.frexp(self.peak)[1], -1000)
+
+    def product(self, block: Array, out: Array) -> None:
+        """Set `out` to the scaled array @ block."""
+        self._multiply(False, block, out)
+
+    def transposed_product(self, block: Array, out: Array) -> None:
+        """Set `out` to the transpose of the scaled array @ block."""
+        self._multiply(True, block, out)
+
+    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+        raise NotImplementedError
+
+    def empty_lines(self) -> tuple[Array, Array]:
+        """Return masks of the rows and of the columns that are all zero."""
+        raise NotImplementedError
+
+    @cached_property
+    def energy(self) -> float:
+        """The sum of the squares of the scaled entries."""
+
+        def squares(part: Array) -> float:
+            return float(np.square(self.scaled(part, np.float64)).sum())
+
+        return math.fsum(self._context.map(squares, self._parts()))
+
+    def scaled(self, part: Array, dtype: DTypeLike) -> Array:
+        """Return some of the entries, scaled and in a type. They are copied only if they change."""
+        if self.scale == 1:
+            return part.astype(dtype, copy=False)
+        out = np.empty_like(part, dtype)
+        return np.multiply(part, self.scale, out=out, dtype=np.float64, casting="same_kind")
+
+    def _converted(self, entries: Array, dtype: DTypeLike) -> Array:
+        """Return what `scaled` does, computed on all threads."""
+        if self.scale == 1 and entries.dtype == dtype:
+            return entries
+        out = np.empty_like(entries, dtype)
+        _tall.each(
+            entries,
+            lambda rows: np.copyto(out[rows], self.scaled(entries[rows], dtype)),
+            self._context,
+        )
+        return out
+
+    def _parts(self) -> list[Array]:
+        entries = cells(self.values)
+        entries = entries.T if entries.flags.f_contiguous else entries
+        return [entries[rows] for rows in _tall.row_ranges(entries)]
+
+
+class DenseMatrix(StoredMatrix):
+    """The operator of a NumPy array."""
+
+    _copy: Array | None = None
+
+    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+        if self._may_copy and (self._copy is None or self._copy.dtype != block.dtype):
+            self._copy = None  # frees the old copy before the new one is made
+            self._copy = self._converted(self.values, block.dtype)
+        matrix = self.values if self._copy is None else self._copy
+        matrix = matrix.T if transposed else matrix
+
+        def part(rows: slice, columns: slice) -> Array:
+            entries = matrix[rows, columns]
+            entries = self.scaled(entries, block.dtype) if self._copy is None else entries
+            return entries @ block[columns]
+
+        # The longer side is the one that is cut up, so that there is work for every thread.
+        if len(out) >= len(block):
+            _tall.each(
+                matrix, lambda rows: np.copyto(out[rows], part(rows, slice(None))), self._context
+            )
+        else:
+            out[:] = _tall.total(matrix.T, partial(part, slice(None)), self._context)
+
+    def gram(self) -> Floats:
+        """Return the Gram matrix of the shorter side in float64, faster than products would."""
+        tall = self.values.T if self.shape[0] <= self.shape[1] else self.values
+
+        def part(rows: slice) -> Array:
+            entries = self.scaled(tall[rows], np.float64)
+            return entries.T @ entries
+
+        return _tall.total(tall, part, self._context, min_rows=2 * tall.shape[1])
+
+    def empty_lines(self) -> tuple[Array, Array]:
+        """Return masks of the rows and of the columns that are all zero."""
+        return ~self.values.any(axis=1), ~self.values.any(axis=0)
+
+
+class SparseMatrix(StoredMatrix):
+    """The operator of a CSR or CSC array, whose rows or columns, respectively, are its lines."""
+
+    def __init__(self, values: Sparse, context: Context) -> None:
+        super().__init__(values, context)
+        self._lines = values if values.format == "csr" else sparse_arrays.transposed(values)
+        self._copies: dict[bool, Sparse] = {}  # the lines and their transpose, in the type in use
+
+    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+        across = transposed != (self.values.format == "csc") and not self._is_symmetric
+        multiply = self._scatter if across else partial(self._gather, self._lines)
+        if self._may_copy:
+            multiply = partial(self._gather, self._copy(across, block.dtype))
+        if _is_panel(block) and _is_panel(out):
+            multiply(block, out)
+            return
+        width = panel_width(block.dtype)
+        source, target = (aligned_zeros((len(side), width), block.dtype) for side in (block, out))
+        for strip in parallel.spans(block.shape[1], width):
+            used = slice(strip.stop - strip.start)
+            _tall.copy(block[:, strip], source[:, used], self._context)
+            multiply(source, target)
+            _tall.copy(target[:, used], out[:, strip], self._context)
+
+    def _copy(self, across: bool, dtype: DTypeLike) -> Sparse:
+        """Return the scaled lines in a type, or their transpose.
+
+        Gathering from a transposed copy is faster than scattering, and is easier to share out.
+        """
+        if not self._copies or self._copies[False].dtype != dtype:
+            self._copies.clear()
+            values = self._converted(self._lines.data, dtype)
+            self._copies[False] = sparse_arrays.with_values(self._lines, values)
+        if across not in self._copies:
+            self._copies[True] = sparse_arrays.in_layout(self._copies[False], "csc", self._context)
+        return self._copies[across]
+
+    def _cells(self, array: Sparse, lines: slice, dtype: DTypeLike) -> tuple[int, Array, Array]:
+        """Return the position of the first cell of some lines, their indices and scaled values."""
+        span = slice(int(array.indptr[lines.start]), int(array.indptr[lines.stop]) + _LOOKAHEAD)
+        values = array.data[span] if self._may_copy else self.scaled(array.data[span], dtype)
+        return span.start, array.indices[span], values
+
+    def _gather(self, array: Sparse, panel: Array, out: Array) -> None:
+        """Multiply so that each line gives one row of `out`."""
+
+        def gather(lines: slice) -> None:
+            first, indices, values = self._cells(array, lines, panel.dtype)
+            bounds, level = (
+                (array.indptr[lines], array.indptr[1:][lines], first),
+                tuning.VECTOR_LEVEL,
+            )
+            products.multiply(bounds, indices, values, False, level, panel, out[lines])
+
+        self._context.run(gather, parallel.ranges(array.indptr, 2 * tuning.GRAIN))
+
+    def _scatter(self, panel: Array, out: Array) -> None:
+        """Multiply so that each index gives one row of `out`, by adding each line into it."""
+
+        def scatter(
+            lines: slice, entries: tuple[int, Array, Array], band: tuple[Array, Array]
+        ) -> None:
+            bounds = band[0][lines], band[1][lines], entries[0]
+            products.multiply(bounds, *entries[1:], True, tuning.VECTOR_LEVEL, panel[lines], out)
+
+        out[:] = 0
+        for lines in parallel.ranges(self._lines.indptr, 4 * tuning.GRAIN):
+            entries = self._cells(self._lines, lines, panel.dtype)
+            self._context.run(partial(scatter, lines, entries), self._bands)
+
+    @cached_property
+    def _bands(self) -> list[tuple[Array, Array]]:
+        """For each thread, where its share of every line starts and stops.
+
+        Each thread takes a band of indices. No two threads then write to the same row, and the
+        terms of a row are added in the same order for any number of threads.
+        """
+        array = self._lines
+        n_bands = min(self._context.threads, array.nnz // tuning.GRAIN + 1)
+        sample = np.sort(array.indices[:: array.nnz // _SAMPLE + 1])
+        limits = [int(sample[len(sample) * band // n_bands]) for band in range(1, n_bands)]
+        starts, stops = array.indptr[:-1], array.indptr[1:]
+        cuts = self._context.map(partial(products.cut_lines, starts, stops, array.indices), limits)
+        return list(pairwise([starts, *cuts, stops]))
+
+    @cached_property
+    def _is_symmetric(self) -> bool:
+        """Whether the array equals its transpose, judged by a 64-bit checksum."""
+        array = self._lines
+        bits = array.data.view(f"u{array.data.itemsize}")
+
+        def checksum(lines: slice) -> int:
+            indptr = array.indptr[parallel.with_end(lines)]
+            return products.asymmetry(indptr, array.indices, bits, lines.start)
+
+        return (
+            self.shape[0] == self.shape[1]
+            and bits.itemsize >= 4
+            and sum(self._context.map(checksum, parallel.ranges(array.indptr))) % 2**64 == 0
+        )
+
+    def empty_lines(self) -> tuple[Array, Array]:
+        """Return masks of the rows and of the columns that are all zero."""
+        array = self._lines
+        used = np.zeros(array.shape[1], bool)
+
+        def mark(span: slice) -> None:
+            used[array.indices[span]] = True
+
+        _tall.each(array.indices, mark, self._context)
+        return sparse_arrays.oriented(self.values, np.diff(array.indptr) == 0, ~used)
+
+
+def _is_panel(block: Array) -> bool:
+    row = products.PANEL_BYTES
+    is_packed = block.flags.c_contiguous and block.shape[1] * block.itemsize == row
+    return is_packed and block.ctypes.data % row == 0
