@@ -6,23 +6,22 @@ run it, which is on the newest ``dask.distributed.Client``. `memory`, `scratch` 
 to this process, which collects the result.
 """
 
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vsm._base.types import Json, Label
+from numpy.typing import DTypeLike
+
+from vsm._base.types import FilePath, Label, Splitter
 from vsm._io import documents as _readers
 from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
-from vsm.counting import matrices as counting
 from vsm.counting.jobs import TermDocument, WordWord
 from vsm.distributed._cluster import Spread
-from vsm.embedding import words as embedding
 from vsm.embedding.recipe import Recipe
 from vsm.matrix.labelled import Matrix
 from vsm.text.choice import Choice
-from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
 
@@ -38,10 +37,12 @@ def vocabulary(texts: Any, *, client: Any = None, **options: Any) -> Vocabulary:
     >>> vocabulary(dask.bag.from_sequence(["to be", "or not to be"]), min_count=2)
     Vocabulary(['be', 'to'])
     """
-    return _spread(texts, client, _with_defaults(options))[0].words
+    return _spread(texts, client, **options)[0].words
 
 
-def term_document(texts: Any, *, client: Any = None, **options: Any) -> Matrix:
+def term_document(
+    texts: Any, *, dtype: DTypeLike | None = None, client: Any = None, **options: Any
+) -> Matrix:
     """Return `vsm.term_document` of the texts: cell (w, d) is how often w occurs in d.
 
     Examples
@@ -50,13 +51,26 @@ def term_document(texts: Any, *, client: Any = None, **options: Any) -> Matrix:
     >>> term_document(dask.bag.from_sequence(["to be", "or not to be"]))["not", 1]
     1
     """
-    options = _with_defaults(options, counting.term_document)
-    job = TermDocument(options["dtype"])
-    spread, names = _spread(texts, client, options)
+    job = TermDocument(dtype)
+    spread, names = _spread(texts, client, **options)
     return spread.term_document(job, names)
 
 
-def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any) -> Matrix:
+def word_word(
+    texts: Any,
+    window: int = 4,
+    *,
+    decay: str | Sequence[float] = "flat",
+    direction: str = "both",
+    targets: Iterable[Label] | None = None,
+    contexts: Iterable[Label] | None = None,
+    close_gaps: bool = False,
+    subsample: float | None = None,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    client: Any = None,
+    **options: Any,
+) -> Matrix:
     """Return `vsm.word_word` of the texts: cell (w, c) adds up the times that c is near w.
 
     Named decays and flat counts are exactly the local ones. Sums of other weights, and harmonic
@@ -68,13 +82,30 @@ def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any
     >>> word_word(dask.bag.from_sequence(["to be", "or not to be"]), 1)["to", "be"]
     2
     """
-    options = _with_defaults(options | {"window": window}, counting.word_word)
-    job = _word_word_job(options)
-    spread, _ = _spread(texts, client, options)
-    return spread.word_word(job, options["targets"], options["contexts"])
+    job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
+    return _spread(texts, client, **options)[0].word_word(job, targets, contexts)
 
 
-def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> Vectors:
+def embed(
+    texts: Any,
+    dim: int = 300,
+    *,
+    window: int = 10,
+    min_count: int = 5,
+    seed: int = 0,
+    decay: str | Sequence[float] = "linear",
+    subsample: float | None = 1e-4,
+    narrow_window: int = 1,
+    narrow_weight: float = 1.0,
+    alpha: float = 0.75,
+    shift: float = 1.0,
+    emphasis: float = 0.1,
+    power: float = 0.5,
+    drop: int = 1,
+    tol: float = 0.1,
+    client: Any = None,
+    **options: Any,
+) -> Vectors:
     """Return `vsm.embed` of the texts. The cluster counts, and this process takes the SVD.
 
     Examples
@@ -84,16 +115,41 @@ def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> 
     >>> embed(dask.bag.from_sequence(texts), min_count=1).most_similar("cherry")[0][0]
     'plum'
     """
-    options = _with_defaults(options | {"dim": dim}, embedding.embed)
-    recipe = Recipe.of(options)
-    is_given = options["vocabulary"] is not None
-    spread, _ = _spread(texts, client, options | ({"min_count": 1} if is_given else {}))
+    recipe = Recipe(
+        dim,
+        window,
+        min_count,
+        seed,
+        decay,
+        subsample,
+        narrow_window,
+        narrow_weight,
+        alpha,
+        shift,
+        emphasis,
+        power,
+        drop,
+        tol,
+    )
+    # A given vocabulary cannot be combined with `min_count` while reading, so it is pruned after.
+    is_given = options.get("vocabulary") is not None
+    spread, _ = _spread(texts, client, min_count=1 if is_given else min_count, **options)
     if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):
         spread.words, spread.source = words, replace(spread.source, pruned=True)
 
-    def count(window: int, **given: Any) -> Matrix:
-        given = _with_defaults(given | {"window": window}, counting.word_word)
-        return spread.word_word(_word_word_job(given))
+    def count(
+        window: int,
+        *,
+        decay: str | Sequence[float],
+        direction: str = "both",
+        close_gaps: bool = False,
+        subsample: float | None = None,
+        seed: int = 0,
+        dtype: DTypeLike | None = None,
+    ) -> Matrix:
+        return spread.word_word(
+            WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
+        )
 
     return recipe.of_text(count, spread.words, spread.source, spread.context)
 
@@ -105,28 +161,29 @@ def connect(address: str) -> Any:
     return Client(address, set_as_default=False)
 
 
-def _with_defaults(options: Json, *local: Callable[..., Any]) -> Json:
-    """Complete the options with the local functions' own defaults."""
-    defaults = {
-        name: parameter.default
-        for function in (Corpus.from_texts, *local)
-        for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.default is not parameter.empty
-    }
-    for name in options.keys() - defaults.keys():
-        raise TypeError(f"there is no option {name!r}; choose from {', '.join(defaults)}")
-    return defaults | options
-
-
-def _word_word_job(options: Json) -> WordWord:
-    return WordWord(**{name: options[name] for name in inspect.signature(WordWord).parameters})
-
-
-def _spread(texts: Any, client: Any, options: Json) -> tuple[Spread, Iterable[Label] | None]:
-    """Read a bag, or the command line's files, on the cluster. Return the documents' names too."""
-    context = Context.of(*(options[name] for name in ("n_jobs", "progress", "memory", "scratch")))
-    choice = Choice.of(options["min_count"], options["max_words"], options["vocabulary"])
-    tokenizer, names = resolve(options["tokenizer"]), options["names"]
+def _spread(
+    texts: Any,
+    client: Any,
+    *,
+    names: Iterable[Label] | None = None,
+    tokenizer: Splitter | None = None,
+    min_count: int = 1,
+    max_words: int | None = None,
+    vocabulary: Iterable[str] | None = None,
+    memory: Size = None,
+    scratch: FilePath | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **unknown: Any,
+) -> tuple[Spread, Iterable[Label] | None]:
+    """Read a bag, or the command line's files, on the cluster. Also return the documents' names."""
+    for name in unknown:
+        raise TypeError(
+            f"there is no option {name!r}; "
+            "the options are those of Corpus.from_texts and of the local function"
+        )
+    context = Context.of(n_jobs, progress, memory, scratch)
+    choice, tokenizer = Choice.of(min_count, max_words, vocabulary), resolve(tokenizer)
     if isinstance(texts, _readers.Files):
         spread = Spread(texts, tokenizer, choice, context, client)
         names = texts.paths if texts.document == "file" else spread.names

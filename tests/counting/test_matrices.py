@@ -7,6 +7,7 @@ from support import N_WORDS, as_array, assert_same, corpus_of, dense, id_documen
 
 import vsm
 from vsm import reference
+from vsm._runtime import tuning
 
 some_words = st.none() | st.lists(st.integers(0, N_WORDS - 1), unique=True)
 
@@ -71,14 +72,52 @@ def test_rows_of_every_density_equal_the_reference(n_words):
         assert list(found) == sorted((i, j, n) for i in expected for j, n in expected[i].items())
 
 
-@given(id_documents, windows())
-def test_threads_change_no_bit(n_jobs, documents, options):
-    a, b = (
-        vsm.word_word(corpus_of(documents), **options, targets=[2, 0], n_jobs=threads)
-        for threads in (1, n_jobs)
-    )
-    assert_same(a, b)
-    assert_array_equal(a.column_totals, b.column_totals)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"decay": [0.7, 0.1], "window": 2},
+        {"targets": [2, 0, 7], "contexts": [5, 1, 2]},
+        {"subsample": 0.01, "close_gaps": True},
+    ],
+)
+def test_threads_change_no_bit(tune, pools, options):
+    tune(GRAIN=64, FREQUENT_WORDS=5)
+    corpus = corpus_of(zipf_documents(100, 40, 30), 30)
+    serial = vsm.word_word(corpus, **options, n_jobs=1), vsm.term_document(corpus, n_jobs=1)
+    pools.clear()
+    threaded = vsm.word_word(corpus, **options, n_jobs=3)
+    assert set(pools) == {3}
+    assert_same(threaded, serial[0])
+    assert_array_equal(threaded.column_totals, serial[0].column_totals)
+    pools.clear()
+    assert_same(vsm.term_document(corpus, n_jobs=3), serial[1])
+    assert pools == [3]
+
+
+@pytest.mark.parametrize("window", [55, 56, 57, 112, 130])
+@pytest.mark.parametrize("direction", ["left", "right"])
+def test_long_windows_stop_at_the_ends_of_their_document(window, direction):
+    random = np.random.default_rng(window)
+    lengths = [3, 200, 56, 0, 57, 113, 1, 58, 64]
+    documents = [random.integers(-1, 40, length).tolist() for length in lengths]
+    options = {"window": window, "direction": direction}
+    expected = as_array(reference.word_word(documents, **options), (40, 40))
+    assert_array_equal(dense(vsm.word_word(corpus_of(documents, 40), **options)), expected)
+
+
+@given(id_documents, windows(), some_words, st.sampled_from([1, 5, 16]), st.booleans())
+def test_segments_change_no_bit(documents, options, contexts, length, on_disk):
+    corpus = corpus_of(documents)
+    expected = vsm.word_word(corpus, **options, contexts=contexts)
+    with tuning.override(MAX_SEGMENT=length):
+        memory = "1GB" if on_disk else None
+        assert_same(vsm.word_word(corpus, **options, contexts=contexts, memory=memory), expected)
+
+
+@pytest.mark.parametrize("weight", [2**31, 2**32, 10**12])
+def test_large_whole_weights_do_not_overflow(weight):
+    assert count(["a a a"], decay=[weight])["a", "a"] == 4 * weight
 
 
 @given(id_documents, st.sampled_from(["flat", "linear", "harmonic"]))
@@ -111,7 +150,7 @@ def test_a_repeated_word_counts_itself():
     assert count(["ho ho ho"], direction="right")["ho", "ho"] == 2
 
 
-def test_stream_never_cross_a_document():
+def test_windows_never_cross_a_document():
     assert count(["a b", "c d"], 5)["b", "c"] == 0
 
 

@@ -5,10 +5,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
-from support import arrays, as_array, as_dicts, assert_same, corpus_of, dense, zipf_documents
+from support import arrays, as_array, as_dicts, assert_same, dense
 
 import vsm
 from vsm import reference
+from vsm._base.arrays import is_mapped
 
 SCHEMES = ["textbook", "sklearn", *(a + b + c for a in "nlabL" for b in "ntp" for c in "nc")]
 layouts = st.sampled_from([scipy.sparse.csr_array, scipy.sparse.csc_matrix, np.array])
@@ -51,13 +52,27 @@ def test_pmi_and_ppmi_equal_the_reference(n_jobs, counts, alpha, shift, min_coun
     assert (weights.values.data > 0).all()
 
 
-def test_threads_change_no_bit(n_jobs):
-    corpus = corpus_of(zipf_documents(200, 30, 12), 12)
-    a, b = (
-        vsm.ppmi(vsm.word_word(corpus, 2, decay=[0.7, 0.1]), alpha=0.75, n_jobs=n)
-        for n in (1, n_jobs)
-    )
-    assert_same(a, b)
+@pytest.mark.parametrize(
+    "weigh",
+    [
+        lambda counts, **run: vsm.ppmi(counts, alpha=0.75, **run),
+        lambda counts, **run: vsm.pmi(counts, min_count=2, **run),
+        lambda counts, **run: vsm.tfidf(counts, "Lpc", words="rows", **run),
+        lambda counts, **run: vsm.bm25(counts, words="columns", **run),
+    ],
+    ids=["ppmi", "pmi", "tfidf", "bm25"],
+)
+@pytest.mark.parametrize("memory", [None, "1GB"])
+def test_threads_and_scratch_files_change_no_bit(tune, pools, weigh, memory):
+    tune(GRAIN=16)
+    random = np.random.default_rng(0)
+    counts = (1 + random.random((60, 40))) * (random.random((60, 40)) < 0.45)
+    expected = weigh(counts, n_jobs=1)
+    assert not pools
+    weights = weigh(counts, n_jobs=3, memory=memory)
+    assert set(pools) == {3}
+    assert is_mapped(weights.values.data) == (memory is not None)
+    assert_same(weights, expected)
 
 
 @given(
