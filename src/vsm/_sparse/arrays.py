@@ -1,7 +1,8 @@
 """Compressed sparse arrays that the kernels can trust.
 
-A line is a row of a CSR array or a column of a CSC one. In a canonical array each line's indices
-rise, `indices` and `indptr` share one type, and all three arrays are read-only.
+A *line* is a row of a CSR array or a column of a CSC one. In a *canonical* array, each line's
+indices are in range and strictly increasing, `indices` and `indptr` have the same type, and all
+three arrays are read-only.
 """
 
 import copy
@@ -28,7 +29,7 @@ CLASSES = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
 
 
 class Block(NamedTuple):
-    """Consecutive lines as a kernel wrote them, with room to spare after the last."""
+    """Consecutive lines. Line i ends at ends[i], and there may be unused cells after the last."""
 
     indices: Array
     values: Array
@@ -38,7 +39,7 @@ class Block(NamedTuple):
     def empty(
         cls, room: int, dtype: DTypeLike, n_lines: int, index_type: DTypeLike = np.int32
     ) -> "Block":
-        """Return buffers for a kernel."""
+        """Return a block with room for this many cells, for a kernel to fill."""
         return cls(np.empty(room, index_type), np.empty(room, dtype), np.empty(n_lines, np.int64))
 
     @classmethod
@@ -52,7 +53,7 @@ class Block(NamedTuple):
         return int(self.ends[-1]) if len(self.ends) else 0
 
     def cut(self, n_lines: int) -> list["Block"]:
-        """Return the first lines, and the others if there are any."""
+        """Split the block after `n_lines` lines. If it has no more than that, return it alone."""
         if n_lines >= len(self.ends):
             return [self]
         size = self.ends[n_lines - 1]
@@ -85,7 +86,7 @@ def map_blocks(function: Callable[[Block], Block], blocks: Iterable[Block]) -> I
 def narrowed(
     values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:
-    """Give indices and indptr one type, int32 if all fits, because SciPy would copy them."""
+    """Convert indices and indptr to int32, or to int64 if needed. SciPy would do so in RAM."""
     index_type = (
         np.int32 if max(side, len(indptr) - 1, len(values)) <= tuning.MAX_INT32 else np.int64
     )
@@ -95,7 +96,7 @@ def narrowed(
 def assemble(
     values: Array, indices: Array, indptr: Array, shape: tuple[int, int], layout: str
 ) -> Sparse:
-    """Wrap arrays that are known to be in order, without copying them."""
+    """Make a canonical array from parts that are known to be valid, without copying them."""
     array = CLASSES[layout](narrowed(values, indices, indptr, max(shape)), shape=shape)
     array.has_canonical_format = True
     for part in (array.data, array.indices, array.indptr):
@@ -104,7 +105,7 @@ def assemble(
 
 
 def adopt(array: Sparse) -> Sparse:
-    """Make canonical an array that SciPy has just made, and nobody else holds."""
+    """Make an array canonical in place. SciPy must have just made it, so nothing else uses it."""
     if not array.has_canonical_format:
         array.sum_duplicates()
     return assemble(array.data, array.indices, array.indptr, array.shape, array.format)
@@ -161,7 +162,7 @@ def without_zeros(array: Sparse, context: Context) -> Sparse:
 
 
 def lent(array: Sparse) -> Sparse:
-    """Return an array for users: whatever they set on it, ours stays as it was checked."""
+    """Return a view to hand to a user. Setting its attributes does not affect the original."""
     loan = copy.copy(array)
     loan.data, loan.indices, loan.indptr = (
         part.view() for part in (array.data, array.indices, array.indptr)
@@ -175,7 +176,7 @@ def append(
     indices: Growing | Spill,
     ends: Growing | Spill,
 ) -> None:
-    """Write blocks after the lines that are there."""
+    """Append the blocks' lines to the three arrays of a sparse result."""
     for block in blocks:
         ends.append(block.ends + values.size)
         indices.append(block.indices[: block.size])
@@ -227,7 +228,7 @@ def join(
 
 
 def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:
-    """Turn a pair for (rows, columns) into one for (lines, indices), or back."""
+    """Reorder a pair of values from (rows, columns) to (lines, indices), or back."""
     return (rows, columns) if array.format == "csr" else (columns, rows)
 
 
@@ -239,7 +240,7 @@ def kernel_values(array: Sparse, budget: Budget = UNLIMITED) -> Array:
 
 
 def sums(array: Sparse, context: Context, symmetric: bool = False) -> tuple[Floats, Floats]:
-    """Return the sums of the rows and of the columns, in float64."""
+    """Return the row sums and the column sums in float64. If `symmetric`, they are the same."""
     n_lines, n_indices = oriented(array, *array.shape)
     along, across = np.zeros(n_lines), np.zeros(n_indices)
     values = kernel_values(array, context.budget)
@@ -258,7 +259,7 @@ def sums(array: Sparse, context: Context, symmetric: bool = False) -> tuple[Floa
 
 
 def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
-    """Move row i to rows[i] and column j to columns[j], in an array of a new shape. -1 drops."""
+    """Move row i to rows[i] and column j to columns[j] of a new array. Drop those moved to -1."""
     line_places, index_places = oriented(array, rows, columns)
     n_lines, n_indices = oriented(array, *shape)
     lines = array if array.format == "csr" else transposed(array)
@@ -277,7 +278,7 @@ def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -
 
 
 def taken(array: Sparse, rows: Array | None, columns: Array | None, context: Context) -> Sparse:
-    """Return the rows and the columns at these places; for None, all."""
+    """Return the rows and the columns at these positions. None selects the whole axis."""
     lines, indices = oriented(array, rows, columns)
     by_row = array if array.format == "csr" else transposed(array)
     lines = np.arange(by_row.shape[0]) if lines is None else lines
@@ -312,7 +313,7 @@ def cell_at(array: Sparse, place: int) -> tuple[int, int]:
 def canonical(array: Sparse, dtype: DTypeLike) -> Sparse:
     """Return a checked, canonical copy of a user's sparse array, with no stored zeros.
 
-    SciPy's own loops trust an array as ours do, so it is checked before they see it.
+    SciPy's own loops can also crash on an invalid array, so it is checked before they run.
     """
     if array.format == "coo":
         array = scipy.sparse.coo_array((array.data.astype(dtype), array.coords), shape=array.shape)
@@ -331,7 +332,7 @@ def canonical(array: Sparse, dtype: DTypeLike) -> Sparse:
 
 
 def check_structure(indptr: Array, indices: Array, size: int, n_lines: int, n_indices: int) -> None:
-    """Refuse an array that points outside itself."""
+    """Refuse a sparse array whose indptr or indices are out of range."""
     if indptr.dtype.kind not in "iu" or indices.dtype.kind not in "iu" or indices.ndim != 1:
         raise ValueError("the sparse array's indptr and indices must be flat arrays of integers")
     if indptr.shape != (n_lines + 1,) or indptr[0] != 0 or indptr[-1] > min(size, len(indices)):

@@ -87,10 +87,10 @@ def word_word(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
-    """Count the words that stand near each word.
+    """Count the words that occur near each word.
 
-    Cell (w, c) is the sum of weight(d) over every c that stands d tokens from a w in the same
-    document, for d from 1 to `window`.
+    Cell (w, c) is the sum of weight(d) over all pairs of tokens w and c that are d tokens apart
+    in one document, for d from 1 to `window`.
 
     Parameters
     ----------
@@ -104,17 +104,17 @@ def word_word(
         The side of the word on which contexts count. "both" is "right" plus its transpose.
     targets, contexts : sequence of str, optional
         The words of the rows and of the columns; by default, all. The result keeps the totals
-        of the full matrix, so its PPMI equals those cells of the full PPMI matrix.
+        of the full matrix, so its PPMI values are the same as in the full matrix.
     close_gaps : bool
         Remove unknown and subsampled tokens before distances are taken.
     subsample : float, optional
-        A threshold t. A token of a word with relative frequency f stays with probability
+        A threshold t. A token of a word with relative frequency f is kept with probability
         min(1, √(t / f)).
     seed : int
-        Decides which tokens stay, together with their positions.
+        Seeds the subsampling. Whether a token is kept depends on this and on its position.
     dtype : NumPy type, optional
-        By default int64 for flat counts, and float64 for others. Sums are exact or taken in
-        float64 whatever it is. A count that does not fit is an error.
+        The type of the result: by default int64 for flat counts, and float64 for others. It does
+        not lower the precision of the sums. A count that does not fit in it is an error.
     memory, scratch
         As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional

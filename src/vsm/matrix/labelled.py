@@ -1,4 +1,4 @@
-"""A sparse matrix with labels, that knows how it was made."""
+"""A sparse matrix with labelled rows and columns, and a record of how it was made."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -60,7 +60,7 @@ class Matrix(Traced):
     _own: Margins | None = None  # its own totals, once they have been computed
     _counted_here = False  # if so, its values need no check before they are weighted
 
-    __array_ufunc__ = None  # or NumPy would take a Matrix for a single object
+    __array_ufunc__ = None  # Otherwise NumPy's operators would treat a Matrix as a scalar.
 
     def __init__(
         self,
@@ -169,7 +169,7 @@ class Matrix(Traced):
     ) -> "Matrix":
         """Return the rows and columns with these labels, in this order.
 
-        The slice keeps the totals of the whole, so its PPMI equals those cells of the whole's.
+        The slice keeps the totals of the full matrix, so its PPMI values are the same as there.
 
         Examples
         --------
@@ -186,7 +186,7 @@ class Matrix(Traced):
         return taken(self, row_places, column_places, self._provenance, whole, context)
 
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
-        """Return a row's `k` largest stored cells as (column, value), ties by position.
+        """Return a row's `k` largest stored cells as (column, value), ties in column order.
 
         Examples
         --------

@@ -1,4 +1,4 @@
-"""Adding counts up: a matrix's totals, and the sum of two matrices aligned by label."""
+"""The totals of a matrix, and the sum of two matrices whose labels may differ."""
 
 import warnings
 from dataclasses import replace
@@ -36,7 +36,7 @@ Margins: TypeAlias = tuple[Margin, Margin]
 
 
 def margins(table: Table, context: Context, symmetric: bool = False) -> Margins:
-    """Return the totals of a sparse table: int64 for integers that fit, and else float64."""
+    """Return the totals of a sparse table. They are int64 if they can be, and otherwise float64."""
     values = table.values
     sums: tuple[Array, Array] = _sparse.sums(
         values, context, symmetric and values.dtype.kind != "f"
@@ -84,7 +84,7 @@ def common(axes: list[Labels], what: str) -> Labels:
 
 
 def _merged(first: Labels, second: Labels) -> Labels:
-    """Return the words of both. Counted words go in the order that a recount would give them."""
+    """Return the words of both axes. If they have counts, order them as a new count would."""
     counted = [
         Margin(axis, axis.counts)
         for axis in (first, second)
@@ -103,7 +103,7 @@ def _merged(first: Labels, second: Labels) -> Labels:
 
 
 def _appended(first: Labels, second: Labels) -> Labels:
-    """Return the documents of one and then of the other."""
+    """Return the names of the first matrix's documents, followed by those of the second."""
     if _labels.is_positional(first) and _labels.is_positional(second):
         return Labels(range(len(first) + len(second)))
     if _labels.is_positional(first) or _labels.is_positional(second):
@@ -115,7 +115,7 @@ def _appended(first: Labels, second: Labels) -> Labels:
 
 
 def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
-    """Return a sparse table's values among more labels."""
+    """Return a sparse table's values under a superset of its labels, with zeros elsewhere."""
     if table.rows == rows and table.columns == columns:
         return table.values
     shape = len(rows), len(columns)
@@ -125,7 +125,7 @@ def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
 
 
 def add(first: Table, second: Table, append: bool, context: Context) -> Table:
-    """Add two sparse tables. With `append`, the columns are documents, and all are kept apart."""
+    """Add two sparse tables. With `append`, the columns are documents and are concatenated."""
     rows = _merged(first.rows, second.rows)
     if append:
         columns = _appended(first.columns, second.columns)
@@ -150,7 +150,7 @@ def add(first: Table, second: Table, append: bool, context: Context) -> Table:
 
 
 def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
-    """Refuse a slice that has left out counts which belong in a sum."""
+    """Refuse to add a slice that lacks the counts of a row or column which the sum has."""
     for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
         lost = np.flatnonzero((_labels.find(own, labels) < 0) & (margin.at(labels) != 0))
         if len(lost):
@@ -175,7 +175,7 @@ def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
 
 
 def stack_margins(blocks: dict[str, Margins]) -> Margins:
-    """Return the totals of matrices side by side."""
+    """Return the totals of the `hstack` of matrices with these totals."""
     rows, columns = zip(*blocks.values(), strict=True)
     labels = [f"{name}:{label}" for name, whole in blocks.items() for label in whole[1].labels]
     sums = frozen(np.concatenate([margin.sums for margin in columns]))

@@ -32,7 +32,7 @@ class Table(NamedTuple):
         return Table(values, self.columns, self.rows, provenance=self.provenance.transposed())
 
     def aligned(self, columns: Labels, what: str) -> Any:
-        """Return the values under other columns: by label if both sides have labels."""
+        """Return the values rearranged to other columns, matched by label if both have labels."""
         n_rows, width = self.values.shape
         if not _labels.align_by_label(self.columns, columns):
             if width != len(columns):
@@ -105,7 +105,7 @@ def cells(values: Any) -> Array:
 
 
 def check_finite(table: Table, what: str) -> None:
-    """Refuse NaN and infinity, and say where."""
+    """Refuse NaN and infinity, and name the row and column of the first."""
     values = cells(table.values)
     if (
         values.dtype.kind == "f"
@@ -116,7 +116,7 @@ def check_finite(table: Table, what: str) -> None:
 
 
 def cell(table: Table, place: int | np.integer[Any]) -> str:
-    """Describe one of the stored values."""
+    """Return the row, column and value of a stored cell, for an error message."""
     if table.is_sparse:
         row, column = _sparse.cell_at(table.values, int(place))
     else:

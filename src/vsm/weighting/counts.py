@@ -1,4 +1,4 @@
-"""Checks a matrix that is to be weighted, and finds its words and its documents."""
+"""Checks the counts that are to be weighted, and finds which axis holds the words."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,12 +15,12 @@ from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix, as_matrix, margins_of, provenance_of, was_counted_here, wrap
 from vsm.matrix.provenance import Weighting
 
-# Beyond these, a product of two totals would leave the range of float64.
+# With counts outside these limits, a product of two totals could overflow or underflow float64.
 _SMALLEST, _LARGEST = 1e-100, 1e100
 
 
 def as_counts(source: Any, context: Context) -> Matrix:
-    """Return a Matrix whose stored values are all above 0."""
+    """Return the source as a Matrix. Refuse weights, and stored values that are not positive."""
     matrix = as_matrix(source, "counts")
     costs.require(
         context.budget,
@@ -76,11 +76,11 @@ class Documents:
         return len(self.values.indptr) - 1
 
     def frequencies(self) -> Integers:
-        """Return the number of documents that hold each word."""
+        """Return the number of documents that contain each word."""
         return document_frequencies(self.values.indices, len(self.words), self._context)
 
     def lengths(self) -> Array:
-        """Return each document's number of tokens. A slice keeps those of the whole."""
+        """Return each document's number of tokens. For a slice, that includes the words left out."""
         axis = int(self._axis == "rows")
         names = (self._matrix.rows, self._matrix.columns)[axis]
         return margins_of(self._matrix, self._context)[axis].at(names)
@@ -96,7 +96,7 @@ class Documents:
 
 
 def document_frequencies(indices: Any, n_words: int, context: Context) -> Integers:
-    """Return how often each word is among the indices of a canonical array of documents."""
+    """Return how many documents contain each word, from the indices of their sparse rows."""
 
     def count(span: slice) -> Integers:
         part = np.zeros(n_words, np.int64)

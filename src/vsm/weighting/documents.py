@@ -35,7 +35,7 @@ def tfidf(
 ) -> Matrix:
     """Weight term-document counts by term frequency times inverse document frequency.
 
-    With N documents, of which df hold the word:
+    With N documents, of which df contain the word:
 
     ==========  ==========================================================================
     "textbook"  log10(count + 1) × log10(N / df)
@@ -56,9 +56,9 @@ def tfidf(
     scheme : str
         The formula.
     statistics : Statistics, optional
-        N and df from other documents, to weight new texts like those. By default, from `counts`.
+        N and df of other documents, such as a training set. By default they come from `counts`.
     words : {"rows", "columns"}, optional
-        Where the words are. Needed unless `counts` comes from `term_document`.
+        The axis that holds the words. It is needed unless `counts` comes from `term_document`.
     memory, scratch
         As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional

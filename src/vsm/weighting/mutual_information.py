@@ -55,8 +55,8 @@ def pmi(
     alpha : float
         From 0 to 1. Below 1 it raises the probability of rare contexts; 0.75 is usual.
     min_count : float
-        Leave out the cells with a lower count. They still count in the totals. Up to 1, it
-        keeps every cell that was seen, also one whose decayed count is below 1.
+        Cells with a lower count are left out, but still count in the totals. A value of 1 or less
+        keeps every cell, even one whose decayed count is below 1.
     memory, scratch
         As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional
@@ -116,7 +116,7 @@ def ppmi(
 def _mutual_information(
     counts: Any, alpha: float, shift: float | None, min_count: float, context: Context
 ) -> Matrix:
-    """Return PPMI, or with no shift PMI."""
+    """Return PPMI, or PMI if `shift` is None."""
     parameters = {
         "alpha": checks.real("alpha", alpha, 0, 1),
         "min_count": checks.real("min_count", min_count, 0),

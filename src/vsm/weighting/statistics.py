@@ -22,12 +22,12 @@ __all__ = ["Statistics"]
 
 
 class Statistics(stored.Stored):
-    """Document frequencies, with which new texts are weighted like the training ones.
+    """The document frequencies of a training set, for weighting new texts in the same way.
 
     Parameters
     ----------
     df : sequence of int, or a mapping from each word to an int
-        How many documents hold each word. A sequence is matched to a matrix by position. A
+        How many documents contain each word. A sequence is matched to a matrix by position. A
         mapping is matched by label, and a word that it lacks has df 0.
     n_documents : int
         How many documents there are.
@@ -86,7 +86,7 @@ class Statistics(stored.Stored):
 
     @property
     def df(self) -> Integers:
-        """How many documents hold each word."""
+        """How many documents contain each word."""
         return self._df.view()
 
     @property
@@ -105,7 +105,7 @@ class Statistics(stored.Stored):
         return formulas.idf(self._df, self._n_documents)
 
     def _df_of(self, words: Labels) -> Integers:
-        """Return df for the words of a matrix: by label if both sides have labels."""
+        """Return df for the words of a matrix, matched by label if both sides have labels."""
         if _labels.align_by_label(self._words, words):
             return Margin(self._words, self._df).at(words)
         if len(words) != len(self._df):
