@@ -1,4 +1,7 @@
-"""The definitions, in plain Python: what the kernels are tested against and timed against.
+"""The definitions in plain Python, against which the kernels are tested and timed.
+
+The formulas are written out again here on purpose. If they were imported, an error in one would
+pass the tests.
 
 Documents are lists of ids. A matrix is a dict of dicts, which holds only its nonzero cells.
 Arguments mean what they do in `vsm`, and are not checked.

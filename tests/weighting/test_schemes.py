@@ -56,7 +56,7 @@ def test_pmi_and_ppmi_equal_the_reference(n_jobs, counts, alpha, shift, min_coun
     "weigh",
     [
         lambda counts, **run: vsm.ppmi(counts, alpha=0.75, **run),
-        lambda counts, **run: vsm.pmi(counts, min_count=2, **run),
+        lambda counts, **run: vsm.pmi(counts, min_count=1.5, **run),
         lambda counts, **run: vsm.tfidf(counts, "Lpc", words="rows", **run),
         lambda counts, **run: vsm.bm25(counts, words="columns", **run),
     ],

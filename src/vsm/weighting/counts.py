@@ -80,7 +80,7 @@ class Documents:
         return document_frequencies(self.values.indices, len(self.words), self._context)
 
     def lengths(self) -> Array:
-        """Return each document's number of tokens. For a slice, that includes the words left out."""
+        """Return each document's number of tokens. For a slice, that includes omitted words."""
         axis = int(self._axis == "rows")
         names = (self._matrix.rows, self._matrix.columns)[axis]
         return margins_of(self._matrix, self._context)[axis].at(names)
