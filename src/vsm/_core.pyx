@@ -72,6 +72,7 @@ cpdef enum:
 
 cdef enum:
     AHEAD = 16  # how many steps ahead a loop prefetches; at most SLACK
+    BATCH = 2048  # positions that are filtered at a time
     FEW = 160  # up to this many columns, a rank sort is faster than a radix sort
     MAX_RADIX_BITS = 11
     STRIDE = 56  # bits of a bitmap that one 64-bit load is sure to reach, from any bit
@@ -334,19 +335,23 @@ def list_positions(
 
     cursors[id + 1] is where that word's next position goes, or -1 if the word is not wanted.
     """
-    cdef Py_ssize_t i, last = stop - 1
-    cdef int64_t cursor
+    cdef uint32_t wanted[BATCH]
+    cdef Py_ssize_t i, n
     cdef int64_t *cursor_of = &cursors[0] + 1
     cdef uint32_t *out = &positions[0]
     with nogil:
-        for i in range(start, stop):
-            # Both the cursor and the place that it points to are likely to be out of cache.
-            prefetch(cursor_of + ids[min(i + 2 * AHEAD, last)])
-            prefetch(out + cursor_of[ids[min(i + AHEAD, last)]])
-            cursor = cursor_of[ids[i]]
-            if cursor >= 0:
-                out[cursor] = <uint32_t> i
-                cursor_of[ids[i]] = cursor + 1
+        while start < stop:
+            # Whether a word is wanted is unpredictable, so a batch is first filtered without a
+            # branch. That also brings its cursors into cache.
+            n = 0
+            for i in range(start, min(start + BATCH, stop)):
+                wanted[n] = <uint32_t> i
+                n += cursor_of[ids[i]] >= 0
+            for i in range(n):
+                prefetch(out + cursor_of[ids[wanted[min(i + AHEAD, n - 1)]]])
+                out[cursor_of[ids[wanted[i]]]] = wanted[i]
+                cursor_of[ids[wanted[i]]] += 1
+            start += BATCH
 
 
 def count_frequent(
@@ -387,6 +392,9 @@ def mirror(
                 place = cursors[columns[i]]
                 cursors[columns[i]] = place + 1
                 if write:
+                    # The processor cannot prefetch for hundreds of rows at once by itself.
+                    prefetch(&columns[place] + AHEAD)
+                    prefetch(&values[place] + AHEAD)
                     columns[place], values[place] = first_row + row, values[i]
 
 
