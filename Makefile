@@ -14,7 +14,7 @@ OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test lint bench sanitize fuzz oldest wheel arm64 clean
+.PHONY: demo test lint docs bench sanitize fuzz oldest wheel arm64 clean
 
 demo: $(VENV)/built
 	$(BIN)/vsm demo
@@ -29,6 +29,10 @@ lint: $(VENV)/extra-lint
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest.txt \
 		$(subst /,.,$(KERNELS:src/%.pyx=%))
+
+# The manual, with a reference built from the docstrings, in build/site. Any warning is an error.
+docs: $(VENV)/extra-docs
+	$(BIN)/mkdocs build --strict
 
 # make bench SUITES="core svd" TEXT=mine.txt TESTS=folder OPTIONS="--processes 3"
 bench: $(VENV)/extra-bench

@@ -28,10 +28,12 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = Non
     path : path
         A file that ``save`` wrote.
     mmap : bool
-        Map the file instead of reading it. The manifest and the sizes are then checked at once,
-        and each array's checksum and bounds before its first use. Otherwise all is checked now.
+        Memory-map the file instead of reading it. The manifest and the sizes are then checked
+        immediately, and each array's checksum and bounds before its first use. Without `mmap`,
+        everything is checked immediately.
     tokenizer : callable, optional
-        The tokenizer, if it was a function or used one: a file cannot hold those.
+        The tokenizer, if it was a function or had a function as its stemmer. A file cannot
+        store a function.
 
     Examples
     --------

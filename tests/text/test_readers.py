@@ -109,3 +109,25 @@ def test_our_own_files_in_a_folder_are_skipped():
     Path("a.txt").write_text("one")
     Corpus.from_files(".").save("b.vsm")
     assert words_of(Corpus.from_files(".")) == [["one"]]
+
+
+@pytest.mark.parametrize("document", ["line", "file"])
+@pytest.mark.parametrize("ending", ["\n", "", "\nend", "\n" + "long " * 40], ids=repr)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"], ids=repr)
+def test_threads_read_their_own_ranges_of_a_file(newline, ending, document, tune, pools):
+    tune(GRAIN=32)
+    lines = [f"w{i % 9} café " * (30 if i % 20 == 7 else i % 3) for i in range(60)] + ["x"]
+    text = "\n".join(lines) + ending
+    path = written("\ufeff" + text.replace("\n", newline))
+    corpus = Corpus.from_files([path, written(text, "b.txt")], document=document, n_jobs=3)
+    expected = text.splitlines() if document == "line" else [text]
+    assert words_of(corpus) == [document.split() for document in expected] * 2
+    assert 3 in pools
+
+
+def test_a_bad_byte_in_the_middle_of_a_large_file_is_reported_or_replaced(tune):
+    tune(GRAIN=32)
+    path = written(b"fine\n" * 100 + b"caf\xe9noir\n" + b"fine\n" * 100)
+    with pytest.raises(ValueError, match=r"text\.txt, line 101: byte 0xe9"):
+        Corpus.from_files(path, n_jobs=2)
+    assert words_of(Corpus.from_files(path, errors="ignore", n_jobs=2))[100] == ["cafnoir"]

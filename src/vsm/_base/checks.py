@@ -49,14 +49,14 @@ def seed(value: object) -> int:
 
 
 def flag(name: str, value: object) -> bool:
-    """Return True or False. A string such as "no" would be true, so nothing else is taken."""
+    """Return True or False. Other types are refused, because a string such as "no" is true."""
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {type(value).__name__}")
     return bool(value)
 
 
 def choice(name: str, value: object, options: Collection[str]) -> str:
-    """Return one of a few strings."""
+    """Return a string that is one of the options."""
     if isinstance(value, str) and value in options:
         return value
     error = ValueError if isinstance(value, str) else TypeError
@@ -64,7 +64,7 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
 
 
 def instance(name: str, value: object, kind: type[_T], advice: str = "") -> _T:
-    """Return an object of one class."""
+    """Return a value that is an instance of a class."""
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}{advice}")
     return value

@@ -1,4 +1,4 @@
-"""Tables for a terminal or a notebook, in which users' text stays text."""
+"""Tables for a terminal or a notebook. Users' text is escaped, so it cannot act as markup."""
 
 import html
 import unicodedata
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 
 def printable(value: object) -> str:
-    """Return text in which nothing can move the cursor or reorder the line."""
+    """Escape the characters that could move the cursor or reorder a line of text."""
     return "".join(
         c if c.isprintable() or c in "\u200c\u200d" else c.encode("unicode_escape").decode()
         for c in str(value)
@@ -47,10 +47,11 @@ def text_table(rows: Sequence[Sequence[object]], align: str) -> str:
 
 
 def html_table(rows: Sequence[Sequence[str]], caption: str) -> str:
-    """Lay out rows, of which the first and each one's first cell are headings."""
+    """Lay out rows as HTML. The first row and the first column are headings."""
 
     def tagged(tag: str, text: str) -> str:
-        # A notebook would typeset what stands between two dollar signs in one element.
+        # A notebook typesets text between two dollar signs as math, unless they are in
+        # different elements.
         escaped = html.escape(printable(text)).replace("$", "<span>$</span>")
         return f"<{tag}>{escaped}</{tag}>"
 

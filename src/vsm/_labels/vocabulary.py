@@ -36,7 +36,7 @@ class Vocabulary(Labels):
             if set(words.values()) != set(range(len(words))):
                 raise ValueError(
                     "a mapping must give the words the ids 0, 1, 2 and so on; "
-                    "for one of counts, pass Vocabulary(list(it), list(it.values()))"
+                    "for a mapping of counts, pass Vocabulary(list(it), list(it.values()))"
                 )
             words = sorted(words, key=words.__getitem__)
         super().__init__(words, "words")
@@ -115,7 +115,11 @@ def frequent(counts: Integers, min_count: int) -> Ids:
 
 
 def ranked(words: Packed, counts: Integers, min_count: int) -> Ids:
-    """Return the ids of the words that reach `min_count`: by falling count, ties by code point."""
+    """Return the ids of the words that reach `min_count`, by falling count and then code point."""
     kept = frequent(counts, min_count)
     intern.sort(*words, kept)
-    return kept[np.argsort(-counts[kept], kind="stable")]
+    # NumPy sorts 16-bit keys by radix, which is many times faster. Few words have larger counts.
+    kept = kept[np.argsort(~np.minimum(counts[kept], 0xFFFF).astype(np.uint16), kind="stable")]
+    commonest = kept[: np.count_nonzero(counts[kept] >= 0xFFFF)]
+    commonest[:] = commonest[np.argsort(-counts[commonest], kind="stable")]
+    return kept

@@ -32,6 +32,7 @@ cdef class WordTable:
         self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
         int32_t *ids,
     ) except -1 nogil
+    cdef Py_ssize_t cache_size(self) noexcept nogil
     cdef int resize_cache(self) except -1
     cdef void flush_hits(self) noexcept nogil
     cdef int32_t insert(

@@ -15,6 +15,7 @@ from libc.string cimport memcmp, memcpy, memset
 from vsm._native.machine cimport load64, mix, prefetch
 
 import os
+import sys
 
 import numpy as np
 
@@ -28,15 +29,18 @@ cdef enum:
     BATCH = 128
     SHORT = 12
     CACHE_BATCH = 1024
-    MAX_RECENT = 1 << 14  # with their hits, the cached words take 384 KB
+    RECENT_BITS = 14  # the cache has at most 2 ** 14 words, which take 384 KB with their counts
     MAX_WORDS = 2_000_000_000
 
 # UTF-8 never contains the bytes FE and FF. So padding a short word with FF cannot make it equal to
 # another, and no short word has LONG as its tail.
 cdef uint32_t LONG = 0xFEFEFEFE
-cdef uint8_t PADDING[32]  # sixteen 00 and sixteen FF; a read at 16 - n pads a word of n bytes
-memset(PADDING, 0, 16)
-memset(PADDING + 16, 0xFF, 16)
+cdef uint64_t HEAD_PADDING[SHORT + 1]  # entry n - 1 is FF in each byte that a word of n bytes lacks
+cdef uint32_t TAIL_PADDING[SHORT + 1]  # and the last entry is FF in every byte
+for row in range(SHORT + 1):
+    padding = bytes((row + 1) % (SHORT + 1)).ljust(SHORT, b"\xff")
+    HEAD_PADDING[row] = int.from_bytes(padding[:8], sys.byteorder)
+    TAIL_PADDING[row] = int.from_bytes(padding[8:], sys.byteorder)
 
 # The seeds are random so that nobody can prepare words that collide. Ids do not depend on them.
 cdef uint64_t SEED_A = int.from_bytes(os.urandom(8), "little")
@@ -52,20 +56,16 @@ cdef uint64_t hash_long(const uint8_t *word, Py_ssize_t size) noexcept nogil:
     return mix(load64(word + size - 8) ^ SEED_A, state ^ SEED_B)
 
 
-cdef inline Slot short_key(const uint8_t *word, Py_ssize_t size) noexcept nogil:
-    cdef uint32_t tail, padding
+cdef inline Slot padded(const uint8_t *word, Py_ssize_t size) noexcept nogil:
+    """Return the key of a word of 1 to SHORT bytes. Any other size gives the empty word's key."""
+    cdef uint32_t tail
+    cdef size_t row = min(<size_t> size - 1, <size_t> SHORT)
     memcpy(&tail, word + 8, 4)
-    memcpy(&padding, PADDING + 24 - size, 4)
-    return Slot(load64(word) | load64(PADDING + 16 - size), tail | padding, 0)
+    return Slot(load64(word) | HEAD_PADDING[row], tail | TAIL_PADDING[row], 0)
 
 
 cdef inline Slot key_of(const uint8_t *word, Py_ssize_t size) noexcept nogil:
-    return short_key(word, size) if size <= SHORT else Slot(hash_long(word, size), LONG, 0)
-
-
-cdef inline uint64_t cache_hash(Slot key) noexcept nogil:
-    # A collision in the cache only costs a look-up in the table, so one multiplication is enough.
-    return (key.head ^ (key.head >> 29) ^ key.tail) * GOLDEN >> 48
+    return padded(word, size) if size <= SHORT else Slot(hash_long(word, size), LONG, 0)
 
 
 cdef inline uint64_t hash_of(Slot key) noexcept nogil:
@@ -94,11 +94,11 @@ cdef class WordTable:
         self.text_array = np.empty(0, np.uint8)
         self.bound_array = np.empty(0, np.int64)
         self.tally_array = np.empty(0, np.int64)
-        self.make_room(expected + BATCH, 8 * (expected + BATCH))
+        self.make_room(expected + expected // 2 + BATCH, 8 * (expected + BATCH))
 
     cdef int make_room(self, Py_ssize_t words, Py_ssize_t size) except -1:
         """Make room for this many words, of this many bytes, in all."""
-        cdef Py_ssize_t room
+        cdef Py_ssize_t room, n_slots
         if words > MAX_WORDS:
             raise ValueError(f"more than {MAX_WORDS:,} distinct words")
         if size > self.text_room:
@@ -106,15 +106,18 @@ cdef class WordTable:
             self.text = <uint8_t *> address(self.text_array)
             self.text_room = 2 * size
         if words > self.word_room:
-            # Small tables grow faster, to reach their working size in few steps.
-            room = max(2 * BATCH, self.word_room * (8 if self.word_room < 1 << 17 else 2))
-            while room < words:
-                room *= 2
+            # A table is at most three quarters full. A small one grows eightfold, so that it
+            # reaches its final size in few steps.
+            n_slots = self.mask + 1
+            n_slots = max(4 * BATCH, n_slots * (8 if n_slots < 1 << 18 else 2))
+            while n_slots // 4 * 3 < words:
+                n_slots *= 2
+            room = n_slots // 4 * 3
             self.bound_array = enlarged(self.bound_array, room + 1)
             self.bounds = <int64_t *> address(self.bound_array)
             self.tally_array = enlarged(self.tally_array, room)
             self.tallies = <int64_t *> address(self.tally_array)
-            self.rehash(2 * room)
+            self.rehash(n_slots)
             self.word_room = min(room, MAX_WORDS)
         return 0
 
@@ -126,7 +129,8 @@ cdef class WordTable:
         cdef Slot *slots = <Slot *> address(array)
         with nogil:
             memset(slots, 0, n_slots * sizeof(Slot))
-            # Early ids are mostly frequent words. Placed first, they are found at the first probe.
+            # Low ids are mostly frequent words. Inserting them first puts them where the first
+            # probe looks.
             for i in range(self.size):
                 key = key_of(self.text + self.bounds[i], self.bounds[i + 1] - self.bounds[i])
                 key.number = <int32_t> i + 1
@@ -216,19 +220,19 @@ cdef class WordTable:
         cdef uint64_t place, mask, differs
         cdef Py_ssize_t i, count, size, n_misses
         while n > 0:
-            if self.n_recent < min(MAX_RECENT, self.word_room):
+            if self.n_recent < self.cache_size():
                 with gil:
                     self.resize_cache()
             recent, hits, mask = self.recent, self.hits, self.n_recent - 1
             count, n_misses = min(n, CACHE_BATCH), 0
             # The first loop only reads the cache. If it also counted, the CPU would have to wait
-            # for each store in case the next token is the same word.
+            # for each store, in case the next token is the same word.
             for i in range(count):
-                size = spans[i * stride + 1] - spans[i * stride]
-                key = short_key(text + spans[i * stride], min(size, SHORT))
-                places[i] = place = cache_hash(key) & mask
+                key = padded(text + spans[i * stride], spans[i * stride + 1] - spans[i * stride])
+                # A collision only costs a look-up in the table, so a simple hash is enough.
+                places[i] = place = ((key.head + key.tail) * GOLDEN >> 64 - RECENT_BITS) & mask
                 differs = (recent[place].head ^ key.head) | (recent[place].tail ^ key.tail)
-                ids[i] = (recent[place].number - 1) | -<int32_t> ((differs | (size > SHORT)) != 0)
+                ids[i] = (recent[place].number & -<int32_t> (differs == 0)) - 1
             for i in range(count):
                 misses[n_misses] = i
                 n_misses += ids[i] < 0
@@ -243,18 +247,21 @@ cdef class WordTable:
                 ids[misses[i]], place = found[i], places[misses[i]]
                 size = missed_spans[2 * i + 1] - missed_spans[2 * i]
                 self.tallies[recent[place].number - 1] += hits[place]
-                # A long word takes the slot too, to be counted there. No token matches its key.
-                key = short_key(text + missed_spans[2 * i], min(size, SHORT))
-                recent[place] = Slot(key.head, key.tail if size <= SHORT else LONG, found[i] + 1)
+                # A long or empty word is counted in the cache too, under a key that never hits.
+                key = padded(text + missed_spans[2 * i], size)
+                recent[place] = Slot(key.head, key.tail if 0 < size <= SHORT else LONG, found[i] + 1)
                 hits[place] = 1
             spans += count * stride
             ids += count
             n -= count
         return 0
 
+    cdef Py_ssize_t cache_size(self) noexcept nogil:
+        return min(1 << RECENT_BITS, <Py_ssize_t> (self.mask + 1) // 2)
+
     cdef int resize_cache(self) except -1:
         """Replace the cache by an empty one that suits the size of the table."""
-        cdef Py_ssize_t i, n_recent = min(MAX_RECENT, self.word_room)
+        cdef Py_ssize_t i, n_recent = self.cache_size()
         array = np.zeros(3 * n_recent, np.int64)
         self.flush_hits()
         self.recent_array, self.n_recent = array, n_recent
@@ -415,8 +422,8 @@ cdef inline uint64_t leading_bytes(const uint8_t *word, Py_ssize_t size) noexcep
     cdef uint64_t prefix = 0
     cdef Py_ssize_t k
     for k in range(8):
-        prefix = prefix << 8 | word[k] * (k < size)
-    return prefix
+        prefix = prefix << 8 | word[k]
+    return prefix & ~(<uint64_t> -1 >> 8 * max(size, 0)) if size < 8 else prefix
 
 
 def sort(const uint8_t[::1] text, const int64_t[::1] bounds, int32_t[::1] ids):

@@ -8,12 +8,6 @@ cdef extern from "machine.h" nogil:
     int trailing_zeros "vsm_trailing_zeros"(uint64_t bits)
     int leading_zeros "vsm_leading_zeros"(uint64_t bits)
     uint64_t mix "vsm_mix"(uint64_t a, uint64_t b)
-    size_t translate "vsm_translate"(
-        int level, const uint8_t *map, const uint8_t *text, size_t size, uint8_t *out
-    )
-    size_t find_edges "vsm_edges"(
-        int level, const uint8_t *text, int64_t start, int64_t stop, int64_t *edges
-    )
     void add_scaled "vsm_add_scaled"(
         int level, const uint8_t *column, float factor, size_t n, float *sums
     )

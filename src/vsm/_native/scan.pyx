@@ -1,11 +1,11 @@
-"""From UTF-8 to token ids, in two passes over a chunk that fits in cache.
+"""Turns UTF-8 into token ids, in two passes over a chunk of text.
 
-`fold` rewrites the text so that a token is simply a run of bytes above 1: it maps case, and
-turns all that separates tokens into BLANK and each document's end into END. ASCII goes through
-a byte map, 32 bytes at a time; any other character is looked up in a table. `scan` then finds
-the runs and interns them, and knows nothing of any language.
+The first pass, `fold`, rewrites the text so that a token is simply a run of bytes above 1. It maps
+letter case, writes BLANK for everything that separates tokens, and writes END after each document.
+ASCII goes through a byte map, 32 or 64 bytes at a time. Other characters are looked up one by one.
+The second pass, `scan`, finds the runs and interns them, and so needs no knowledge of any language.
 
-The rules are an input: see vsm.text.rules, which gives each character its flags.
+What counts as a word is not decided here. vsm.text.rules gives each character its flags.
 """
 
 cimport cython
@@ -13,25 +13,33 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcpy
 
 from vsm._native.intern cimport OVERREAD, WordTable
-from vsm._native.machine cimport find_edges, translate
 
 import numpy as np
 
 
+cdef extern from "scan.h" nogil:
+    size_t translate "vsm_translate"(
+        int level, const uint8_t *map, const uint8_t *text, size_t size, uint8_t *out
+    )
+    size_t find_edges "vsm_edges"(
+        int level, const uint8_t *text, int64_t start, int64_t stop, int64_t *edges
+    )
+
+
 cpdef enum:
-    # The low 21 bits of a character's entry are what it is written as. Above them:
+    # The low 21 bits of a character's entry are the code point to write for it. Flags follow.
     WORD = 1 << 21        # continues a word
     LETTER = 1 << 22      # may stand beside an INNER character
     MARK = 1 << 23        # belongs to the visible character before it
     INNER = 1 << 24       # stays inside a word when between letters
-    SINGLE = 1 << 25      # is a token alone
-    SYMBOL = 1 << 26      # is visible, but no token
+    SINGLE = 1 << 25      # is a token by itself
+    SYMBOL = 1 << 26      # is visible, but is not a token
     INVISIBLE = 1 << 27   # neither ends a token nor starts one
-    IRREGULAR = 1 << 28   # its token is copied as it stands, after RAW, for Python to spell
+    IRREGULAR = 1 << 28   # its token is copied unchanged after RAW, and Python normalises it
     KNOWN = 1 << 29       # set in every entry that has been filled in
 
     RAW = 2               # first byte of a folded token that is IRREGULAR
-    DOCUMENT_END = 0xFF   # in the input, where UTF-8 never has it
+    DOCUMENT_END = 0xFF   # ends a document in the input; UTF-8 never contains this byte
 
 cdef enum:
     CODE_POINT = (1 << 21) - 1
@@ -43,7 +51,7 @@ cdef enum:
 
 
 cdef inline uint32_t decode(const uint8_t *text, Py_ssize_t size, Py_ssize_t *at) noexcept nogil:
-    """Read one character and step past it. A byte that starts none reads as a space."""
+    """Read one character and step past it. An invalid byte is read as a space."""
     cdef const uint8_t *p = text + at[0]
     cdef Py_ssize_t left = size - at[0]
     cdef uint32_t lead = p[0], code
@@ -98,8 +106,8 @@ cdef inline Py_ssize_t tokens_before(
 cdef class Scanner:
     """Splits text by the rules of `describe`, a function from a code point to its entry.
 
-    It is asked about a character when that is first met, so start-up costs nothing for the
-    million others. Threads may share a Scanner: an entry only ever goes from 0 to its value.
+    `describe` is called for a character when that is first seen, so start-up does not pay for all
+    of Unicode. Threads may share a Scanner, because an entry changes only once, from 0 to its value.
     """
 
     cdef object describe
@@ -142,8 +150,8 @@ cdef class Scanner:
         if not first & (WORD | SINGLE | SYMBOL):
             return blank(out)
 
-        # `kept`, at[0] and `flags` describe the token so far. What was read since then belongs
-        # to it only if a character that it `accepts` follows.
+        # `kept`, at[0] and `flags` describe the token so far. Characters read after that, such as
+        # an apostrophe, join the token only if they are followed by one that it `accepts`.
         cdef uint8_t *kept = encode(first & CODE_POINT, out)
         cdef uint8_t *written = kept
         cdef uint32_t continues = WORD if first & WORD else MARK
@@ -203,7 +211,7 @@ cdef class Scanner:
         return list(filter(None, (<char *> &folded[0])[:size].decode().split("\0")))
 
     def last_break(self, bytes text not None):
-        """Return the last place before which the text can be cut with no effect on it, or -1."""
+        """Return the last position at which cutting the text changes no token, or -1."""
         cdef const uint8_t *data = text
         cdef Py_ssize_t i, after, size = len(text)
         cdef uint32_t entry
@@ -220,7 +228,8 @@ cdef class Scanner:
         """Intern and count a chunk's tokens. Return their number, and the documents' ends.
 
         `scratch` has `room_for(len(chunk))` bytes, and `ids` an entry for each byte of the chunk.
-        An end is the number of the chunk's tokens before it. With `lines`, a newline is an end.
+        Each end is given as the number of the chunk's tokens before it. With `lines`, a newline
+        ends a document too.
         """
         cdef const uint8_t *text = chunk
         cdef uint8_t *folded = &scratch[0]
@@ -249,7 +258,7 @@ cdef class Scanner:
                     n_ends += 1
                     end = <const uint8_t *> memchr(end + 1, END, limit - stop - 1)
 
-                # A token that the block cuts short keeps its first edge for the next block.
+                # If a token continues in the next block, carry its start over.
                 n_edges -= 2 * n
                 if n_edges:
                     edges[0] = edges[2 * n]
@@ -263,4 +272,4 @@ cpdef Py_ssize_t room_for(Py_ssize_t size) noexcept:
 
     An ASCII character stays ASCII and may gain a BLANK; two bytes become at most four and a BLANK.
     """
-    return 3 * size + 64 + OVERREAD
+    return 3 * size + 128 + OVERREAD

@@ -1,6 +1,7 @@
 """The parts that saved objects are made of: labels, strings, and dense and sparse arrays.
 
-A reader checks types and sizes at once, and returns a function that checks and gives the contents.
+Each `read_` function checks types and sizes immediately. It returns a function that reads, checks and
+returns the contents, so that a memory-mapped file is only read where it is used.
 """
 
 import codecs
@@ -87,7 +88,7 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
 
 
 def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[], Labels]:
-    """Read labels, of which there must be `size`."""
+    """Read exactly `size` labels."""
     if checks.integer(f"the number of {name}", record["size"], 0, 2**62) != size:
         raise ValueError(f"the number of {name} is wrong")
     kind = checks.choice(f"the type of {name}", record["type"], _LABEL_TYPES)
@@ -110,7 +111,7 @@ def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[]
 
 
 def write_axes(file: Writer, rows: Labels, columns: Labels) -> Json:
-    """Write the labels of rows and columns; just once, if they are the same object."""
+    """Write the labels of rows and columns. If they are the same object, write them once."""
     return {
         "rows": write_labels(file, "rows", rows),
         "columns": "rows" if columns is rows else write_labels(file, "columns", columns),

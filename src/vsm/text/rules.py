@@ -1,7 +1,8 @@
 """What a word is: the flags of each character, and the spelling of an irregular word.
 
-The scanner maps one character to one. Where that is not enough (a combining mark, a final
-sigma), it hands the word over as it stands, and `spell` finishes it, once per distinct word.
+The scanner can only map one character to one character. Where that is not enough, as for a combining
+mark or a final sigma, it leaves the word unchanged and marks it as irregular. `spell` then
+normalises it, once for each distinct word.
 """
 
 import re
@@ -11,7 +12,7 @@ from itertools import groupby
 
 from vsm._native import scan
 
-# Raise this when a text would get other tokens, and keep the old rules for saved tokenizers.
+# Raise this when a change gives any text different tokens. Saved tokenizers must keep the old rules.
 VERSION = 1
 
 HAN = (
@@ -31,7 +32,7 @@ _COMPOSING = ((0x1160, 0x11FF), (0x16D63, 0x16D6A))
 _JOINERS = "\u200c\u200d"
 _JOINER_RUN = re.compile(f"[{_JOINERS}]+")
 
-_LONG = 200  # characters
+_LONG = 200  # the length from which a word's combining marks are sorted here
 _LETTER = scan.WORD | scan.LETTER
 
 
@@ -41,7 +42,7 @@ def _among(code: int, blocks: tuple[tuple[int, int], ...]) -> bool:
 
 @cache
 def _role(character: str) -> int:
-    """Return a character's flags. SYMBOL stands for any visible one that is not in a word."""
+    """Return a character's flags. SYMBOL marks a visible character that is not part of a word."""
     code, category = ord(character), unicodedata.category(character)
     if category == "Cf" or _among(code, VARIATION_SELECTORS):
         return scan.INVISIBLE | scan.IRREGULAR
@@ -59,7 +60,7 @@ def _role(character: str) -> int:
 
 
 def _describe(code: int, lowercase: bool, punctuation: bool) -> int:
-    """Return a character's entry for the scanner: its flags, and what it is written as."""
+    """Return a character's entry for the scanner: its flags, and the code point to write for it."""
     character = chr(code)
     flags = _role(character)
     if punctuation and flags & scan.SYMBOL:
@@ -89,7 +90,7 @@ def spell(word: str, lowercase: bool) -> str:
 
 
 def _with_marks_sorted(word: str) -> str:
-    """Return NFD. The library sorts a run of marks by insertion, which is quadratic."""
+    """Return NFD. `unicodedata` sorts a run of marks by insertion, which takes quadratic time."""
     decomposed = "".join(unicodedata.normalize("NFD", character) for character in word)
     runs = groupby(decomposed, lambda character: unicodedata.combining(character) > 0)
     return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)

@@ -18,7 +18,7 @@ _BATCH = 256
 
 
 def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
-    """Return an iterator over documents. Refuse what would iterate, but over something else."""
+    """Return an iterator over documents. Refuse an iterable of something else, such as a str."""
     kind = type(collection).__name__
     if isinstance(collection, str | bytes | os.PathLike):
         raise TypeError(
@@ -30,8 +30,8 @@ def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
     if isinstance(collection, Mapping):
         raise TypeError(f"{what} must not be a {kind}; pass its .values(), with names=list(it)")
     if isinstance(collection, Set):
-        raise TypeError(f"{what} must have an order, which a {kind} has not; pass a list")
-    if hasattr(collection, "to_pylist"):  # Arrow, whose own items are wrapped
+        raise TypeError(f"{what} must have an order, and a {kind} has none; pass a list")
+    if hasattr(collection, "to_pylist"):  # an Arrow array, whose iterator would yield wrapper objects
         spans = parallel.spans(len(collection), _BATCH)
         return chain.from_iterable(collection[span].to_pylist() for span in spans)
     try:
@@ -42,7 +42,7 @@ def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
 
 
 def checked_text(position: int, text: object) -> str:
-    """Return a text, or say where the collection holds something else."""
+    """Return a text. If the item is not a str, raise an error that gives its position."""
     if isinstance(text, str):
         return text
     advice = "drop it, or replace it by ''"
@@ -90,7 +90,7 @@ def id_arrays(
 
     if pad is not None:
         pads = np.flatnonzero(flat == checks.integer("pad", pad))
-        if pad == separator:  # then the first after a word is the separator
+        if pad == separator:  # keep the first pad after a word, because it is the separator
             pads = pads[(flat[pads - 1] == pad) | np.isin(pads, bounds)]
         flat, bounds = without(pads)
     if separator is not None:
@@ -117,7 +117,7 @@ def _flatten(ids: Any, offsets: Any) -> tuple[Array, Integers]:
             return flat, bounds.astype(np.int64)
         bounds = np.arange(len(array) + 1, dtype=np.int64) * array.shape[1]
     if offsets is not None:
-        raise ValueError("offsets go with one flat array of ids; these ids already are documents")
+        raise ValueError("offsets go with one flat array of ids, but these ids are already split into documents")
     return flat, bounds
 
 
@@ -134,16 +134,16 @@ def _integers(values: Any, what: str, dimensions: tuple[int, ...]) -> Array:
 
 
 def check_offsets(offsets: Array, size: int) -> None:
-    """Refuse offsets that do not rise from 0 to `size`."""
+    """Refuse offsets that do not run from 0 to `size` without decreasing."""
     if not len(offsets) or offsets[0] != 0 or offsets[-1] != size:
         raise ValueError(f"offsets must start at 0 and end at the number of ids, {size:,}")
     falls = np.flatnonzero(offsets[1:] < offsets[:-1])
     if len(falls):
-        raise ValueError(f"offsets must not fall, but do after position {falls[0]}")
+        raise ValueError(f"offsets must not decrease, but they fall after position {falls[0]}")
 
 
 def check_ids(ids: Array, offsets: Integers, n_words: int) -> None:
-    """Refuse ids that are neither a word's nor -1."""
+    """Refuse an id that is neither in the vocabulary nor -1."""
     if len(ids) and (ids.min() < -1 or int(ids.max()) >= n_words):
         place = ids.argmin() if ids.min() < -1 else ids.argmax()
         raise ValueError(

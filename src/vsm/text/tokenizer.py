@@ -19,9 +19,9 @@ _RAW = chr(scan.RAW)
 class Tokenizer:
     """A function from a text to its tokens, which `Corpus` runs in native code.
 
-    A word is a run of Unicode letters, marks, digits and underscores, in NFC. An apostrophe or a
-    joiner control between letters stays inside it, other invisible characters are dropped, and
-    each Han character is a word.
+    A word is a run of Unicode letters, marks, digits and underscores, normalised to NFC. An
+    apostrophe or a zero-width joiner or non-joiner between two letters stays inside the word.
+    Other invisible characters are dropped, and each Han character is a word.
 
     Parameters
     ----------
@@ -154,7 +154,7 @@ def _listed(stop_words: Iterable[str] | str | None) -> list[str]:
 
 
 def _snowball(language: str) -> Any:
-    """Return a new stemmer. One cannot be shared, because it keeps state between words."""
+    """Return a new stemmer. Threads cannot share one, because it keeps state while it works."""
     try:
         import Stemmer
     except ImportError as error:
@@ -167,14 +167,14 @@ def _snowball(language: str) -> Any:
 
 
 def resolve(tokenizer: Splitter | None) -> Splitter:
-    """Return the tokenizer that an argument stands for."""
+    """Check a `tokenizer` argument, and replace None by the default."""
     if tokenizer is not None and (not callable(tokenizer) or isinstance(tokenizer, type)):
         raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
     return Tokenizer() if tokenizer is None else tokenizer
 
 
 def record_of(tokenizer: Splitter | None) -> Json | None:
-    """Describe a tokenizer in JSON. Of a function, only the name can be kept."""
+    """Describe a tokenizer in JSON. A function can only be described by its name."""
     if tokenizer is None:
         return None
     if isinstance(tokenizer, _Absent):
@@ -203,7 +203,7 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
 
 
 def as_token(word: str, tokenizer: Splitter | None) -> str:
-    """Return a word as a Tokenizer writes it, unless that makes no token of it, or several."""
+    """Return the token that a Tokenizer makes of a word, or the word if that is not exactly one."""
     tokens = tokenizer(word) if isinstance(tokenizer, Tokenizer) else []
     return tokens[0] if len(tokens) == 1 else word
 
@@ -213,7 +213,7 @@ def _name(function: object) -> str:
 
 
 class _Absent:
-    """Stands for a function that could not be saved. Only new texts need it."""
+    """Replaces a function that could not be saved. It raises an error if it is given new text."""
 
     def __init__(self, name: str, record: Json) -> None:
         self.name, self.record = name, record
