@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from vsm._runtime.parallel import OrderedArray
 
 
-@given(st.permutations(range(8)), st.lists(st.sampled_from([0, 1, 5, 70_000]), min_size=8, max_size=8))
+@given(
+    st.permutations(range(8)), st.lists(st.sampled_from([0, 1, 5, 70_000]), min_size=8, max_size=8)
+)
 def test_results_are_joined_in_the_order_of_their_numbers_however_they_arrive(order, sizes):
     array = OrderedArray(np.int32, 100_000)
     with ThreadPoolExecutor(3) as pool:

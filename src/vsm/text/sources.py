@@ -31,7 +31,9 @@ def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
         raise TypeError(f"{what} must not be a {kind}; pass its .values(), with names=list(it)")
     if isinstance(collection, Set):
         raise TypeError(f"{what} must have an order, and a {kind} has none; pass a list")
-    if hasattr(collection, "to_pylist"):  # an Arrow array, whose iterator would yield wrapper objects
+    if hasattr(
+        collection, "to_pylist"
+    ):  # an Arrow array, whose iterator would yield wrapper objects
         spans = parallel.spans(len(collection), _BATCH)
         return chain.from_iterable(collection[span].to_pylist() for span in spans)
     try:
@@ -117,7 +119,9 @@ def _flatten(ids: Any, offsets: Any) -> tuple[Array, Integers]:
             return flat, bounds.astype(np.int64)
         bounds = np.arange(len(array) + 1, dtype=np.int64) * array.shape[1]
     if offsets is not None:
-        raise ValueError("offsets go with one flat array of ids, but these ids are already split into documents")
+        raise ValueError(
+            "offsets go with one flat array of ids, but these ids are already split into documents"
+        )
     return flat, bounds
 
 

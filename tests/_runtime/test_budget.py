@@ -17,7 +17,7 @@ import vsm
 from vsm._base import arrays as _arrays
 from vsm._runtime import budget as _budget
 
-MEMORY = "100MB"
+MEMORY = "2GB"  # enough for seven threads
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(400, 60, 300)]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -59,6 +59,19 @@ def test_reading_equals_reading_in_memory(tight, n_jobs, texts, options, tokeniz
         return corpus.ids.tolist(), corpus.offsets.tolist(), words, corpus._settings()
 
     assert read(memory=MEMORY, n_jobs=n_jobs) == read()
+
+
+@pytest.mark.parametrize("options", [{}, {"min_count": 3}, {"max_words": 20}])
+def test_threads_read_many_parts_and_shards_into_scratch_files(tune, pools, options):
+    tokenizer = vsm.Tokenizer(stop_words=["w1"])
+    expected = vsm.Corpus.from_texts(TEXTS, tokenizer=tokenizer, n_jobs=1, **options)
+    tune(GRAIN=64, MAX_BATCH=500)
+    found = vsm.Corpus.from_texts(TEXTS, tokenizer=tokenizer, memory=MEMORY, n_jobs=3, **options)
+    assert pools.count(3) > 10
+    assert found.vocabulary == expected.vocabulary
+    assert_array_equal(found.vocabulary.counts, expected.vocabulary.counts)
+    assert_array_equal(found.ids, expected.ids)
+    assert_array_equal(found.offsets, expected.offsets)
 
 
 @given(
