@@ -249,7 +249,8 @@ cdef class WordTable:
                 self.tallies[recent[place].number - 1] += hits[place]
                 # A long or empty word is counted in the cache too, under a key that never hits.
                 key = padded(text + missed_spans[2 * i], size)
-                recent[place] = Slot(key.head, key.tail if 0 < size <= SHORT else LONG, found[i] + 1)
+                key.tail = key.tail if 0 < size <= SHORT else LONG
+                recent[place] = Slot(key.head, key.tail, found[i] + 1)
                 hits[place] = 1
             spans += count * stride
             ids += count
@@ -389,7 +390,7 @@ def hashes(const uint8_t[::1] text, const int64_t[::1] bounds):
 
 
 cdef struct Ranked:
-    uint64_t prefix  # eight bytes of the word as a big-endian number, which decides most comparisons
+    uint64_t prefix  # eight bytes of the word as a number, which decides most comparisons
     const uint8_t *word
     int64_t size
     int32_t id

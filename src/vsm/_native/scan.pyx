@@ -107,7 +107,7 @@ cdef class Scanner:
     """Splits text by the rules of `describe`, a function from a code point to its entry.
 
     `describe` is called for a character when that is first seen, so start-up does not pay for all
-    of Unicode. Threads may share a Scanner, because an entry changes only once, from 0 to its value.
+    of Unicode. Threads may share a Scanner, because an entry is only ever set to one value.
     """
 
     cdef object describe

@@ -1,7 +1,7 @@
 """The parts that saved objects are made of: labels, strings, and dense and sparse arrays.
 
-Each `read_` function checks types and sizes immediately. It returns a function that reads, checks and
-returns the contents, so that a memory-mapped file is only read where it is used.
+Each `read_` function checks types and sizes immediately. It returns a function that reads, checks
+and returns the contents, so that a memory-mapped file is only read where it is used.
 """
 
 import codecs

@@ -51,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has all that it wants. Python would complain when it flushes at exit.
+        # A reader such as `head` has closed the pipe. Redirect the output, or Python would print
+        # an error when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:

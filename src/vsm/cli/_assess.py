@@ -26,13 +26,11 @@ def register(commands: Commands) -> None:
     add("tests", nargs="+", metavar="TEST", help="word pairs, analogies, or a BEIR folder")
     add("--max-words", type=int, metavar="N", help="use only the N commonest words")
     add("--method", choices=["additive", "multiplicative"], help="analogies (default: additive)")
-    add("--column", metavar="NAME", help="word pairs: the scores, if there are several")
+    add("--column", metavar="NAME", help="word pairs: the column of scores, if there are several")
     add("-k", type=int, default=10, help="an index: the hits that count for nDCG (default: 10)")
-    add(
-        "--depth", type=int, default=1000, help="an index: those for MAP and recall (default: 1000)"
-    )
+    add("--depth", type=int, default=1000, help="an index: hits for MAP and recall (default: 1000)")
     add("--split", default="test", help="an index: the file in qrels (default: test)")
-    add("--encoding", default="utf-8", help="of the tests (default: %(default)s)")
+    add("--encoding", default="utf-8", help="the encoding of the tests (default: %(default)s)")
     _options.add_json(parser)
 
     parser = _options.command(commands, "plot", plot)
@@ -40,7 +38,7 @@ def register(commands: Commands) -> None:
     add("picture", choices=["energy", "words", "heatmap"])
     add("file", metavar="FILE", help="a matrix or an SVD, or for words also vectors")
     add("words", nargs="*", metavar="WORD", help="the words to draw, or a heat map's rows")
-    add("--columns", nargs="+", metavar="LABEL", help="heatmap (default: the rows' strongest)")
+    add("--columns", nargs="+", metavar="LABEL", help="of a heat map (default: the largest cells)")
     add("--dim", type=int, metavar="N", help="energy of a matrix: components (default: 300)")
     add("-o", "--output", required=True, metavar="OUT", help="a .png, .svg or .pdf file")
 
@@ -65,7 +63,7 @@ def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
     refuse(arguments, ("max_words", "method", "column"), "to an index")
     options, cuts = given(arguments, "k", "depth", "split"), {"ndcg": arguments.k}
     return [
-        record_of(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
+        _record(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
         for folder in arguments.tests
         for measure, score in evaluation.retrieval(index, folder, **options).items()
     ]
@@ -77,14 +75,14 @@ def _words(vectors: vsm.Vectors, arguments: Arguments) -> list[Json]:
         options = given(arguments, "max_words", "encoding")
         if judgements.is_analogies(path, arguments.encoding):
             score = evaluation.analogies(vectors, path, **options, **given(arguments, "method"))
-            records.append(record_of(path, "accuracy", score))
+            records.append(_record(path, "accuracy", score))
         else:
             score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "column"))
-            records.append(record_of(path, "spearman", score))
+            records.append(_record(path, "spearman", score))
     return records
 
 
-def record_of(path: str, measure: str, score: evaluation.Score) -> Json:
+def _record(path: str, measure: str, score: evaluation.Score) -> Json:
     value = None if math.isnan(score.value) else score.value
     sizes = {"covered": score.covered, "total": score.total, "coverage": score.coverage}
     return {"test": path, "measure": measure, "value": value, **sizes}

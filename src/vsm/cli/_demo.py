@@ -1,4 +1,4 @@
-"""The command that shows the main job, with no download."""
+"""The demo command, which runs every stage on text that is already installed."""
 
 import sys
 import time

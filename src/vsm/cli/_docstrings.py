@@ -16,7 +16,7 @@ _EXAMPLE = re.compile(r"^ *>>>.*(?:\n.*\S.*)*", re.MULTILINE)
 
 
 def source_files() -> list[Path]:
-    """Return the three libraries' Python files, but for their tests."""
+    """Return the three libraries' Python files, except their tests."""
     files = []
     for root in (sysconfig.get_path("stdlib"), *numpy.__path__, *scipy.__path__):
         for folder, subfolders, names in os.walk(root):
@@ -26,7 +26,7 @@ def source_files() -> list[Path]:
 
 
 def docstrings(path: Path) -> list[str]:
-    """Return a file's docstrings, less their code examples. The file is parsed, never run."""
+    """Return a file's docstrings, without their code examples. The file is parsed, never run."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

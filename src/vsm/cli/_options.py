@@ -1,4 +1,4 @@
-"""Options that several commands share, and what they stand for."""
+"""The options that several commands share, and how they become arguments of the library."""
 
 import argparse
 import os
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 else:
     Commands = Any
 
-_INTERPRETER = 50_000_000  # bytes, with NumPy and SciPy loaded. Dask takes as much again.
+_INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
 
 
 def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> Parser:
-    """Add a command, which its function's docstring describes."""
+    """Add a command. Its help text is the docstring of its function."""
     about = (run.__doc__ or "").strip()
     summary = about.partition("\n")[0]
     parser: Parser = commands.add_parser(name, help=summary, description=about, allow_abbrev=False)
@@ -35,7 +35,7 @@ def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> 
 
 
 def add_reading(parser: Parser, min_count: int | None) -> None:
-    """Add the options that turn files into a Corpus; with `min_count`, those that prune it too."""
+    """Add the options for reading files. With a default `min_count`, add those for pruning."""
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
     add = parser.add_argument_group("reading").add_argument
     add("--document", choices=["line", "paragraph", "file"], help="one document (default: line)")
@@ -83,7 +83,7 @@ def add_json(parser: Parser) -> None:
 
 
 def given(arguments: Arguments, *names: str) -> Json:
-    """Return the options that were given. For the others, the library's defaults hold."""
+    """Return the options that were given. The library's defaults apply to the others."""
     values = {name: getattr(arguments, name) for name in names}
     return {
         name: value for name, value in values.items() if value is not None and value is not False
@@ -118,7 +118,7 @@ def check_output(output: str, inputs: list[str]) -> None:
 
 
 def check_saving(output: str, inputs: list[str]) -> None:
-    """As `check_output`, and spare a file of another kind, as after ``-o *.txt``."""
+    """Like `check_output`, but also refuse to overwrite a file that vsm did not write."""
     check_output(output, inputs)
     is_filled = os.path.isfile(output) and os.path.getsize(output)
     if is_filled and not output.endswith(".vsm") and not archive.is_archive(output):
@@ -147,7 +147,7 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
         split = vsm.Tokenizer(lowercase=False)
         decoder = _files.Decoder(arguments.encoding or "utf-8", arguments.errors or "strict")
         lines = (line for line in decoder.lines(stop_words) if not line.startswith("# "))
-        # A line with no word lists punctuation.
+        # A line that has no word is a list of punctuation marks.
         stop_words = [word for line in lines for word in split(line) or line.split()]
     return vsm.Tokenizer(
         lowercase=not arguments.keep_case,
@@ -160,7 +160,7 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
 def source(arguments: Arguments, run: Json, *saved: type) -> Any:
     """Return the text files as a Corpus, or else the one saved object that was given.
 
-    `run` is what `running` gave.
+    `run` is the result of `running`.
     """
     if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
         refuse(arguments, READING, "to a saved file, whose text is already read")
@@ -187,7 +187,7 @@ def load(path: str, *kinds: type) -> Any:
 
 
 def spelled(word: str, labels: Any, settings: Json) -> Any:
-    """Return a typed word as the labels have it: tokenized like the text, or as a number."""
+    """Convert a command-line word to a label, by tokenizing it like the text or as a number."""
     if word in labels:
         return word
     if not _labels.packed(labels):

@@ -13,8 +13,9 @@ from vsm.search import rankings
 from vsm.search.index import collection_of
 
 _SNIPPET = 100  # characters
-_LEAD = 25  # of them, before the first match
-# What a mark goes around: a run without spaces or ASCII punctuation, or one Han character.
+_LEAD = 25  # the characters shown before the first match
+# The text that is marked as one match: a run without spaces or ASCII punctuation, or one Han
+# character.
 _PIECE = re.compile(r"[\u2e80-\u9fff]|[^\s!-&(-/:-@\[-^`{-~\u2e80-\u9fff]+")
 
 
@@ -44,7 +45,7 @@ def register(commands: Commands) -> None:
 
 
 def index(arguments: Arguments) -> None:
-    """Index documents for search. One with no name is known by its file and line."""
+    """Index documents for search. A document without a name is named by its file and line."""
     _options.check_saving(arguments.output, arguments.files)
     files, names = _readers.Files(arguments.files, **_options.files(arguments)), dict[str, None]()
     documents = files.documents(Context.of(1, running(arguments)["progress"]))
@@ -68,7 +69,7 @@ def search(arguments: Arguments) -> None:
 
 
 def snippet(text: str, query: str, tokenizer: Callable[[str], Iterable[str]]) -> str:
-    """Return the stretch of a text that holds the most different words of the query."""
+    """Return the stretch of a text that contains the most distinct words of the query."""
     text, wanted = " ".join(text.split()), set(tokenizer(query))
     matching = {piece: wanted.intersection(tokenizer(piece)) for piece in set(_PIECE.findall(text))}
     matches = [match for match in _PIECE.finditer(text) if matching[match[0]]]

@@ -1,8 +1,8 @@
 """What a word is: the flags of each character, and the spelling of an irregular word.
 
-The scanner can only map one character to one character. Where that is not enough, as for a combining
-mark or a final sigma, it leaves the word unchanged and marks it as irregular. `spell` then
-normalises it, once for each distinct word.
+The scanner can only map one character to one character. Where that is not enough, as for a
+combining mark or a final sigma, it leaves the word unchanged and marks it as irregular. `spell`
+then normalises it, once for each distinct word.
 """
 
 import re
@@ -12,7 +12,7 @@ from itertools import groupby
 
 from vsm._native import scan
 
-# Raise this when a change gives any text different tokens. Saved tokenizers must keep the old rules.
+# Raise this when a change gives any text different tokens. Keep the old rules for saved files.
 VERSION = 1
 
 HAN = (

@@ -143,7 +143,7 @@ def check_offsets(offsets: Array, size: int) -> None:
         raise ValueError(f"offsets must start at 0 and end at the number of ids, {size:,}")
     falls = np.flatnonzero(offsets[1:] < offsets[:-1])
     if len(falls):
-        raise ValueError(f"offsets must not decrease, but they fall after position {falls[0]}")
+        raise ValueError(f"offsets must not fall, but they do after position {falls[0]}")
 
 
 def check_ids(ids: Array, offsets: Integers, n_words: int) -> None:
