@@ -131,3 +131,9 @@ def test_a_bad_byte_in_the_middle_of_a_large_file_is_reported_or_replaced(tune):
     with pytest.raises(ValueError, match=r"text\.txt, line 101: byte 0xe9"):
         Corpus.from_files(path, n_jobs=2)
     assert words_of(Corpus.from_files(path, errors="ignore", n_jobs=2))[100] == ["cafnoir"]
+
+
+def test_a_lone_carriage_return_ends_a_line_in_every_range_of_a_file(tune):
+    tune(GRAIN=32)
+    corpus = Corpus.from_files(written("a\rb\n" * 100), n_jobs=2)
+    assert words_of(corpus) == [["a"], ["b"]] * 100
