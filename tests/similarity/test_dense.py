@@ -65,14 +65,24 @@ def test_bounds_hold_where_they_are_tight(metric, width):
     assert_array_equal([i for i, _ in found], np.argsort(-queries @ items.T, axis=1)[:, :30])
 
 
-@pytest.mark.parametrize("width", [2**15, 2**15 + 1])
+@pytest.mark.parametrize("width", [2**15, 40_000])
 @pytest.mark.usefixtures("every_vector_path")
 def test_the_widest_rows_do_not_overflow_the_sums(width):
     # Rows of one large number and zeros have the largest rounding errors there are.
     random = np.random.default_rng(0)
     items = np.vstack([np.eye(9, width), np.sign(random.normal(size=(9, width)))])
     queries = np.vstack([items[[8, 17]], -np.ones(width)])
-    assert_head_of_full_ranking(queries, items, 2)
+    found = vsm.nearest(queries, items, 2)
+    expected = np.sort(vsm.cosine(queries, items), axis=1)[:, :-3:-1]
+    assert_allclose([scores for _, scores in found], expected, atol=1e-12)
+
+
+def test_the_rounding_error_of_the_query_counts_in_the_bound():
+    # All but the first number of the query round to 0 in 8 bits, yet they decide the ranking.
+    query = np.r_[1, np.full(255, 0.0039)]
+    items = np.zeros((900, 256))
+    items[600:, 1:] = np.linspace(0.9, 1, 300)[:, None]
+    assert vsm.nearest(query, items, 2, metric="dot")[0][0].tolist() == [899, 898]
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])

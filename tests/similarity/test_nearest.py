@@ -150,3 +150,12 @@ def test_neighbours_pickled_by_the_first_release_can_be_converted():
     found = pickle.loads(path.read_bytes())
     assert found.to_sparse().shape == (3, 3)
     assert found.to_pandas()["item"].tolist() == [1, 2, 0, 2, 1, 0]
+
+
+def test_the_longest_sparse_row_may_be_in_any_range(tune):
+    queries, items = skewed(20, 1), skewed(4500, 2)
+    items[1000:] *= 64
+    tune(GRAIN=1000)
+    found = vsm.nearest(queries, scipy.sparse.csr_array(items), 3, metric="dot")
+    expected = np.sort(queries @ items.T, axis=1)[:, :-4:-1]
+    assert [scores.tolist() for _, scores in found] == expected.tolist()
