@@ -153,3 +153,11 @@ def test_bad_input(call, error, message):
 def test_padding_after_a_separator_is_no_document(rows, pad):
     corpus = Corpus.from_ids(rows, pad=pad, separator=9)
     assert (corpus.ids.tolist(), corpus.offsets.tolist()) == ([1, 2, 3, 4, 5], [0, 2, 3, 5])
+
+
+@pytest.mark.usefixtures("every_vector_path")
+@pytest.mark.parametrize("length", [1, 2, 3, 5, 63, 64, 65, 5000])
+def test_long_runs_of_tokens_of_one_length(length):
+    # One-letter words put the most token boundaries into one vector, and long words span several.
+    tokens = ["abcdefg"[i % 7] * length for i in range(10_000 // length)]
+    assert words_of(Corpus.from_texts([" ".join(tokens)] * 2)) == [tokens] * 2
