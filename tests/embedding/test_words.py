@@ -1,14 +1,20 @@
+import dataclasses
+import inspect
+
 import numpy as np
 import pytest
+import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 from support import dense, zipf_documents
 
 import vsm
+from vsm.embedding.recipe import Recipe
 
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(300, 40, 60)]
 
 
-def test_it_is_the_documented_formula():
+def test_it_is_the_documented_formula(tune):
+    tune(SMALL_CORPUS=0)
     corpus = vsm.Corpus.from_texts(TEXTS, min_count=5)
     counts = [
         vsm.word_word(corpus, 10, decay="linear", close_gaps=True, subsample=0.03, seed=3),
@@ -36,9 +42,46 @@ def test_words_of_one_topic_and_one_role_are_nearest():
         assert {other[:2] for other, _ in vectors.most_similar(word, topn=5)} == {word[:2]}
 
 
-def test_texts_and_their_corpus_give_the_same_at_any_thread_count():
+def test_a_small_corpus_uses_the_expected_counts_of_subsampling():
+    corpus = vsm.Corpus.from_texts(TEXTS, min_count=1)
+    counts = corpus.vocabulary.counts
+    chances = np.minimum(np.sqrt(0.03 / (counts / counts.sum())), 1)
+    stays = chances @ counts / counts.sum()
+    between = [scipy.stats.binom.pmf(range(3), trials, stays) for trials in range(12)]
+    decay = [weight for weight in np.dot(between, [1, 2 / 3, 1 / 3]) if weight >= 0.05]
+    pairs = dense(vsm.word_word(corpus, len(decay), decay=decay)) * np.outer(chances, chances)
+    expected = vsm.svd(vsm.ppmi(pairs, alpha=0.75), 9).vectors(0.5, drop=1)
+    options = {"window": 3, "subsample": 0.03, "narrow_weight": 0, "emphasis": 0, "min_count": 1}
+    found = vsm.embed(corpus, 8, **options)
+    assert len(decay) > 3
+    assert_allclose(
+        vsm.cosine(found, found), vsm.cosine(expected.values, expected.values), atol=0.02
+    )
+
+
+def test_nine_of_ten_neighbours_survive_a_new_seed_on_a_small_corpus():
+    texts = [" ".join(f"w{i}" for i in ids) for ids in zipf_documents(1500, 60, 1500)]
+    models = [vsm.embed(texts, 30, seed=seed) for seed in (0, 1)]
+    kept = [
+        len(set.intersection(*({other for other, _ in m.most_similar(word)} for m in models)))
+        for word in models[0].labels[::10]
+    ]
+    assert np.mean(kept) >= 9
+
+
+def test_the_recipe_has_the_defaults_of_embed():
+    parameters = inspect.signature(vsm.embed).parameters
+    for field in dataclasses.fields(Recipe):
+        assert field.default == parameters[field.name].default
+
+
+@pytest.mark.parametrize("limit", [0, 10**9], ids=["sampled", "expected"])
+def test_texts_and_their_corpus_give_the_same_at_any_thread_count(limit, tune, pools):
+    tune(GRAIN=256, SMALL_CORPUS=limit)
     expected = vsm.embed(iter(TEXTS), 8, min_count=30, n_jobs=1)
+    assert set(pools) <= {1}
     found = vsm.embed(vsm.Corpus.from_texts(TEXTS), 8, min_count=30, n_jobs=7)
+    assert 7 in pools
     assert (found.labels, found.settings) == (expected.labels, expected.settings)
     assert_array_equal(found.values, expected.values)
 

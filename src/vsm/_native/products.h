@@ -88,6 +88,8 @@ typedef double vsm_doubles;
             V *row = VSM_ROW(V, out, indices[i]), value = isa##_set1_##type(values[i]);          \
             /* Cells past `stop` belong to another thread, whose rows must stay in its cache. */ \
             later = i + 24 < stop ? indices + 24 : indices;                                      \
+            vsm_prefetch_once(VSM_AHEAD(indices + i, 512));                                      \
+            vsm_prefetch_once(VSM_AHEAD(values + i, 512));                                       \
             vsm_prefetch(VSM_ROW(V, out, later[i]));                                             \
             VSM_EACH(V) row[c] = isa##_add_##type(row[c], isa##_mul_##type(value, line[c]));     \
         }                                                                                        \

@@ -16,6 +16,16 @@ def inner(stack: Array, panel: Array, rows: slice, level: int) -> Array: ...
 def update(stack: Array, factor: Array, rows: slice, level: int, panel: Array) -> None: ...
 def rotate(stack: Array, factor: Array, rows: slice, level: int) -> None: ...
 def asymmetry(indptr: Array, indices: Array, values: Array, first: int) -> int: ...
+def place_lines(
+    sizes: Array,
+    indices: Array,
+    values: Array,
+    factors: Array,
+    offset: int,
+    cursors: Array,
+    new_indices: Array,
+    new_values: Array,
+) -> None: ...
 def transpose(
     indptr: Array,
     indices: Array,

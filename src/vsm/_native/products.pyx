@@ -92,11 +92,16 @@ def update(
     const real_t[:, :, ::1] stack, const real_t[:, ::1] factor, rows, int level,
     real_t[:, ::1] panel,
 ):
-    """Add stack × factor to a slice of a panel's rows. The factor is a panel too."""
+    """Add stack × factor to a slice of a panel's rows. The factor is a panel too.
+
+    A panel of the stack whose part of the factor is all zeros is not read.
+    """
     cdef Py_ssize_t start = rows.start, stop = rows.stop, p
     with nogil:
         while start < stop:
             for p in range(stack.shape[0]):
+                if are_zeros(&factor[p * panel.shape[1], 0], panel.shape[1] * panel.shape[1]):
+                    continue
                 vsm_update(
                     level, sizeof(real_t), min(TILE, stop - start), &stack[p, start, 0],
                     &factor[p * panel.shape[1], 0], &panel[start, 0],
@@ -126,6 +131,14 @@ def rotate(real_t[:, :, ::1] stack, const real_t[:, :, ::1] factor, rows, int le
             for q in range(factor.shape[0]):
                 memcpy(&stack[q, start, 0], tiles + q * tile_bytes, size * VSM_PANEL_BYTES)
             start += size
+
+
+cdef inline bint are_zeros(const real_t *values, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        if values[i] != 0:
+            return False
+    return True
 
 
 cdef inline char *aligned(void *address) noexcept nogil:
@@ -177,6 +190,24 @@ def cut_lines(
                     high = middle
             cuts[line] = <index_t> low
     return result
+
+
+def place_lines(
+    const int64_t[::1] sizes, const index_t[::1] indices, const float[::1] values,
+    const float[::1] factors, Py_ssize_t offset, int64_t[::1] cursors,
+    index_t[::1] new_indices, float[::1] new_values,
+):
+    """Copy each line to its cursor, times its factor, and add `offset` to its indices."""
+    cdef Py_ssize_t line, i, source = 0, target
+    cdef float factor
+    with nogil:
+        for line in range(sizes.shape[0]):
+            target, factor = cursors[line], factors[line]
+            for i in range(sizes[line]):
+                new_indices[target + i] = <index_t> (indices[source + i] + offset)
+                new_values[target + i] = values[source + i] * factor
+            cursors[line] += sizes[line]
+            source += sizes[line]
 
 
 def transpose(

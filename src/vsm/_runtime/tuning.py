@@ -38,6 +38,9 @@ COMMON_TERM = 32
 # In dense search, up to this many queries scan an 8-bit copy of the items. More use BLAS.
 FEW_QUERIES = 8
 
+# Up to this many tokens × window, `embed` uses expected counts in place of subsampled ones.
+SMALL_CORPUS = 20_000_000
+
 # The restarts after which the Krylov solver gives up and warns.
 MAX_RESTARTS = 200
 

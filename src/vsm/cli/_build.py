@@ -158,8 +158,7 @@ def embed(arguments: Arguments) -> None:
     if arguments.scheduler:
         save(_on_cluster("embed", arguments, options), arguments)
         return
-    defaults = {name: option.default for name, option in signature(vsm.embed).parameters.items()}
-    run["memory"] = Recipe.of(defaults | options).planned(run["memory"])
+    run["memory"] = Recipe(**given(arguments, "min_count", *_EMBEDDING)).planned(run["memory"])
     source = _options.source(arguments, run, vsm.Matrix)
     if isinstance(source, vsm.Matrix):
         counting = "window", "subsample", "narrow_window", "narrow_weight"

@@ -58,7 +58,7 @@ class WordWord(HoldsArrays):
         dtype: DTypeLike | None,
     ) -> None:
         window = checks.integer("window", window, 1, MAX_WINDOW)
-        self.weights, self.scale = _weights(decay, window)
+        self.weights, self.scale = distance_weights(decay, window)
         self.options = Windows(
             window,
             decay if isinstance(decay, str) else self.weights.tolist(),
@@ -99,7 +99,7 @@ def n_tokens(words: Vocabulary) -> int:
     return int(counts_of(words).sum())
 
 
-def _weights(decay: str | Sequence[float], window: int) -> tuple[Floats, float]:
+def distance_weights(decay: str | Sequence[float], window: int) -> tuple[Floats, float]:
     """Return the weight of each distance multiplied by a scale, and that scale.
 
     Where it can, the scale turns the weights into whole numbers. Their sums are then exact in any

@@ -15,6 +15,8 @@ from vsm.decomposition.operator import panel_width
 # Normalising a panel magnifies the rounding errors of its projection. If their squares grow by
 # more than this factor, the panel is projected again.
 _MAX_GROWTH = 64
+# Two vectors count as orthogonal if their cosine is below this many rounding units.
+_ORTHOGONAL = 16
 
 
 class Basis:
@@ -42,8 +44,9 @@ class Basis:
         along[nearby * width :] = self._sweep(along[:0], slice(nearby, size))
         pending = along[nearby * width :].copy()
         while True:
-            removed = self._sweep(pending, slice(0, size))
-            squares, directions = np.linalg.eigh(self._sweep(removed, slice(size, size + 1)))
+            removed, gram = np.split(self._sweep(pending, slice(0, size + 1)), [size * width])
+            gram = self._sweep(self._significant(removed, gram), slice(size, size + 1))
+            squares, directions = np.linalg.eigh(gram)
             along += removed @ within
             before = squares[-1] + np.square(removed).sum(axis=0).max()
             floor = max(100 * self._eps * before, float(np.finfo(self.panels.dtype).tiny))
@@ -83,6 +86,13 @@ class Basis:
 
         self._context.run(copy, self._ranges(out.shape[1] // self.width))
         return out
+
+    def _significant(self, coefficients: Floats, gram: Floats) -> Floats:
+        """Set to zero the coefficients of each panel to which the new one is orthogonal already."""
+        shortest = np.sqrt(max(np.linalg.eigvalsh(gram)[0], 0))
+        by_panel = coefficients.reshape(-1, self.width**2)
+        keep = np.abs(by_panel).max(axis=1, keepdims=True) > _ORTHOGONAL * self._eps * shortest
+        return np.asarray(by_panel * keep).reshape(coefficients.shape)
 
     def _sweep(self, subtract: Floats, measure: slice) -> Floats:
         """Subtract a combination of the last panels from the new one, then take inner products.

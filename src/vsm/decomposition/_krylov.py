@@ -73,6 +73,8 @@ def _solve_wide(problem: Problem, wide: Operator) -> Factors:
     squares, u = _eigenpairs(problem, wide, np.float64)
     if _lanczos.rounding(squares[0], np.float64) < min(tol, 1e-10) * squares[-1]:
         return _with_right_vectors(problem, wide, Eigenpairs(squares, u))
+    if 4 * k >= 3 * wide.shape[1] and not context.budget.limited:
+        return _lapack.solve(problem, wide)  # the refinement would be an SVD of nearly this size
     require_memory(wide.shape, k, np.float64, 4 * k, context)
     # Refinement squares the relative error of a value, so its rounding may be about √tol.
     share = max(min(math.sqrt(tol) / 10, 1e-4), 1e-9)

@@ -115,7 +115,8 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
             is_hopeless = values[min(k - 1, size // 3)] < request.least_ratio * values[0]
             if excess <= 1 or is_hopeless:
                 break
-            schedule.plan(excess)
+            # The larger T is, the more steps a test costs, so the farther apart tests are.
+            schedule.plan(excess, size // 128)
             if basis.size == most:
                 if restarts == tuning.MAX_RESTARTS:
                     warnings.warn(
@@ -160,7 +161,7 @@ def _excess(values: Floats, residuals: Floats, n_products: int, request: Request
     gaps = values[:k] - values[k - 1] + spans[max(k - block, 0) :].min()
     errors = np.square(residuals) / np.maximum(gaps, residuals / 4 + 1e-300)
     # Early on, the values of T lie farther apart than those of G, so the gaps look too wide.
-    errors *= 0.75 * max(3.5 * (k + block) / n_products, 1) ** 2
+    errors *= 0.6 * max(3.3 * (k + block) / n_products, 1) ** 2
     excess = np.minimum(errors / allowed, residuals / floor).max()
 
     # A run of values whose residuals are as large as its span may stand for a larger cluster. One
@@ -187,11 +188,11 @@ class _Schedule:
         self.step += 1
         return self.step >= self._due
 
-    def plan(self, excess: float) -> None:
+    def plan(self, excess: float, least_steps: int) -> None:
         """Set the next test for when the error is expected to have fallen by this factor."""
         pace = 2.0
         if self._last:
             step, before = self._last
             pace = max(1.15 * (before / excess) ** (1 / (self.step - step)), 1.25)
-        self._due = self.step + math.ceil(math.log(excess, pace))
+        self._due = self.step + max(math.ceil(math.log(excess, pace)), least_steps)
         self._last = self.step, excess

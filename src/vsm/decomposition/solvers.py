@@ -15,8 +15,8 @@ from vsm.decomposition.stored import StoredMatrix
 
 SOLVERS = ("auto", "krylov", "lapack", "arpack", "propack")
 
-# Up to this value of long side × short side², a dense SVD takes about a millisecond or less.
-_QUICK_DENSE_WORK = 1e6
+# Up to this value of long side × short side², a dense SVD is about as fast as any other.
+_QUICK_DENSE_WORK = 5e4
 
 
 def decompose(

@@ -22,11 +22,16 @@ _SAMPLE = 1 << 14  # the cells from which the spread of a sparse matrix's indice
 _LOOKAHEAD = 64  # the cells past the end of a range that the kernel reads in order to prefetch
 
 
-def as_operator(values: Any, context: Context) -> "StoredMatrix":
-    """Return the operator of a NumPy array, or of a checked CSR or CSC array."""
+def as_operator(values: Any, context: Context, may_copy: bool = True) -> "StoredMatrix":
+    """Return the operator of a NumPy array, or of a checked CSR or CSC array.
+
+    Without `may_copy`, the products read the array in place, which saves memory and is slower.
+    """
     if not min(values.shape):
         raise ValueError(f"the matrix is empty: its shape is {values.shape}")
-    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(values, context)
+    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(
+        values, context, may_copy
+    )
 
 
 class StoredMatrix:
@@ -36,12 +41,12 @@ class StoredMatrix:
     array with very large or very small entries is scaled by a power of two, which is exact.
     """
 
-    def __init__(self, values: Any, context: Context) -> None:
+    def __init__(self, values: Any, context: Context, may_copy: bool) -> None:
         self.values, self._context = values, context
         self.shape: tuple[int, int] = values.shape
         self.dtype = np.dtype(float_type(values))
         # A mapped array may be larger than memory, so it is never copied whole.
-        self._may_copy = not (context.budget.limited or is_mapped(cells(values)))
+        self._may_copy = may_copy and not (context.budget.limited or is_mapped(cells(values)))
         peaks = context.map(lambda part: max(float(part.max()), -float(part.min())), self._parts())
         self.peak = max(peaks, default=0.0)
         is_moderate = 2**-8 < self.peak < 2**12
@@ -139,8 +144,8 @@ class DenseMatrix(StoredMatrix):
 class SparseMatrix(StoredMatrix):
     """The operator of a CSR or CSC array, whose rows or columns, respectively, are its lines."""
 
-    def __init__(self, values: Sparse, context: Context) -> None:
-        super().__init__(values, context)
+    def __init__(self, values: Sparse, context: Context, may_copy: bool) -> None:
+        super().__init__(values, context, may_copy)
         self._lines = values if values.format == "csr" else sparse_arrays.transposed(values)
         self._copies: dict[bool, Sparse] = {}  # the lines and their transpose, in the type in use
 
@@ -190,7 +195,8 @@ class SparseMatrix(StoredMatrix):
             )
             products.multiply(bounds, indices, values, False, level, panel, out[lines])
 
-        self._context.run(gather, parallel.ranges(array.indptr, 2 * tuning.GRAIN))
+        # Rare words come last and are the slowest. Starting with them evens out the threads.
+        self._context.run(gather, parallel.ranges(array.indptr, 2 * tuning.GRAIN)[::-1])
 
     def _scatter(self, panel: Array, out: Array) -> None:
         """Multiply so that each index gives one row of `out`, by adding each line into it."""
@@ -202,16 +208,20 @@ class SparseMatrix(StoredMatrix):
             products.multiply(bounds, *entries[1:], True, tuning.VECTOR_LEVEL, panel[lines], out)
 
         out[:] = 0
-        for lines in parallel.ranges(self._lines.indptr, 4 * tuning.GRAIN):
+        # Ctrl-C takes effect between ranges. They are short if their values must be converted.
+        is_converted = self.scale != 1 or self._lines.dtype != panel.dtype
+        for lines in parallel.ranges(
+            self._lines.indptr, (4 if is_converted else 128) * tuning.GRAIN
+        ):
             entries = self._cells(self._lines, lines, panel.dtype)
             self._context.run(partial(scatter, lines, entries), self._bands)
 
     @cached_property
     def _bands(self) -> list[tuple[Array, Array]]:
-        """For each thread, where its share of every line starts and stops.
+        """For each band of indices, where its part of every line starts and stops.
 
-        Each thread takes a band of indices. No two threads then write to the same row, and the
-        terms of a row are added in the same order for any number of threads.
+        A band is one task. No two threads then write to the same row, and the terms of a row are
+        added in the same order for any number of bands.
         """
         array = self._lines
         n_bands = min(self._context.threads, array.nnz // tuning.GRAIN + 1)

@@ -100,7 +100,7 @@ class SVD(Traced):
         )
 
     def vectors(self, power: float = 1.0, *, drop: int = 0) -> Vectors:
-        """Return the rows' vectors, U · S^power, less the first `drop` components.
+        """Return the rows' vectors, U · S^power, without the first `drop` components.
 
         A power of 1 keeps the rows' dot products, and 0 gives U itself.
 
@@ -206,16 +206,16 @@ def svd(
     energy : float, optional
         Keep the fewest components whose Σ s² reaches this share of Σ A², but at most `k`.
     solver : {"auto", "krylov", "lapack", "arpack", "propack"}
-        "auto" takes dense LAPACK for a small matrix or most of its components, and else our
-        block Krylov solver. The last two are SciPy's.
+        "auto" uses dense LAPACK for a tiny matrix, and otherwise a block Krylov solver. The last
+        two are SciPy's. If their result fails a check, the call warns and uses "krylov".
     tol : float
-        The relative error allowed in each singular value. Errors below 1e-7 of the largest
-        value are always allowed. The Krylov solver warns if it cannot get there.
+        The relative error allowed in each singular value. The call warns if it is not reached.
+        Errors at the level of float64 rounding in the largest value are always allowed.
     seed : int
-        Sets the random start.
+        Seeds the random start.
     memory, scratch
         As in `Corpus.from_texts`. The matrix is read in place. The budget must hold the result,
-        and about 3 k more vectors as long as the shorter side.
+        and about 2.5 k more vectors as long as the shorter side.
     n_jobs : int, optional
         The number of threads; by default, all cores.
     progress : bool

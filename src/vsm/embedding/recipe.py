@@ -1,55 +1,54 @@
 """The steps of `embed`, from its checked options to the vectors."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import numpy as np
-import scipy.sparse
 
 from vsm._base import checks
-from vsm._base.types import Array, Json, Sparse
-from vsm._labels import Labels, Vocabulary
-from vsm._runtime import parallel
+from vsm._base.types import Array, Sparse
+from vsm._labels import Vocabulary, counts_of
+from vsm._runtime import tuning
 from vsm._runtime.budget import Budget
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm._sparse.arrays import Block
-from vsm.counting import jobs as _jobs
+from vsm.counting import jobs
 from vsm.decomposition import solvers
 from vsm.decomposition.stored import as_operator
+from vsm.embedding import _thinning
+from vsm.embedding._joining import Scaled, side_by_side
 from vsm.matrix.labelled import Matrix, provenance_of, pruned
 from vsm.matrix.provenance import Provenance
 from vsm.vectors.labelled import Vectors, dense_vectors
 from vsm.weighting import ppmi
 
-_NEVER_THINNED = 100  # occurrences. A small corpus has no tokens to spare.
+_NEVER_THINNED = 100  # A word with at most this count is not subsampled: it has no tokens to spare.
+_SMALL_CORPUS_TOL = 0.001  # In a small corpus, a looser SVD lets the seed decide many neighbours.
 _COUNTING = ("window", "decay", "subsample", "narrow_window", "narrow_weight")
 
 
 @dataclass
 class Recipe:
-    """The options of `embed`, checked before any work starts."""
+    """The options of `embed`, with the same defaults. They are checked before any work starts."""
 
-    dim: int
-    window: int
-    min_count: int
-    seed: int
-    decay: str | Sequence[float]
-    subsample: float | None
-    narrow_window: int
-    narrow_weight: float
-    alpha: float
-    shift: float
-    emphasis: float
-    power: float
-    drop: int
-    tol: float
+    dim: int = 300
+    window: int = 10
+    min_count: int = 5
+    seed: int = 0
+    decay: str | Sequence[float] = "linear"
+    subsample: float | None = 1e-4
+    narrow_window: int = 1
+    narrow_weight: float = 1.0
+    alpha: float = 0.75
+    shift: float = 1.0
+    emphasis: float = 0.1
+    power: float = 0.5
+    drop: int = 1
+    tol: float = 0.1
 
     def __post_init__(self) -> None:
-        wide = _jobs.WordWord(
-            self.window, self.decay, "both", True, self.subsample, self.seed, None
-        )
+        wide = jobs.WordWord(self.window, self.decay, "both", True, self.subsample, self.seed, None)
         for name in ("window", "decay", "subsample", "seed"):
             setattr(self, name, getattr(wide.options, name))
         self.dim = checks.integer("dim", self.dim, 1)
@@ -63,11 +62,6 @@ class Recipe:
         self.drop = checks.integer("drop", self.drop, 0)
         self.tol = checks.positive("tol", self.tol, 0.5)
 
-    @classmethod
-    def of(cls, options: Json) -> "Recipe":
-        """Take those of the options that are a recipe's."""
-        return cls(**{field.name: options[field.name] for field in fields(cls)})
-
     def planned(self, budget: Budget) -> Budget:
         """Return the budget with a check that it holds the SVD, run when the words are counted."""
         return replace(
@@ -77,34 +71,47 @@ class Recipe:
     def of_text(
         self, count: Callable[..., Matrix], words: Vocabulary, source: Provenance, context: Context
     ) -> Vectors:
-        """Make vectors. `count` is `word_word` on the text, and `source` has its settings."""
+        """Make vectors from a text. `count` calls `word_word` on it, and `source` describes it."""
         self._require_for(len(words), context)
+        is_small = jobs.n_tokens(words) * self.window <= tuning.SMALL_CORPUS
+        emphases = self._emphases(words.counts)
+        blocks = [
+            Scaled(self._weigh(self._wide(count, words, is_small, context), context), emphases)
+        ]
+        for side in self._sides:
+            narrow = count(self.narrow_window, decay="harmonic", direction=side, dtype="f4")
+            blocks.append(Scaled(self._weigh(narrow, context), emphases * self.narrow_weight))
+            del narrow
+        values = side_by_side(blocks, context)
+        del blocks  # the SVD needs their memory
+        tol = min(self.tol, _SMALL_CORPUS_TOL) if is_small else self.tol
+        vectors = self._reduce(values, tol, context)
+        return dense_vectors(vectors, words, replace(source, embed=asdict(self)))
 
-        def blocks() -> Iterator[Sparse]:
-            threshold = self.subsample and max(
-                self.subsample, _NEVER_THINNED / (_jobs.n_tokens(words) or 1)
-            )
-            wide = {"decay": self.decay, "subsample": threshold, "seed": self.seed}
-            yield self._weigh(count(self.window, close_gaps=True, dtype="f4", **wide), context)
-            for side in self._sides:
-                narrow = count(self.narrow_window, decay="harmonic", direction=side, dtype="f4")
-                yield self._weigh(narrow, context)
-
-        factors = [1, *(self.narrow_weight for _ in self._sides)]
-        values = _side_by_side(list(blocks()), factors, self._emphases(words.counts), context)
-        return self._reduce(values, words, replace(source, embed=asdict(self)), context)
+    def _wide(
+        self, count: Callable[..., Matrix], words: Vocabulary, is_small: bool, context: Context
+    ) -> Matrix:
+        """Count the wide contexts."""
+        least = _NEVER_THINNED / (jobs.n_tokens(words) or 1)
+        threshold = self.subsample and max(self.subsample, least)
+        if threshold and is_small and self.window <= _thinning.MAX_WINDOW:
+            weights, _ = jobs.distance_weights(self.decay, self.window)
+            counts = np.asarray(counts_of(words))
+            return _thinning.expected_counts(count, weights, counts, threshold, context)
+        options = {"decay": self.decay, "subsample": threshold, "seed": self.seed}
+        return count(self.window, close_gaps=True, dtype="f4", **options)
 
     def of_counts(self, counts: Matrix, context: Context) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
         source = provenance_of(counts)
         if source.derived:
             raise ValueError(
-                "embed takes counts, not weights; in Python, svd(...).vectors() takes these"
+                "embed takes counts, not weights; for weights, use vsm.svd(weights, k).vectors()"
             )
         if source.has_documents:
             raise ValueError(
                 "embed takes word-word counts, not term-document ones; "
-                "in Python, svd(tfidf(...)).vectors() takes these"
+                "for those, use vsm.svd(vsm.tfidf(counts), k).vectors()"
             )
         counts = pruned(counts, self.min_count, context)
         self._require(counts.shape, context)
@@ -112,10 +119,10 @@ class Recipe:
         frequencies = getattr(counts.rows, "counts", None)
         emphases = self._emphases(counts.row_totals if frequencies is None else frequencies)
         options = {name: value for name, value in asdict(self).items() if name not in _COUNTING}
-        values = _side_by_side([weights], [1], emphases, context)
-        return self._reduce(
-            values, counts.rows, replace(provenance_of(counts), embed=options), context
-        )
+        values = side_by_side([Scaled(weights, emphases)], context)
+        del weights
+        vectors = self._reduce(values, self.tol, context)
+        return dense_vectors(vectors, counts.rows, replace(provenance_of(counts), embed=options))
 
     @property
     def _sides(self) -> list[str]:
@@ -135,34 +142,20 @@ class Recipe:
         assert counts is not None
         return np.asarray((counts / (counts.mean() or 1)) ** self.emphasis, np.float32)
 
-    def _reduce(
-        self, values: Sparse, words: Labels, provenance: Provenance, context: Context
-    ) -> Vectors:
+    def _reduce(self, values: Sparse, tol: float, context: Context) -> Array:
         if not values.nnz:
             raise ValueError(
                 "no word is near another more often than by chance, so there is nothing to embed; "
                 "use more text or longer documents, or lower min_count"
             )
-        operator, k = as_operator(values, context), self.dim + self.drop
         u, s, _ = solvers.decompose(
-            operator, k, context, solver="krylov", tol=self.tol, seed=self.seed, need_v=False
+            as_operator(values, context, may_copy=False),  # a copy would set the peak memory
+            self.dim + self.drop,
+            context,
+            solver="krylov",
+            tol=tol,
+            seed=self.seed,
+            need_v=False,
         )
         drop = min(self.drop, len(s) - 1)
-        return dense_vectors(u[:, drop:] * s[drop:] ** np.float32(self.power), words, provenance)
-
-
-def _side_by_side(
-    arrays: list[Sparse], factors: list[float], emphases: Array, context: Context
-) -> Sparse:
-    """Join CSR arrays in float32, each times its factor and each row times its emphasis."""
-
-    def join(rows: slice) -> Block:
-        parts = [array[rows].astype(np.float32, copy=False) for array in arrays]
-        for part, factor in zip(parts, factors, strict=True):
-            part.data = part.data * np.repeat(emphases[rows] * factor, np.diff(part.indptr))
-        return Block.of(scipy.sparse.hstack(parts, "csr"))
-
-    cells = np.array([array.indptr for array in arrays], np.int64).sum(axis=0)
-    blocks = context.map(join, parallel.ranges(cells))
-    shape = len(emphases), sum(array.shape[1] for array in arrays)
-    return _sparse.join(blocks, shape, "csr", np.float32, cells[-1], context.budget)
+        return np.asarray(u[:, drop:] * s[drop:] ** np.float32(self.power))

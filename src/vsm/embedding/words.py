@@ -58,16 +58,17 @@ def embed(
         Texts, or word-word counts. Counts take the place of all three matrices, so the options
         from `window` to `narrow_weight` do not apply to them.
     dim : int
-        The dimensions. With fewer than `dim` + `drop` words, there are fewer.
+        The number of dimensions. A vocabulary of fewer than `dim` + `drop` words gives fewer.
     tokenizer : Tokenizer or callable, optional
         For texts; by default ``Tokenizer()``.
     window, decay, subsample
         Of the wide contexts, as in `word_word`. Gaps are closed, and a word seen at most 100
-        times is never subsampled.
+        times is never subsampled. When tokens × `window` is at most 20 million, the counts that
+        subsampling gives on average are used, so that the result hardly depends on `seed`.
     min_count : int
         Rarer words get no vector.
     seed : int
-        For the subsampling and the SVD.
+        Seeds the subsampling and the SVD's random start.
     narrow_window : int
         The reach of the narrow contexts, whose decay is harmonic.
     narrow_weight : float
@@ -78,11 +79,11 @@ def embed(
     emphasis : float
         From 0 to 1: how much more the SVD attends to frequent words, whose rows are less noisy.
     power, drop
-        As in `SVD.vectors`. The first component holds little but frequency.
+        As in `SVD.vectors`. The first component mostly reflects word frequency.
     tol : float
-        As in `svd`. Tighter gives no better vectors.
+        As in `svd`. A smaller value does not raise the scores. A small corpus uses at most 0.001.
     memory, scratch, n_jobs, progress
-        As in `Corpus.from_texts`. The budget must hold about 17 bytes per word and dimension.
+        As in `Corpus.from_texts`. The budget must hold about 15 bytes per word and dimension.
 
     Examples
     --------
