@@ -174,3 +174,11 @@ def test_bm25_equals_the_reference(n_jobs, array, k1, b):
     expected = as_array(reference.bm25(as_dicts(array), k1=k1, b=b), array.shape)
     weights = vsm.bm25(array, k1=k1, b=b, words="columns", n_jobs=n_jobs)
     np.testing.assert_allclose(dense(weights), expected, rtol=1e-12)
+
+
+def test_document_frequencies_add_up_over_ranges(tune, pools):
+    tune(GRAIN=4)
+    counts = np.random.default_rng(0).integers(0, 3, (200, 5))
+    statistics = vsm.Statistics.of(counts, words="columns", n_jobs=3)
+    assert set(pools) == {3}
+    assert_array_equal(statistics.df, np.count_nonzero(counts, axis=0))
