@@ -15,7 +15,7 @@ from vsm._native.machine cimport prefetch
 
 import numpy as np
 
-from vsm._native.scan import DOCUMENT_END
+from vsm._native import scan
 
 
 cdef extern from "Python.h":
@@ -40,7 +40,7 @@ def utf8(texts, Py_ssize_t limit, convert, str special not None):
     cdef char *out = buffer
     cdef const char *source
     cdef Py_ssize_t size, n, used = 0
-    cdef uint8_t end = DOCUMENT_END
+    cdef uint8_t end = scan.DOCUMENT_END
     for text in texts:
         if type(text) is not str or (not PyUnicode_IS_ASCII(text) and holds_any(text, special)):
             text = convert(text)

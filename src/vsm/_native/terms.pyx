@@ -140,7 +140,9 @@ def replace(
 ):
     """Write pieces[bounds[id]:bounds[id + 1]] for each id in turn."""
     cdef Py_ssize_t i, k, size = 0, last = ids.shape[0] - 1
-    cdef const int32_t *first_piece = &pieces[0] if pieces.shape[0] else NULL
+    if not pieces.shape[0]:
+        return
+    cdef const int32_t *first_piece = &pieces[0]
     with nogil:
         for i in range(last + 1):
             prefetch(&bounds[ids[min(i + 2 * AHEAD, last)]])

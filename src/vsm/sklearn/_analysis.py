@@ -68,6 +68,8 @@ def read(vectorizer: Any, documents: Iterable[Any], hashing: bool = False) -> Fe
     items = _run(vectorizer, analyze, steps, documents)
     head: list[Any] = []
     size, are_split = 0, steps.until in ("tokens", "terms")
+    # Lists of tokens cost Python so little that the kernels pay off only for more of them.
+    limit = tuning.FEW_CHARACTERS * (4 if steps.keep_lists else 1)
     for item in items:
         suspect = hashing and are_split and not head and isinstance(item, str)
         if suspect and (steps.until == "terms" or analyze(item, **_BEHIND["tokens"]) is item):
@@ -75,7 +77,7 @@ def read(vectorizer: Any, documents: Iterable[Any], hashing: bool = False) -> Fe
         # Tokens are copied, because a generator may hand out one list again with new contents.
         head.append(list(item) if are_split else item)
         size += _PER_DOCUMENT + (len(head[-1]) if isinstance(head[-1], (str, bytes, list)) else 0)
-        if size > tuning.FEW_CHARACTERS:
+        if size > limit:
             return _many(vectorizer, analyze, steps, chain(head, items))
 
     if _host.LOG.isEnabledFor(logging.INFO):
