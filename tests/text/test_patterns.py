@@ -103,7 +103,7 @@ def test_every_route_finds_the_matches_of_re(pattern, lowercase, documents, grai
     except re.error:
         assume(False)
     assume(patterns.route(pattern, lowercase))
-    documents = [*documents, EVERY_KIND]
+    documents = [EVERY_KIND, *documents, EVERY_KIND]
     expected = [re.findall(pattern, text.lower() if lowercase else text) for text in documents]
     with tuning.override(GRAIN=grain):
         assert tokens(pattern, lowercase, documents) == expected
