@@ -161,3 +161,11 @@ def test_long_runs_of_tokens_of_one_length(length):
     # One-letter words put the most token boundaries into one vector, and long words span several.
     tokens = ["abcdefg"[i % 7] * length for i in range(10_000 // length)]
     assert words_of(Corpus.from_texts([" ".join(tokens)] * 2)) == [tokens] * 2
+
+
+@pytest.mark.usefixtures("every_vector_path")
+@pytest.mark.parametrize("lowercase", [True, False])
+def test_every_ascii_character_is_mapped_inside_a_long_text(lowercase):
+    text = "".join(f"{'filler ' * 10}a{chr(code)}b " for code in range(128)) + "filler " * 10
+    corpus = Corpus.from_texts([text], tokenizer=vsm.Tokenizer(lowercase=lowercase))
+    assert words_of(corpus) == [reference.tokenize(text, lowercase=lowercase)]
