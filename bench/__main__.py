@@ -37,7 +37,7 @@ def parse_options(arguments: list[str] | None) -> argparse.Namespace:
         "--peers",
         choices=["complete", "cached", "new"],
         default="complete",
-        help="add processes to the peers' cached results until there are enough (the default), "
+        help="add processes to the slow peers' cached results until there are enough (default), "
         "use those results as they are, or replace them",
     )
     add("--publish", action="store_true", help="rewrite the tables in docs/ and the README")

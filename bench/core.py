@@ -257,7 +257,7 @@ def floor_rows(runner, text):
         if step not in runner.ours:
             continue
         counts = accesses.get(step, {})
-        streaming = runner.measure(floors.streaming, read_bytes, written_bytes).first
+        streaming = floors.warm_seconds(runner, floors.streaming, read_bytes, written_bytes)
         accessing = sum(
             n / floors.rate(runner, floors.accessing, pattern, text, MIN_COUNT)
             for pattern, n in counts.items()
@@ -285,11 +285,11 @@ def run(runner):
         },
         "Term-document counts and tf-idf": {
             "vsm": documents_vsm,
-            numpy: Peer(documents_numpy),
+            numpy: Peer(documents_numpy, quick=True),
             python: Peer(documents_python),
         },
         "tf-idf": {"vsm": tfidf_vsm, python: Peer(tfidf_python)},
-        "PPMI": {"vsm": ppmi_vsm, numpy: Peer(ppmi_numpy), python: Peer(ppmi_python)},
+        "PPMI": {"vsm": ppmi_vsm, numpy: Peer(ppmi_numpy, quick=True), python: Peer(ppmi_python)},
         "File to PPMI neighbours": {"vsm": whole_vsm, python: Peer(whole_python)},
     }
     yield "core", [row for step in steps for row in runner.compare(step, steps[step], text)]

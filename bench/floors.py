@@ -73,6 +73,12 @@ def multiplying(n):
     return Work(lambda: np.matmul(a, b, out=product), lambda _: 2 * n**3)
 
 
+def warm_seconds(runner, contender, *arguments):
+    """Return a warm time. A first run may wait for memory, and so would not be a lower bound."""
+    found = runner.measure(contender, *arguments, at_most=1)
+    return found.warm or found.first
+
+
 def rate(runner, contender, *arguments):
     """Return the warm operations per second of a contender whose summary is their number."""
     found = runner.measure(contender, *arguments, at_most=1)

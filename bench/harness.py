@@ -3,9 +3,9 @@
 import platform
 import re
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +18,15 @@ PROCESSES = 5
 
 
 class Peer(NamedTuple):
-    """A contender other than vsm, and the package that it needs. Its measurements are cached."""
+    """A contender other than vsm, and the package that it needs.
+
+    A peer's measurements are cached unless it is `quick`. A quick peer is measured right after
+    vsm in every run, because the speed of a shared machine drifts from hour to hour.
+    """
 
     contender: Callable[..., Work]
     package: str = "numpy"
+    quick: bool = False
 
 
 def log(*words: Any) -> None:
@@ -85,7 +90,8 @@ class Runner:
         if isinstance(contender, Peer):
             if not machine.version(contender.package):
                 return f"{contender.package} is not installed"
-            if self.peers == "cached" and not _entry(contender, arguments).exists():
+            is_at_hand = contender.quick or _entry(contender, arguments).exists()
+            if self.peers == "cached" and not is_at_hand:
                 return "not in the cache"
         return None
 
@@ -95,7 +101,10 @@ class Runner:
         """Return a contender's medians over fresh processes. `at_most` limits their number."""
         n = min(self.processes, at_most or self.processes)
         if isinstance(contender, Peer):
-            return process.combine(self._measure_peer(contender, arguments, n))
+            self.packages.add(contender.package)
+            if not contender.quick:
+                return process.combine(self._measure_with_cache(contender, arguments, n))
+            contender = contender.contender
         return process.combine([process.measure(contender, arguments, i == 0) for i in range(n)])
 
     def result_of(self, peer: Peer, *arguments: Any) -> Any:
@@ -106,14 +115,15 @@ class Runner:
         """Return the sentences that say when, where and with what the rows so far were measured."""
         names = sorted(self.packages, key=str.lower)
         versions = ", ".join(f"{name} {machine.version(name)}" for name in names)
+        now = time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime())
         return (
-            f"Measured on {date.today()}, on {machine.processor()}. "
+            f"Measured on {now}, on {machine.processor()}. "
             f"Python {platform.python_version()}, {versions}."
-            + " The peers' figures are from earlier runs on the same machine."
+            + " The slow peers' figures are from earlier runs on the same machine."
             * self._reused
         )
 
-    def _measure_peer(self, peer: Peer, arguments: tuple, n: int) -> list[Measurement]:
+    def _measure_with_cache(self, peer: Peer, arguments: tuple, n: int) -> list[Measurement]:
         path, found = _entry(peer, arguments), []
         if path.exists() and (self.peers != "new" or path in self._written):
             found = [Measurement(**fields) for fields in cache.read(path)]
@@ -122,7 +132,6 @@ class Runner:
             found.append(process.measure(peer.contender, arguments, not found))
             cache.write(path, [measurement._asdict() for measurement in found])
             self._written.add(path)
-        self.packages.add(peer.package)
         return found
 
 

@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import re
-import resource
 import statistics
 import sys
 import time
@@ -94,5 +93,7 @@ def _peak(pid: int | str) -> float:
     if sys.platform == "linux":
         status = Path(f"/proc/{pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+    import resource  # Windows lacks it, and the tests must be able to import this module there.
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6

@@ -331,7 +331,7 @@ def quality(tests):
 def against(work, *libraries):
     """Return vsm and some peers as contenders, for a `work` that takes the library's name first."""
     packages = {"faiss": "faiss-cpu"}
-    peers = {name: Peer(partial(work, name), packages.get(name, name)) for name in libraries}
+    peers = {n: Peer(partial(work, n), packages.get(n, n), quick=True) for n in libraries}
     return {"vsm": partial(work, "vsm"), **peers}
 
 
@@ -353,7 +353,7 @@ def run(runner):
         "One sparse query, a later one": against(later_rows, topn),
         "Neighbours of 2,000 words": {
             "vsm": words_vsm,
-            "faiss": Peer(words_faiss, "faiss-cpu"),
+            "faiss": Peer(words_faiss, "faiss-cpu", quick=True),
             "gensim, word by word": Peer(partial(words_one_by_one, "gensim"), "gensim"),
         },
         "`most_similar`, the first call": against(first_word, "gensim", "faiss"),

@@ -5,7 +5,10 @@ it includes waiting for the GIL and for the slowest thread, and it needs an othe
 """
 
 import os
+import sys
+import time
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 from bench import core, corpora, embeddings, process, search, sklearn, svd
@@ -13,6 +16,8 @@ from bench.harness import log
 from bench.machine import THREADS
 
 CORES, MAX_PROCESSES = 16, 3
+MAX_DISTURBANCE = 0.05  # A process is discarded if others take this share of the cores' time.
+LONG_SECONDS = 2  # A run this long averages out short pauses, so one process is enough.
 
 # Idle BLAS threads spin by default, which would count as parallel work. These make them sleep.
 NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
@@ -44,19 +49,43 @@ def speed_up(share, cores):
     return 1 / (share + (1 - share) / cores)
 
 
+def used_by_others():
+    """Return the CPU seconds that other programs and the host have taken from our cores so far."""
+    if sys.platform != "linux":
+        return 0
+    ours, ticks = {f"cpu{core}" for core in os.sched_getaffinity(0)}, 0
+    for name, *fields in map(str.split, Path("/proc/stat").read_text().splitlines()):
+        if name in ours:
+            user, nice, system, _, _, irq, softirq, steal = map(int, fields[:8])
+            ticks += user + nice + system + irq + softirq + steal
+    return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+def undisturbed_runs(contender, text, n):
+    """Yield those of up to n first runs during which the machine was otherwise idle."""
+    for _ in range(n):
+        start, before = time.perf_counter(), used_by_others()
+        with mock.patch.dict(os.environ, NO_SPINNING):
+            run = process.measure(contender, (text,), in_full=False)
+        if used_by_others() - before < MAX_DISTURBANCE * THREADS * (time.perf_counter() - start):
+            yield run
+            if run.first > LONG_SECONDS:
+                return
+
+
 def row(step, contender, text, n):
-    with mock.patch.dict(os.environ, NO_SPINNING):
-        runs = [process.measure(contender, (text,), in_full=False) for _ in range(n)]
-    runs.sort(key=lambda run: serial_share(run.first, run.cpu, THREADS))
-    median = runs[n // 2]
-    share = serial_share(median.first, median.cpu, THREADS)
+    if not (runs := list(undisturbed_runs(contender, text, n))):
+        return {"Step": step, "Result": "skipped: the machine was busy"}
+    # Other programs can only raise the share, so the lowest one is the closest to the truth.
+    best = min(runs, key=lambda run: serial_share(run.first, run.cpu, THREADS))
+    share = serial_share(best.first, best.cpu, THREADS)
     return {
         "Step": step,
-        "First run": median.first,
-        "CPU seconds": median.cpu,
+        "First run": best.first,
+        "CPU seconds": best.cpu,
         "Serial share": f"{share:.1%}",
         f"Speed-up on {CORES} cores": f"{speed_up(share, CORES):.1f}×",
-        "Processes": n,
+        "Processes": len(runs),
     }
 
 

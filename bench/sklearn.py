@@ -94,7 +94,9 @@ def both(work, module=TEXT):
 def run(runner):
     text, rows = runner.text or corpora.standard("all"), []
     for title, options in (NGRAMS | CHARACTERS).items():
-        contenders = both(fitting) | {"vsm, then `vocabulary_`": with_vocabulary}
+        contenders = both(fitting)
+        if title in NGRAMS:
+            contenders["vsm, then `vocabulary_`"] = with_vocabulary
         rows += runner.compare(f"Tf-idf: {title}", contenders, text, options)
     for pattern in PATTERNS:
         step = f"Pattern `{pattern}`"

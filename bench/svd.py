@@ -100,14 +100,15 @@ def run(runner):
     def agree(ours, theirs):
         return singular_value_error(runner.result_of(arpack, text), ours, theirs)
 
-    # Each tolerance and basis size is the cheapest that keeps the values of all.txt within 0.1%.
+    # The default tolerances ask for far more than 0.1%, so the tuned solvers get looser ones. There
+    # is little room above these: on all.txt, Lanczos residuals of 0.017 still leave errors of 4%.
     contenders = {
         "vsm": ours,
         "SciPy's `svds`, ARPACK": arpack,
         "SciPy's `svds`, PROPACK": Peer(partial(scipys, "propack", 0)),
-        "SciPy's `eigsh`, tuned": Peer(partial(symmetric, 0.03, 900)),
-        "irlba, tuned": Peer(partial(in_r, "irlba", 1e-3, 600), "r-irlba"),
-        "RSpectra, tuned": Peer(partial(in_r, "RSpectra", 0.03, 900), "r-RSpectra"),
+        "SciPy's `eigsh`, tuned": Peer(partial(symmetric, 0.005, 700)),
+        "irlba, tuned": Peer(partial(in_r, "irlba", 0.0005, 450), "r-irlba"),
+        "RSpectra, tuned": Peer(partial(in_r, "RSpectra", 0.005, 700), "r-RSpectra"),
         "scikit-learn, randomized": Peer(randomized, "scikit-learn"),
     }
     yield "svd", runner.compare(STEP, contenders, text, agree=agree)
