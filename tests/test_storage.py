@@ -72,7 +72,17 @@ def test_what_is_saved_comes_back(name, mmap):
 @pytest.mark.parametrize("name", OBJECTS)
 def test_files_of_every_format_version_open_whole(name, version):
     loaded = vsm.load(stored_objects.FIXTURES / f"v{version}" / f"{name}.vsm")
-    assert contents(loaded) == contents(OBJECTS[name])
+    expected = contents(OBJECTS[name])
+    if name == "bm25":
+        # NumPy's log1p rounds differently from one version to the next, so weights computed now
+        # may differ in their last bit from the saved ones. NumPy reads those from the file.
+        with np.load(stored_objects.FIXTURES / f"v{version}" / "bm25.vsm") as file:
+            parts = tuple(file[f"values.{part}"] for part in ("data", "indices", "indptr"))
+        saved = vsm.Matrix(scipy.sparse.csr_array(parts, loaded.shape))
+        np.testing.assert_array_max_ulp(saved.values.data, OBJECTS[name].values.data, 2)
+        numbers = "values", "row_totals", "column_totals", "total"
+        expected |= {part: contents(getattr(saved, part)) for part in numbers}
+    assert contents(loaded) == expected
 
 
 def test_numpy_reads_the_file():

@@ -8,7 +8,6 @@ OTHER: int
 def utf8(
     texts: Iterable[Any], limit: int, convert: Callable[[Any], str], special: str
 ) -> Iterator[bytes]: ...
-
 def at_least(text: Array, bounds: Integers, length: int) -> Ids: ...
 
 @final

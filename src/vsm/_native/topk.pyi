@@ -27,7 +27,13 @@ class Codes:
     def __new__(cls, n_items: int, centre: Floats) -> Codes: ...
     def encode(self, items: Array, factors: Floats, rows: slice, level: int) -> None: ...
     def search(
-        self, items: Array, divisors: Floats, queries: Queries, rows: slice, heaps: Heaps, level: int
+        self,
+        items: Array,
+        divisors: Floats,
+        queries: Queries,
+        rows: slice,
+        heaps: Heaps,
+        level: int,
     ) -> None: ...
 
 @final
