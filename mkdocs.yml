@@ -14,6 +14,7 @@ nav:
       - tutorial.md
       - text.md
       - embeddings.md
+      - svd.md
       - search.md
       - sklearn.md
       - scale.md
