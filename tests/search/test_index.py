@@ -160,6 +160,12 @@ def test_similar_leaves_out_the_document_but_not_its_twin():
     assert index.similar("c") == [("a", 1)]
 
 
+@pytest.mark.parametrize("ranking", RANKINGS)
+def test_no_ranking_finds_a_document_similar_to_itself(ranking):
+    index = vsm.Index.build(["red pie", "big data", "red pie"], ranking=ranking)
+    assert [name for name, _ in index.similar(2)] == [0]
+
+
 def test_an_index_of_tokens_takes_lists():
     index = vsm.Index.build(vsm.Corpus.from_tokens([["New York"], ["York"]]))
     index.add([["New York", "big"]])

@@ -37,6 +37,8 @@ cdef enum:
 cdef uint32_t LONG = 0xFEFEFEFE
 cdef uint64_t HEAD_PADDING[SHORT + 1]  # entry n - 1 is FF in each byte that a word of n bytes lacks
 cdef uint32_t TAIL_PADDING[SHORT + 1]  # and the last entry is FF in every byte
+cdef int row
+cdef bytes padding
 for row in range(SHORT + 1):
     padding = bytes((row + 1) % (SHORT + 1)).ljust(SHORT, b"\xff")
     HEAD_PADDING[row] = int.from_bytes(padding[:8], sys.byteorder)

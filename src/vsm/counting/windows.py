@@ -34,7 +34,7 @@ _MAX_GAP = 1 << 27  # the most cells of address space that are set aside for the
 
 
 class _Segment(NamedTuple):
-    """Consecutive tokens, with a window's length of further ones on each side."""
+    """Consecutive tokens, with a margin of one window on each side."""
 
     ids: Ids  # the column of each token, or -1 if it has none
     boundaries: Array  # the bitmap of `_core.mark_boundaries`
@@ -70,7 +70,7 @@ class WindowCounter(HoldsArrays):
         self.sum_type = sum_type(max(largest, job.weights.max()), job.has_whole_weights)
 
     def most_cells(self, n_parts: int = 1) -> Integers:
-        """Return the most cells that each row can have, in one of so many equal parts."""
+        """Return the most cells that each row can have, in one of several equal parts."""
         neighbours = counts_of(self.rows) * (sum(self._job.reach) / n_parts)
         return np.asarray(np.minimum(np.ceil(neighbours), len(self.columns)), np.int64)
 

@@ -1,8 +1,8 @@
 """Translates a vectorizer's parameters into an `Analysis`.
 
 scikit-learn's analyzer is a partial function with a keyword for each of its steps: decoder,
-preprocessor, tokenizer and ngrams. A step is skipped by setting it to None. That lets it do exactly
-the steps that native code cannot do.
+preprocessor, tokenizer and ngrams. A step is skipped by setting it to None. So the analyzer can be
+made to run only the steps that native code cannot do.
 """
 
 import logging
@@ -29,7 +29,7 @@ _WHOLE_ANALYSIS = (
     "_white_spaces",
 )
 _BETWEEN_SPACES = r"\S+"  # matches what str.split returns
-_PER_DOCUMENT = 16  # A document takes Python as long as this many more characters do.
+_PER_DOCUMENT = 16  # Python's overhead for one document, measured in characters.
 
 
 class Few(NamedTuple):
@@ -54,7 +54,7 @@ class _Steps(NamedTuple):
     keep_lists: bool = False  # whether they leave a list as it is
 
 
-# The steps that lie behind each stage. Whatever remains turns an item of that stage into terms.
+# The steps that are already done at each stage. The other steps turn its items into terms.
 _BEHIND: dict[str, dict[str, None]] = {
     "documents": {},
     "texts": {"decoder": None, "preprocessor": None},

@@ -22,8 +22,8 @@ LOG = logging.getLogger("vsm.sklearn")
 class DropIn(metaclass=abc.ABCMeta):  # noqa: B024
     """A class that `patch` puts in the place of one of scikit-learn's.
 
-    While it is there, the original's instances count as its own. So ``isinstance`` gives the same
-    answer as before for an estimator that was made before the patch.
+    While it is there, instances of scikit-learn's class count as instances of this one. So an
+    estimator that was made before the patch still passes ``isinstance``.
     """
 
     _originals: ClassVar[dict[type, type]] = {}

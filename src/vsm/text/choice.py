@@ -46,7 +46,7 @@ class Choice:
         return choice
 
     def shortlist(self, shard: Tally) -> Shortlist:
-        """Drop the words of a shard that cannot be in the vocabulary, whatever the other shards."""
+        """Drop the words of a shard that cannot enter the vocabulary, whatever the others hold."""
         if self.given is None:
             kept = self._best(shard)
         else:

@@ -3,11 +3,12 @@ r"""Finds the matches of a regular expression with the scanner, where that gives
 The route is chosen from the parse tree of the pattern. No matching is implemented here: `re`
 itself is asked which characters a class holds.
 
-- A run of one character class with a least length, such as ``[a-z]{3,}``, needs only the scanner.
+- A run of one character class with a minimum length, like ``[a-z]{3,}``, needs only the scanner.
 - Most other patterns can neither match nor see certain characters, such as the space. To them
   such a character is the same as the end of the text. So the scanner cuts the text into chunks at
   these characters, and `re` searches each distinct chunk once.
-- A pattern that can match a space, an empty string or the start of the text has no fast route.
+- There is no fast route for any other pattern that can match a space, or for one that can match an
+  empty string or the start of the text.
 """
 
 import importlib
@@ -121,7 +122,7 @@ def _classes(nodes: Any, ignore_case: bool) -> Iterator[_Node]:
 
 
 def _is_run(nodes: list[_Node]) -> bool:
-    r"""Say whether nodes that use a single class match each of its long enough runs whole.
+    r"""Say whether nodes that use one class match each whole run of at least a minimum length.
 
     A ``\b`` counts as a use of ``\w``. At either end of a run of ``\w`` it is always true.
     """

@@ -127,7 +127,7 @@ class Vectors(KeepsItems, Traced):
         *,
         restrict_vocab: int | None = None,
     ) -> list[tuple[Label, float]]:
-        """Return the words nearest to a query as (word, cosine). Of equal ones, the earlier wins.
+        """Return the words nearest to a query as (word, cosine). Ties go to the earlier word.
 
         The query is the sum of the positive vectors minus the negative ones, with each word's
         vector at length 1. The words of the query are left out of the result.

@@ -58,7 +58,7 @@ class Documents:
         if words is None and self._provenance.counts == "word-word":
             raise ValueError(
                 "this weighting is for term-document counts, and these are word-word ones; "
-                "to take contexts for documents, set words to rows"
+                "to treat the contexts as documents, set words to rows"
             )
         if words is None and recorded is None:
             raise ValueError(
