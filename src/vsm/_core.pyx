@@ -8,8 +8,8 @@ It produces one row of the matrix at a time, and is fast for these reasons:
 2. The columns that a row touches are listed as it is summed, so writing the row out and clearing
    the accumulator take time in proportion to the row, not to the vocabulary.
 3. For window counts, the positions of each word are listed first, so a row visits only its own
-   word's windows. They lie all over the corpus, and reading them is most of the time. The list
-   says where the next ones are, so they are prefetched and their cache misses overlap.
+   word's windows. Those are scattered over the corpus, and reading them takes most of the time. The
+   list says where the next ones are, so they are prefetched and their cache misses overlap.
 4. If the matrix is symmetric, the windows of the most frequent words are not read at all: see
    `count_frequent`, `mirror` and vsm.counting.symmetry.
 5. Loops avoid branches that depend on the data. To keep an item only sometimes, they always write
@@ -22,8 +22,8 @@ Every kernel works on a range of rows with the GIL released. One thread sums a w
 in the same order, so the number of threads cannot change a result.
 
 No kernel checks its arguments or allocates memory. The callers in vsm.counting and vsm.weighting do
-both. A `block` is a `vsm._sparse.arrays.Block`, to which a kernel writes each row's columns and
-values, and where they end. A `level` selects the vector instructions: see `vector_level`.
+both. A `block` is a `vsm._sparse.arrays.Block`, to which a kernel writes each row's columns, values
+and end offset. A `level` selects the vector instructions: see `vector_level`.
 """
 
 from libc.math cimport INFINITY, fabs, log, log2, log10, sqrt
@@ -75,7 +75,7 @@ cdef enum:
     BATCH = 2048  # positions that are filtered at a time
     FEW = 160  # up to this many columns, a rank sort is faster than a radix sort
     MAX_RADIX_BITS = 11
-    STRIDE = 56  # bits of a bitmap that one 64-bit load is sure to reach, from any bit
+    STRIDE = 56  # bitmap bits that one 64-bit load always covers, at any bit offset
     MARGIN = 8  # spare bytes at each end of a bitmap, which keep such loads inside it
 
 
@@ -284,7 +284,7 @@ cdef inline Py_ssize_t zeros_up(
     """Count the zero bits from `start` up to the next set bit, but no more than `most`."""
     cdef Py_ssize_t i = start, run = STRIDE
     cdef uint64_t stop  # a bit that ends the run at the limit
-    while run == STRIDE:  # Only a window of STRIDE tokens or more takes a second turn.
+    while run == STRIDE:  # This repeats only for a window of STRIDE tokens or more.
         stop = 1ULL << min(most - (i - start), <Py_ssize_t> STRIDE)
         run = trailing_zeros(load64(bitmap + (i >> 3)) >> (i & 7) | stop)
         i += run
@@ -312,9 +312,10 @@ def bitmap_size(Py_ssize_t n_tokens):
 def mark_boundaries(
     const int64_t[::1] offsets, int64_t start, int64_t stop, uint8_t[::1] bitmap
 ):
-    """Set the bits of the tokens from `start` to `stop`, with these document offsets between them.
+    """Mark the document boundaries of the tokens from `start` to `stop` in a bitmap.
 
-    Return the length of the longest document, as far as it lies in that range.
+    A bit is set at `start`, at `stop` and at each of `offsets`, which must lie between them. Return
+    the length of the longest document, counting only its tokens in that range.
     """
     cdef Py_ssize_t i, n = offsets.shape[0]
     cdef int64_t position, previous = 0, longest = 0
@@ -331,7 +332,7 @@ def list_positions(
     const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] cursors,
     uint32_t[::1] positions,
 ):
-    """Write each position from `start` to `stop` to its word's list: a counting sort's last step.
+    """Append each position from `start` to `stop` to its word's list, as in a counting sort.
 
     cursors[id + 1] is where that word's next position goes, or -1 if the word is not wanted.
     """
@@ -360,7 +361,7 @@ def count_frequent(
 ):
     """Add the right-hand neighbours of the tokens from `start` to `stop` to a dense table.
 
-    The table's last row and column take all higher ids, and -1, so that no id needs a test.
+    The table's last row and column collect the id -1 and all higher ids, so the loop has no test.
     `ends` are the ends of the documents after `start`.
     """
     cdef Py_ssize_t i, distance, document = 0, window = weights.shape[0]
@@ -379,9 +380,10 @@ def mirror(
     const int64_t[::1] indptr, int32_t first_row, int32_t[::1] columns, bits_t[::1] values,
     int64_t[::1] cursors, bint write,
 ):
-    """Copy each cell (r, c) of some CSR rows to (c, r), if its column has a cursor.
+    """Copy each cell (r, c) of some CSR rows to (c, r), for the columns c below len(cursors).
 
-    cursors[c] is the place of row c's next cell. Without `write`, the cursors only advance.
+    cursors[c] is where row c's next cell goes. Without `write`, nothing is copied and the cursors
+    only advance, which counts the cells that each row will get.
     """
     cdef Py_ssize_t row, i, place, n_cursors = cursors.shape[0]
     with nogil:
@@ -592,9 +594,9 @@ def pmi(
 ):
     """Write log2(count × total / (line's total × index's total)) (Church and Hanks, 1990).
 
-    `totals` also has the log2 of each line's and index's total, less half of log2(total), so most
-    weights take only two subtractions. `least` is a count and a weight. A cell is kept if it
-    reaches that count and exceeds that weight.
+    `totals` also holds log2(t) − log2(total) / 2 for the total t of each line and each index, so
+    most weights take only two subtractions. `least` is (min_count, min_weight). A cell is kept if
+    its count is at least min_count and its weight is above min_weight.
     """
     cdef const double[::1] line_totals = totals.lines, line_logs = totals.line_logs
     cdef const double[::1] index_totals = totals.indices, index_logs = totals.index_logs
@@ -662,8 +664,8 @@ def lay_out(
 ):
     """Copy the ids from `start` to `stop` to a stream, and insert a blank at each break.
 
-    The blank is the id after the last word's, and also replaces -1. Each id that is copied adds 1
-    to counts[id + 1].
+    The blank is a separator whose id is the number of words. It also replaces the id -1. Each id
+    that is copied adds 1 to counts[id + 1].
     """
     cdef int32_t word, blank = counts.shape[0] - 2
     cdef Py_ssize_t document, i, end, size = 0, n_breaks = breaks.shape[0]

@@ -103,7 +103,7 @@ def _unicode_patterns() -> tuple[list[re.Pattern[str]], re.Pattern[str]]:
 def encode(
     token_lists: Sequence[Sequence[str]], *, min_count: int = 1, max_words: int | None = None
 ) -> tuple[list[str], list[list[int]]]:
-    """Return the words, by falling count and then code point, and the documents as their ids.
+    """Return the words, by descending count and then code point, and the documents as ids.
 
     Examples
     --------

@@ -84,9 +84,9 @@ class Growing:
     """An array of unknown length that is written from front to back."""
 
     def __init__(self, dtype: DTypeLike, most: float = _RESERVE, gap: int = 0) -> None:
-        """`most` is the number of entries that is not expected to be exceeded, although it may be.
+        """Create an array for up to about `most` entries. It grows if there are more.
 
-        They are written after the first `gap` entries, which are left unwritten.
+        The entries are written after the first `gap` positions, which are left uninitialised.
         """
         self._reserve, self.size = gap + int(min(most, _RESERVE)), gap
         self._array: Array = np.empty(self._reserve if gap else 0, dtype)

@@ -109,7 +109,7 @@ class Files:
         return self.document != "paragraph" and not any(map(self._is_table, self.paths))
 
     def utf8(self, context: Context) -> Iterator[Piece]:
-        """Yield plain files as UTF-8. DOCUMENT_END follows a document that no newline ends.
+        """Yield plain files as UTF-8, with DOCUMENT_END after a document that no newline ends.
 
         Most of a large file is yielded as functions that each read a range of lines, so that the
         threads which scan the text also read and check it.

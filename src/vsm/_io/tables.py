@@ -185,7 +185,7 @@ def _find_header(
         for option in dialects
         if all(_place(name, splits[option][start]) for name in names)
     ]
-    # A row is not the header just because a cell says "text", if it has a header above it.
+    # A data row may have a cell that says "text". If a header lies above it, it is not the header.
     if named and any(heads(i, o, named[0][0]) for i in range(named[0][0]) for o in dialects):
         named = []
     if named:

@@ -126,7 +126,7 @@ class Decoder:
         return list(map(slice, cuts, [*cuts[1:], None]))
 
     def read(self, path: str, span: slice) -> bytes:
-        """Return what `pieces` yields for a range that is neither a file's first nor its last."""
+        """Return a range as UTF-8, like `pieces`. It must not be the file's first or last range."""
         with open(path, "rb", buffering=0) as file:
             file.seek(span.start)
             data = file.read(span.stop - span.start)

@@ -115,7 +115,7 @@ def frequent(counts: Integers, min_count: int) -> Ids:
 
 
 def ranked(words: Packed, counts: Integers, min_count: int) -> Ids:
-    """Return the ids of the words that reach `min_count`, by falling count and then code point."""
+    """Return the ids of the words that reach `min_count`, by descending count, then code point."""
     kept = frequent(counts, min_count)
     intern.sort(*words, kept)
     # NumPy sorts 16-bit keys by radix, which is many times faster. Few words have larger counts.

@@ -19,12 +19,12 @@ import numpy as np
 cdef enum:
     FEW = 32  # up to this many items, insertion sort is faster than radix sort
     RADIX_BITS = 9
-    AHEAD = 16  # how many steps early memory is asked for
+    AHEAD = 16  # how many steps ahead a loop prefetches
 
 
 cdef struct Walk:
     const int32_t *stream
-    int32_t n_symbols     # ids from here on lie between documents
+    int32_t n_symbols     # ids at or above this are separators between documents
     int shortest, longest
     bint keep_short       # whether a document of fewer than `shortest` symbols is one n-gram
     int32_t *ids          # for each position, one id for each length
@@ -33,7 +33,7 @@ cdef struct Walk:
     int32_t size
 
 
-# An item is a position, with the symbol to sort it by in its upper half.
+# An item has a position in its low 32 bits, and the symbol to sort it by in its high 32 bits.
 
 cdef void sort_items(uint64_t *items, uint64_t *spare, Py_ssize_t n, int32_t limit) noexcept nogil:
     cdef Py_ssize_t places[1 << RADIX_BITS]
@@ -73,7 +73,7 @@ cdef inline bint is_whole(const Walk *walk, uint32_t position, int length) noexc
 cdef void visit(
     Walk *walk, uint64_t *items, uint64_t *spare, Py_ssize_t n, int length
 ) noexcept nogil:
-    """Number the n-gram that stands at all these positions, and then its extensions."""
+    """Number the n-gram that occurs at all these positions, then the longer ones it begins."""
     cdef Py_ssize_t i, start = 0, width = walk.longest - walk.shortest + 1
     cdef uint32_t position
     cdef uint64_t symbol
@@ -107,11 +107,12 @@ def number(
     const int32_t[::1] stream, const uint32_t[::1] positions, const int64_t[::1] starts,
     int32_t n_symbols, form, int32_t[:, ::1] ids,
 ):
-    """Number, from 0, the n-grams that start with some symbols. Return a place and length of each.
+    """Number, from 0, the n-grams that start with a range of symbols.
 
-    Symbol s stands at positions[starts[s]:starts[s + 1]], and AHEAD entries follow those of the
-    last symbol. `form` is a vsm.text.ngrams.Form. The number of the n-gram at a position is written
-    to ids[position, n - form.shortest].
+    Symbol s occurs at positions[starts[s]:starts[s + 1]]. For prefetching, AHEAD more entries must
+    follow those of the last symbol. `form` is a vsm.text.ngrams.Form. The number of the n-gram at a
+    position is written to ids[position, n - form.shortest]. Return one position and the length of
+    each n-gram.
     """
     room = (starts[starts.shape[0] - 1] - starts[0]) * ids.shape[1] + 1
     cdef uint32_t[::1] firsts = np.empty(room, np.uint32)
@@ -127,7 +128,7 @@ def number(
             n = starts[symbol + 1] - starts[symbol]
             for i in range(starts[symbol], starts[symbol + 1]):
                 scratch[i - starts[symbol]] = positions[i]
-                if n < 1024:  # The start of a longer list would leave the cache before its use.
+                if n < 1024:  # In a longer list, prefetched data is evicted before it is used.
                     prefetch(&stream[positions[i + AHEAD]])
                     prefetch(&ids[positions[i + AHEAD], 0])
             if n:

@@ -16,8 +16,8 @@ import numpy as np
 
 
 cdef enum:
-    # So many blocks of four bytes are mixed whatever the term's length, and the right state is then
-    # picked. That is cheaper than a loop whose end the CPU cannot predict.
+    # This many 4-byte blocks are always hashed, even for a shorter term, and the state after the
+    # term's last block is then selected. That is cheaper than mispredicting the end of a loop.
     EAGER_BLOCKS = 4
 
 

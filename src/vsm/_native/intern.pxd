@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef enum:
-    OVERREAD = 16  # a word is read this many bytes at a time, so buffers end with as many spare
+    OVERREAD = 16  # words are read this many bytes at a time, so buffers need this much padding
 
 
 cdef struct Slot:

@@ -99,7 +99,7 @@ cdef class WordTable:
         self.make_room(expected + expected // 2 + BATCH, 8 * (expected + BATCH))
 
     cdef int make_room(self, Py_ssize_t words, Py_ssize_t size) except -1:
-        """Make room for this many words, of this many bytes, in all."""
+        """Make room for a total of `words` words and `size` bytes of text."""
         cdef Py_ssize_t room, n_slots
         if words > MAX_WORDS:
             raise ValueError(f"more than {MAX_WORDS:,} distinct words")
@@ -271,7 +271,7 @@ cdef class WordTable:
         self.recent = <Slot *> address(array)
         self.hits = <int64_t *> (self.recent + n_recent)
         for i in range(n_recent):
-            # No short word matches this key, so it gets no hits, and evicting it changes no count.
+            # No short word matches this key, so it gets no hits and its eviction changes no count.
             self.recent[i] = Slot(0, LONG, 1)
         return 0
 
@@ -316,7 +316,7 @@ cdef class WordTable:
 
     @property
     def counts(self):
-        """How often each word was counted. The array is the table's own, and may be added to."""
+        """How often each word was counted. The array is not a copy, and callers may add to it."""
         self.flush_hits()
         return self.tally_array[:self.size]
 

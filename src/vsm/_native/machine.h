@@ -1,7 +1,8 @@
 /* What Cython cannot express: bit operations, prefetch and vector instructions.
  *
- * Each vector routine has a portable twin with the same result. The caller passes the level
- * that vsm._runtime.cpu chose; only the functions marked VSM_AVX2 are compiled for that instruction set.
+ * Each vector routine has a portable version with the same result. The caller passes the level that
+ * vsm._runtime.cpu chose. Only the functions marked VSM_AVX2 or VSM_AVX512 are compiled for those
+ * instruction sets, so the rest of the code runs on any CPU.
  */
 #ifndef VSM_MACHINE_H
 #define VSM_MACHINE_H
@@ -118,7 +119,7 @@ static inline void vsm_add_scaled(int level, const uint8_t *column, float factor
     vsm_add_scaled_portable(column, factor, n, sums);
 }
 
-/* ---- rank sort: put each of a few distinct keys at the place given by how many are smaller.
+/* ---- rank sort: sort a few distinct keys. A key's position is the number of smaller keys.
  * Quadratic, but without a branch to mispredict. May read 8 keys past the end. */
 
 #ifdef VSM_X86

@@ -52,7 +52,7 @@ typedef double vsm_doubles;
         const index *indices, const real *values, const real *in, real *out
 #define VSM_SPARSE_ARGUMENTS n_lines, starts, stops, first, n_cells, indices, values, in, out
 
-/* Most of the time goes to waiting for panel rows, so each is requested this many cells early. */
+/* Most of the time goes to waiting for panel rows, so they are prefetched this many cells ahead. */
 #define VSM_LOOKAHEAD 60
 
 #define VSM_ADD_TERM(V, isa, type, i)                                                            \

@@ -39,7 +39,7 @@ cdef extern from "products.h" nogil:
 
 
 cdef enum:
-    # The rows that are processed together, so that the operand that is reused stays in cache.
+    # How many rows are processed at a time, so that the reused operand stays in cache.
     TILE = 512
     ROTATION_TILE = 128
 
@@ -142,7 +142,7 @@ cdef inline bint are_zeros(const real_t *values, Py_ssize_t size) noexcept nogil
 
 
 cdef inline char *aligned(void *address) noexcept nogil:
-    """Return the first address from this one on that starts a cache line."""
+    """Round an address up to the start of a cache line."""
     return <char *> address + (-<size_t> address) % VSM_PANEL_BYTES
 
 
@@ -214,7 +214,7 @@ def transpose(
     const index_t[::1] indptr, const index_t[::1] indices, const bits_t[::1] values,
     Py_ssize_t first, int64_t[::1] cursors, index_t[::1] lines, bits_t[::1] moved,
 ):
-    """Move each cell of the lines from `first` on to its index's cursor, as a counting sort."""
+    """Transpose the lines from `first` on, by writing each cell at cursors[its index]."""
     cdef Py_ssize_t line, i, last = indptr[indptr.shape[0] - 1] - 1
     cdef int64_t place
     with nogil:

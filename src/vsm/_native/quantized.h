@@ -21,9 +21,9 @@ typedef struct {
 
 /* ---- quantize: encode a row. If its width is odd, a zero must follow it.
  *
- * Each number is first cut to 12 bits, in the scratch array `cut`. The errors can then be summed as
- * integers, which the compiler may reorder and so vectorize. The sums fit in 32 bits up to a width
- * of 32,768. */
+ * Each number is first quantized to 12 bits, in the scratch array `cut`. The errors can then be
+ * summed as integers, which the compiler may reorder and so vectorize. The sums fit in 32 bits up
+ * to a width of 32,768. */
 
 #define VSM_QUANTIZE(name)                                                                       \
     static inline vsm_row_bounds name(const float *__restrict row, size_t half,                  \

@@ -150,8 +150,8 @@ cdef class Scanner:
         if not first & (WORD | SINGLE | SYMBOL):
             return blank(out)
 
-        # `kept`, at[0] and `flags` describe the token so far. Characters read after that, such as
-        # an apostrophe, join the token only if they are followed by one that it `accepts`.
+        # `kept`, at[0] and `flags` describe the token so far. A character read after that, such as
+        # an apostrophe, joins the token only if a character with a flag in `accepts` follows it.
         cdef uint8_t *kept = encode(first & CODE_POINT, out)
         cdef uint8_t *written = kept
         cdef uint32_t continues = WORD if first & WORD else MARK

@@ -24,10 +24,10 @@ cdef extern from "Python.h":
 
 
 cpdef enum:
-    OTHER = 0xFD  # starts the stand-in for a token that is no string; UTF-8 never has this byte
+    OTHER = 0xFD  # starts the placeholder for a non-string token; UTF-8 never has this byte
 
 cdef enum:
-    AHEAD = 8  # how many tokens early their memory is asked for
+    AHEAD = 8  # how many tokens ahead the loop prefetches
 
 
 def utf8(texts, Py_ssize_t limit, convert, str special not None):
@@ -80,9 +80,10 @@ cdef class Packer:
     cdef dict others
 
     def __cinit__(self, dict others not None):
-        """A token that is not exactly a str is packed as a stand-in, which `others` records.
+        """Create a packer that records its placeholders in `others`.
 
-        The stand-in is the byte OTHER followed by a serial number.
+        A token whose type is not exactly str is packed as a placeholder: the byte OTHER followed by
+        a serial number. `others` maps each such token to its placeholder.
         """
         self.text, self.bounds = np.empty(4096, np.uint8), np.zeros(512, np.int64)
         self.others = others

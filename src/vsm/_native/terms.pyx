@@ -19,10 +19,10 @@ cdef enum:
     GROUP = 1 << 14        # terms that are sorted together; both copies of them fit in cache
     GROUP_DOCUMENTS = 1024
     MAX_RADIX_BITS = 11
-    AHEAD = 16             # how many steps early memory is asked for
+    AHEAD = 16             # how many steps ahead a loop prefetches
 
 
-# An item holds a key in its upper half, and its document's number in the group in its lower half.
+# An item's high 32 bits are a key. Its low 32 bits are its document's position in the group.
 
 cdef void sort_pass(
     const uint64_t *items, Py_ssize_t n, int shift, int bits, uint64_t *out
@@ -45,7 +45,7 @@ cdef void sort_pass(
 cdef Py_ssize_t add_up(
     const uint32_t *keys, Py_ssize_t n, int sign_bits, int32_t *columns, int32_t *sums
 ) noexcept nogil:
-    """Write each column of one document's sorted keys once, with its sum. Return their number."""
+    """Sum one document's sorted keys by column, and return the number of columns written."""
     cdef Py_ssize_t i, last = -1
     cdef uint32_t column, previous = 0xFFFFFFFFU, total = 0, same
     for i in range(n):
@@ -64,8 +64,8 @@ def count_rows(
     """Return each document's distinct columns in order, their counts, and where they end.
 
     A term's key is keys_by_id[id], or the id itself if that is None. An id or a key of -1 is
-    skipped. A key is a column. With `alternating` it is twice a column, plus 1 if the term counts
-    as -1, and a column whose terms cancel is still written.
+    skipped. Without `alternating`, a key is a column. With it, a key is 2 × column, plus 1 if the
+    term counts as -1. A column whose terms cancel out is still written, with a count of 0.
     """
     cdef Py_ssize_t n_documents = offsets.shape[0] - 1, total = offsets[n_documents] - offsets[0]
     cdef Py_ssize_t document, i, n, first = 0, last, size = 0, room = min(total, GROUP)

@@ -2,8 +2,8 @@
 
 All three searches work in the same way. A cheap pass in low precision gives an upper bound on each
 item's score. Only an item whose bound reaches the cutoff, which is the k-th best score so far, is
-then scored in float64 and in a fixed order. So the cheap pass may round differently from one CPU
-or BLAS to the next, and the results still have the same bits.
+then scored in float64 and in a fixed order. So the results are bit-identical, even if the cheap
+pass rounds differently on another CPU or BLAS.
 
 Nothing here checks its arguments: the package vsm.similarity does that.
 """
@@ -168,9 +168,9 @@ cdef class Heaps:
 
 # ---- Dense items
 #
-# An item's score is query · item / the item's divisor. The cheap passes work on the query at
-# length 1 and on the item shrunk to a length of at most 1. The product of those two, times the
-# query's entry in `scales`, is the score.
+# An item's score is query · item / the item's divisor. The cheap passes scale the query to length
+# 1, and the item to a length of at most 1. The dot product of those two, times the query's entry in
+# `scales`, is the score.
 
 cdef inline double dot(const query_t *query, const real_t *item, Py_ssize_t width) noexcept nogil:
     cdef double sums[4]
@@ -209,7 +209,7 @@ cdef double normalise(const double *values, Py_ssize_t n, double *unit) noexcept
 
 @cython.final
 cdef class Queries:
-    """Dense queries, as they were given and at length 1. No item is longer than `longest`."""
+    """Dense queries, both as given and scaled to length 1. `longest` bounds the items' lengths."""
 
     cdef const double[:, ::1] values
     cdef readonly double[:, ::1] unit
@@ -288,7 +288,7 @@ def search_estimates(
 # ---- Dense items and few queries: the cheap pass reads an 8-bit copy
 #
 # One query spends its time waiting for memory, so the fewer bytes it reads, the faster it is.
-# The copy encodes d = y - c, where y is a shrunken item and c is a centre that all items share.
+# The copy encodes d = y - c, where y is a scaled item and c is a centre that all items share.
 # Let e be an estimate of d, u the query at length 1, and q its 8-bit estimate. Then
 #
 #     u · y = u · c + q · e + q · (d - e) + (u - q) · d
@@ -347,7 +347,7 @@ cdef class Codes:
         self.steps, self.coarse_errors, self.lengths = np.empty((3, n_items), np.float32)
 
     def encode(self, const real_t[:, ::1] items, const double[::1] factors, rows, int level):
-        """Encode a range of the items, each of which its factor shrinks to length 1 or less."""
+        """Encode a range of the items. factors[i] scales item i to a length of at most 1."""
         cdef Py_ssize_t item, i, start = rows.start, stop = rows.stop
         cdef Py_ssize_t width = items.shape[1], half = self.half
         cdef float[::1] row = np.zeros(2 * half, np.float32)
@@ -478,7 +478,7 @@ cdef class Codes:
 # read so far contribute to its score, for a query of length 1 and items of length at most 1.
 
 cdef struct Term:
-    double priority        # its bound per posting; terms are read in falling order of this
+    double priority        # its bound per posting; terms are read in descending order of this
     double weight          # its weight in the query
     double bound           # the most that it can add to a sum
     double rest            # the most that it and all later terms can add
@@ -599,9 +599,10 @@ cdef class SparseSearch:
     cdef void find(
         self, const Term *terms, Py_ssize_t n_terms, double unit, Heap *leaders, Heap *heap
     ) noexcept nogil:
-        """Fill one query's heap. A sum × `unit` bounds that part of the item's score.
+        """Fill one query's heap.
 
-        All sums are 0 before and after the call.
+        An item's sum × `unit` bounds what the terms read so far add to its score. All sums are 0
+        before and after the call.
         """
         cdef float *sums = &self.sums[0]
         cdef Py_ssize_t i, cost, step = 0, credit = 0, n = 0
@@ -613,7 +614,7 @@ cdef class SparseSearch:
             if terms[step].column != NULL:
                 cost = self.sums.shape[0] * (n_terms - step + 2) // SWEEP_SPEED
             # Testing whether to stop takes a pass over the touched items. So test only when the
-            # postings since the last test, with this term's, cost more than that pass.
+            # postings read since the last test, plus this term's, cost more than that pass.
             credit += cost
             if n and credit > 2 * n + heap.k * self.row_cost:
                 credit = 0

@@ -1,7 +1,7 @@
-"""Keeps BLAS to one thread while ours call it.
+"""Limits the threads of BLAS, usually to one, while vsm's own threads call it.
 
-Its own threads spin between calls and would take the cores from our kernels. The setting is the
-whole process's, so overlapping calls share one limit, and the last to finish lifts it.
+BLAS threads busy-wait between calls, and would take the cores from vsm's kernels. The limit applies
+to the whole process, so overlapping calls share one limit, and the last to finish lifts it.
 """
 
 import threading

@@ -24,7 +24,7 @@ from vsm._base.types import Array, FilePath
 
 Size: TypeAlias = str | int | None
 
-_USABLE = 0.85  # the allocator keeps some freed memory, so the rest of a budget is a margin
+_USABLE = 0.85  # the usable share of a budget; the rest covers freed memory the allocator keeps
 _STEP = 1 << 20  # entries that are written or converted at a time
 _SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 

@@ -45,7 +45,7 @@ class Context:
         return {"n_jobs": self.threads, "progress": self.progress, "memory": self.budget}
 
     def for_vocabulary(self, n_words: int, n_bytes: int) -> "Context":
-        """Return a context with no more threads than fit in the budget beside a vocabulary."""
+        """Return a context with only as many threads as fit in the budget with a vocabulary."""
         costs.require_vocabulary(self.budget, n_words, n_bytes)
         most = costs.most_threads(self.budget, n_words, n_bytes)
         return self if self.threads <= most else replace(self, threads=int(most))

@@ -6,8 +6,8 @@ fewer threads, works in smaller batches, or refuses with the size of a budget th
 
 from vsm._runtime.budget import Budget
 
-# A token while its windows are counted: 4 bytes for its position, 4 for its column if `contexts`
-# are given, and a share of the counts of each part of the corpus.
+# The bytes per token during window counting: 4 for its position, 4 for its column if `contexts` are
+# given, and the rest for the word counts that each part of the corpus keeps.
 PER_WINDOW_TOKEN = 10
 
 _PER_THREAD = 24_000_000  # the chunks of text or blocks of rows that a thread has in progress
@@ -15,7 +15,7 @@ _PER_WORD = 200  # a word's slot in a hash table, and its entries in about a doz
 _PER_WORD_AND_THREAD = 50  # a word's entries in a thread's accumulators and its longest row
 _PER_LABEL = 64  # the total of a row or a column, and the values computed from it
 _PER_SVD_LINE = 128  # a row's or a column's label, its bounds, and its row of a panel
-_TYPICAL_WORDS = 100_000  # the vocabulary that a refusal assumes before any text has been read
+_TYPICAL_WORDS = 100_000  # the vocabulary size that an error message assumes before text is read
 
 
 def require(budget: Budget, size: float, what: str, advice: str = "") -> None:
@@ -49,7 +49,7 @@ def require_vocabulary(budget: Budget, n_words: int, n_bytes: int) -> None:
 
 
 def most_threads(budget: Budget, n_words: int, n_bytes: int) -> float:
-    """Return how many threads fit in a third of the memory that a vocabulary leaves."""
+    """Return how many threads fit in a third of the memory that is left after a vocabulary."""
     spare = max(budget.usable - vocabulary(n_words, n_bytes), 0)
     return 1 + spare / 3 / _thread(n_words)
 
@@ -57,8 +57,8 @@ def most_threads(budget: Budget, n_words: int, n_bytes: int) -> float:
 def room_for_tokens(budget: Budget, threads: int, n_words: int, n_bytes: int) -> float:
     """Return the memory that is left for tokens beside a vocabulary and the threads."""
     spare = budget.usable - vocabulary(n_words, n_bytes) - (threads - 1) * _thread(n_words)
-    # The other estimates are peaks that do not all occur at once. Lending a quarter of them back
-    # gives even the smallest accepted budget a useful batch size.
+    # The other estimates are peaks that do not all occur at once. Counting a quarter of them as
+    # free gives even the smallest accepted budget a useful batch size.
     return spare + (_PER_THREAD + _PER_WORD * n_words) / 4
 
 

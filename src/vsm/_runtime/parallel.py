@@ -48,8 +48,8 @@ def ordered_map(
 ) -> Iterator[_Result]:
     """Yield the result of each task, in order. A single task runs without a pool.
 
-    Tasks are taken from the iterator in the calling thread, at most `ahead` of the result that
-    was last yielded. That bounds the memory held by unfinished work.
+    The calling thread takes tasks from the iterator, and stays at most `ahead` tasks ahead of the
+    result that was last yielded. That bounds the memory held by unfinished work.
     """
     first = list(islice(tasks, 2))
     if threads == 1 or len(first) < 2:
@@ -89,8 +89,8 @@ class OrderedArray:
     """An array to which numbered tasks append from their own threads, in the order of the numbers.
 
     Writing to new memory causes page faults, which would limit the speed-up if one thread did all
-    of it. No task waits for an earlier one. A result that arrives early is left for the thread
-    that delivers the missing result before it.
+    of it. No task waits for an earlier one. A result that arrives out of order is stored, and the
+    thread that delivers the last missing earlier result copies it.
     """
 
     def __init__(self, dtype: DTypeLike, most: float, gap: int = 0) -> None:

@@ -1,7 +1,8 @@
-"""The sizes at which work is cut up or takes another path.
+"""The sizes at which work is divided into ranges, or switches to another algorithm.
 
 Code reads them as ``tuning.NAME`` at the time of each call. Tests lower them with `override`, so
-that a small input takes the same paths as a large one. None of them changes a count or a ranking.
+that a small input takes the same paths as a large one. None of them changes a count or a ranking,
+except that SMALL_CORPUS changes which counts `embed` uses.
 """
 
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ MAX_NARROW = 2**32 - 2
 # The most tokens whose windows are counted in one pass. Their positions must fit in 32 bits.
 MAX_SEGMENT = 1 << 30
 
-# The words whose window counts come from symmetry. A table of their pairs fits in a 1 MB cache.
+# How many of the most frequent words get their rows from symmetry (see vsm.counting.symmetry). A
+# table of their pairs fits in a 1 MB cache.
 FREQUENT_WORDS = 500
 
 # Under a memory budget, the most tokens that are read before they are moved to a scratch file,
@@ -45,7 +47,8 @@ SMALL_CORPUS = 20_000_000
 MAX_RESTARTS = 200
 
 # Up to this many characters or tokens, a scikit-learn vectorizer analyzes its input in Python,
-# which is quicker than starting the kernels.
+# which is quicker than starting the kernels. For ready-made lists of tokens, the limit is four
+# times as high.
 FEW_CHARACTERS = 24_000
 
 # On a cluster: the bytes of a file that one task reads, and the cells in one partial block of rows.

@@ -74,7 +74,7 @@ class Blocks:
         return self.context.map(self.compute, self.ranges, self.title)
 
     def map(self, function: Callable[[Block], Block]) -> "Blocks":
-        """Return blocks to which the thread that computes each also applies a function."""
+        """Return blocks with a function applied to each, on the thread that computes it."""
         return replace(self, compute=lambda lines: function(self.compute(lines)))
 
 
@@ -86,7 +86,10 @@ def map_blocks(function: Callable[[Block], Block], blocks: Iterable[Block]) -> I
 def narrowed(
     values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:
-    """Convert indices and indptr to int32, or to int64 if needed. SciPy would do so in RAM."""
+    """Convert indices and indptr to int32, or to int64 if needed.
+
+    SciPy would convert them too, but in RAM, regardless of the memory budget.
+    """
     index_type = (
         np.int32 if max(side, len(indptr) - 1, len(values)) <= tuning.MAX_INT32 else np.int64
     )
@@ -139,7 +142,7 @@ def in_layout(array: Sparse, layout: str, context: Context | None = None) -> Spa
 
 
 def transposed(array: Sparse) -> Sparse:
-    """Return the transpose of a canonical array, on the same memory."""
+    """Return the transpose of a canonical array, without copying it."""
     layout = "csc" if array.format == "csr" else "csr"
     return assemble(array.data, array.indices, array.indptr, array.shape[::-1], layout)
 

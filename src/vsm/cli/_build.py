@@ -1,4 +1,4 @@
-"""The commands that write a file."""
+"""The commands that build matrices and vectors: count, merge, weight and embed."""
 
 from inspect import signature
 from typing import Any

@@ -118,7 +118,10 @@ def check_output(output: str, inputs: list[str]) -> None:
 
 
 def check_saving(output: str, inputs: list[str]) -> None:
-    """Like `check_output`, but also refuse to overwrite a file that vsm did not write."""
+    """Do the checks of `check_output`, and refuse to overwrite what looks like another file type.
+
+    An existing file may be replaced if it is empty, is named *.vsm, or is a ZIP archive.
+    """
     check_output(output, inputs)
     is_filled = os.path.isfile(output) and os.path.getsize(output)
     if is_filled and not output.endswith(".vsm") and not archive.is_archive(output):
@@ -187,7 +190,7 @@ def load(path: str, *kinds: type) -> Any:
 
 
 def spelled(word: str, labels: Any, settings: Json) -> Any:
-    """Convert a command-line word to a label, by tokenizing it like the text or as a number."""
+    """Convert a command-line word to a label: tokenize it as the text was, or parse an integer."""
     if word in labels:
         return word
     if not _labels.packed(labels):

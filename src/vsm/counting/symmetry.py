@@ -43,8 +43,9 @@ def join(corner: Block, rows: Blocks, dtype: np.dtype[np.generic], most: Integer
     `most` is the most cells that each row of the full matrix can have.
     """
     n_frequent, context = len(corner.ends), rows.context
-    # The frequent rows come first, but their length is known last. So the others are written after
-    # a gap that is sure to be long enough. Its unused start is never written, and takes no memory.
+    # The frequent rows come first, but their size is known only after the others are counted. So
+    # the others are written after a gap that is sure to be long enough. The unused start of the gap
+    # is never written, and so takes no memory.
     gap, rest = int(most[:n_frequent].sum()), int(most[n_frequent:].sum())
     values, indices, indptr = sparse.concatenate_on_threads(rows, np.int32, dtype, rest, gap)
     bits, parts = values.view(f"u{values.itemsize}"), parallel.ranges(indptr)
@@ -56,7 +57,7 @@ def join(corner: Block, rows: Blocks, dtype: np.dtype[np.generic], most: Integer
 
         context.run(mirror_part, range(len(parts)))
 
-    # This is a counting sort. Each frequent row gets its cells of the corner, then of each part.
+    # This is a counting sort. A frequent row gets its corner cells first, then those of each part.
     sizes = np.zeros((1 + len(parts), n_frequent), np.int64)
     sizes[0] = np.diff(corner.ends, prepend=0)
     mirror(sizes[1:], write=False)

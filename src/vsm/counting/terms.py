@@ -78,8 +78,8 @@ def learn(
 ) -> tuple[Rows, int, _Speller]:
     """Count every term, with the columns in alphabetical order.
 
-    Also return the number of columns, and a function that spells some of them. Spelling is put off
-    because the caller often drops most n-grams.
+    Also return the number of columns, and a function that returns the terms of given columns. The
+    terms' strings are built only on request, because the caller often drops most n-grams.
     """
     output = _Output(dtype)
 
@@ -202,7 +202,7 @@ def count_few(keys: Ids, offsets: Integers, columns: Columns) -> Rows:
 
 
 def keep_columns(rows: Rows, kept: Array, width: int, context: Context) -> Rows:
-    """Return the cells in these columns, which must rise. The old rows are overwritten."""
+    """Return the cells in these columns, which must be sorted. The old rows are overwritten."""
     new_columns, ranges = inverse(kept, width), _ranges(rows.indptr)
 
     def select(lines: slice) -> Block:

@@ -38,7 +38,7 @@ class _Segment(NamedTuple):
 
     ids: Ids  # the column of each token, or -1 if it has none
     boundaries: Array  # the bitmap of `_core.mark_boundaries`
-    positions: Array  # where each row's word occurs, not counting the tokens on each side
+    positions: Array  # where each row's word occurs, not counting the margins
 
 
 class _Earlier(NamedTuple):
@@ -59,7 +59,7 @@ class WindowCounter(HoldsArrays):
         targets: Iterable[Label] | None = None,
         contexts: Iterable[Label] | None = None,
     ) -> None:
-        """`words` must have the counts of the whole corpus."""
+        """Prepare to count. `words` must have the counts of the whole corpus."""
         self._job, self.words = job, words
         self._targets = None if targets is None else _labels.locate(words, targets, "targets")
         self._contexts = None if contexts is None else _labels.locate(words, contexts, "contexts")

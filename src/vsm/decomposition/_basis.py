@@ -15,7 +15,7 @@ from vsm.decomposition.operator import panel_width
 # Normalising a panel magnifies the rounding errors of its projection. If their squares grow by
 # more than this factor, the panel is projected again.
 _MAX_GROWTH = 64
-# Two vectors count as orthogonal if their cosine is below this many rounding units.
+# Two vectors count as orthogonal if their cosine is below this many times the machine epsilon.
 _ORTHOGONAL = 16
 
 
@@ -32,11 +32,12 @@ class Basis:
         self.random, self._context = np.random.default_rng(seed), context
 
     def append(self, nearby: int) -> Floats:
-        """Orthonormalise the panel after the basis, and add it.
+        """Orthonormalise panels[size] against the basis, and add it to the basis.
 
-        Return the coefficients of the original panel in the enlarged basis. Most of it is expected
-        to lie along the panels from `nearby` on. That part is removed first, so that its rounding
-        errors are removed along with the rest.
+        Return the coefficients of the original panel in the enlarged basis. Most of the panel is
+        expected to lie in the span of the panels from `nearby` on. That part is projected out
+        first, so that the projection against the whole basis also removes that step's rounding
+        errors.
         """
         size, width = self.size, self.width
         # At all times, the original panel equals basis @ along + the current panel @ within.
@@ -55,7 +56,7 @@ class Basis:
             self._rotate(slice(size, size + 1), directions / norms)
             if squares[0] > max(before / _MAX_GROWTH, floor):
                 break
-            # Where the panel has lost rank, only rounding is left, and any new direction will do.
+            # If the panel has lost rank, some columns are only rounding noise. Randomise those.
             largest = max(np.abs(along).max(initial=0), np.abs(within).max())
             negligible = np.abs(within).max(axis=1) <= max(self._eps * largest, 1e-18)
             if (lost := negligible & (squares <= floor)).any():
@@ -88,7 +89,7 @@ class Basis:
         return out
 
     def _significant(self, coefficients: Floats, gram: Floats) -> Floats:
-        """Set to zero the coefficients of each panel to which the new one is orthogonal already."""
+        """Zero the coefficients of the basis panels that are already orthogonal to the new one."""
         shortest = np.sqrt(max(np.linalg.eigvalsh(gram)[0], 0))
         by_panel = coefficients.reshape(-1, self.width**2)
         keep = np.abs(by_panel).max(axis=1, keepdims=True) > _ORTHOGONAL * self._eps * shortest
@@ -117,7 +118,7 @@ class Basis:
         )
 
     def _ranges(self, n_products: int) -> list[slice]:
-        """Cut the rows into ranges that each take a fixed time for this many panel products."""
+        """Cut the rows into ranges of about equal work, given the number of panel products."""
         rows = tuning.GRAIN // 4 // max(n_products, 4)
         return parallel.spans(self.panels.shape[1], max(rows // 128, 1) * 128)
 

@@ -20,7 +20,8 @@ from vsm.decomposition.operator import Deflated, Operator, Transposed, panel_wid
 from vsm.decomposition.problem import Factors, Problem, zero_level
 from vsm.decomposition.stored import DenseMatrix
 
-# In float32, rounding may be at most this share of the smallest eigenvalue, however loose `tol` is.
+# float32 is used only if its rounding error is at most this fraction of the smallest eigenvalue,
+# however loose `tol` is.
 _FLOAT32_SHARE = 4e-3
 _WIDTH = panel_width(np.float32)
 
@@ -47,7 +48,7 @@ def solve(problem: Problem) -> Factors:
 
 
 def largest_value(problem: Problem, norm: float) -> float:
-    """Return the largest singular value of an operator that was deflated from one of this norm."""
+    """Return a deflated operator's largest singular value. `norm` is that before deflation."""
     operator = problem.operator
     wide = operator if operator.shape[0] <= operator.shape[1] else Transposed(operator)
     return math.sqrt(_eigenpairs(problem, wide, np.float64, norm=norm).values[0])
@@ -56,7 +57,7 @@ def largest_value(problem: Problem, norm: float) -> float:
 def _solve_wide(problem: Problem, wide: Operator) -> Factors:
     k, tol, context = problem.k, problem.tol, problem.context
     least_ratio = _lanczos.rounding(1, np.float32) / min(tol, _FLOAT32_SHARE)
-    # A float64 result from a float32 iteration needs a refinement, which pays only at some size.
+    # A float64 result from a float32 iteration needs refining, so it pays only on large inputs.
     is_worthwhile = problem.dtype == np.float32 or wide.shape[0] * k > tuning.GRAIN // 4
     if is_worthwhile and least_ratio < 0.05 and not _is_small(wide.shape, k):
         squares, u = _eigenpairs(problem, wide, np.float32, least_ratio=least_ratio)
@@ -76,7 +77,7 @@ def _solve_wide(problem: Problem, wide: Operator) -> Factors:
     if 4 * k >= 3 * wide.shape[1] and not context.budget.limited:
         return _lapack.solve(problem, wide)  # the refinement would be an SVD of nearly this size
     require_memory(wide.shape, k, np.float64, 4 * k, context)
-    # Refinement squares the relative error of a value, so its rounding may be about √tol.
+    # Refinement squares a value's relative error, so an error of about √tol is acceptable here.
     share = max(min(math.sqrt(tol) / 10, 1e-4), 1e-9)
     norm, known = math.sqrt(squares[0]), 0
     while True:
@@ -103,8 +104,8 @@ def _eigenpairs(
     """Return the k largest eigenpairs of A Aᵀ. If A is deflated, `norm` is that of the original."""
     k, width = problem.k, panel_width(dtype)
 
-    # A block finds no more copies of a repeated value than it has columns. If one value fills a
-    # whole block, the iteration runs again with a block of k columns.
+    # Block Lanczos finds at most as many copies of a repeated value as a block has columns. If it
+    # finds that many, there may be more, so the iteration runs again with a block of k columns.
     for panels in (1, math.ceil(k / width)):
         require_memory(wide.shape, k, dtype, k * problem.need_v, problem.context, panels)
         if _is_small(wide.shape, k, math.ceil(panels * width / _WIDTH)):

@@ -20,7 +20,7 @@ from vsm._runtime.context import Context
 from vsm.decomposition._basis import Basis
 from vsm.decomposition.operator import Operator, panel_width
 
-_MIN_STEPS = 8  # a single value just above a flat spectrum takes several steps to show at all
+_MIN_STEPS = 8  # an eigenvalue just above a flat spectrum takes several steps to appear in T
 
 
 class Eigenpairs(NamedTuple):
@@ -115,7 +115,7 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
             is_hopeless = values[min(k - 1, size // 3)] < request.least_ratio * values[0]
             if excess <= 1 or is_hopeless:
                 break
-            # The larger T is, the more steps a test costs, so the farther apart tests are.
+            # A convergence test costs more as T grows, so the tests are spaced farther apart.
             schedule.plan(excess, size // 128)
             if basis.size == most:
                 if restarts == tuning.MAX_RESTARTS:
@@ -143,7 +143,7 @@ def may_lack_copies(values: Floats, request: Request) -> bool:
 
 
 def _windows(values: Floats, request: Request) -> tuple[Floats, Array]:
-    """Return the span of each run of a block's width of values, and whether it is only rounding."""
+    """Return the spread of each run of `block` values, and whether it is only rounding error."""
     lasts = values[request.block - 1 :]
     spans, floor = values[: len(lasts)] - lasts, rounding(values[0], request.dtype, request.norm)
     return spans, spans <= np.minimum(32 * floor, 2 * min(request.tol, 1e-3) * lasts + floor)
@@ -156,16 +156,17 @@ def _excess(values: Floats, residuals: Floats, n_products: int, request: Request
     floor = rounding(values[0], request.dtype, request.norm)
     allowed = np.maximum(request.tol * values[:k], 1e-9 * floor)
     residuals = residuals[:k]
-    # A value with residual r is too low by about r² / gap, where the gap reaches to the values that
-    # the basis does not hold yet. Those begin about one block beyond the k-th value.
+    # A value with residual r is too low by about r² / gap, where the gap is its distance to the
+    # eigenvalues that the basis has not captured. Those begin about one block after the k-th value.
     gaps = values[:k] - values[k - 1] + spans[max(k - block, 0) :].min()
     errors = np.square(residuals) / np.maximum(gaps, residuals / 4 + 1e-300)
     # Early on, the values of T lie farther apart than those of G, so the gaps look too wide.
     errors *= 0.6 * max(3.3 * (k + block) / n_products, 1) ** 2
     excess = np.minimum(errors / allowed, residuals / floor).max()
 
-    # A run of values whose residuals are as large as its span may stand for a larger cluster. One
-    # more member would move each later value down a place, so the largest later step is at stake.
+    # If a run of values has residuals as large as its spread, it may be part of a larger cluster. A
+    # missed member would shift each later value by one position, so the error could be as large as
+    # the largest difference between two consecutive later values.
     runs = np.flatnonzero(~are_repeated[: max(k - block, 0)])
     if len(runs):
         steps = (values[: k - 1] - values[1:k]) / allowed[1:]
@@ -189,7 +190,7 @@ class _Schedule:
         return self.step >= self._due
 
     def plan(self, excess: float, least_steps: int) -> None:
-        """Set the next test for when the error is expected to have fallen by this factor."""
+        """Schedule the next test for when the error should have fallen by the factor `excess`."""
         pace = 2.0
         if self._last:
             step, before = self._last

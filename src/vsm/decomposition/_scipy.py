@@ -19,7 +19,7 @@ from vsm.decomposition.stored import StoredMatrix
 def solve(problem: Problem, solver: str) -> Factors:
     """Return k components. If SciPy's are wrong, warn and use the Krylov solver instead."""
     if problem.context.budget.limited:
-        raise ValueError(f"{solver} copies the matrix, so it cannot keep to memory; use 'auto'")
+        raise ValueError(f"{solver} copies the matrix, so it cannot limit memory; use 'auto'")
     if problem.k >= min(problem.operator.shape):
         return _lapack.solve(problem, problem.operator)  # ARPACK cannot find every component
     try:

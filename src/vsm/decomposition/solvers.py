@@ -31,8 +31,9 @@ def decompose(
 ) -> Factors:
     """Return the k largest components of an operator, or all of them if it has fewer.
 
-    The largest entry of each column of U is positive. The factors are float32 for a stored float32
-    matrix, and otherwise float64. Without `need_v`, V may have no rows. `svd` describes the rest.
+    In each column of U, the entry of largest magnitude is positive. The factors are float32 for a
+    stored float32 matrix, and otherwise float64. Without `need_v`, V may have no rows. `svd`
+    describes the other arguments.
     """
     solver = checks.choice("solver", solver, SOLVERS)
     stored = operator if isinstance(operator, StoredMatrix) else None
@@ -48,7 +49,7 @@ def decompose(
     u, v = (np.require(side, dtype, ["C", "W"]) for side in (u, v))
     s = np.where(s > zero_level(operator.shape) * s[0], s, 0)
     if stored:
-        # Rounding would give an empty row a direction, and with it cosines to the other rows.
+        # Rounding noise would give an empty row a nonzero vector, and so arbitrary cosines.
         for side, empty in zip((u, v), stored.empty_lines(), strict=True):
             side[np.ix_(empty[: len(side)], s > 0)] = 0
         s = _unscaled(s, stored.scale, dtype)
@@ -67,7 +68,7 @@ def _solve(problem: Problem, solver: str) -> Factors:
     short, long = sorted(problem.operator.shape)
     if solver == "auto":
         solver = "lapack" if long * short**2 <= _QUICK_DENSE_WORK else "krylov"
-    # The Krylov solver calls BLAS from threads of its own, with which BLAS's would compete.
+    # The Krylov solver calls BLAS from its own threads. BLAS threads would compete with them.
     with blas.threads(1 if solver == "krylov" else problem.context.threads):
         if solver == "krylov":
             return _krylov.solve(problem)
@@ -87,7 +88,10 @@ def _unscaled(s: Array, scale: float, dtype: Any) -> Array:
 
 
 def _signs(u: Array, context: Context) -> Array:
-    """Return the signs that make each column's largest entry positive, or in a tie the first."""
+    """Return the signs that make each column's largest-magnitude entry positive.
+
+    If several entries tie for the largest magnitude, the first of them decides.
+    """
     extremes = context.map(
         lambda rows: (u[rows].max(axis=0), -u[rows].min(axis=0)), _tall.row_ranges(u)
     )

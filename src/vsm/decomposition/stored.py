@@ -45,7 +45,7 @@ class StoredMatrix:
         self.values, self._context = values, context
         self.shape: tuple[int, int] = values.shape
         self.dtype = np.dtype(float_type(values))
-        # A mapped array may be larger than memory, so it is never copied whole.
+        # A memory-mapped array may be larger than memory, so it is never copied whole.
         self._may_copy = may_copy and not (context.budget.limited or is_mapped(cells(values)))
         peaks = context.map(lambda part: max(float(part.max()), -float(part.min())), self._parts())
         self.peak = max(peaks, default=0.0)
@@ -77,7 +77,7 @@ class StoredMatrix:
         return math.fsum(self._context.map(squares, self._parts()))
 
     def scaled(self, part: Array, dtype: DTypeLike) -> Array:
-        """Return some of the entries, scaled and in a type. They are copied only if they change."""
+        """Return some entries, scaled and as `dtype`. They are copied only if they change."""
         if self.scale == 1:
             return part.astype(dtype, copy=False)
         out = np.empty_like(part, dtype)
@@ -166,9 +166,9 @@ class SparseMatrix(StoredMatrix):
             _tall.copy(target[:, used], out[:, strip], self._context)
 
     def _copy(self, across: bool, dtype: DTypeLike) -> Sparse:
-        """Return the scaled lines in a type, or their transpose.
+        """Return the scaled lines as `dtype`, or with `across` their transpose.
 
-        Gathering from a transposed copy is faster than scattering, and is easier to share out.
+        Gathering from a transposed copy is faster than scattering, and is easier to parallelise.
         """
         if not self._copies or self._copies[False].dtype != dtype:
             self._copies.clear()
@@ -195,7 +195,7 @@ class SparseMatrix(StoredMatrix):
             )
             products.multiply(bounds, indices, values, False, level, panel, out[lines])
 
-        # Rare words come last and are the slowest. Starting with them evens out the threads.
+        # Rare words' rows come last and are the slowest. Running them first balances the threads.
         self._context.run(gather, parallel.ranges(array.indptr, 2 * tuning.GRAIN)[::-1])
 
     def _scatter(self, panel: Array, out: Array) -> None:
@@ -208,7 +208,8 @@ class SparseMatrix(StoredMatrix):
             products.multiply(bounds, *entries[1:], True, tuning.VECTOR_LEVEL, panel[lines], out)
 
         out[:] = 0
-        # Ctrl-C takes effect between ranges. They are short if their values must be converted.
+        # Ctrl-C takes effect between ranges. Ranges are shorter if the values must be converted,
+        # because the conversion copies a whole range.
         is_converted = self.scale != 1 or self._lines.dtype != panel.dtype
         for lines in parallel.ranges(
             self._lines.indptr, (4 if is_converted else 128) * tuning.GRAIN

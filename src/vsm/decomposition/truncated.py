@@ -63,12 +63,15 @@ class SVD(Traced):
 
     @property
     def u(self) -> Array:
-        """The left singular vectors, as columns. Each one's largest entry is positive."""
+        """The left singular vectors, as columns.
+
+        `svd` makes each one's entry of largest magnitude positive. `T` keeps the same signs.
+        """
         return self._u.view()
 
     @property
     def s(self) -> Array:
-        """The singular values, in falling order."""
+        """The singular values, in descending order."""
         return self._s.view()
 
     @property
@@ -93,7 +96,7 @@ class SVD(Traced):
 
     @property
     def T(self) -> "SVD":
-        """The decomposition of the transpose, whose `vectors` are the columns'."""
+        """The decomposition of the transpose. Its `vectors` gives a vector for each column."""
         factors = Factors(self._v, self._s, self._u)
         return self._of(
             factors, self._energy, self._columns, self._rows, self._provenance.transposed()
@@ -200,7 +203,7 @@ def svd(
     Parameters
     ----------
     matrix : Matrix, or a SciPy sparse or NumPy array
-        The result is float32 if this is, and else float64.
+        The result is float32 if the matrix is float32, and otherwise float64.
     k : int, optional
         How many components, at most the smaller side; by default, all.
     energy : float, optional
@@ -215,7 +218,7 @@ def svd(
         Seeds the random start.
     memory, scratch
         As in `Corpus.from_texts`. The matrix is read in place. The budget must hold the result,
-        and about 2.5 k more vectors as long as the shorter side.
+        and about 2.5 × k more vectors, each with the length of the shorter side.
     n_jobs : int, optional
         The number of threads; by default, all cores.
     progress : bool

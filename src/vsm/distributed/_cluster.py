@@ -89,14 +89,14 @@ class Spread:
         return list(dask.persist(*tasks, **self._options))
 
     def _fetch(self, blocks: list[Any]) -> Iterator[Block]:
-        """Yield computed blocks in order. Only one at a time is here."""
+        """Yield computed blocks in order, fetching one at a time from the cluster."""
         with self.context.bar("counting", len(blocks)) as advance:
             while blocks:
                 yield Block(*blocks.pop(0).compute(**self._options))
                 advance(1)
 
     def term_document(self, job: TermDocument, names: Iterable[Label] | None) -> Matrix:
-        """Count each partition's documents where it is."""
+        """Count each partition's documents on the worker that holds it."""
         labels = labels_for(names, self.n_documents, "names", "documents")
         words = _shared(self.words)
         blocks = self._persist([_task(_count_documents, part, words) for part in self._parts])

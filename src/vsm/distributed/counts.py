@@ -1,9 +1,9 @@
 """The same counts on a Dask cluster. See docs/scale.md.
 
 Each function takes a Dask bag of texts, with the options of `Corpus.from_texts` and of the local
-function, and returns what that returns. The work runs on `client`, or else wherever Dask would
-run it, which is on the newest ``dask.distributed.Client``. `memory`, `scratch` and `n_jobs` apply
-to this process, which collects the result.
+function of the same name, and returns the same result. The work runs on `client`, or else on Dask's
+default, which is the newest ``dask.distributed.Client``. `memory`, `scratch` and `n_jobs` apply to
+this process, which collects the result.
 """
 
 from collections.abc import Iterable, Sequence
@@ -73,8 +73,8 @@ def word_word(
 ) -> Matrix:
     """Return `vsm.word_word` of the texts: cell (w, c) adds up the times that c is near w.
 
-    Named decays and flat counts are exactly the local ones. Sums of other weights, and harmonic
-    ones past a window of 20, may differ in their last digits.
+    With "flat" or "linear" decay, or "harmonic" decay and a window of at most 20, the result equals
+    the local one exactly. With other weights, it may differ in the last digits.
 
     Examples
     --------
@@ -106,7 +106,7 @@ def embed(
     client: Any = None,
     **options: Any,
 ) -> Vectors:
-    """Return `vsm.embed` of the texts. The cluster counts, and this process takes the SVD.
+    """Return `vsm.embed` of the texts. The cluster counts, and this process computes the SVD.
 
     Examples
     --------

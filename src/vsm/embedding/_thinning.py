@@ -13,16 +13,19 @@ from vsm.embedding._joining import Scaled, side_by_side
 from vsm.matrix.labelled import Matrix, provenance_of, wrap
 
 MAX_WINDOW = 1000  # the time to compute the weights grows with the square of the window
-_MAX_STRETCH = 4  # times the window
-_LEAST_WEIGHT = 0.05  # of the largest. Lighter distances add many cells and little else.
+_MAX_STRETCH = 4  # the expected weights reach at most this many times as far as the window
+# The window ends at the last distance whose weight is at least this fraction of the largest.
+# Farther distances would add many cells and little information.
+_LEAST_WEIGHT = 0.05
 
 
 def expected_counts(
     count: Callable[..., Matrix], weights: Floats, counts: Array, threshold: float, context: Context
 ) -> Matrix:
-    """Return a multiple of the expected result of `count` with subsampling and closed gaps.
+    """Return the expected counts under subsampling with closed gaps, up to a constant factor.
 
-    A pair is counted only if both of its tokens stay, so its cell is multiplied by both chances.
+    A pair is counted only if both of its tokens are kept, so its cell is multiplied by both words'
+    probabilities of being kept.
     """
     chances = np.minimum(np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)), 1)
     decay = _expected_weights(weights, float(chances @ counts / max(counts.sum(), 1)))
@@ -33,7 +36,7 @@ def expected_counts(
 
 
 def _expected_weights(weights: Floats, chance: float) -> Floats:
-    """Return the mean weight of each distance in the text, if each token stays with this chance.
+    """Return each distance's expected weight, if each token is kept with probability `chance`.
 
     Two tokens at distance d end up at distance 1 + B, where B is binomial in d − 1 trials.
     """

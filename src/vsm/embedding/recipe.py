@@ -63,7 +63,7 @@ class Recipe:
         self.tol = checks.positive("tol", self.tol, 0.5)
 
     def planned(self, budget: Budget) -> Budget:
-        """Return the budget with a check that it holds the SVD, run when the words are counted."""
+        """Return a budget that checks for room for the SVD as soon as the vocabulary is known."""
         return replace(
             budget, check_later_stages=partial(self._require_for, context=Context(1, budget=budget))
         )
@@ -149,7 +149,7 @@ class Recipe:
                 "use more text or longer documents, or lower min_count"
             )
         u, s, _ = solvers.decompose(
-            as_operator(values, context, may_copy=False),  # a copy would set the peak memory
+            as_operator(values, context, may_copy=False),  # a copy would raise the peak memory
             self.dim + self.drop,
             context,
             solver="krylov",

@@ -55,14 +55,14 @@ def embed(
     Parameters
     ----------
     source : iterable of str, Corpus, Matrix or array
-        Texts, or word-word counts. Counts take the place of all three matrices, so the options
-        from `window` to `narrow_weight` do not apply to them.
+        Texts, or word-word counts. Counts take the place of all three matrices, so `window`,
+        `decay`, `subsample`, `narrow_window` and `narrow_weight` are then ignored.
     dim : int
         The number of dimensions. A vocabulary of fewer than `dim` + `drop` words gives fewer.
     tokenizer : Tokenizer or callable, optional
         For texts; by default ``Tokenizer()``.
     window, decay, subsample
-        Of the wide contexts, as in `word_word`. Gaps are closed, and a word seen at most 100
+        For the wide contexts, as in `word_word` with ``close_gaps=True``. A word seen at most 100
         times is never subsampled. When tokens × `window` is at most 20 million, the counts that
         subsampling gives on average are used, so that the result hardly depends on `seed`.
     min_count : int
@@ -70,18 +70,20 @@ def embed(
     seed : int
         Seeds the subsampling and the SVD's random start.
     narrow_window : int
-        The reach of the narrow contexts, whose decay is harmonic.
+        The window size of the narrow contexts, whose decay is harmonic.
     narrow_weight : float
-        Up to 1, higher favours similarity (cup, mug), and lower relatedness (cup, coffee). 0
-        leaves the narrow contexts out.
+        Between 0 and 1, a higher weight favours similarity (cup, mug), and a lower one favours
+        relatedness (cup, coffee). 0 leaves the narrow contexts out.
     alpha, shift : float
         As in `ppmi`.
     emphasis : float
-        From 0 to 1: how much more the SVD attends to frequent words, whose rows are less noisy.
+        From 0 to 1. Each row is scaled by its word's count to this power, so that the SVD gives
+        more weight to frequent words, whose rows are less noisy.
     power, drop
         As in `SVD.vectors`. The first component mostly reflects word frequency.
     tol : float
-        As in `svd`. A smaller value does not raise the scores. A small corpus uses at most 0.001.
+        As in `svd`. A smaller value does not raise the benchmark scores. A small corpus uses at
+        most 0.001.
     memory, scratch, n_jobs, progress
         As in `Corpus.from_texts`. The budget must hold about 15 bytes per word and dimension.
 

@@ -12,7 +12,7 @@ from vsm._io import textfiles as _files
 from vsm._runtime.context import SERIAL
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-# Text that a broken score may hold, and that the name of a column would not.
+# Matches a malformed or missing score, but not a column name. It tells bad rows from a header.
 _BROKEN_SCORE = re.compile(
     r"[-+]?(nan|inf|infinity|n/?a|null|none|#.*|\W*)|(.*\s)?[-+]?\d[\d.,]*", re.I
 )

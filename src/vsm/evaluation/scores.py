@@ -75,7 +75,7 @@ def word_pairs(
     path : path
         A table with two words and a score on each line.
     max_words : int, optional
-        Use only this many vectors from the start, which belong to the most frequent words.
+        Use only the first `max_words` vectors, which usually belong to the most frequent words.
     ignore_case : bool
         Match a word to the first label that differs from it at most in case.
     column : str, optional

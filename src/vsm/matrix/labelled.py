@@ -58,7 +58,7 @@ class Matrix(Traced):
     _columns: Labels
     _whole: Margins | None  # in a slice, the totals of the matrix that it was cut from
     _own: Margins | None = None  # its own totals, once they have been computed
-    _counted_here = False  # if so, its values need no check before they are weighted
+    _counted_here = False  # True if vsm counted it, so its values need no check before weighting
 
     __array_ufunc__ = None  # Otherwise NumPy's operators would treat a Matrix as a scalar.
 
@@ -186,7 +186,7 @@ class Matrix(Traced):
         return taken(self, row_places, column_places, self._provenance, whole, context)
 
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
-        """Return a row's `k` largest stored cells as (column, value), ties in column order.
+        """Return a row's `k` largest stored cells as (column, value). Ties are in column order.
 
         Examples
         --------

@@ -150,7 +150,7 @@ def add(first: Table, second: Table, append: bool, context: Context) -> Table:
 
 
 def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
-    """Refuse to add a slice that lacks the counts of a row or column which the sum has."""
+    """Refuse to add a slice that left out a nonzero row or column which the other slice kept."""
     for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
         lost = np.flatnonzero((_labels.find(own, labels) < 0) & (margin.at(labels) != 0))
         if len(lost):
@@ -166,7 +166,7 @@ def _added(a: Margin, b: Margin) -> Margin:
 
 
 def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
-    """Add the totals of two matrices, as `add` does their cells."""
+    """Add the totals of two matrices, in the same way as `add` adds their cells."""
     if not append:
         return _added(first[0], second[0]), _added(first[1], second[1])
     documents = _appended(first[1].labels, second[1].labels)

@@ -20,7 +20,7 @@ _COUNTS = Provenance(counts="term-document", words="rows")
 
 
 class Collection(NamedTuple):
-    """Term-document counts whose columns are the names, and the texts if they are kept."""
+    """Term-document counts labelled with the documents' names, and the texts if they are kept."""
 
     counts: Matrix
     texts: Packed | None
@@ -41,7 +41,7 @@ class Collection(NamedTuple):
 
 
 def joined(parts: list[Collection], context: Context) -> Collection:
-    """Join collections. The vocabulary and its order are those of counting the texts afresh."""
+    """Join collections, with the same vocabulary and word order as a new count would give."""
     table = intern.WordTable()
     ids = [
         table.look_up(*_labels.packed(part.counts.rows) or intern.pack([]), add=True)

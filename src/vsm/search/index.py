@@ -1,4 +1,4 @@
-"""Document search, in which a query is weighted and compared like one more document."""
+"""Document search by BM25, tf-idf, LSA, or a hybrid of LSA and BM25."""
 
 import threading
 from collections import Counter
@@ -115,7 +115,7 @@ class Index(stored.Stored):
     _next_number: int | None  # the name for the next document that is added without one
     # Changes wait here until a search needs them, so that many small ones cost one rebuild.
     _added: list[Collection]
-    _new_names: dict[Label, tuple[int, int]]  # for each, its part and its position in that part
+    _new_names: dict[Label, tuple[int, int]]  # each added name's part, and its position there
     _removed: set[tuple[int, int]]
     _lock: threading.RLock
 
@@ -213,7 +213,7 @@ class Index(stored.Stored):
 
     @property
     def names(self) -> Labels:
-        """The documents' names, in the order of adding. A `mask` has the same order."""
+        """The documents' names, in the order they were added. A `mask` has the same order."""
         return self._current().names
 
     @property
@@ -248,7 +248,7 @@ class Index(stored.Stored):
         return next(_sources.split(iter([checks.instance("query", query, str)]), self._tokenizer))
 
     def search(self, query: str | list[str], k: int = 10, *, mask: Any = None) -> _Hits:
-        """Return the `k` best documents as (name, score). Of equal ones, the earlier comes first.
+        """Return the `k` best documents as (name, score). In a tie, the earlier comes first.
 
         Only documents that score above 0 are returned.
 
@@ -398,7 +398,10 @@ class Index(stored.Stored):
         return names
 
     def remove(self, names: Iterable[Label]) -> None:
-        """Remove documents, and leave the others' names. If a name is unknown, nothing changes.
+        """Remove documents by name.
+
+        The other documents keep their names. An unknown name raises a KeyError, and nothing is
+        removed.
 
         Examples
         --------
@@ -508,7 +511,7 @@ def _searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bool) ->
 
 
 def _count(corpus: Corpus, names: Iterable[Label] | None, context: Context) -> Matrix:
-    """Return the counts under these names, in 32 bits unless a document could overflow them."""
+    """Return counts labelled with these names, as int32 unless a document is too long for that."""
     labels = labels_for(names, len(corpus), "names", "documents")
     dtype = np.int32 if np.diff(corpus.offsets).max(initial=0) < 2**31 else np.int64
     counts = term_document(corpus, dtype=dtype, n_jobs=context.threads, progress=context.progress)

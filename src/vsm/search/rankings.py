@@ -24,7 +24,7 @@ NAMES = ("bm25", "tfidf", "lsa", "hybrid")
 ABOVE_ZERO = math.ulp(0)
 
 _LSA_SCHEME = "ltc"
-_LSA_SHARE = 0.7  # of a hybrid score
+_LSA_SHARE = 0.7  # the weight of the LSA cosine in a hybrid score
 _NOISE = 1e-6  # lower LSA scores are float32 rounding errors, and do not count as hits
 
 

@@ -25,7 +25,7 @@ class DenseItems:
 
     A few queries read an 8-bit copy of the rows, because their speed is limited by memory. Many
     queries are multiplied with a float32 copy, because BLAS then reuses each row that it loads.
-    Both copies hold the rows shrunk to length 1 or less, and each is built on first use.
+    Both copies hold the rows scaled to length 1 or less, and each is built on first use.
     """
 
     def __init__(self, values: Array, cosine: bool, context: Context) -> None:

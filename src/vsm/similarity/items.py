@@ -18,7 +18,8 @@ from vsm.similarity._dense import DenseItems
 from vsm.similarity._postings import SparseItems
 from vsm.similarity.unit import LARGEST_FOR_DOT
 
-# Without a k, each query first gets room for this many items, and is repeated if it fills that.
+# Without a k, a search first asks for this many items. A query that gets them all is repeated with
+# a larger limit.
 _FIRST_DEPTH = 32
 
 
@@ -92,7 +93,7 @@ class KeepsItems(Stored):
 
 
 def kept_items(source: KeepsItems, cosine: bool, context: Context) -> Items:
-    """Return the rows of a table as Items, which only the first call for a metric prepares."""
+    """Return the rows of a table as Items. They are built once for each metric, then cached."""
     cache: Cache = vars(source).setdefault("_kept_items", Cache())
     return cache.get(cosine, lambda: Items(as_table(source, "items").values, cosine, context))
 

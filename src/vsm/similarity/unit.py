@@ -41,7 +41,7 @@ def unit(values: Any, context: Context = SERIAL) -> Any:
 
 
 def longest(lengths: Floats) -> float:
-    """Return the greatest of some lengths, or more if that is too small to divide by."""
+    """Return the greatest length, but at least 1e-150, so that it is safe to divide by."""
     return max(float(lengths.max(initial=0)), 1 / LARGEST_FOR_DOT)
 
 

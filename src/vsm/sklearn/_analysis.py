@@ -68,7 +68,7 @@ def read(vectorizer: Any, documents: Iterable[Any], hashing: bool = False) -> Fe
     items = _run(vectorizer, analyze, steps, documents)
     head: list[Any] = []
     size, are_split = 0, steps.until in ("tokens", "terms")
-    # Lists of tokens cost Python so little that the kernels pay off only for more of them.
+    # Python handles lists of tokens so fast that the kernels pay off only on a larger input.
     limit = tuning.FEW_CHARACTERS * (4 if steps.keep_lists else 1)
     for item in items:
         suspect = hashing and are_split and not head and isinstance(item, str)

@@ -65,7 +65,7 @@ def _added_by_subclasses(kind: type) -> list[Mapping[str, Any]]:
 
 
 def log_python(estimator: Any, cause: str) -> None:
-    """Tell whoever listens which setting keeps this call from running in native code."""
+    """Log the setting that keeps this call from running in native code."""
     LOG.info("%s runs in Python because of %s", type(estimator).__name__, cause)
 
 

@@ -172,7 +172,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
     def _columns(self, spellings: Spellings) -> Ids:
         """Return the column of each term, or -1."""
         if "vocabulary_" not in vars(self):
-            with suppress(TypeError):  # Only the dict can say what other objects are equal to.
+            with suppress(TypeError):  # A term that is not a string needs the dict below.
                 return _labels.look_up(self._terms, packed(spellings))
         vocabulary = self.vocabulary_
         listed = spellings if isinstance(spellings, list) else intern.unpack(*spellings)

@@ -77,7 +77,8 @@ def map_batches(
 
     Words come in one batch, on which all threads work, so that each distinct word is handled once.
     Small batches, each the work of one thread, take less memory. They are used for characters,
-    which far outnumber their counts, and for `stateless` work, which keeps no vocabulary.
+    whose ids take far more memory than the resulting counts, and for `stateless` work, which keeps
+    no vocabulary.
     """
     route = analysis.route
     if route is None and analysis.unit == "word":

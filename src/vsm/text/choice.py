@@ -88,7 +88,7 @@ class Choice:
         return self._best_of(kept).vocabulary(), size[0] < n_distinct
 
     def _best(self, tally: Tally) -> Tally:
-        """Return the words within the limits, by falling count and then by code point."""
+        """Return the words within the limits, by descending count and then by code point."""
         least = max(self.min_count, 1)
         if tally.counts.max(initial=0) < least:
             return tally.take(np.zeros(0, int))

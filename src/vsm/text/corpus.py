@@ -85,8 +85,8 @@ class Corpus(stored.Stored):
         max_words : int, optional
             Keep only this many of the commonest words.
         vocabulary : Vocabulary or sequence of str, optional
-            Use these words and ids. By default, words are ordered by falling count, and words with
-            equal counts by code point.
+            Use these words and ids. By default, words are ordered by descending count, and words
+            with equal counts by code point.
         memory : str or int, optional
             The most memory that this call may use, such as "2GB". The ids are then kept in a
             memory-mapped scratch file. It never changes the result.

@@ -47,7 +47,7 @@ class Route(NamedTuple):
     lowercase: bool  # whether the scanner folds the case of the text
     restore: Array | None  # a byte map that undoes the scanner's stand-ins, if it has any
     least: int  # runs of fewer characters hold no match
-    search: Callable[[str], list[str]] | None  # finds the matches in a run; None if it is one
+    search: Callable[[str], list[str]] | None  # finds a run's matches; None if a run is one match
 
 
 class _Unsupported(Exception):

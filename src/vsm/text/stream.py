@@ -13,7 +13,10 @@ from vsm._runtime.context import Context
 
 
 def parts_of(n_tokens: int, n_words: int) -> list[slice]:
-    """Cut tokens into parts. Each part keeps a count for every word, so it must be much longer."""
+    """Cut tokens into parts that are much longer than the vocabulary.
+
+    Each part keeps a count for every word, so short parts would waste memory and time.
+    """
     return parallel.spans(n_tokens, max(2 * tuning.GRAIN, 10 * n_words))
 
 

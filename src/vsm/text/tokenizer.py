@@ -203,7 +203,7 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
 
 
 def as_token(word: str, tokenizer: Splitter | None) -> str:
-    """Return the token that a Tokenizer makes of a word, or the word if that is not exactly one."""
+    """Return a word's token if a Tokenizer gives exactly one, and otherwise the word itself."""
     tokens = tokenizer(word) if isinstance(tokenizer, Tokenizer) else []
     return tokens[0] if len(tokens) == 1 else word
 

@@ -229,7 +229,7 @@ class Vectors(KeepsItems, Traced):
         """Return the contexts that two words share, as (context, share), largest first.
 
         A context's share is a[c] × b[c] / (|a| |b|), so the shares add up to the cosine. The
-        vectors must be sparse, because the dimensions of dense vectors have no names.
+        dimensions must have labels, as those of sparse vectors do and those from an SVD do not.
 
         Examples
         --------

@@ -1,8 +1,9 @@
 """The factors of a weight that depend on a whole word, document or context.
 
-Each function takes one number for each of them, and so is cheap in NumPy. What depends on a single
-count is computed for every stored cell by a kernel in `vsm._core`: see `frequency`, `bm25` and
-`pmi` there. Throughout, `df` is the number of documents that contain a word, out of N in all.
+Each function works on one number per word, document or context, and so is cheap in NumPy. What
+depends on a single count is computed for every stored cell by a kernel in `vsm._core`: see
+`frequency`, `bm25` and `pmi` there. Throughout, `df` is the number of documents that contain a
+word, out of N in all.
 """
 
 from collections.abc import Callable
