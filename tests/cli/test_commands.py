@@ -1,3 +1,4 @@
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,14 @@ def test_a_file_of_stop_words_as_people_write_it(shell, text, words):
     Path("stop.txt").write_text(text)
     shell("count fruit.txt --stop-words stop.txt -o counts.vsm")
     assert shell.json("info counts.vsm")["settings"]["tokenizer"]["stop_words"] == words
+
+
+def test_another_programs_zip_file_is_not_overwritten(shell):
+    with zipfile.ZipFile("report.docx", "w") as file:
+        file.writestr("word/document.xml", "<text/>")
+    assert "would be lost" in shell.refuses("count fruit.txt -o report.docx")
+    shell("count fruit.txt -o counts.bin")
+    shell("count fruit.txt -o counts.bin")  # its own output may be replaced, whatever its name
 
 
 def test_a_forgotten_output_name_loses_no_text(shell):

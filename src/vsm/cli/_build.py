@@ -21,18 +21,18 @@ _SCHEME_OPTIONS = {
     "bm25": ("k1", "b", "words"),
 }
 _EMBEDDING = {
-    "dim": "dimensions",
-    "window": "the reach of the wide contexts",
-    "subsample": "thin out words above this frequency there; 1 keeps all",
-    "narrow_window": "the reach of the left and right contexts",
-    "narrow_weight": "up to 1, higher favours similarity, lower relatedness",
-    "alpha": "the contexts' smoothing",
+    "dim": "the number of dimensions",
+    "window": "the window of the wide contexts",
+    "subsample": "in the wide contexts, subsample words above this frequency; 1 keeps all",
+    "narrow_window": "the window of the left and right contexts",
+    "narrow_weight": "their weight: near 1 favours similarity, near 0 favours relatedness",
+    "alpha": "the exponent that smooths context counts",
     "shift": "subtract log2 of this from PMI",
-    "emphasis": "on frequent words, from 0 to 1",
-    "power": "of the singular values",
+    "emphasis": "how much more frequent words count in the SVD, from 0 to 1",
+    "power": "the exponent of the singular values",
     "drop": "leading components to leave out",
     "tol": "the error allowed in a singular value",
-    "seed": "for subsampling and the SVD",
+    "seed": "the random seed for subsampling and the SVD",
 }
 
 
@@ -46,28 +46,44 @@ def register(commands: Commands) -> None:
         default="word-word",
         help="what to count (default: %(default)s)",
     )
-    parser.add_argument("--dtype", help="of the counts (default: int64, or float64 if decayed)")
+    parser.add_argument(
+        "--dtype", help="the type of the counts (default: int64, or float64 if decayed)"
+    )
     add = parser.add_argument_group("word-word counts").add_argument
     add("--window", type=int, metavar="N", help="the greatest distance (default: 4)")
-    add("--decay", choices=["flat", "linear", "harmonic"], help="with distance (default: flat)")
-    add("--direction", choices=["both", "left", "right"], help="of contexts (default: both)")
+    add(
+        "--decay",
+        choices=["flat", "linear", "harmonic"],
+        help="how weight falls with distance (default: flat)",
+    )
+    add(
+        "--direction",
+        choices=["both", "left", "right"],
+        help="the side that counts (default: both)",
+    )
     add("--close-gaps", action="store_true", help="skip left-out words when taking distances")
-    add("--subsample", type=float, metavar="T", help="thin out words with a frequency above T")
-    add("--seed", type=int, help="for --subsample (default: 0)")
+    add("--subsample", type=float, metavar="T", help="subsample words with a frequency above T")
+    add("--seed", type=int, help="the random seed for --subsample (default: 0)")
     _options.add_scale(parser)
     _options.add_output(parser)
 
     parser = _options.command(commands, "merge", merge)
     parser.add_argument("counts", nargs="+", metavar="COUNTS", help="files from vsm count")
     parser.add_argument("--min-count", type=int, metavar="N", help="then leave out rarer words")
-    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="may be an input")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="OUT", help="may be one of the inputs"
+    )
     _options.add_json(parser)
 
     parser = _options.command(commands, "weight", weight)
     add = parser.add_argument
     add("counts", metavar="COUNTS", help="a file from vsm count")
     add("--scheme", choices=list(_SCHEME_OPTIONS), help="default: ppmi, or tfidf for documents")
-    add("--alpha", type=float, help="ppmi, pmi: the contexts' smoothing (default: 1)")
+    add(
+        "--alpha",
+        type=float,
+        help="ppmi, pmi: the exponent that smooths context counts (default: 1)",
+    )
     add("--shift", type=float, help="ppmi: subtract log2 of this (default: 1)")
     add("--formula", help="tfidf: textbook (default), sklearn, or a SMART triple such as ltc")
     add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")

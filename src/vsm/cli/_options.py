@@ -120,12 +120,16 @@ def check_output(output: str, inputs: list[str]) -> None:
 def check_saving(output: str, inputs: list[str]) -> None:
     """Do the checks of `check_output`, and refuse to overwrite what looks like another file type.
 
-    An existing file may be replaced if it is empty, is named *.vsm, or is a ZIP archive.
+    An existing file may be replaced if it is empty, is named *.vsm, or was written by vsm.
     """
     check_output(output, inputs)
     is_filled = os.path.isfile(output) and os.path.getsize(output)
-    if is_filled and not output.endswith(".vsm") and not archive.is_archive(output):
-        raise ValueError(f"{output} is not a vsm file, and would be lost; choose another output")
+    if is_filled and not output.endswith(".vsm"):
+        try:
+            archive.Reader(output, mapped=True)
+        except ValueError:
+            message = f"{output} is not a vsm file, and would be lost; choose another output"
+            raise ValueError(message) from None
 
 
 _FILES = ("document", "column", "name_column", "separator", "encoding", "errors")

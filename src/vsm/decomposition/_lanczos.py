@@ -121,7 +121,8 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
                 if restarts == tuning.MAX_RESTARTS:
                     warnings.warn(
                         f"the SVD did not reach tol={request.tol} in {restarts} restarts; its "
-                        f"error may be {excess:.2g} times that. Raise tol, or use solver='lapack'",
+                        f"error may be {excess:.2g} times that. Raise tol, or call svd with "
+                        "solver='lapack'",
                         RuntimeWarning,
                         stacklevel=2,
                     )

@@ -268,10 +268,10 @@ class Corpus(stored.Stored):
             raise ValueError("there are no documents: ids is empty")
         if given is None:
             n_words = int(flat.max(initial=-1)) + 1
-            if not 0 < n_words <= max(_MAX_UNNAMED_WORDS, len(flat)):
+            if not 0 < n_words <= (most := max(_MAX_UNNAMED_WORDS, len(flat))):
                 raise ValueError(
                     f"with no vocabulary, the largest id must be from 0 to "
-                    f"{_MAX_UNNAMED_WORDS - 1:,}, not {n_words - 1:,}"
+                    f"{most - 1:,}, not {n_words - 1:,}"
                 )
             given = Vocabulary(range(n_words), _count(flat, n_words))
         return assemble(flat, bounds, given, names, None, False)
