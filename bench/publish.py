@@ -16,7 +16,7 @@ HEADLINES = [
     ("SVD, 300 components within 0.1%", "SVD, k = 300", None),
     ("A file to word vectors", "File to word vectors", None),
     ("`TfidfVectorizer().fit_transform`", "Tf-idf: words", None),
-    ("`TruncatedSVD(100).fit_transform`", "`TruncatedSVD(100)`", None),
+    ("`TruncatedSVD(100).fit_transform`", "`TruncatedSVD(100)`", "scikit-learn"),
     ("Text to a BM25 index", "Text to a BM25 index", None),
     ("1,000 searches", "1,000 searches", None),
     ("`most_similar`, the first call", "`most_similar`, the first call", None),
