@@ -12,6 +12,7 @@ nav:
   - index.md
   - Guides:
       - tutorial.md
+      - files.md
       - text.md
       - embeddings.md
       - svd.md
