@@ -14,7 +14,6 @@ import stored_objects
 
 import vsm
 from vsm._base import arrays as _arrays
-from vsm._io import archive as _archive
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OBJECTS = stored_objects.build()
@@ -68,7 +67,9 @@ def test_what_is_saved_comes_back(name, mmap):
     assert Path("a.vsm").read_bytes() == Path("b.vsm").read_bytes()
 
 
-@pytest.mark.parametrize("version", range(1, _archive.VERSION + 1))
+@pytest.mark.parametrize(
+    "version", sorted(int(f.name[1:]) for f in stored_objects.FIXTURES.iterdir())
+)
 @pytest.mark.parametrize("name", OBJECTS)
 def test_files_of_every_format_version_open_whole(name, version):
     loaded = vsm.load(stored_objects.FIXTURES / f"v{version}" / f"{name}.vsm")

@@ -24,7 +24,7 @@ from vsm._base.types import Array, FilePath, Json
 from vsm._runtime import parallel
 
 FORMAT = "vsm"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 MAX_MANIFEST = 1 << 26
 
