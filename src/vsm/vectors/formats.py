@@ -88,7 +88,7 @@ def read(
     name = os.fspath(path)
     rows = _read_binary if format == "word2vec-binary" else _read_text
     words: dict[str, None] = {}
-    values, repeated = Growing(np.float32), []
+    values, repeated = Growing(np.float32, 0), []
     for word, vector in islice(rows(name, format, encoding, errors), limit):
         if not np.isfinite(vector).all():
             raise ValueError(f"{name}: the vector of {word!r} is not finite in float32")
