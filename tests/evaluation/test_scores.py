@@ -120,33 +120,57 @@ def test_a_first_pair_with_no_score_is_not_taken_for_a_header(header, score):
         evaluation.word_pairs(OURS, "pairs.csv")
 
 
-def test_retrieval_agrees_with_trec_eval():
+def write_collection(queries, judged):
+    records = (json.dumps({"_id": name, "text": text}) for name, text in queries.items())
+    Path("queries.jsonl").write_text("\n".join(records))
+    Path("qrels").mkdir()
+    rows = [f"{q}\t{name}\t{grade}\n" for q in judged for name, grade in judged[q].items()]
+    Path("qrels/test.tsv").write_text("".join(["query-id\tcorpus-id\tscore\n", *rows]), "utf-8")
+
+
+@pytest.mark.parametrize("length", [60, 3], ids=["few ties", "many ties"])
+def test_retrieval_agrees_with_trec_eval(length):
     def texts(*shape):
         return [" ".join(map(str, ids + 1)) for ids in zipf_documents(*shape)]
 
     random, names = np.random.default_rng(0), [f"d{i}" for i in range(80)]
-    index = vsm.Index.build(texts(80, 60, 50), names=names)
+    index = vsm.Index.build(texts(80, length, 50), names=names)
     queries = {f"q{i}": text for i, text in enumerate(texts(25, 6, 50, 1))}
     judged = {
         query: {name: int(random.integers(4)) for name in random.choice(names, 9).tolist()}
         for query in list(queries)[3:]
     }
-    records = (json.dumps({"_id": name, "text": text}) for name, text in queries.items())
-    Path("queries.jsonl").write_text("\n".join(records))
-    Path("qrels").mkdir()
-    rows = [f"{q}\t{name}\t{grade}\n" for q in judged for name, grade in judged[q].items()]
-    Path("qrels/test.tsv").write_text("".join(["query-id\tcorpus-id\tscore\n", *rows]))
-
-    # Ranks as scores, because trec_eval breaks ties by name.
-    run = {
-        query: {name: -rank for rank, (name, _) in enumerate(index.search(text, 30))}
-        for query, text in queries.items()
-    }
+    write_collection(queries, judged)
+    run = {query: dict(index.search(text, 30)) for query, text in queries.items()}
     measures = {"ndcg": "ndcg_cut_5", "map": "map", "recall": "recall_30"}
     theirs = pytrec_eval.RelevanceEvaluator(judged, set(measures.values())).evaluate(run)
     for name, score in evaluation.retrieval(index, ".", k=5, depth=30).items():
         total = sum(result[measures[name]] for result in theirs.values())
         assert (score.value, score.total) == (pytest.approx(total / len(judged)), len(judged))
+
+
+@pytest.mark.parametrize("names", [["d1", "d2", "d3"], [10, 11, 9], ["Z", "z", "é"]])
+def test_of_tied_hits_the_name_that_sorts_last_is_scored_first(names):
+    index = vsm.Index.build(["pie"] * 3, names=names)
+    write_collection({"q": "pie"}, {"q": {names[2]: 1}})
+    assert [score.value for score in evaluation.retrieval(index, ".").values()] == [1, 1, 1]
+    assert [name for name, _ in index.search("pie")] == names
+
+
+def test_scores_that_differ_only_beyond_float32_tie(monkeypatch):
+    hits, judged = [("a", 1 + 1e-9), ("b", 1.0)], {"q": {"a": 1}}
+    monkeypatch.setattr(vsm.Index, "search_many", lambda *_, **__: [hits])
+    write_collection({"q": "pie"}, judged)
+    theirs = pytrec_eval.RelevanceEvaluator(judged, {"map"}).evaluate({"q": dict(hits)})
+    ours = evaluation.retrieval(vsm.Index.build(["x", "y"], names=["a", "b"]), ".")
+    assert ours["map"].value == theirs["q"]["map"] == 0.5
+
+
+def test_a_query_that_is_a_document_does_not_find_itself():
+    index = vsm.Index.build(["plum pie", "a plum pie recipe", "tea"], names=["q", "d", "e"])
+    write_collection({"q": "plum pie"}, {"q": {"d": 1}})
+    assert evaluation.retrieval(index, ".", k=1, depth=1)["ndcg"].value == 1
+    assert evaluation.retrieval(index, ".", ignore_identical_ids=False)["map"].value == 0.5
 
 
 def test_the_words_of_a_test_are_stemmed_like_the_text():

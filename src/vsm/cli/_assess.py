@@ -30,6 +30,11 @@ def register(commands: Commands) -> None:
     add("-k", type=int, default=10, help="an index: the hits that count for nDCG (default: 10)")
     add("--depth", type=int, default=1000, help="an index: hits for MAP and recall (default: 1000)")
     add("--split", default="test", help="an index: the file in qrels (default: test)")
+    add(
+        "--keep-identical-ids",
+        action="store_true",
+        help="an index: also score a hit that has the query's id",
+    )
     add("--encoding", default="utf-8", help="the encoding of the tests (default: %(default)s)")
     _options.add_json(parser)
 
@@ -62,6 +67,7 @@ def evaluate(arguments: Arguments) -> None:
 def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
     refuse(arguments, ("max_words", "method", "column"), "to an index")
     options, cuts = given(arguments, "k", "depth", "split"), {"ndcg": arguments.k}
+    options["ignore_identical_ids"] = not arguments.keep_identical_ids
     return [
         _record(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
         for folder in arguments.tests
@@ -70,6 +76,7 @@ def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
 
 
 def _words(vectors: vsm.Vectors, arguments: Arguments) -> list[Json]:
+    refuse(arguments, ("keep_identical_ids",), "to vectors")
     records = []
     for path in _files.expand(arguments.tests):
         options = given(arguments, "max_words", "encoding")

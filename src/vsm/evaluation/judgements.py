@@ -39,6 +39,7 @@ class Question(NamedTuple):
 class Query(NamedTuple):
     """A query, and how relevant each judged document is to it."""
 
+    name: str
     text: str
     grades: dict[str, int]
 
@@ -136,7 +137,7 @@ def queries(folder: str, split: str) -> list[Query]:
             raise ValueError(f"{path}, line {number}: queries.jsonl has no query {query!r}")
         if (whole := _number(grade)) is None or not whole.is_integer():
             raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
-        judged.setdefault(query, Query(texts[query], {})).grades[document] = int(whole)
+        judged.setdefault(query, Query(query, texts[query], {})).grades[document] = int(whole)
     if not judged:
         raise ValueError(f"{path} holds no judgements")
     return list(judged.values())

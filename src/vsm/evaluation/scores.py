@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vsm._base import checks
-from vsm._base.types import Array, FilePath, Integers
+from vsm._base.types import Array, FilePath, Integers, Label
 from vsm._runtime import blas, parallel
 from vsm._runtime.context import Context
 from vsm.evaluation import judgements
@@ -162,6 +162,7 @@ def retrieval(
     k: int = 10,
     depth: int = 1000,
     split: str = "test",
+    ignore_identical_ids: bool = True,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> dict[str, Score]:
@@ -171,6 +172,9 @@ def retrieval(
     sum for the ideal ranking. Average precision is the sum of the precisions at the relevant hits,
     divided by the number of relevant documents. Recall is the share of the relevant documents that
     are among the hits. A query with no hits scores 0, and is not counted as covered.
+
+    Each query's first ``max(k, depth)`` hits are put in pytrec_eval's order before they are scored.
+    That compares scores as float32, and among equal ones puts the name that sorts last first.
 
     Parameters
     ----------
@@ -184,6 +188,9 @@ def retrieval(
         The number of hits that count for average precision and recall.
     split : str
         The name of the file in qrels.
+    ignore_identical_ids : bool
+        As in BEIR, leave out a hit whose name is the query's id, since it is the query itself.
+        Pass False if queries and documents are numbered separately.
     n_jobs, progress
         As in `vsm.nearest`.
 
@@ -198,32 +205,37 @@ def retrieval(
     """  # noqa: D301
     index = checks.instance("index", index, Index)
     k, depth = checks.integer("k", k, 1), checks.integer("depth", depth, 1)
+    skips_itself = checks.flag("ignore_identical_ids", ignore_identical_ids)
     queries = judgements.queries(os.fspath(folder), split)
     if {name for query in queries for name in query.grades}.isdisjoint(map(str, index.names)):
         raise ValueError("no judged document is in the index; name its documents by their _id")
-    runs = index.search_many(
-        [query.text for query in queries], max(k, depth), n_jobs=n_jobs, progress=progress
-    )
+    texts, size = [query.text for query in queries], max(k, depth)
+    found = index.search_many(texts, size + skips_itself, n_jobs=n_jobs, progress=progress)
+    runs = [
+        _run(hits, query.name if skips_itself else None, size)
+        for query, hits in zip(queries, found, strict=True)
+    ]
     values = np.array(
-        [
-            _measures(
-                [query.grades.get(str(name), 0) for name, _ in hits],
-                query.grades.values(),
-                k,
-                depth,
-            )
-            for query, hits in zip(queries, runs, strict=True)
-        ]
+        [_measures(run, query.grades, k, depth) for query, run in zip(queries, runs, strict=True)]
     )
     means = zip(("ndcg", "map", "recall"), values.mean(axis=0).tolist(), strict=True)
     return {name: Score(mean, sum(map(bool, runs)), len(runs)) for name, mean in means}
 
 
-def _measures(found: list[int], judged: Iterable[int], k: int, depth: int) -> tuple[float, ...]:
+def _run(hits: Iterable[tuple[Label, float]], skipped: str | None, size: int) -> list[str]:
+    """Return the names of the first hits other than `skipped`, in pytrec_eval's order."""
+    kept = [(str(name), score) for name, score in hits if str(name) != skipped][:size]
+    scores = np.array([score for _, score in kept], np.float32).tolist()
+    ranked = sorted(zip(scores, (name for name, _ in kept), strict=True), reverse=True)
+    return [name for _, name in ranked]
+
+
+def _measures(run: list[str], judged: Mapping[str, int], k: int, depth: int) -> tuple[float, ...]:
     def gain(grades: list[int]) -> float:
         return sum(max(grade, 0) / math.log2(rank + 1) for rank, grade in enumerate(grades[:k], 1))
 
-    relevant = sorted((grade for grade in judged if grade > 0), reverse=True)
+    found = [judged.get(name, 0) for name in run]
+    relevant = sorted((grade for grade in judged.values() if grade > 0), reverse=True)
     if not relevant:
         return 0, 0, 0
     ranks = [rank for rank, grade in enumerate(found[:depth], 1) if grade > 0]
