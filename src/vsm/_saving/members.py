@@ -1,10 +1,11 @@
-"""The parts that saved objects are made of: labels, strings, and dense and sparse arrays.
+"""The parts that saved objects are made of: labels, metadata, strings, and dense and sparse arrays.
 
 Each `read_` function checks types and sizes immediately. It returns a function that reads, checks
 and returns the contents, so that a memory-mapped file is only read where it is used.
 """
 
 import codecs
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,12 +16,14 @@ from vsm._base import checks
 from vsm._base.types import Array, Json, Packed, Sparse
 from vsm._io.archive import Reader, Writer
 from vsm._labels import Labels, Vocabulary
+from vsm._labels.metadata import Metadata, factorize
 from vsm._native import intern
 from vsm._runtime import parallel
 from vsm._saving.stored import Parts
 from vsm._sparse import arrays as _sparse
 
 _LABEL_TYPES = ("strings", "integers", "positions", "none")
+_COLUMN_TYPES = re.compile(r"strings|bool|int64|float64|(datetime|timedelta)64(\[\w+\])?")
 
 
 def read_floats(file: Reader, name: str, shape: Sequence[int | None]) -> Callable[[], Array]:
@@ -125,6 +128,61 @@ def read_axes(file: Reader, fields: Json, shape: Sequence[int], owner: Any) -> P
     if fields["columns"] == "rows" and n_rows == n_columns:
         return {"_rows": rows, "_columns": lambda: owner.rows}
     return {"_rows": rows, "_columns": read_labels(file, "columns", fields["columns"], n_columns)}
+
+
+def write_metadata(file: Writer, name: str, metadata: Metadata) -> list[Json]:
+    """Write each column, and return their entries in the manifest.
+
+    A column of strings is written as its distinct values and a code for each document.
+    """
+    records = []
+    for place, (title, column) in enumerate(metadata.items()):
+        member, record = f"{name}.{place}", {"name": title, "type": column.dtype.name}
+        if column.dtype == object:
+            codes, values = factorize(column)
+            file.array(member, codes)
+            write_strings(file, member, intern.pack(values.tolist()))
+            record["type"] = "strings"
+        else:
+            file.array(member, column.view(_stored_type(column.dtype)))
+        records.append(record)
+    return records
+
+
+def read_metadata(
+    file: Reader, name: str, records: list[Json], n_documents: int
+) -> Callable[[], Metadata]:
+    """Read the metadata of exactly this many documents."""
+    titles = [checks.instance("the name of a column", record["name"], str) for record in records]
+    columns = {
+        title: _read_column(file, f"{name}.{place}", records[place]["type"], n_documents)
+        for place, title in enumerate(Labels(titles, f"the names in {name}"))
+    }
+    return lambda: Metadata({title: read() for title, read in columns.items()}, n_documents)
+
+
+def _read_column(file: Reader, name: str, kind: str, size: int) -> Callable[[], Array]:
+    if not _COLUMN_TYPES.fullmatch(kind):
+        raise ValueError(f"{name} has the unknown type {kind!r}")
+    if kind != "strings":
+        stored = file.array(name, [_stored_type(np.dtype(kind))], [size])
+        return lambda: stored() != 0 if kind == "bool" else stored().view(kind)
+    read_codes = file.array(name, ["int32"], [size])
+    (n_bounds,) = file.shape(f"{name}.bounds")
+    strings = read_strings(file, name, n_bounds - 1)
+
+    def take() -> Array:
+        codes, values = read_codes(), intern.unpack(*strings())
+        if codes.min(initial=-1) < -1 or codes.max(initial=-1) >= len(values):
+            raise ValueError(f"a code of {name} is out of range")
+        return np.array([*values, None], object)[codes]
+
+    return take
+
+
+def _stored_type(dtype: np.dtype[Any]) -> str:
+    """Return the type in which a column is written, since an archive holds only numbers."""
+    return {"b": "uint8", "f": "float64"}.get(dtype.kind, "int64")
 
 
 def write_strings(file: Writer, name: str, strings: Packed) -> None:

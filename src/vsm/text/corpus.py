@@ -1,17 +1,20 @@
 """Documents as token ids."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from vsm import _core, _labels
-from vsm._base.arrays import frozen
-from vsm._base.types import FilePath, Ids, Integers, Json, Label, Splitter
+from vsm._base.arrays import frozen, offsets_of
+from vsm._base.types import Array, FilePath, Ids, Integers, Json, Label, Splitter
 from vsm._io.archive import Reader, Writer
 from vsm._io.documents import Files
 from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._labels import metadata as _metadata
+from vsm._labels.metadata import Metadata
+from vsm._native import intern
 from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import Budget, Size
 from vsm._runtime.context import Context
@@ -49,6 +52,7 @@ class Corpus(stored.Stored):
     _offsets: Integers
     _vocabulary: Vocabulary
     _names: Labels | None
+    _metadata: Metadata
     _tokenizer: Splitter | None
     _pruned: bool  # whether `min_count` or `max_words` left words out of the vocabulary
 
@@ -61,6 +65,7 @@ class Corpus(stored.Stored):
         texts: Iterable[str],
         *,
         names: Iterable[Label] | None = None,
+        metadata: Any = None,
         tokenizer: Splitter | None = None,
         min_count: int = 1,
         max_words: int | None = None,
@@ -78,6 +83,9 @@ class Corpus(stored.Stored):
             One string per document. It is read once.
         names : sequence of str or of int, optional
             A distinct name for each document.
+        metadata : mapping or DataFrame, optional
+            For each name, such as "year", one value for each document, in the order of the texts:
+            strings, numbers, booleans or dates. None, NaN and NaT are missing values.
         tokenizer : Tokenizer or callable, optional
             A function from a text to its tokens; by default ``Tokenizer()``.
         min_count : int
@@ -104,13 +112,13 @@ class Corpus(stored.Stored):
         """
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
-        tokenizer = resolve(tokenizer)
+        tokenizer, metadata = resolve(tokenizer), _metadata.checked(metadata)
         with context.bar("reading", unit=" texts") as advance:
             documents = sources.iterate(texts, "texts", "[text]")
             documents = _reporting(documents, advance) if progress else documents
             parts = _keep(read_texts(documents, tokenizer, context), context)
         _check_not_empty(parts, texts, "texts")
-        return _encode(parts, choice, names, tokenizer, context)
+        return _encode(parts, choice, names, metadata, tokenizer, context)
 
     @classmethod
     def from_files(
@@ -186,7 +194,7 @@ class Corpus(stored.Stored):
         files.check_not_empty(len(parts.offsets) - 1)
         if names is None and files.has_names:
             names = Labels(found or files.paths, "the files")
-        return _encode(parts, choice, names, tokenizer, context)
+        return _encode(parts, choice, names, None, tokenizer, context)
 
     @classmethod
     def from_tokens(
@@ -194,6 +202,7 @@ class Corpus(stored.Stored):
         token_lists: Iterable[Iterable[str]],
         *,
         names: Iterable[Label] | None = None,
+        metadata: Any = None,
         min_count: int = 1,
         max_words: int | None = None,
         vocabulary: Iterable[str] | None = None,
@@ -208,7 +217,7 @@ class Corpus(stored.Stored):
         ----------
         token_lists : iterable of lists of str
             One list per document. It is read once.
-        names, min_count, max_words, vocabulary, memory, scratch, n_jobs, progress
+        names, metadata, min_count, max_words, vocabulary, memory, scratch, n_jobs, progress
             As in `from_texts`.
 
         Examples
@@ -218,13 +227,14 @@ class Corpus(stored.Stored):
         """
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
+        metadata = _metadata.checked(metadata)
         documents = sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
         advice = "; pass a list for each document, or use Corpus.from_texts"
         with context.bar("reading", unit=" texts") as advance:
             lists = sources.token_lists(_reporting(documents, advance), "token_lists has", advice)
             parts = _keep(intern_tokens(lists, context), context)
         _check_not_empty(parts, token_lists, "token_lists")
-        return _encode(parts, choice, names, None, context)
+        return _encode(parts, choice, names, metadata, None, context)
 
     @classmethod
     def from_ids(
@@ -236,6 +246,7 @@ class Corpus(stored.Stored):
         pad: int | None = None,
         separator: int | None = None,
         names: Iterable[Label] | None = None,
+        metadata: Any = None,
     ) -> "Corpus":
         """Take token ids from elsewhere. They are copied, and never renumbered.
 
@@ -252,8 +263,8 @@ class Corpus(stored.Stored):
         separator : int, optional
             An id that ends a document, and is removed. If it equals `pad`, several in a row end
             only one document.
-        names : sequence of str or of int, optional
-            A distinct name for each document.
+        names, metadata
+            As in `from_texts`.
 
         Examples
         --------
@@ -274,30 +285,71 @@ class Corpus(stored.Stored):
                     f"{most - 1:,}, not {n_words - 1:,}"
                 )
             given = Vocabulary(range(n_words), _count(flat, n_words))
-        return assemble(flat, bounds, given, names, None, False)
+        return assemble(flat, bounds, given, names, None, False, metadata)
 
     def encode(
         self,
         texts: Iterable[str],
         *,
         names: Iterable[Label] | None = None,
+        metadata: Any = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
         """Return new texts as a Corpus with this tokenizer and vocabulary.
 
-        A Corpus that was made from tokens takes lists of tokens.
+        A Corpus that was made from tokens takes lists of tokens. The vocabulary keeps the counts
+        that it has here. Those of the new texts are the new corpus's `counts`.
 
         Examples
         --------
         >>> Corpus.from_texts(["a b"]).encode(["B, c"]).ids.tolist()
         [1, -1]
         """
-        options: Json = {"names": names, "n_jobs": n_jobs, "progress": progress}
+        options: Json = {
+            "names": names,
+            "metadata": metadata,
+            "n_jobs": n_jobs,
+            "progress": progress,
+        }
         if self._tokenizer is None:
             return Corpus.from_tokens(texts, vocabulary=self._vocabulary, **options)
         return Corpus.from_texts(
             texts, tokenizer=self._tokenizer, vocabulary=self._vocabulary, **options
+        )
+
+    def select(self, documents: Iterable[bool] | Iterable[Label]) -> "Corpus":
+        """Return some of the documents, with their names and metadata.
+
+        The vocabulary is shared, so it keeps its ids and this corpus's counts. The frequencies in
+        the selection are its `counts`.
+
+        Parameters
+        ----------
+        documents : sequence of bool, or of names
+            True or False for each document, or the names of those to keep, in the order wanted.
+            Documents without names are selected by position.
+
+        Examples
+        --------
+        >>> corpus = Corpus.from_texts(["a b", "a a", "b"], metadata={"year": [1990, 2005, 2020]})
+        >>> recent = corpus.select(corpus.metadata["year"] > 2000)
+        >>> len(recent), recent.counts.tolist(), corpus.counts.tolist()
+        (2, [2, 1], [3, 2])
+        """
+        places = _selected(documents, self._names or Labels(range(len(self))))
+        offsets = offsets_of(np.diff(self._offsets)[places])
+        # The bytes of the documents are gathered just as those of packed strings are.
+        size = self._ids.itemsize
+        data, _ = intern.take(self._ids.view(np.uint8), size * self._offsets, places)
+        return assemble(
+            data[: size * offsets[-1]].view(np.int32),
+            offsets,
+            self._vocabulary,
+            self._names and _labels.take(self._names, places),
+            self._tokenizer,
+            self._pruned,
+            _metadata.take(self._metadata, places),
         )
 
     @property
@@ -321,6 +373,20 @@ class Corpus(stored.Stored):
         return self._names
 
     @property
+    def metadata(self) -> Mapping[str, Array]:
+        """A read-only mapping from each name to an array with one value for each document."""
+        return self._metadata
+
+    @property
+    def counts(self) -> Integers:
+        """How often each word occurs in this corpus, by id: read-only int64.
+
+        After `select` or `encode`, ``vocabulary.counts`` still describes the original corpus.
+        """
+        assert self._counted.counts is not None
+        return self._counted.counts.view()
+
+    @property
     def tokenizer(self) -> Splitter | None:
         """The tokenizer, or None if tokens or ids were given."""
         return self._tokenizer
@@ -331,6 +397,10 @@ class Corpus(stored.Stored):
 
     def _settings(self) -> Json:
         return {"tokenizer": record_of(self._tokenizer), "pruned": self._pruned}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of the first release have no metadata.
+        super().__setstate__({"_metadata": Metadata({}, len(state["_offsets"]) - 1), **state})
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -346,6 +416,7 @@ class Corpus(stored.Stored):
         return {
             "vocabulary": members.write_labels(file, "vocabulary", self._vocabulary),
             "names": members.write_labels(file, "names", self._names),
+            "metadata": members.write_metadata(file, "metadata", self._metadata),
             **self._settings(),
         }
 
@@ -371,6 +442,9 @@ class Corpus(stored.Stored):
             "_names": members.read_labels(file, "names", names, n_offsets - 1)
             if names
             else lambda: None,
+            "_metadata": members.read_metadata(
+                file, "metadata", fields.get("metadata", []), n_offsets - 1
+            ),
             "_tokenizer": lambda: restore(fields["tokenizer"], tokenizer),
             "_pruned": lambda: bool(fields["pruned"]),
         }
@@ -379,6 +453,11 @@ class Corpus(stored.Stored):
 def counted_words(corpus: Corpus) -> Vocabulary:
     """Return the vocabulary with its counts in this corpus. A given one may have other counts."""
     return corpus._counted
+
+
+def groups_of(corpus: Corpus, by: Any) -> tuple[Ids, Labels]:
+    """Return each document's group and the groups' labels, for a metadata name or a key each."""
+    return _metadata.groups(by, corpus._metadata, corpus._names)
 
 
 def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus:
@@ -395,7 +474,13 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
         ids.append(part)
     kept_words = _labels.take(words, kept)
     return assemble(
-        ids.finish(), corpus._offsets, kept_words, corpus._names, corpus._tokenizer, True
+        ids.finish(),
+        corpus._offsets,
+        kept_words,
+        corpus._names,
+        corpus._tokenizer,
+        True,
+        corpus._metadata,
     )
 
 
@@ -408,14 +493,16 @@ def _encode(
     parts: Part | ScratchParts,
     choice: Choice,
     names: Iterable[Label] | None,
+    metadata: Any,
     tokenizer: Splitter | None,
     context: Context,
 ) -> Corpus:
     """Choose the vocabulary unless it was given, and give the tokens their final ids."""
     if choice.given is not None:
-        return assemble(*parts.encode(choice.given, context), choice.given, names, tokenizer, False)
+        ids, offsets = parts.encode(choice.given, context)
+        return assemble(ids, offsets, choice.given, names, tokenizer, False, metadata)
     words, pruned = choice.vocabulary(map(choice.shortlist, parts.shards()), context.budget)
-    corpus = assemble(*parts.encode(words, context), words, names, tokenizer, pruned)
+    corpus = assemble(*parts.encode(words, context), words, names, tokenizer, pruned, metadata)
     corpus._counted = words
     return corpus
 
@@ -427,13 +514,37 @@ def assemble(
     names: Iterable[Label] | None,
     tokenizer: Splitter | None,
     pruned: bool,
+    metadata: Any = None,
 ) -> Corpus:
     """Make a Corpus of arrays that are known to be valid, without copying them."""
     corpus = Corpus.__new__(Corpus)
     corpus._ids, corpus._offsets, corpus._vocabulary = frozen(ids), frozen(offsets), vocabulary
     corpus._names = None if names is None else labels_for(names, len(corpus), "names", "documents")
+    corpus._metadata = _metadata.checked(metadata, len(corpus))
     corpus._tokenizer, corpus._pruned = tokenizer, pruned
     return corpus
+
+
+def _selected(documents: Any, names: Labels) -> Ids:
+    """Return the positions of the documents that a mask or a list of names selects."""
+    if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
+        raise TypeError(
+            "documents must be a list of names, or True or False for each document, "
+            f"not {type(documents).__name__}"
+        )
+    if not isinstance(documents, Set):
+        documents = _metadata.as_column(documents, "documents")
+        if len(absent := np.flatnonzero(_metadata.missing(documents))):
+            raise ValueError(f"documents has a missing value at position {absent[0]}")
+    if isinstance(documents, Set) or documents.dtype != bool:
+        places = _labels.locate(names, documents, "documents")
+    elif len(documents) == len(names):
+        places = np.flatnonzero(documents)
+    else:
+        raise ValueError(f"the mask has {len(documents):,} values for {len(names):,} documents")
+    if not len(places):
+        raise ValueError("the selection is empty: no document is selected")
+    return places.astype(np.int32)
 
 
 def _count(ids: Ids, n_words: int) -> Integers:
