@@ -2,7 +2,15 @@
 
 import html
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import pandas
+
+_Row = TypeVar("_Row", bound=tuple[Any, ...])
+
+_MAX_SHOWN = 100  # a longer table of results shows only this many rows
 
 
 def printable(value: object) -> str:
@@ -35,30 +43,86 @@ def _width(text: str) -> int:
 
 
 def text_table(rows: Sequence[Sequence[object]], align: str) -> str:
-    """Lay out rows in columns. `align` has < or > for each column."""
+    """Lay out rows in columns. `align` has <, > or ^ (centred) for each column."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(cell: str, side: str, width: int) -> str:
         space = " " * (width - _width(cell))
-        return cell + space if side == "<" else space + cell
+        before = {"<": 0, "^": len(space) // 2, ">": len(space)}[side]
+        return space[:before] + cell + space[before:]
 
     return "\n".join("  ".join(map(padded, row, align, widths)).rstrip() for row in cells)
 
 
-def html_table(rows: Sequence[Sequence[str]], caption: str) -> str:
-    """Lay out rows as HTML. The first row and the first column are headings."""
+def html_table(rows: Sequence[Sequence[str]], caption: str, align: str = "") -> str:
+    """Lay out rows as HTML. The first row and the first column are headings.
 
-    def tagged(tag: str, text: str) -> str:
+    `align` is as in `text_table`. Without it, the notebook's own style applies.
+    """
+    sides = {"<": "left", ">": "right", "^": "center"}
+    styles = [f' style="text-align: {sides[side]}"' for side in align] or [""] * len(rows[0])
+
+    def tagged(tag: str, text: str, style: str = "") -> str:
         # A notebook typesets text between two dollar signs as math, unless they are in
         # different elements.
         escaped = html.escape(printable(text)).replace("$", "<span>$</span>")
-        return f"<{tag}>{escaped}</{tag}>"
+        return f"<{tag}{style}>{escaped}</{tag}>"
 
     body = "".join(
-        "<tr>" + "".join(tagged("td" if i and j else "th", c) for j, c in enumerate(row)) + "</tr>"
+        "<tr>"
+        + "".join(tagged("td" if i and j else "th", c, styles[j]) for j, c in enumerate(row))
+        + "</tr>"
         for i, row in enumerate(rows)
     )
     return (
         f'<table class="tex2jax_ignore mathjax_ignore">{tagged("caption", caption)}{body}</table>'
     )
+
+
+class Rows(list[_Row]):
+    """A list of tuples that prints as a table, in a notebook too, and has `to_pandas`.
+
+    Examples
+    --------
+    >>> rows = Rows([("pie", 7.25), ("computer", -0.5)], ["word", "score"])
+    >>> rows
+    word      score
+    pie        7.25
+    computer   -0.5
+    >>> rows[0]
+    ('pie', 7.25)
+    """
+
+    def __init__(
+        self, rows: Iterable[_Row], columns: Sequence[str], caption: str = "", align: str = ""
+    ) -> None:
+        """Name the columns. By default, text is aligned on the left and numbers on the right."""
+        super().__init__(rows)
+        self.columns, self._caption, self._align = tuple(columns), caption, align
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return a DataFrame with the same rows and columns."""
+        import pandas
+
+        return pandas.DataFrame(list(self), columns=list(self.columns))
+
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return Rows(found, self.columns, align=self._align) if isinstance(place, slice) else found
+
+    def _layout(self) -> tuple[list[list[str]], str, str]:
+        """Return the cells under their headings, the caption and the alignment."""
+        shown = self[:_MAX_SHOWN]
+        cells = [[number(c) if isinstance(c, float) else str(c) for c in row] for row in shown]
+        first = self[0] if self else self.columns
+        align = self._align or "".join("<" if isinstance(cell, str) else ">" for cell in first)
+        cut = f"the first {len(shown)} of {len(self):,} rows" * (len(shown) < len(self))
+        return [list(self.columns), *cells], "; ".join(filter(None, [self._caption, cut])), align
+
+    def __repr__(self) -> str:
+        cells, caption, align = self._layout()
+        return text_table(cells, align) + f"\n[{printable(caption)}]" * bool(caption)
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._layout())
