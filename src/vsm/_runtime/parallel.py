@@ -1,12 +1,13 @@
 """Cuts work into ranges, and runs them on a thread pool that lives for one call.
 
 No pool outlasts a call, so forking is safe. Ctrl-C and progress bars take effect between ranges.
+A range that cannot be divided between threads, such as one very long row, goes through `pieces`.
 """
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import chain, islice, pairwise
 from typing import Generic, TypeVar
 
@@ -21,21 +22,46 @@ _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
 
+class _Worker(threading.local):
+    """What a thread knows of the pool that it belongs to."""
+
+    abandoned = threading.Event()  # set once nobody waits for the results. This default never is.
+
+
+_worker = _Worker()
+
+
 def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
-    """Group lines into ranges of about equal work. Line i costs offsets[i + 1] - offsets[i]."""
+    """Group lines into ranges of about equal work. Line i costs offsets[i + 1] - offsets[i].
+
+    Empty lines take memory too, so a range also has at most `grain` lines.
+    """
     grain = grain or tuning.GRAIN
     n_lines = len(offsets) - 1
-    if offsets[-1] - offsets[0] <= grain:
+    if max(offsets[-1] - offsets[0], n_lines) <= grain:
         return [slice(0, n_lines)]
     marks = np.arange(int(offsets[0]) + grain, int(offsets[-1]), grain, dtype=offsets.dtype)
     cuts = sorted({0, *np.searchsorted(offsets, marks).tolist(), n_lines})
-    return [slice(start, stop) for start, stop in pairwise(cuts)]
+    return [
+        slice(start, min(start + grain, high))
+        for low, high in pairwise(cuts)
+        for start in range(low, high, grain)
+    ]
 
 
 def spans(size: int, grain: int | None = None) -> list[slice]:
     """Cut the range from 0 to `size` into parts of `grain` items. The last may be shorter."""
     grain = grain or tuning.GRAIN
     return [slice(start, min(start + grain, size)) for start in range(0, size, grain)]
+
+
+def pieces(span: slice, size: int) -> Iterator[slice]:
+    """Cut a task's span into at least one piece. After Ctrl-C, end the task at the next piece."""
+    size = max(size, 1)
+    for start in range(span.start, max(span.stop, span.start + 1), size):
+        if _worker.abandoned.is_set():
+            raise CancelledError
+        yield slice(start, min(start + size, span.stop))
 
 
 def with_end(lines: slice) -> slice:
@@ -56,7 +82,8 @@ def ordered_map(
         yield from map(function, chain(first, tasks))
         return
     pending: deque[Future[_Result]] = deque()
-    pool = ThreadPoolExecutor(threads, "vsm")
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, "vsm", lambda: setattr(_worker, "abandoned", abandoned))
     try:
         for task in chain(first, tasks):
             pending.append(pool.submit(function, task))
@@ -65,6 +92,7 @@ def ordered_map(
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -14,6 +14,9 @@ from vsm._runtime import cpu
 # fits in cache. Ranges depend on this and not on the number of threads, so results do not either.
 GRAIN = 1 << 19
 
+# The most additions that a kernel makes before Ctrl-C gets its turn, however uneven the input is.
+LONGEST_CALL = 1 << 25
+
 # The vector instructions that the kernels use, as a position in `cpu.LEVELS`.
 VECTOR_LEVEL = cpu.best_level()
 

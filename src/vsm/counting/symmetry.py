@@ -16,7 +16,7 @@ import numpy as np
 from vsm import _core
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers, Sparse
-from vsm._runtime import parallel
+from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as sparse
 from vsm._sparse.arrays import Block, Blocks
@@ -29,8 +29,9 @@ def count_corner(
 
     def count(span: slice) -> Array:
         table = np.zeros((n_frequent + 1, n_frequent + 1), np.uint32)
-        ends = offsets[np.searchsorted(offsets, span.start, "right") :]
-        _core.count_frequent(ids, span.start, span.stop, ends, weights, table)
+        for piece in parallel.pieces(span, tuning.LONGEST_CALL // len(weights)):
+            ends = offsets[np.searchsorted(offsets, piece.start, "right") :]
+            _core.count_frequent(ids, piece.start, piece.stop, ends, weights, table)
         return table[:-1, :-1]
 
     right = np.asarray(sum(context.map(count, parallel.spans(len(ids)))))

@@ -175,11 +175,16 @@ class WindowCounter(HoldsArrays):
 
         def count_range(rows: slice) -> Block:
             room = np.minimum(additions[rows], n_columns).sum() + _core.SLACK
-            block = Block.empty(room, self.sum_type, rows.stop - rows.start)
             lines = parallel.with_end(rows)
             before = earlier._replace(bounds=earlier.bounds[:, lines])
-            output = accumulator.get(), block, tuning.VECTOR_LEVEL
-            _core.count_windows(segment, starts[lines], weights, (left, right), before, *output)
+            positions = slice(starts[rows.start], starts[rows.stop])
+            # Only a very frequent word needs several pieces. Each continues the sums of the last.
+            for piece in parallel.pieces(positions, tuning.LONGEST_CALL // max(left + right, 1)):
+                block = Block.empty(room, self.sum_type, rows.stop - rows.start)
+                bounds = starts[lines].clip(piece.start, piece.stop)
+                output = accumulator.get(), block, tuning.VECTOR_LEVEL
+                _core.count_windows(segment, bounds, weights, (left, right), before, *output)
+                before = _Earlier(np.append(0, block.ends)[None], block.indices, block.values)
             return block
 
         ranges = parallel.ranges(offsets_of(additions))
@@ -214,8 +219,9 @@ class WindowCounter(HoldsArrays):
 
         def sum_part(span: slice) -> Floats:
             sums = np.zeros((2, n_words))  # of the neighbours before each word, and after it
-            ends = offsets[np.searchsorted(offsets, span.start, "right") :]
-            _core.sum_windows(ids, span.start, span.stop, ends, weights, *sums)
+            for piece in parallel.pieces(span, tuning.LONGEST_CALL // len(weights)):
+                ends = offsets[np.searchsorted(offsets, piece.start, "right") :]
+                _core.sum_windows(ids, piece.start, piece.stop, ends, weights, *sums)
             return sums
 
         spans = parallel.spans(len(ids), max(8 * tuning.GRAIN // len(weights), n_words))
