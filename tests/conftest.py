@@ -45,7 +45,7 @@ def pools(monkeypatch):
 @pytest.fixture(params=[1, 2, 7], ids="{} threads".format)
 def n_jobs(request, tune):
     """Each thread count, with ranges so small that a few tokens make several."""
-    tune(GRAIN=8)
+    tune(GRAIN=8, LONGEST_CALL=64)
     return request.param
 
 

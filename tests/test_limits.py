@@ -5,13 +5,18 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
+from functools import partial
 
+import numpy as np
 import pytest
 import scipy.sparse
 
 import vsm
+from vsm import _core
 from vsm._runtime import parallel as _parallel
 from vsm._runtime.context import Context
+from vsm.similarity import items
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
 HUGE = scipy.sparse.eye_array(2_000_000, format="csr")
@@ -95,3 +100,85 @@ def test_ctrl_c_stops_a_command_with_no_traceback_and_no_output(tmp_path):
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
     assert not list(tmp_path.iterdir())
+
+
+ONE_WORD = vsm.Corpus.from_ids(np.zeros(600_000, np.int32))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "options"),
+    [
+        ("count_windows", {"direction": "left"}),
+        ("count_frequent", {}),
+        ("sum_windows", {"targets": [0]}),
+    ],
+)
+def test_one_word_that_fills_the_corpus_is_counted_in_short_calls(
+    tune, monkeypatch, kernel, options
+):
+    tune(LONGEST_CALL=100_000)
+    original, calls = getattr(_core, kernel), []
+    monkeypatch.setattr(_core, kernel, lambda *given: calls.append(original(*given)))
+    counts = vsm.word_word(ONE_WORD, 10, **options)
+    one_side = sum(600_000 - distance for distance in range(1, 11))
+    assert counts[0, 0] == counts.total == (1 if "direction" in options else 2) * one_side
+    assert len(calls) >= one_side / 100_000
+
+
+@posix_only
+def test_ctrl_c_ends_a_task_that_has_begun_at_its_next_piece():
+    done = []
+
+    def work(task):
+        for piece in _parallel.pieces(slice(0, 10_000), 1):
+            done.append(piece)
+            time.sleep(0.001)
+            if (task, piece.start) == (0, 5):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        Context(2).run(work, range(2))
+    assert len(done) < 5_000
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        vsm.term_document,
+        partial(vsm.word_word, subsample=1, close_gaps=True),
+    ],
+)
+def test_millions_of_blank_lines_keep_to_the_budget(tmp_path, count):
+    (tmp_path / "blank.txt").write_bytes(b"a b" + b"\n" * 8_000_000 + b"b a")
+    tracemalloc.start()
+    try:
+        counts = count(vsm.Corpus.from_files(tmp_path / "blank.txt", memory="50MB"), memory="50MB")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 50e6
+    assert counts.values.sum() == 4
+
+
+@posix_only
+@pytest.mark.parametrize("k", [None, 10**6])
+def test_a_threshold_that_every_pair_reaches_is_refused(k):
+    with pytest.raises(ValueError, match="raise the threshold"):
+        vsm.nearest(np.ones((5_000_000, 1)), np.ones((50_000, 1)), k, threshold=0.5)
+
+
+def test_a_result_is_refused_as_soon_as_the_pairs_found_do_not_fit(monkeypatch):
+    asked = []
+
+    def fits_100_000_numbers(what, shape, *_):
+        asked.append(np.prod(shape))
+        if asked[-1] > 100_000:
+            raise ValueError(what)
+
+    monkeypatch.setattr(items, "check_fits", fits_100_000_numbers)
+    # One query in ten matches, which a sample's median does not show.
+    queries = np.where(np.arange(5000)[:, None] % 10, -1.0, 1.0)
+    assert len(vsm.nearest(queries, np.ones((49, 1)), None, threshold=0.5)[10][0]) == 49
+    with pytest.raises(ValueError, match="the result"):
+        vsm.nearest(queries, np.ones((200, 1)), None, threshold=0.5)
+    assert asked[-1] < 4 * 500 * 200  # before all the pairs were found

@@ -159,3 +159,17 @@ def test_the_longest_sparse_row_may_be_in_any_range(tune):
     found = vsm.nearest(queries, scipy.sparse.csr_array(items), 3, metric="dot")
     expected = np.sort(queries @ items.T, axis=1)[:, :-4:-1]
     assert [scores.tolist() for _, scores in found] == expected.tolist()
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("k", [None, 300])
+def test_queries_with_few_and_with_very_many_items_keep_their_order(layout, k):
+    """Enough queries that a sample is searched first. They need one, two or three rounds."""
+    random = np.random.default_rng(0)
+    queries, items = random.integers(4, 14, (2100, 1)), random.permutation(620)[:, None]
+    found = vsm.nearest(layout(queries), layout(items), k, metric="dot", threshold=3000)
+    best_first = np.argsort(-items[:, 0])
+    for (query,), (indices, scores) in zip(queries, found, strict=True):
+        expected = best_first[query * items[best_first, 0] >= 3000][:k]
+        assert indices.tolist() == expected.tolist()
+        assert scores.tolist() == (query * items[expected, 0]).tolist()

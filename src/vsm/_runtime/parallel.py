@@ -21,6 +21,8 @@ from vsm._runtime import tuning
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
+_MANY_LINES = 1 << 17
+
 
 class _Worker(threading.local):
     """What a thread knows of the pool that it belongs to."""
@@ -34,18 +36,18 @@ _worker = _Worker()
 def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
     """Group lines into ranges of about equal work. Line i costs offsets[i + 1] - offsets[i].
 
-    Empty lines take memory too, so a range also has at most `grain` lines.
+    Empty lines take memory too, so a long run of them is cut as well.
     """
     grain = grain or tuning.GRAIN
-    n_lines = len(offsets) - 1
-    if max(offsets[-1] - offsets[0], n_lines) <= grain:
+    n_lines, most_lines = len(offsets) - 1, max(grain, _MANY_LINES)
+    if offsets[-1] - offsets[0] <= grain and n_lines <= most_lines:
         return [slice(0, n_lines)]
     marks = np.arange(int(offsets[0]) + grain, int(offsets[-1]), grain, dtype=offsets.dtype)
     cuts = sorted({0, *np.searchsorted(offsets, marks).tolist(), n_lines})
     return [
-        slice(start, min(start + grain, high))
+        slice(start, min(start + most_lines, high))
         for low, high in pairwise(cuts)
-        for start in range(low, high, grain)
+        for start in range(low, high, most_lines)
     ]
 
 

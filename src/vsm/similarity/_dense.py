@@ -88,7 +88,9 @@ class DenseItems:
             part, heaps = self._prepared(queries[batch]), topk.Heaps(request, batch, self._cosine)
             rows = np.array(part.unit, np.float32)
             # Each tile of estimates is small enough to be in cache when the kernel reads it.
-            for tile in parallel.spans(request.stop, max(1, tuning.GRAIN // 2 // len(rows))):
+            # If many items tie, it scores them all exactly, so wide rows get smaller tiles.
+            size = min(tuning.GRAIN // 2, 8 * tuning.LONGEST_CALL // rows.shape[1]) // len(rows)
+            for tile in parallel.pieces(slice(0, request.stop), size):
                 estimates = rows @ copy[tile].T
                 topk.search_estimates(
                     self._values, self._divisors, part, estimates, tile.start, heaps

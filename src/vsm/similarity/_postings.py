@@ -67,7 +67,9 @@ class SparseItems:
             self._idle.append(search)
             return heaps
 
-        batches = parallel.spans(queries.shape[0], min(_BATCH, 1 + 4 * tuning.GRAIN // request.k))
+        # If many items tie, a query reads every cell, and a batch must still end quickly.
+        most = min(4 * tuning.GRAIN // request.k, 4 * tuning.LONGEST_CALL // (self._rows.nnz + 1))
+        batches = parallel.spans(queries.shape[0], min(_BATCH, 1 + most))
         return context.map(search_batch, batches, title)
 
     def scores(self, query: Floats) -> Floats:

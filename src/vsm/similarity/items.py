@@ -2,12 +2,13 @@
 
 import math
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from vsm._base.arrays import offsets_of
+from vsm._base.arrays import check_fits, offsets_of
 from vsm._base.cache import Cache
 from vsm._base.types import Array, Floats, Integers
 from vsm._runtime.context import Context
@@ -18,9 +19,8 @@ from vsm.similarity._dense import DenseItems
 from vsm.similarity._postings import SparseItems
 from vsm.similarity.unit import LARGEST_FOR_DOT
 
-# Without a k, a search first asks for this many items. A query that gets them all is repeated with
-# a larger limit.
-_FIRST_DEPTH = 32
+_FIRST_DEPTH = 32  # the items that a search with a threshold first asks for
+_SAMPLE = 128  # the queries from which it estimates the size of its result
 
 
 class Request(NamedTuple):
@@ -55,25 +55,75 @@ class Items:
     def search(self, queries: Any, request: Request, context: Context, title: str = "") -> Found:
         """Return each query's items, best first. For cosines, the queries must have length 1."""
         n_queries, stop = queries.shape[0], min(request.stop, self._size)
-        depth = min(_FIRST_DEPTH if request.k is None else request.k, stop)
-        if not depth or not n_queries:
+        most = stop if request.k is None else min(request.k, stop)
+        if not most or not n_queries:
             return Found(np.zeros(0, np.int64), np.zeros(0), np.zeros(n_queries + 1, np.int64))
         own = np.full(n_queries, -1 if request.own is None else request.own, np.int64)
+        request = request._replace(k=most, own=own, stop=stop)
+        if request.threshold > -math.inf and most > _FIRST_DEPTH:
+            return self._search_deeper_and_deeper(queries, request, context, title)
+        _check_result(n_queries * most)
+        batches = [heaps.finish() for heaps in self._rows.search(queries, request, context, title)]
+        indices, scores, sizes = map(np.concatenate, zip(*batches, strict=True))
+        return Found(indices, scores, offsets_of(sizes))
 
-        def best(rows: Any, own: Integers, title: str) -> Found:
-            limited = Request(depth, request.threshold, request.mask, own, stop)
-            batches = [heaps.finish() for heaps in self._rows.search(rows, limited, context, title)]
-            indices, scores, sizes = map(np.concatenate, zip(*batches, strict=True))
-            return Found(indices, scores, offsets_of(sizes))
+    def _search_deeper_and_deeper(
+        self, queries: Any, request: Request, context: Context, title: str
+    ) -> Found:
+        """Search with a threshold, where the size of the result is not known beforehand."""
+        n_queries = queries.shape[0]
+        if n_queries > 16 * _SAMPLE:
+            # Finding a result that then does not fit could take hours. If half of a random sample
+            # of the queries have so many items, then a quarter of all the queries have too, except
+            # with a chance of about 1e-9.
+            sample = np.random.default_rng(0).choice(n_queries, _SAMPLE, replace=False)
+            sizes = np.zeros(n_queries, np.int64)
+            for _ in self._deepen(queries, np.sort(sample), sizes, request, context, ""):
+                _check_result(int(np.median(sizes[sample])) * n_queries // 4)
 
-        found = best(queries, own, title)
-        while request.k is None and depth < stop:
-            full = np.flatnonzero(np.diff(found.offsets) == depth)
-            if not len(full):
-                break
-            depth = min(8 * depth, stop)
-            found = _replaced(found, full, best(queries[full], own[full], ""))
+        parts, sizes, held = [], np.zeros(n_queries, np.int64), 0
+        for part in self._deepen(queries, np.arange(n_queries), sizes, request, context, title):
+            parts.append(part)
+            held += len(part[1])
+            _check_result(held)
+        offsets = offsets_of(sizes)
+        found = Found(np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), offsets)
+        while parts:
+            finished, indices, scores = parts.pop()
+            shifts = offsets[finished] - offsets_of(sizes[finished])[:-1]
+            places = np.arange(len(indices)) + np.repeat(shifts, sizes[finished])
+            found.indices[places], found.scores[places] = indices, scores
         return found
+
+    def _deepen(
+        self,
+        queries: Any,
+        pending: Integers,
+        sizes: Integers,
+        request: Request,
+        context: Context,
+        title: str,
+    ) -> Iterator[tuple[Integers, Integers, Floats]]:
+        """Yield batches of finished queries, with their items and scores.
+
+        A query that fills its heap is repeated with a larger one. `sizes` is kept up to date with
+        the number of items that each query has had so far.
+        """
+        assert request.k is not None
+        assert request.own is not None
+        depth = _FIRST_DEPTH
+        while len(pending):
+            rows = queries if len(pending) == queries.shape[0] else queries[pending]
+            limited, first = request._replace(k=depth, own=request.own[pending]), 0
+            is_last = depth == request.k
+            for heaps in self._rows.search(rows, limited, context, title):
+                indices, scores, counts = heaps.finish()
+                batch, first = pending[first : first + len(counts)], first + len(counts)
+                sizes[batch], is_finished = counts, (counts < depth) | is_last
+                kept = np.repeat(is_finished, counts)
+                yield batch[is_finished], indices[kept], scores[kept]
+            pending = pending[(sizes[pending] == depth) & (not is_last)]
+            depth, title = min(8 * depth, request.k), ""
 
     def scores(self, query: Floats) -> Floats:
         """Return every item's score for one dense query."""
@@ -105,11 +155,6 @@ def check_range(values: Any) -> None:
         raise ValueError(f"metric='dot' takes numbers up to {LARGEST_FOR_DOT}; scale them down")
 
 
-def _replaced(found: Found, queries: Array, new: Found) -> Found:
-    """Replace the results of some queries with new ones."""
-    starts, sizes = found.offsets[:-1].copy(), np.diff(found.offsets)
-    starts[queries], sizes[queries] = new.offsets[:-1] + found.offsets[-1], np.diff(new.offsets)
-    offsets = offsets_of(sizes)
-    places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
-    indices = np.concatenate([found.indices, new.indices])[places]
-    return Found(indices, np.concatenate([found.scores, new.scores])[places], offsets)
+def _check_result(n_pairs: int) -> None:
+    """Refuse a result whose items and scores do not fit in memory twice, as joining them needs."""
+    check_fits("the result", (n_pairs, 4), np.float64, "lower k, or raise the threshold")

@@ -190,9 +190,6 @@ def nearest(
         as_mask(mask, among.rows),
         np.arange(len(asked.rows)) if items is None else None,
     )
-    if threshold is None:
-        shape = len(asked.rows), 2 * min(request.k or 0, len(among.rows))
-        check_fits("the result", shape, np.float64, "lower k")
     values = _sparse.in_layout(asked.values, "csr", context) if asked.is_sparse else asked.values
     if by_cosine:
         values = unit(values, context)
