@@ -8,19 +8,20 @@ import json
 import math
 import mmap
 import os
-import secrets
-import shutil
 import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from vsm._base.arrays import ALIGNMENT, aligned_zeros, frozen
 from vsm._base.types import Array, FilePath, Json
+from vsm._io.atomic import check_target as check_target
+from vsm._io.atomic import open_replaceable
+from vsm._io.atomic import replacing as replacing
 from vsm._runtime import parallel
 
 FORMAT = "vsm"
@@ -42,35 +43,6 @@ def is_archive(path: FilePath) -> bool:
         return False
     with open(path, "rb") as file:
         return file.read(4) == _SIGNATURE
-
-
-def check_target(path: FilePath) -> None:
-    """Refuse a path that exists but is not a regular file, since writing would replace it."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise ValueError(f"cannot write to {os.fspath(path)}: it is a folder or a device")
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """Provide a new file that replaces `path` only after it is complete and flushed to disk."""
-    target = os.path.realpath(path)
-    check_target(path)
-    temporary = os.path.join(os.path.dirname(target), f".vsm-{secrets.token_hex(8)}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, temporary)
-        os.replace(temporary, target)
-    except OSError as error:
-        if error.errno and error.filename in (None, temporary):
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(temporary)
 
 
 class Writer:
@@ -129,7 +101,7 @@ class Reader:
 
     def __init__(self, path: FilePath, mapped: bool) -> None:
         self.path = os.fspath(path)
-        with open(self.path, "rb") as file:
+        with open_replaceable(self.path) as file:
             if file.read(4) != _SIGNATURE:
                 raise ValueError(f"{self.path} is not a vsm file")
             try:
