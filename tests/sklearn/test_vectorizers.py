@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from support import texts, zipf_documents
 
 import vsm.sklearn as ours
-from vsm.sklearn import _host
+from vsm._runtime.context import Context
 
 WORDS = ["aa", "Ab", "b", "the", "of", "éé", "ΑΣ", "İi", "ℌa", "a_1", "\0\1", "x\x1cy", "²³", "a-b"]
 documents = st.lists(
@@ -414,5 +414,5 @@ def test_a_grid_search_over_a_pipeline_of_columns():
 @pytest.mark.skipif("OMP_NUM_THREADS" in os.environ, reason="the limit is already set")
 def test_joblibs_workers_get_their_share_of_threads():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
-        found = joblib.Parallel(2)(joblib.delayed(_host.context)() for _ in range(2))
+        found = joblib.Parallel(2)(joblib.delayed(Context.of)() for _ in range(2))
     assert [context.threads for context in found] == [1, 1]

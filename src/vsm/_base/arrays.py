@@ -2,21 +2,24 @@
 
 import math
 import mmap
-import os
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vsm._base import resources
 from vsm._base.types import Array
 
 _A = TypeVar("_A", bound=Array)
 
 ALIGNMENT = 64
 
-# Pages that are never written cost nothing, so a growing array reserves up to this many entries.
+# Pages that are never written take no memory, so a growing array reserves room ahead. It does so
+# in two steps, so that a small job takes little address space, and a large one copies little.
+_SMALL = 1 << 16  # up to this many entries, nothing is reserved
+_MEDIUM = 1 << 20
 _RESERVE = 1 << 27
-_SMALL = 1 << 16
 
 
 def frozen(array: _A) -> _A:
@@ -68,16 +71,17 @@ def is_mapped(array: Array) -> bool:
 
 
 def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str) -> None:
-    """Refuse a dense array that is larger than the machine's memory, before it is made."""
-    if not hasattr(os, "sysconf"):
-        return  # Windows does not overcommit, so there the allocation itself fails at once.
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """Refuse a dense array that exceeds the machine's or the container's memory."""
+    size, memory = math.prod(shape) * np.dtype(dtype).itemsize, resources.memory()
     if size > memory:
         raise ValueError(
-            f"{what} needs {size / 1e9:,.0f} GB for {' × '.join(f'{n:,}' for n in shape)} numbers, "
-            f"and this machine has {memory / 1e9:,.0f} GB; {advice}"
+            f"{what} needs {_readable(size)} for {' × '.join(f'{n:,}' for n in shape)} numbers, "
+            f"and this machine or container has {_readable(memory)}; {advice}"
         )
+
+
+def _readable(size: float) -> str:
+    return f"{size / 1e9:,.0f} GB" if size >= 1e10 else f"{size / 1e6:,.0f} MB"
 
 
 class Growing:
@@ -88,8 +92,11 @@ class Growing:
 
         The entries are written after the first `gap` positions, which are left uninitialised.
         """
-        self._reserve, self.size = gap + int(min(most, _RESERVE)), gap
-        self._array: Array = np.empty(self._reserve if gap else 0, dtype)
+        self._most, self.size = gap + int(min(most, _RESERVE)), 0
+        self._array: Array = np.empty(0, dtype)
+        if gap and not self._reserve(self._most):
+            self._array = np.empty(gap, dtype)
+        self.size = gap
 
     def has_room(self, n: int) -> bool:
         """Say whether n more entries fit without moving the array."""
@@ -98,14 +105,22 @@ class Growing:
     def extend(self, n: int) -> Array:
         """Add n entries and return them, to be filled in before the array moves again."""
         start, end = self.size, self.size + n
-        if len(self._array) < end <= self._reserve and start and end > _SMALL:
-            # The reserve is allocated only now, so that a small job does not pay for mapping it.
-            first, self._array = self._array, np.empty(self._reserve, self._array.dtype)
-            self._array[:start] = first[:start]
-        elif end > len(self._array):
-            self._array.resize(end + end // 4, refcheck=False)
+        if end > len(self._array):
+            room = min(self._most, _MEDIUM) if end <= _MEDIUM else self._most
+            if not (start and _SMALL < end <= room and self._reserve(room)):
+                self._array.resize(end + end // 4, refcheck=False)
         self.size = end
         return self._array[start:end]
+
+    def _reserve(self, room: int) -> bool:
+        """Move to an array of this length, unless the process must be sparing with addresses."""
+        if not resources.address_space_is_limited():
+            with suppress(MemoryError):
+                old, self._array = self._array, np.empty(room, self._array.dtype)
+                self._array[: self.size] = old[: self.size]
+                return True
+        self._most = 0
+        return False
 
     def append(self, values: Array) -> None:
         """Add values at the end, converted to this array's type."""

@@ -1,13 +1,12 @@
 """The threads, progress bar and memory budget of one public call."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from vsm._base import checks
+from vsm._base import checks, resources
 from vsm._base.types import FilePath, Json
 from vsm._runtime import costs, parallel
 from vsm._runtime.budget import UNLIMITED, Budget, Size
@@ -52,7 +51,7 @@ class Context:
 
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task], title: str = ""
-    ) -> Iterator[_Result]:
+    ) -> Generator[_Result, None, None]:
         """Run a function on each task, on this context's threads. Yield the results in order."""
         ahead = (1 if self.budget.limited else 3) * self.threads
         with self.bar(title, len(tasks) if isinstance(tasks, list) else None) as advance:
@@ -86,11 +85,9 @@ SERIAL = Context(1)
 
 def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None or -1 is every core that the process may use, -2 all but one."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     if n_jobs is None:
-        return cores
+        return resources.cores()
     n_jobs = checks.integer("n_jobs", n_jobs, most=MAX_THREADS)
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; pass None for all cores")
-    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+    return n_jobs if n_jobs > 0 else max(1, resources.cores() + 1 + n_jobs)

@@ -50,7 +50,7 @@ class TruncatedSVD(_host.DropIn, theirs.TruncatedSVD):  # type: ignore[misc]
 
         tol = min(self.tol, 0.5) or _TOLERANCES[self.algorithm]
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        context = _host.context()
+        context = Context.of()
         # scikit-learn chooses the signs by V, and `decompose` by U, so the transpose is decomposed.
         operator = as_operator(_transposed(X), context)
         v, s, rows = decompose(operator, self.n_components, context, tol=tol, seed=seed)

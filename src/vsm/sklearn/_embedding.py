@@ -9,11 +9,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from vsm._base.types import Array, Splitter
+from vsm._runtime.context import Context
 from vsm.counting.matrices import term_document
 from vsm.embedding.words import embed
 from vsm.matrix.labelled import Matrix
 from vsm.similarity import unit as _rows
-from vsm.sklearn import _host
 from vsm.text.corpus import Corpus
 from vsm.weighting.documents import tfidf
 from vsm.weighting.statistics import Statistics
@@ -70,12 +70,12 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     def transform(self, X: Iterable[str]) -> Array:
         """Return a row for each text."""
         check_is_fitted(self)
-        n_jobs, words = _host.context().threads, self.vectors_.labels
+        n_jobs, words = Context.of().threads, self.vectors_.labels
         corpus = Corpus.from_texts(X, tokenizer=self.tokenizer, vocabulary=words, n_jobs=n_jobs)
         return self._average(term_document(corpus, dtype=np.float32, n_jobs=n_jobs))
 
     def _fit(self, texts: Iterable[str]) -> Matrix:
-        n_jobs, least = _host.context().threads, self.min_count
+        n_jobs, least = Context.of().threads, self.min_count
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=least, n_jobs=n_jobs)
         self.vectors_ = embed(
@@ -88,9 +88,7 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         return counts
 
     def _average(self, counts: Matrix) -> Array:
-        weights = tfidf(
-            counts, "sklearn", statistics=self.statistics_, n_jobs=_host.context().threads
-        )
+        weights = tfidf(counts, "sklearn", statistics=self.statistics_, n_jobs=Context.of().threads)
         rows: Array = _rows.unit(weights.T.values @ self._directions).astype(np.float32)
         return rows
 

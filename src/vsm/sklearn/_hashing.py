@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import HashingVectorizer as TheirHashingVec
 
 from vsm._base.types import Sparse
 from vsm._native import hashing
+from vsm._runtime.context import Context
 from vsm.counting import terms
 from vsm.sklearn import _analysis, _host
 from vsm.sklearn._transformers import weigh
@@ -41,7 +42,7 @@ class HashingVectorizer(_host.DropIn, TheirHashingVectorizer, auto_wrap_output_k
 
         found = _analysis.read(self, X, hashing=True)
         if isinstance(found, _analysis.Many):
-            rows = terms.count_hashed(*found, columns, _host.context())
+            rows = terms.count_hashed(*found, columns, Context.of())
         elif len(found.offsets) == 1:
             return super().transform([])  # which raises
         else:

@@ -2,7 +2,6 @@
 
 import abc
 import logging
-import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -12,7 +11,6 @@ import scipy.sparse
 import sklearn
 
 from vsm._base.types import Sparse
-from vsm._runtime.context import Context, thread_count
 from vsm._sparse.arrays import narrowed
 from vsm.counting.terms import Rows
 
@@ -90,12 +88,6 @@ def check_parameters(fit: Callable[[Any], object]) -> None:
     """
     with suppress(_Reached):
         fit(_Tripwire())
-
-
-def context() -> Context:
-    """Use all cores, or as many as OMP_NUM_THREADS allows. joblib sets that in its workers."""
-    limit, cores = os.environ.get("OMP_NUM_THREADS", ""), thread_count(None)
-    return Context(min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores)
 
 
 def csr_class() -> Any:

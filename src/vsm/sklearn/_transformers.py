@@ -46,7 +46,7 @@ class TfidfTransformer(_host.DropIn, TheirTfidfTransformer, auto_wrap_output_key
         n_documents, self.n_features_in_ = counts.shape
         if self.use_idf:
             dtype = counts.dtype if counts.dtype in _FLOATS else np.dtype(np.float64)
-            df = _counts.document_frequencies(counts.indices, counts.shape[1], _host.context())
+            df = _counts.document_frequencies(counts.indices, counts.shape[1], Context.of())
             self.idf_ = formulas.sklearn_idf(df, n_documents, int(self.smooth_idf), dtype.type)
         return self
 
@@ -111,7 +111,7 @@ def weigh(rows: Rows, idf: Array | None, sublinear: bool, norm: str | None) -> N
         weigh_range(indptr)
     else:
         ranges = [indptr[parallel.with_end(lines)] for lines in parallel.ranges(indptr)]
-        _host.context().run(weigh_range, ranges)
+        Context.of().run(weigh_range, ranges)
 
 
 class _Weighting(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
@@ -159,13 +159,13 @@ class Bm25Transformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
     def fit(self, X: Any, y: Any = None) -> "Bm25Transformer":
         """Learn the statistics of counts that have a row for each document."""
         weighting.bm25([[1]], k1=self.k1, b=self.b, words="columns")  # checks the parameters
-        counts, n_jobs = self._counts(X, reset=True), _host.context().threads
+        counts, n_jobs = self._counts(X, reset=True), Context.of().threads
         self.statistics_ = Statistics.of(counts, words="columns", n_jobs=n_jobs)
         return self
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts, n_jobs = self._counts(X, reset=False), _host.context().threads
+        counts, n_jobs = self._counts(X, reset=False), Context.of().threads
         weights = weighting.bm25(
             counts,
             k1=self.k1,
@@ -206,14 +206,14 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
         """Learn the columns' totals."""
         weighting.ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
         self.column_totals_ = np.array(
-            margins_of(self._counts(X, reset=True), _host.context())[1].sums
+            margins_of(self._counts(X, reset=True), Context.of())[1].sums
         )
         return self
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts = _counts.as_counts(self._counts(X, reset=False), _host.context())
-        context: Context = _host.context()
+        counts = _counts.as_counts(self._counts(X, reset=False), Context.of())
+        context = Context.of()
         seen = self.column_totals_ > 0
         smoothed = np.where(seen, formulas.smoothed_totals(self.column_totals_, self.alpha), np.inf)
         rows, total = margins_of(counts, context)[0].sums, (smoothed[seen].sum() or 1) / self.shift

@@ -109,7 +109,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         if self.fixed_vocabulary_:
             return self._count(documents)
         found = _analysis.read(self, documents)
-        context = _host.context() if isinstance(found, _analysis.Many) else SERIAL
+        context = Context.of() if isinstance(found, _analysis.Many) else SERIAL
         if isinstance(found, _analysis.Many):
             rows, width, spell = terms.learn(*found, self._count_type(), context)
         else:
@@ -162,7 +162,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         width = len(vars(self).get("vocabulary_") or self._terms)
         columns, found = terms.Columns(width, self._count_type()), _analysis.read(self, documents)
         if isinstance(found, _analysis.Many):
-            rows = terms.count_known(*found, self._columns, columns, _host.context())
+            rows = terms.count_known(*found, self._columns, columns, Context.of())
         else:
             rows = terms.count_few(self._columns(found.terms), found.offsets, columns)
         if self.binary:
