@@ -1,5 +1,8 @@
 """Generated input, and conversions between vsm's objects and those of vsm.reference."""
 
+import os
+import subprocess
+import sys
 from itertools import pairwise
 
 import numpy as np
@@ -27,6 +30,16 @@ def arrays(draw, values=(0, 0, 0, 1, 1, 2, 3, 40, 5000), most=7):
         st.sampled_from(values), min_size=shape[0] * shape[1], max_size=shape[0] * shape[1]
     )
     return np.reshape(draw(cells), shape)
+
+
+def run_python(code, **environment):
+    """Return the words that a program prints in a new process."""
+    command = [sys.executable, "-c", code]
+    result = subprocess.run(
+        command, capture_output=True, text=True, timeout=120, env=os.environ | environment
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
 
 
 def corpus_of(documents, n_words=N_WORDS):

@@ -1,33 +1,22 @@
 """What vsm does to the process that it runs in."""
 
 import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import assert_same, corpus_of, zipf_documents
+from support import assert_same, corpus_of, run_python, zipf_documents
 
 import vsm
 
 
-def run(code, **environment):
-    command = [sys.executable, "-c", code]
-    result = subprocess.run(
-        command, capture_output=True, text=True, timeout=120, env=os.environ | environment
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.split()
-
-
 def test_importing_loads_no_extra():
-    loaded = run("import sys, vsm; print(*sys.modules)")
+    loaded = run_python("import sys, vsm; print(*sys.modules)")
     assert not {"pandas", "sklearn", "matplotlib", "Stemmer", "dask", "tqdm"} & set(loaded)
 
 
 def test_the_portable_path_can_be_forced():
     assert (
-        run("import vsm.cli; vsm.cli.main(['--version'])", VSM_VECTOR="portable")[-1]
+        run_python("import vsm.cli; vsm.cli.main(['--version'])", VSM_VECTOR="portable")[-1]
         == "(portable)"
     )
 
@@ -44,7 +33,7 @@ if os.fork() == 0:
     os._exit(job() != expected)
 print(os.wait()[1])
 """
-    assert run(code) == ["0"]
+    assert run_python(code) == ["0"]
 
 
 def test_threads_may_share_objects():

@@ -12,7 +12,7 @@ from support import arrays, as_array, as_dicts
 
 import vsm.sklearn as ours
 from vsm import reference
-from vsm.sklearn import _host
+from vsm._runtime.context import Context
 
 
 @parametrize_with_checks(
@@ -48,7 +48,7 @@ def test_tfidf_on_threads_equals_scikit_learns(tune, pools, dtype):
     found = ours.TfidfTransformer().fit_transform(counts)
     expected = TfidfTransformer().fit_transform(counts)
     assert_allclose(found.toarray(), expected.toarray(), rtol=1e-6)
-    assert len(pools) == (_host.context().threads > 1)
+    assert len(pools) == (Context.of().threads > 1)
 
 
 @given(arrays())

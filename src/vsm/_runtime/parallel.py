@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from vsm._base.arrays import Growing
 from vsm._base.types import Array
-from vsm._runtime import tuning
+from vsm._runtime import blas, tuning
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -84,8 +84,13 @@ def ordered_map(
         yield from map(function, chain(first, tasks))
         return
     pending: deque[Future[_Result]] = deque()
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, "vsm", lambda: setattr(_worker, "abandoned", abandoned))
+    abandoned, inherit_blas_limits = threading.Event(), blas.inheritance()
+
+    def start_thread() -> None:
+        _worker.abandoned = abandoned
+        inherit_blas_limits()
+
+    pool = ThreadPoolExecutor(threads, "vsm", start_thread)
     try:
         for task in chain(first, tasks):
             pending.append(pool.submit(function, task))
@@ -103,7 +108,7 @@ def interruptible(call: Callable[[], _Result]) -> _Result:
 
     After Ctrl-C the call still runs to its end, so it must not change any shared state.
     """
-    pool = ThreadPoolExecutor(1, "vsm")
+    pool = ThreadPoolExecutor(1, "vsm", blas.inheritance())
     future = pool.submit(call)
     try:
         # A signal does not end a wait without a timeout on Windows, or after Polars has

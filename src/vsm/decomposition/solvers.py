@@ -68,6 +68,8 @@ def _solve(problem: Problem, solver: str) -> Factors:
     short, long = sorted(problem.operator.shape)
     if solver == "auto":
         solver = "lapack" if long * short**2 <= _QUICK_DENSE_WORK else "krylov"
+    if solver not in ("krylov", "lapack"):
+        import scipy.linalg  # noqa: F401  This loads SciPy's own BLAS, so that it is limited too.
     # The Krylov solver calls BLAS from its own threads. BLAS threads would compete with them.
     with blas.threads(1 if solver == "krylov" else problem.context.threads):
         if solver == "krylov":

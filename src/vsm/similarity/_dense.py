@@ -1,7 +1,6 @@
 """Dense items, and the two low-precision copies with which a search skips most of them."""
 
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Generator
 from functools import reduce
 from typing import Any
 
@@ -77,7 +76,7 @@ class DenseItems:
 
     def search(
         self, queries: Any, request: Any, context: Context, title: str
-    ) -> Iterator[topk.Heaps]:
+    ) -> Generator[topk.Heaps, None, None]:
         """Yield the filled heaps of each batch of queries."""
         if queries.shape[0] <= tuning.FEW_QUERIES and queries.shape[1] <= _WIDEST_CODED:
             yield self._search_codes(queries, request, context, title)
@@ -99,7 +98,7 @@ class DenseItems:
 
         batches = parallel.spans(queries.shape[0], min(_BATCH, 1 + 4 * tuning.GRAIN // request.k))
         # A single batch runs on this thread, so BLAS may use its own threads for it.
-        with blas.threads(1) if len(batches) > 1 or context.threads == 1 else nullcontext():
+        with blas.threads(1 if len(batches) > 1 else context.threads):
             yield from context.map(search_batch, batches, title)
 
     def _search_codes(self, queries: Any, request: Any, context: Context, title: str) -> topk.Heaps:

@@ -1,6 +1,6 @@
 """Sparse items, and the inverted index with which a search skips most of them."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ class SparseItems:
 
     def search(
         self, queries: Any, request: Any, context: Context, title: str
-    ) -> Iterator[topk.Heaps]:
+    ) -> Generator[topk.Heaps, None, None]:
         """Yield the filled heaps of each batch of queries."""
 
         def search_batch(batch: slice) -> topk.Heaps:

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +64,9 @@ class Items:
         if request.threshold > -math.inf and most > _FIRST_DEPTH:
             return self._search_deeper_and_deeper(queries, request, context, title)
         _check_result(n_queries * most)
-        batches = [heaps.finish() for heaps in self._rows.search(queries, request, context, title)]
+        # After an error, closing the search stops its threads and lifts its limit on BLAS.
+        with closing(self._rows.search(queries, request, context, title)) as filled:
+            batches = [heaps.finish() for heaps in filled]
         indices, scores, sizes = map(np.concatenate, zip(*batches, strict=True))
         return Found(indices, scores, offsets_of(sizes))
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -67,8 +66,9 @@ def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False)
         block[block > topk.NEARLY_ONE] = 1  # rounding would keep parallel vectors from ±1
         block[block < -topk.NEARLY_ONE] = -1
 
-    with blas.threads(1) if len(blocks) > 1 or n_jobs else nullcontext():
-        Context.of(n_jobs, progress).run(fill, blocks, "comparing")
+    context = Context.of(n_jobs, progress)
+    with blas.threads(1 if len(blocks) > 1 else context.threads):
+        context.run(fill, blocks, "comparing")
     if first.is_vector and second.is_vector:
         return float(cosines[0, 0])
     return cosines[0] if first.is_vector else cosines[:, 0] if second.is_vector else cosines
