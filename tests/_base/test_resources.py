@@ -159,7 +159,7 @@ MEMORY = {
 def test_size_checks_follow_the_memory_limit(container, case):
     container(*MEMORY[case])
     rows = np.ones((3000, 2))
-    with pytest.raises(ValueError, match=r"needs 72 MB .* container has 50 MB"):
+    with pytest.raises(ValueError, match=r"needs 72 MB .* has 50 MB for this process"):
         vsm.cosine(rows, rows)
     assert vsm.cosine(rows, rows[:10]).shape == (3000, 10)
 

@@ -76,7 +76,7 @@ def check_fits(what: str, shape: tuple[int, ...], dtype: DTypeLike, advice: str)
     if size > memory:
         raise ValueError(
             f"{what} needs {_readable(size)} for {' × '.join(f'{n:,}' for n in shape)} numbers, "
-            f"and this machine or container has {_readable(memory)}; {advice}"
+            f"and this machine has {_readable(memory)} for this process; {advice}"
         )
 
 
