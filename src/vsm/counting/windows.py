@@ -76,12 +76,17 @@ class WindowCounter(HoldsArrays):
 
     def count_corpus(self, corpus: Corpus, context: Context) -> Matrix:
         """Count a whole corpus in this process."""
-        job, source = self._job, provenance_of_corpus(corpus)
-        n_frequent = self._n_frequent(len(corpus.ids), context)
+        return self.count_tokens(corpus.ids, corpus.offsets, provenance_of_corpus(corpus), context)
+
+    def count_tokens(
+        self, ids: Ids, offsets: Integers, source: Provenance, context: Context
+    ) -> Matrix:
+        """Count the tokens whose counts the vocabulary has. `source` describes them."""
+        job, n_frequent = self._job, self._n_frequent(len(ids), context)
         if not n_frequent:
-            return self.matrix(*self.count(corpus.ids, corpus.offsets, 0, context), source, context)
+            return self.matrix(*self.count(ids, offsets, 0, context), source, context)
         counts, weights = counts_of(self.words), job.weights.astype(np.uint32)
-        tokens = subsampled(corpus.ids, corpus.offsets, 0, counts, job.options, context)
+        tokens = subsampled(ids, offsets, 0, counts, job.options, context)
         corner = job.finish(symmetry.count_corner(*tokens, n_frequent, weights, context))
         rows = self._count_rows(*tokens, np.arange(n_frequent, len(counts)), context)
         values = symmetry.join(corner, rows.map(job.finish), job.dtype, self.most_cells())

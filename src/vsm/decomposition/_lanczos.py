@@ -18,7 +18,7 @@ from vsm._base.types import Array, Floats
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm.decomposition._basis import Basis
-from vsm.decomposition.operator import Operator, panel_width
+from vsm.decomposition.operator import Operator, gram_product, panel_width
 
 _MIN_STEPS = 8  # an eigenvalue just above a flat spectrum takes several steps to appear in T
 
@@ -96,8 +96,7 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
     with context.bar("SVD") as advance:
         while True:
             current = basis.size - ahead
-            operator.transposed_product(basis.panels[current], between)
-            operator.product(between, basis.panels[basis.size])
+            gram_product(operator, basis.panels[current], between, basis.panels[basis.size])
             # In exact arithmetic the product lies along the neighbouring blocks alone. The block
             # that follows a restart is also coupled to all the vectors that were kept.
             column = basis.append(current - ahead if current - ahead >= kept else 0)

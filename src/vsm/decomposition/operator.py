@@ -1,5 +1,6 @@
 """What the solvers need from a matrix: its shape, and its products with dense blocks."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +14,8 @@ class Operator(Protocol):
     """A matrix A that is known through its products.
 
     A block is a float32 or float64 array with vectors as its columns. A product has the type of
-    its block, and is written to `out`.
+    its block, and is written to `out`. An operator that can form A Aᵀ @ block more cheaply than by
+    two products may also have a method `gram_product(block, out)`.
     """
 
     @property
@@ -25,6 +27,32 @@ class Operator(Protocol):
 
     def transposed_product(self, block: Array, out: Array) -> None:
         """Set `out` to Aᵀ @ block."""
+
+
+class ScaledOperator:
+    """The operator of a matrix times `scale`, for a matrix whose entries can be inspected.
+
+    The Krylov solver forms fourth powers of singular values, which must fit in float32. So a
+    matrix with very large or very small entries is scaled by a power of two, which is exact.
+    """
+
+    def __init__(self, shape: tuple[int, int], dtype: DTypeLike, peak: float) -> None:
+        """Describe a matrix. `peak` is the largest magnitude of an entry."""
+        self.shape, self.dtype, self.peak = shape, np.dtype(dtype), peak
+        is_moderate = 2**-8 < peak < 2**12
+        self.scale = 1.0 if is_moderate else 2.0 ** -max(math.frexp(peak)[1], -1000)
+
+    def product(self, block: Array, out: Array) -> None:
+        """Set `out` to the scaled matrix @ block."""
+        raise NotImplementedError
+
+    def transposed_product(self, block: Array, out: Array) -> None:
+        """Set `out` to the transpose of the scaled matrix @ block."""
+        raise NotImplementedError
+
+    def empty_lines(self) -> tuple[Array, Array]:
+        """Return masks of the rows and of the columns that are all zero."""
+        raise NotImplementedError
 
 
 class Transposed:
@@ -57,6 +85,15 @@ def times(operator: Operator, block: Array) -> Array:
     out = np.empty((operator.shape[0], block.shape[1]), block.dtype)
     operator.product(block, out)
     return out
+
+
+def gram_product(operator: Operator, block: Array, between: Array, out: Array) -> None:
+    """Set `out` to A Aᵀ @ block. `between` is room for Aᵀ @ block."""
+    if hasattr(operator, "gram_product"):
+        operator.gram_product(block, out)
+    else:
+        operator.transposed_product(block, between)
+        operator.product(between, out)
 
 
 def panel_width(dtype: DTypeLike) -> int:

@@ -9,9 +9,8 @@ from vsm._base.types import Array
 from vsm._runtime import blas
 from vsm._runtime.context import Context
 from vsm.decomposition import _krylov, _lapack, _scipy, _tall
-from vsm.decomposition.operator import Operator
+from vsm.decomposition.operator import Operator, ScaledOperator
 from vsm.decomposition.problem import Factors, Problem, zero_level
-from vsm.decomposition.stored import StoredMatrix
 
 SOLVERS = ("auto", "krylov", "lapack", "arpack", "propack")
 
@@ -36,7 +35,7 @@ def decompose(
     describes the other arguments.
     """
     solver = checks.choice("solver", solver, SOLVERS)
-    stored = operator if isinstance(operator, StoredMatrix) else None
+    stored = operator if isinstance(operator, ScaledOperator) else None
     dtype, k = stored.dtype if stored else np.dtype(np.float64), min(k, *operator.shape)
     tol, seed = checks.positive("tol", tol, 0.5), checks.seed(seed)
     if stored and not stored.peak:

@@ -15,7 +15,7 @@ from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as sparse_arrays
 from vsm.decomposition import _tall
-from vsm.decomposition.operator import panel_width
+from vsm.decomposition.operator import ScaledOperator, panel_width
 from vsm.matrix.table import cells, float_type
 
 _SAMPLE = 1 << 14  # the cells from which the spread of a sparse matrix's indices is estimated
@@ -34,23 +34,20 @@ def as_operator(values: Any, context: Context, may_copy: bool = True) -> "Stored
     )
 
 
-class StoredMatrix:
-    """The operator of an array times `scale`.
+class StoredMatrix(ScaledOperator):
+    """The operator of an array times `scale`."""
 
-    The Krylov solver forms fourth powers of singular values, which must fit in float32. So an
-    array with very large or very small entries is scaled by a power of two, which is exact.
-    """
-
-    def __init__(self, values: Any, context: Context, may_copy: bool) -> None:
+    def __init__(
+        self, values: Any, context: Context, may_copy: bool, peak: float | None = None
+    ) -> None:
+        """Wrap an array. If it is a part of a larger matrix, `peak` is that of the whole."""
         self.values, self._context = values, context
-        self.shape: tuple[int, int] = values.shape
-        self.dtype = np.dtype(float_type(values))
         # A memory-mapped array may be larger than memory, so it is never copied whole.
         self._may_copy = may_copy and not (context.budget.limited or is_mapped(cells(values)))
-        peaks = context.map(lambda part: max(float(part.max()), -float(part.min())), self._parts())
-        self.peak = max(peaks, default=0.0)
-        is_moderate = 2**-8 < self.peak < 2**12
-        self.scale = 1.0 if is_moderate else 2.0 ** -max(math.frexp(self.peak)[1], -1000)
+        if peak is None:
+            peaks = context.map(lambda x: max(float(x.max()), -float(x.min())), self._parts())
+            peak = max(peaks, default=0.0)
+        super().__init__(values.shape, float_type(values), peak)
 
     def product(self, block: Array, out: Array) -> None:
         """Set `out` to the scaled array @ block."""
@@ -61,10 +58,6 @@ class StoredMatrix:
         self._multiply(True, block, out)
 
     def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
-        raise NotImplementedError
-
-    def empty_lines(self) -> tuple[Array, Array]:
-        """Return masks of the rows and of the columns that are all zero."""
         raise NotImplementedError
 
     @cached_property
@@ -144,8 +137,10 @@ class DenseMatrix(StoredMatrix):
 class SparseMatrix(StoredMatrix):
     """The operator of a CSR or CSC array, whose rows or columns, respectively, are its lines."""
 
-    def __init__(self, values: Sparse, context: Context, may_copy: bool) -> None:
-        super().__init__(values, context, may_copy)
+    def __init__(
+        self, values: Sparse, context: Context, may_copy: bool, peak: float | None = None
+    ) -> None:
+        super().__init__(values, context, may_copy, peak)
         self._lines = values if values.format == "csr" else sparse_arrays.transposed(values)
         self._copies: dict[bool, Sparse] = {}  # the lines and their transpose, in the type in use
 
