@@ -134,7 +134,7 @@ def test_ctrl_c_ends_a_task_that_has_begun_at_its_next_piece():
             done.append(piece)
             time.sleep(0.001)
             if (task, piece.start) == (0, 5):
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)  # to this thread, so no wait is interrupted
 
     with pytest.raises(KeyboardInterrupt):
         Context(2).run(work, range(2))

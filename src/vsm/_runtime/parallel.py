@@ -7,7 +7,8 @@ A range that cannot be divided between threads, such as one very long row, goes 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, TimeoutError, wait
+from contextlib import suppress
 from itertools import chain, islice, pairwise
 from typing import Generic, TypeVar
 
@@ -95,9 +96,9 @@ def ordered_map(
         for task in chain(first, tasks):
             pending.append(pool.submit(function, task))
             if len(pending) > ahead:
-                yield pending.popleft().result()
+                yield _result_of(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result_of(pending.popleft())
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
@@ -111,13 +112,18 @@ def interruptible(call: Callable[[], _Result]) -> _Result:
     pool = ThreadPoolExecutor(1, "vsm", blas.inheritance())
     future = pool.submit(call)
     try:
-        # A signal does not end a wait without a timeout on Windows, or after Polars has
-        # installed its own signal handler.
-        while not wait([future], timeout=0.1).done:
-            pass
-        return future.result()
+        return _result_of(future)
     finally:
         pool.shutdown(wait=future.done())
+
+
+def _result_of(future: Future[_Result]) -> _Result:
+    # A signal does not end a wait without a timeout on Windows, after Polars has installed its own
+    # signal handler, or if the system delivers it to another thread.
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+    return future.result()
 
 
 class OrderedArray:
