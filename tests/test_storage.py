@@ -14,6 +14,7 @@ import stored_objects
 
 import vsm
 from vsm._base import arrays as _arrays
+from vsm._saving import libraries
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OBJECTS = stored_objects.build()
@@ -83,7 +84,11 @@ def test_files_of_every_format_version_open_whole(name, version):
         np.testing.assert_array_max_ulp(saved.values.data, OBJECTS[name].values.data, 2)
         numbers = "values", "row_totals", "column_totals", "total"
         expected |= {part: contents(getattr(saved, part)) for part in numbers}
-    assert contents(loaded) == expected
+    found = contents(loaded)
+    if "settings" in expected:  # They hold the versions of the word rules and of the libraries.
+        for each in (found, expected):
+            each["settings"] = libraries.without_versions(each["settings"])
+    assert found == expected
 
 
 def test_numpy_reads_the_file():

@@ -21,6 +21,7 @@ from vsm.search.index import Index
 from vsm.similarity.queries import Neighbours, cosine, nearest
 from vsm.storage import load
 from vsm.text.corpus import Corpus
+from vsm.text.phrase_finding import phrases
 from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.labelled import Vectors
 from vsm.weighting import Statistics, bm25, pmi, ppmi, tfidf
@@ -42,6 +43,7 @@ __all__ = [
     "evaluation",
     "load",
     "nearest",
+    "phrases",
     "plotting",
     "pmi",
     "ppmi",

@@ -10,21 +10,22 @@ Arguments mean what they do in `vsm`, and are not checked.
 import heapq
 import math
 import re
-import sys
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain
 from typing import TypeAlias
 
-from vsm.text.rules import HAN, VARIATION_SELECTORS
+from vsm.text import characters
+from vsm.text.languages import ELISIONS
 
 __all__ = [
     "bm25",
     "cosine",
     "encode",
     "nearest",
+    "phrases",
     "pmi",
     "ppmi",
     "product",
@@ -40,6 +41,18 @@ _Matrix: TypeAlias = Mapping[int, _Vector]
 _ASCII_WORD = r"\w+(?:(?<=[a-zA-Z])'(?=[a-zA-Z])\w+)*"
 _ASCII = {False: re.compile(_ASCII_WORD, re.A), True: re.compile(f"{_ASCII_WORD}|[!-~]", re.A)}
 
+# A token, as a pattern over the kinds of its characters, which `_kind` lists.
+_INNER = "(?:(?<=[ahm])['.](?=[ahm])m*)*"
+_TOKEN = re.compile(
+    f"""
+    (?: [ahd]m* {_INNER} (?=[ahd_]) | _m* {_INNER} (?=[ahd_k]) | m+ {_INNER} (?=[ahd_kt])
+      | km* (?=[k_]) | tm* (?=t) | hm* " (?=h) )*
+    (?: hm* ' (?![ahm]) | [ahd_m]m* {_INNER} | [kt]m* )
+    | sm* | (?P<symbol> ['."p]m* )
+    """,
+    re.VERBOSE,
+)
+
 
 def tokenize(
     text: str,
@@ -48,56 +61,168 @@ def tokenize(
     punctuation: bool = False,
     stop_words: Collection[str] = (),
     stemmer: Callable[[str], str] | None = None,
+    language: str | None = None,
+    phrases: Collection[tuple[str, ...]] = (),
 ) -> list[str]:
-    """Return the tokens of a text. Stop words must be given as tokens are written.
+    """Return the tokens of a text. Stop words and phrases must be given as tokens are written.
 
     Examples
     --------
-    >>> tokenize("Don’t panic!")
-    ["don't", 'panic']
+    >>> tokenize("Don’t panic in New York!", phrases=[("new", "york")])
+    ["don't", 'panic', 'in', 'new_york']
     """
-    if text.isascii():
+    if phrases:
+        found = _unicode_tokens(text, lowercase, language)
+        return _joined(found, set(phrases), punctuation, stop_words, stemmer or str)
+    if text.isascii() and language is None:
         tokens = _ASCII[punctuation].findall(text.lower() if lowercase else text)
     else:
-        tokens = _unicode_tokens(text, lowercase, punctuation)
+        found = _unicode_tokens(text, lowercase, language)
+        tokens = [token for token, is_symbol in found if punctuation or not is_symbol]
     if stop_words:
         tokens = [token for token in tokens if token not in stop_words]
     return [stem for stem in map(stemmer, tokens) if stem] if stemmer else tokens
 
 
-def _unicode_tokens(text: str, lowercase: bool, punctuation: bool) -> list[str]:
-    invisible, token = _unicode_patterns()
-    text = invisible[1].sub("", invisible[0].sub("", text)).replace("’", "'")
-    found = token.findall(text)
-    tokens = [unicodedata.normalize("NFC", w or s) for w, s in found if w or punctuation]
-    if lowercase:
-        return [unicodedata.normalize("NFC", word.replace("İ", "i").lower()) for word in tokens]
+def _unicode_tokens(text: str, lowercase: bool, language: str | None) -> list[tuple[str, bool]]:
+    """Return each word and each symbol, and whether it is a symbol."""
+    visible = [i for i, character in enumerate(text) if _kind(character) != "i"]
+    kinds = "".join(_kind(text[i]) for i in visible)
+    elisions = ELISIONS.get(language or "", "").split()
+
+    def spelled(start: int, stop: int) -> str:
+        return _spelled(text[visible[start] : visible[stop - 1] + 1], lowercase, language)
+
+    def is_elision(start: int, apostrophe: int) -> bool:
+        if kinds[apostrophe] != "'" or kinds[start:apostrophe].rstrip("m").endswith("h"):
+            return False
+        stop = len(kinds) - len(kinds[apostrophe + 1 :].lstrip("ahd_m"))
+        sides = spelled(start, apostrophe + 1), spelled(apostrophe, stop)
+        return any(side.lower() in elisions for side in sides)
+
+    tokens, stop = [], 0
+    while match := _TOKEN.search(kinds, stop):
+        start, stop = match.span()
+        if elisions:
+            stop = next((i for i in range(start + 1, stop) if is_elision(start, i)), stop)
+        tokens.append((spelled(start, stop), bool(match["symbol"])))
     return tokens
 
 
 @cache
-def _unicode_patterns() -> tuple[list[re.Pattern[str]], re.Pattern[str]]:
-    """Return patterns for what is dropped, and one for a word or else a symbol."""
-    kinds = [unicodedata.category(chr(code)) for code in range(sys.maxunicode + 1)]
-    for kind, blocks in (("Han", HAN), ("Cf", VARIATION_SELECTORS)):
-        for first, last in blocks:
-            kinds[first : last + 1] = [kind] * (last + 1 - first)
-    kinds[0x200C] = kinds[0x200D] = "Joiner"
+def _kind(character: str) -> str:
+    """Return a letter for the kind of a character, or a space if it only separates tokens."""
+    first = _plain(character)[0]
+    category = unicodedata.category(first)
 
-    def any_of(*prefixes: str) -> str:
-        runs = groupby(range(len(kinds)), lambda code: kinds[code].startswith(prefixes))
-        spans = [list(codes) for wanted, codes in runs if wanted]
-        return "".join(f"\\U{span[0]:08x}-\\U{span[-1]:08x}" for span in spans)
+    def among(members: str) -> bool:
+        return re.match(f"[{members}]", first) is not None
 
-    letter, joiner = any_of("L", "M"), "\u200c\u200d"
-    part, marks = f"[{any_of('L', 'M', 'N')}_]", f"(?:[{joiner}]*[{any_of('M')}])*"
-    word = f"{part}+(?:(?:[{joiner}]+|(?<=[{letter}])'(?=[{letter}])){part}+)*"
-    stray_joiners = f"(?<![{letter}{joiner}])[{joiner}]+|[{joiner}]+(?![{letter}{joiner}])"
-    symbol = f"[^ {any_of('Z', 'Cc', 'Cs')}{joiner}]"
-    return (
-        [re.compile(f"[{any_of('Cf')}]"), re.compile(stray_joiners)],
-        re.compile(f"({word}|[{any_of('Han')}]{marks})|({symbol}{marks})"),
+    kinds = {
+        " ": category in ("Zs", "Zl", "Zp", "Cc", "Cs") or among(characters.ZERO_WIDTH_SPACE),
+        "i": category == "Cf" or among(characters.VARIATION_SELECTORS + characters.INVISIBLE_MARKS),
+        "s": among(characters.HAN) or (category[0] == "L" and among(characters.SINGLE_LETTERS)),
+        "k": category != "Cn" and among(characters.KATAKANA),
+        "t": category[0] == "L" and among(characters.UNSPACED),
+        "h": category[0] == "L" and among(characters.HEBREW),
+        "a": category[0] == "L" or among(characters.LETTER_SIGNS),
+        "m": category[0] == "M",
+        "d": category[0] == "N",
+        "_": category == "Pc",
+        ".": among(characters.MID_LETTER),
+        "'": first == "'",
+        '"': first == '"',
+    }
+    return next((kind for kind, holds in kinds.items() if holds), "p")
+
+
+@cache
+def _plain(character: str) -> str:
+    """Return the letters that a ligature or another presentation form stands for."""
+    is_form = re.match(f"[{characters.LIGATURES}]", character) or (
+        unicodedata.decomposition(character).startswith(characters.PRESENTATION_TAGS)
+        and re.match("L|N|Pc", unicodedata.category(character))
     )
+    words = unicodedata.normalize("NFKC", character).split()
+    if character in characters.APOSTROPHES:
+        return "'"
+    return words[0] if is_form and len(words) == 1 else character
+
+
+def _spelled(token: str, lowercase: bool, language: str | None) -> str:
+    def between_letters(run: re.Match[str]) -> str:
+        sides = run.string[run.start() - 1], run.string[run.end()]
+        return run[0] if all(_kind(side) in "ahmt" for side in sides) else ""
+
+    if not token.isascii():
+        token = "".join(_plain(c) for c in token if _kind(c) != "i" or c in characters.JOINERS)
+        token = re.sub(f"[{characters.JOINERS}]+", between_letters, token)
+        token = unicodedata.normalize("NFC", token)
+    if not lowercase:
+        return token
+    token = token.replace("I", "ı") if language in ("turkish", "azerbaijani") else token
+    return unicodedata.normalize("NFC", token.replace("İ", "i").lower())
+
+
+def _joined(
+    found: list[tuple[str, bool]],
+    phrases: set[tuple[str, ...]],
+    punctuation: bool,
+    stop_words: Collection[str],
+    stemmer: Callable[[str], str],
+) -> list[str]:
+    """Join the leftmost phrase first, and the longest of those that start there."""
+    stems = ["" if word in stop_words else stemmer(word) for word, _ in found]
+    tokens, start = [], 0
+    while start < len(found):
+        token, after = stems[start] if punctuation or not found[start][1] else "", start + 1
+        for stop in range(start + 2, len(found) + 1):
+            if any(is_symbol for _, is_symbol in found[start:stop]):
+                break
+            as_written = tuple(stems[i] or found[i][0] for i in range(start, stop))
+            closed_up = tuple(filter(None, stems[start:stop]))
+            if as_written in phrases:
+                token, after = "_".join(as_written), stop
+            elif closed_up in phrases and stems[start] and stems[stop - 1]:
+                token, after = "_".join(closed_up), stop
+        tokens.append(token)
+        start = after
+    return list(filter(None, tokens))
+
+
+def phrases(
+    documents: Sequence[Sequence[int]],
+    *,
+    min_count: int = 5,
+    threshold: float = 0.5,
+    max_length: int = 3,
+) -> dict[tuple[int, ...], float]:
+    """Return each phrase with its NPMI, best first. No phrase contains the id -1.
+
+    Examples
+    --------
+    >>> phrases([[0, 1, 2], [2, 0, 1]], min_count=2)
+    {(0, 1): 1.0}
+    """
+    n_tokens = sum(map(len, documents))
+    counts = Counter(
+        tuple(document[start:stop])
+        for document in documents
+        for start in range(len(document))
+        for stop in range(start + 1, min(start + max_length, len(document)) + 1)
+    )
+
+    def npmi(a: tuple[int, ...], b: tuple[int, ...]) -> float:
+        pmi = math.log(counts[a + b] * n_tokens / (counts[a] * counts[b]))
+        return round(pmi / math.log(n_tokens / counts[a + b]), 12)
+
+    scores = {
+        run: min(npmi(run[:cut], run[cut:]) for cut in range(1, len(run)))
+        for run, count in counts.items()
+        if len(run) > 1 and count >= min_count and -1 not in run
+    }
+    best = sorted(scores, key=lambda run: (-scores[run], -counts[run], run))
+    return {run: scores[run] for run in best if scores[run] >= threshold}
 
 
 def encode(

@@ -6,10 +6,11 @@ from typing import Any
 from vsm._base import checks
 from vsm._base.types import FilePath, Splitter
 from vsm._io.archive import Reader
-from vsm._saving import stored
+from vsm._saving import libraries, stored
 from vsm.decomposition.truncated import SVD
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
+from vsm.text import first_format
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
@@ -22,6 +23,9 @@ _KINDS = {stored.kind_of(kind): kind for kind in (Corpus, Statistics, Matrix, SV
 
 def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = None) -> Any:
     """Open a saved Corpus, Statistics, Matrix, SVD, Vectors or Index. Loading runs no code.
+
+    It warns if the object was made with a stemmer or a version of Unicode that gives other words
+    than the present one does.
 
     Parameters
     ----------
@@ -49,4 +53,9 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = Non
     loaded = stored.open_lazily(_KINDS[file.kind], file, tokenizer)
     if not mmap:
         stored.read_all(loaded)
+    with file.checking():
+        settings = file.fields.get("settings", file.fields)
+        libraries.check(settings, file.path)
+        if file.version == 1:
+            first_format.check(file, settings)
     return loaded

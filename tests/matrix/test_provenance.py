@@ -1,6 +1,7 @@
 """Each stage knows what its input holds, and refuses or warns when that makes no sense."""
 
 import pickle
+import unicodedata
 
 import numpy as np
 import pytest
@@ -12,11 +13,12 @@ CORPUS = vsm.Corpus.from_texts(TEXTS)
 DOCUMENTS = vsm.term_document(CORPUS)
 WINDOWS = vsm.word_word(CORPUS, 2, direction="left")
 TOKENIZER = {
-    "rules": 1,
+    "rules": 2,
     "lowercase": True,
     "punctuation": False,
     "stop_words": [],
     "stemmer": None,
+    "libraries": {"unicode": unicodedata.unidata_version},
 }
 
 

@@ -1,7 +1,9 @@
 """Checks on arguments. A wrong type is a TypeError, and a wrong value a ValueError."""
 
+import inspect
 import math
 import numbers
+import warnings
 from collections.abc import Collection
 from typing import TypeVar
 
@@ -68,3 +70,11 @@ def instance(name: str, value: object, kind: type[_T], advice: str = "") -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}{advice}")
     return value
+
+
+def warn(message: str) -> None:
+    """Give a UserWarning that points at the nearest caller outside vsm."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "vsm":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -119,7 +119,7 @@ class Reader:
             manifest = json.loads(self._verified(MANIFEST).tobytes())
         self._check_format(manifest)
         with self.checking():
-            self.kind = str(manifest["kind"])
+            self.version, self.kind = int(manifest["version"]), str(manifest["kind"])
             self.fields: Json = dict(manifest["fields"])
             self._arrays = {
                 name.removesuffix(".npy"): _view(member.data)

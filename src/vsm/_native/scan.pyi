@@ -4,22 +4,29 @@ from typing import final
 from vsm._base.types import Array, Ids, Integers
 from vsm._native.intern import WordTable
 
+ALPHABETIC: int
+KATAKANA: int
+UNSPACED: int
 WORD: int
 LETTER: int
+HEBREW: int
 MARK: int
 INNER: int
+QUOTE: int
 SINGLE: int
 SYMBOL: int
 INVISIBLE: int
 IRREGULAR: int
 KNOWN: int
+CODE_SHIFT: int
 RAW: int
 DOCUMENT_END: int
 
 @final
 class Scanner:
-    def __new__(cls, describe: Callable[[int], int]) -> Scanner: ...
+    def __new__(cls, describe: Callable[[int], int], elisions: str = "") -> Scanner: ...
     def split(self, text: bytes, level: int) -> list[str]: ...
+    def locate(self, text: bytes) -> list[tuple[int, int]]: ...
     def last_break(self, text: bytes) -> int: ...
     def scan(
         self, chunk: bytes, lines: bool, level: int, table: WordTable, scratch: Array, ids: Ids

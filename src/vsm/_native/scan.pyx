@@ -9,8 +9,8 @@ What counts as a word is not decided here. vsm.text.rules gives each character i
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memchr, memcpy
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcpy, strstr
 
 from vsm._native.intern cimport OVERREAD, WordTable
 
@@ -27,27 +27,38 @@ cdef extern from "scan.h" nogil:
 
 
 cpdef enum:
-    # The low 21 bits of a character's entry are the code point to write for it. Flags follow.
-    WORD = 1 << 21        # continues a word
-    LETTER = 1 << 22      # may stand beside an INNER character
-    MARK = 1 << 23        # belongs to the visible character before it
-    INNER = 1 << 24       # stays inside a word when between letters
-    SINGLE = 1 << 25      # is a token by itself
-    SYMBOL = 1 << 26      # is visible, but is not a token
-    INVISIBLE = 1 << 27   # neither ends a token nor starts one
-    IRREGULAR = 1 << 28   # its token is copied unchanged after RAW, and Python normalises it
-    KNOWN = 1 << 29       # set in every entry that has been filled in
+    # The low bits of a character's entry are flags. The code point to write for it is above them.
+    # Two neighbouring characters are in the same word if they share one of the first three flags.
+    ALPHABETIC = 1 << 0
+    KATAKANA = 1 << 1
+    UNSPACED = 1 << 2     # of a script such as Thai, which has no spaces between its words
+    WORD = ALPHABETIC | KATAKANA | UNSPACED
+    LETTER = 1 << 3       # may stand beside an INNER character
+    HEBREW = 1 << 4       # may stand beside a QUOTE, and keeps an apostrophe that follows it
+    MARK = 1 << 5         # belongs to the visible character before it
+    INNER = 1 << 6        # stays inside a word when between letters
+    QUOTE = 1 << 7        # stays inside a word when between Hebrew letters
+    SINGLE = 1 << 8       # is a token by itself
+    SYMBOL = 1 << 9       # is visible, but is not a token
+    INVISIBLE = 1 << 10   # neither ends a token nor starts one
+    IRREGULAR = 1 << 11   # its token is copied unchanged after RAW, and Python normalises it
+    KNOWN = 1 << 12       # set in every entry that has been filled in
+    CODE_SHIFT = 32
 
     RAW = 2               # first byte of a folded token that is IRREGULAR
     DOCUMENT_END = 0xFF   # ends a document in the input; UTF-8 never contains this byte
 
 cdef enum:
-    CODE_POINT = (1 << 21) - 1
     N_CODE_POINTS = 0x110000
     BLANK = 0
     END = 1
     SLOW = 128    # in the byte map: this byte needs its table entry
     BLOCK = 4096  # bytes whose tokens are found and interned together
+    LONGEST_ELISION = 16
+
+
+cdef inline uint32_t code_of(uint64_t entry) noexcept nogil:
+    return entry >> CODE_SHIFT
 
 
 cdef inline uint32_t decode(const uint8_t *text, Py_ssize_t size, Py_ssize_t *at) noexcept nogil:
@@ -108,64 +119,112 @@ cdef class Scanner:
 
     `describe` is called for a character when that is first seen, so start-up does not pay for all
     of Unicode. Threads may share a Scanner, because an entry is only ever set to one value.
+
+    `elisions` lists short forms such as l' and 'ls, at whose apostrophes a word is split.
     """
 
     cdef object describe
-    cdef uint32_t[::1] table
+    cdef uint64_t[::1] table
     cdef uint8_t byte_maps[2][256]  # the second for text in which a newline ends a document
+    cdef bytes elision_list         # with a space before and after each
+    cdef const char *elisions       # the same, or NULL if there are none
 
-    def __cinit__(self, describe):
-        cdef uint32_t entry
+    def __cinit__(self, describe, str elisions=""):
+        cdef uint64_t entry
         cdef int byte
         self.describe = describe
-        self.table = np.zeros(N_CODE_POINTS, np.uint32)
+        self.table = np.zeros(N_CODE_POINTS, np.uint64)
         for byte in range(256):
             entry = self.learn(byte) if byte < 128 else IRREGULAR
-            if entry & (MARK | INNER | SINGLE | INVISIBLE | IRREGULAR):
+            if entry & (MARK | INNER | SINGLE | INVISIBLE | IRREGULAR) or code_of(entry) >= 128:
                 self.byte_maps[0][byte] = SLOW
             else:
-                self.byte_maps[0][byte] = entry & CODE_POINT if entry & WORD else BLANK
+                self.byte_maps[0][byte] = code_of(entry) if entry & WORD else BLANK
         memcpy(self.byte_maps[1], self.byte_maps[0], 256)
         self.byte_maps[1][ord("\n")] = END
+        if elisions:
+            self.elision_list = f" {' '.join(elisions.split())} ".encode("ascii")
+            self.elisions = self.elision_list
 
-    cdef uint32_t learn(self, uint32_t code) except 0 with gil:
+    cdef uint64_t learn(self, uint32_t code) except 0 with gil:
         self.table[code] = self.describe(code) | KNOWN
         return self.table[code]
 
-    cdef inline uint32_t read(
+    cdef inline uint64_t read(
         self, const uint8_t *text, Py_ssize_t size, Py_ssize_t *at
     ) except 0 nogil:
         """Return the next character's entry and step past it."""
         cdef uint32_t code = decode(text, size, at)
-        cdef uint32_t entry = self.table[code]
+        cdef uint64_t entry = self.table[code]
         return entry if entry else self.learn(code)
+
+    cdef bint is_elision(self, const uint8_t *folded, Py_ssize_t size) noexcept nogil:
+        cdef char wanted[LONGEST_ELISION + 3]
+        cdef Py_ssize_t i
+        if size > LONGEST_ELISION:
+            return False
+        for i in range(size):
+            wanted[i + 1] = folded[i] + 32 * (ord("A") <= folded[i] <= ord("Z"))
+        wanted[0] = wanted[size + 1] = ord(" ")
+        wanted[size + 2] = 0
+        return strstr(self.elisions, wanted) != NULL
+
+    cdef int elision_follows(
+        self, const uint8_t *text, Py_ssize_t size, Py_ssize_t at
+    ) except -1 nogil:
+        """Return whether the apostrophe before this position starts an elision, as in porta'l."""
+        cdef uint8_t folded[LONGEST_ELISION + 4]
+        cdef uint8_t *out = encode(ord("'"), folded)
+        cdef uint64_t entry
+        while at < size and out - folded <= LONGEST_ELISION:
+            entry = self.read(text, size, &at)
+            if entry & ALPHABETIC:
+                out = encode(code_of(entry), out)
+            elif not entry & INVISIBLE:
+                break
+        return self.is_elision(folded, out - folded)
 
     cdef uint8_t *fold_one(
         self, const uint8_t *text, Py_ssize_t size, Py_ssize_t *at, uint8_t *out
     ) except NULL nogil:
         """Fold the token that starts here, or step over the separator that does."""
         cdef Py_ssize_t start = at[0], i = start
-        cdef uint32_t first = self.read(text, size, &i)
+        cdef uint64_t first = self.read(text, size, &i)
         at[0] = i
         if not first & (WORD | SINGLE | SYMBOL):
             return blank(out)
 
         # `kept`, at[0] and `flags` describe the token so far. A character read after that, such as
         # an apostrophe, joins the token only if a character with a flag in `accepts` follows it.
-        cdef uint8_t *kept = encode(first & CODE_POINT, out)
+        # `base` is the last character that was not a mark.
+        cdef uint8_t *kept = encode(code_of(first), out)
         cdef uint8_t *written = kept
-        cdef uint32_t continues = WORD if first & WORD else MARK
-        cdef uint32_t accepts = continues, last = first, flags = first, pending = 0, entry
+        cdef uint64_t continues = first & WORD if first & WORD else MARK
+        cdef uint64_t accepts = continues, last = first, base = first, flags = first
+        cdef uint64_t pending = 0, entry
         while i < size and text[i] != DOCUMENT_END:
             entry = self.read(text, size, &i)
             pending |= entry
             if entry & accepts:
-                kept = written = encode(entry & CODE_POINT, written)
+                kept = written = encode(code_of(entry), written)
+                if not entry & MARK:
+                    base, continues = entry, entry & WORD
                 at[0], accepts, last = i, continues, entry
                 flags |= pending
-            elif entry & INNER and accepts == WORD and last & LETTER:
-                written = encode(entry & CODE_POINT, written)
-                accepts = LETTER
+            elif entry & INNER and accepts & ALPHABETIC and last & LETTER:
+                written = encode(code_of(entry), written)
+                if code_of(entry) == ord("'"):
+                    if base & HEBREW:
+                        kept, at[0] = written, i
+                        flags |= pending
+                    elif self.elisions != NULL and (
+                        self.is_elision(out, written - out) or self.elision_follows(text, size, i)
+                    ):
+                        break
+                accepts, base = LETTER, entry
+            elif entry & QUOTE and accepts & ALPHABETIC and base & HEBREW:
+                written = encode(code_of(entry), written)
+                accepts = HEBREW
             elif not entry & INVISIBLE:
                 break
 
@@ -210,16 +269,32 @@ cdef class Scanner:
         cdef Py_ssize_t size = self.fold(text, len(text), False, level, &folded[0])
         return list(filter(None, (<char *> &folded[0])[:size].decode().split("\0")))
 
+    def locate(self, bytes text not None):
+        """Return the start and stop of each token of `split`, counted in characters."""
+        cdef const uint8_t *data = text
+        cdef uint8_t[::1] folded = bytearray(room_for(len(text)))
+        cdef Py_ssize_t at = 0, before, start, stop = 0, size = len(text), i
+        cdef bint is_token
+        spans = []
+        while at < size:
+            before, start = at, stop
+            is_token = self.fold_one(data, size, &at, &folded[0]) > &folded[1]
+            for i in range(before, at):
+                stop += data[i] & 0xC0 != 0x80
+            if is_token:
+                spans.append((start, stop))
+        return spans
+
     def last_break(self, bytes text not None):
         """Return the last position at which cutting the text changes no token, or -1."""
         cdef const uint8_t *data = text
         cdef Py_ssize_t i, after, size = len(text)
-        cdef uint32_t entry
+        cdef uint64_t entry
         for i in reversed(range(size)):
             if data[i] & 0xC0 != 0x80:
                 after = i
                 entry = self.read(data, size, &after)
-                if not entry & (WORD | INNER | INVISIBLE):
+                if not entry & (WORD | INNER | QUOTE | INVISIBLE):
                     return i
         return -1
 
@@ -270,6 +345,6 @@ cdef class Scanner:
 cpdef Py_ssize_t room_for(Py_ssize_t size) noexcept:
     """Return how many bytes the folding of `size` bytes can take.
 
-    An ASCII character stays ASCII and may gain a BLANK; two bytes become at most four and a BLANK.
+    One byte becomes at most two and a BLANK, and two bytes at most four and a BLANK.
     """
     return 3 * size + 128 + OVERREAD

@@ -223,7 +223,8 @@ class Matrix(Traced):
         if not isinstance(other, Matrix | np.ndarray) and not scipy.sparse.issparse(other):
             return NotImplemented
         other = as_matrix(other, "the other term")
-        provenance = _sums.joint_provenance(self._provenance, other._provenance)
+        axes = [self.rows, self.columns, other.rows, other.columns]
+        provenance = _sums.joint_provenance(self._provenance, other._provenance, axes)
         if provenance.words == "columns":
             return self.T._add(other.T, provenance.transposed(), Context.of()).T
         return self._add(other, provenance, Context.of())

@@ -11,6 +11,7 @@ from typing import Any
 
 from vsm._base import checks
 from vsm._base.types import Json
+from vsm._saving import libraries
 from vsm._saving.stored import Stored
 
 _OPPOSITE = {"rows": "columns", "columns": "rows", "left": "right", "right": "left", "both": "both"}
@@ -132,5 +133,6 @@ class Traced(Stored):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        libraries.check(state["_settings"], "this pickle")
         state["_provenance"] = Provenance.from_settings(state.pop("_settings"))
         super().__setstate__(state)

@@ -8,10 +8,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from vsm import _labels
+from vsm._base import checks
 from vsm._base.arrays import frozen
 from vsm._base.types import Array, Sparse
 from vsm._labels import Labels, Vocabulary
 from vsm._runtime.context import Context
+from vsm._saving import libraries
 from vsm._sparse import arrays as _sparse
 from vsm.matrix.provenance import Provenance
 from vsm.matrix.table import Table, check_finite
@@ -53,7 +55,7 @@ def check_addable(first: Provenance, second: Provenance) -> None:
     """Refuse two matrices whose sum would not be a count of anything."""
     if first.derived or second.derived:
         raise ValueError("weights do not add up; add the counts, and then weight the sum")
-    one, other = first.settings(), second.settings()
+    one, other = (libraries.without_versions(each.settings()) for each in (first, second))
     for name in sorted((one.keys() | other.keys()) - {"pruned", "seed"}):
         if one.get(name) != other.get(name):
             raise ValueError(
@@ -62,9 +64,15 @@ def check_addable(first: Provenance, second: Provenance) -> None:
             )
 
 
-def joint_provenance(first: Provenance, second: Provenance) -> Provenance:
+def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) -> Provenance:
     """Return the provenance of a sum. Warn if the sum differs from a count of all the text."""
     check_addable(first, second)
+    only_ascii = all(text.max() < 0x80 for text, _ in filter(None, map(_labels.packed, axes)))
+    if versions := libraries.difference(first.settings(), second.settings(), only_ascii):
+        checks.warn(
+            f"these counts were made with {versions}, so one word may be counted under two "
+            "spellings; count the older text again"
+        )
     pruned = first.pruned or second.pruned
     if pruned or (first.windows and first.windows.subsample):
         warnings.warn(

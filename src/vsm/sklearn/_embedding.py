@@ -12,9 +12,10 @@ from vsm._base.types import Array, Splitter
 from vsm._runtime.context import Context
 from vsm.counting.matrices import term_document
 from vsm.embedding.words import embed
-from vsm.matrix.labelled import Matrix
+from vsm.matrix.labelled import Matrix, provenance_of
 from vsm.similarity import unit as _rows
-from vsm.text.corpus import Corpus
+from vsm.text.corpus import Corpus, encoded
+from vsm.text.tokenizer import as_recorded
 from vsm.weighting.documents import tfidf
 from vsm.weighting.statistics import Statistics
 
@@ -70,9 +71,10 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     def transform(self, X: Iterable[str]) -> Array:
         """Return a row for each text."""
         check_is_fitted(self)
-        n_jobs, words = Context.of().threads, self.vectors_.labels
-        corpus = Corpus.from_texts(X, tokenizer=self.tokenizer, vocabulary=words, n_jobs=n_jobs)
-        return self._average(term_document(corpus, dtype=np.float32, n_jobs=n_jobs))
+        # An estimator from an old pickle keeps the word rules that it was fitted with.
+        tokenizer = as_recorded(self.tokenizer, provenance_of(self.vectors_).tokenizer)
+        corpus = encoded(X, tokenizer, self.vectors_.labels, context := Context.of())
+        return self._average(term_document(corpus, dtype=np.float32, n_jobs=context.threads))
 
     def _fit(self, texts: Iterable[str]) -> Matrix:
         n_jobs, least = Context.of().threads, self.min_count

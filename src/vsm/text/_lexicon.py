@@ -7,14 +7,16 @@ and not once for each token. The tokens themselves are renumbered only at the ve
 
 from collections.abc import Callable, Iterable
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 
-from vsm._base.types import Ids
+from vsm._base.types import Ids, Integers
 from vsm._native import intern
 from vsm._runtime import parallel
 from vsm._runtime.context import Context
-from vsm.text.parts import REMOVED, Numbering, follow
+from vsm.text.parts import REMOVED, Numbering, Part, follow
+from vsm.text.tally import Tally
 
 _STRINGS = 1 << 15  # how many words are converted to Python strings at a time
 
@@ -52,6 +54,11 @@ class Lexicon:
         found = self.table.look_up(*intern.pack(list(words)))
         self._move(found[found >= 0], np.full(np.count_nonzero(found >= 0), REMOVED, np.int32))
 
+    def part(self, ids: Ids, offsets: Integers) -> Part:
+        """Return the part whose tokens these words were counted from."""
+        words = Tally(*self.table.packed(), self.table.counts)
+        return Part(ids, offsets, words, tuple(self.numberings))
+
     def _move(self, old: Ids, new: Ids) -> None:
         """Give the tokens and the count of each old word to the new word in the same position."""
         if not len(old):
@@ -63,6 +70,10 @@ class Lexicon:
         ]
         moved, counts[old] = counts[old], 0
         np.add.at(counts, new[new >= 0], moved[new >= 0])
+
+
+# A function that makes a Part of its words, ids and offsets. It may change the words first.
+Finish: TypeAlias = Callable[[Lexicon, Ids, Integers], Part]
 
 
 def merged(lexicons: list[Lexicon], context: Context) -> Lexicon:

@@ -19,7 +19,7 @@ from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import members, stored
-from vsm.text import sources
+from vsm.text import fixed_words, sources
 from vsm.text._scratch import ScratchParts
 from vsm.text.choice import Choice, as_vocabulary
 from vsm.text.parts import Part, inverse
@@ -113,11 +113,8 @@ class Corpus(stored.Stored):
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
         tokenizer, metadata = resolve(tokenizer), _metadata.checked(metadata)
-        with context.bar("reading", unit=" texts") as advance:
-            documents = sources.iterate(texts, "texts", "[text]")
-            documents = _reporting(documents, advance) if progress else documents
-            parts = _keep(read_texts(documents, tokenizer, context), context)
-        _check_not_empty(parts, texts, "texts")
+        parts = _read_texts(texts, tokenizer, context)
+        fixed_words.check(choice.given, tokenizer, parts.shards)
         return _encode(parts, choice, names, metadata, tokenizer, context)
 
     @classmethod
@@ -192,6 +189,7 @@ class Corpus(stored.Stored):
         found: dict[str, None] = {}
         parts = _keep(read_files(files, tokenizer, found, context), context)
         files.check_not_empty(len(parts.offsets) - 1)
+        fixed_words.check(choice.given, tokenizer, parts.shards)
         if names is None and files.has_names:
             names = Labels(found or files.paths, "the files")
         return _encode(parts, choice, names, None, tokenizer, context)
@@ -306,17 +304,11 @@ class Corpus(stored.Stored):
         >>> Corpus.from_texts(["a b"]).encode(["B, c"]).ids.tolist()
         [1, -1]
         """
-        options: Json = {
-            "names": names,
-            "metadata": metadata,
-            "n_jobs": n_jobs,
-            "progress": progress,
-        }
         if self._tokenizer is None:
-            return Corpus.from_tokens(texts, vocabulary=self._vocabulary, **options)
-        return Corpus.from_texts(
-            texts, tokenizer=self._tokenizer, vocabulary=self._vocabulary, **options
-        )
+            options: Json = {"metadata": metadata, "n_jobs": n_jobs, "progress": progress}
+            return Corpus.from_tokens(texts, names=names, vocabulary=self._vocabulary, **options)
+        context = Context.of(n_jobs, progress)
+        return encoded(texts, self._tokenizer, self._vocabulary, context, names, metadata)
 
     def select(self, documents: Iterable[bool] | Iterable[Label]) -> "Corpus":
         """Return some of the documents, with their names and metadata.
@@ -450,6 +442,20 @@ class Corpus(stored.Stored):
         }
 
 
+def encoded(
+    texts: Iterable[str],
+    tokenizer: Splitter,
+    words: Iterable[str],
+    context: Context,
+    names: Iterable[Label] | None = None,
+    metadata: Any = None,
+) -> Corpus:
+    """Read texts with the words of an existing object, which need no warning about their form."""
+    choice, metadata = Choice.of(1, None, words), _metadata.checked(metadata)
+    parts = _read_texts(texts, tokenizer, context)
+    return _encode(parts, choice, names, metadata, tokenizer, context)
+
+
 def counted_words(corpus: Corpus) -> Vocabulary:
     """Return the vocabulary with its counts in this corpus. A given one may have other counts."""
     return corpus._counted
@@ -482,6 +488,15 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
         True,
         corpus._metadata,
     )
+
+
+def _read_texts(texts: Iterable[str], tokenizer: Splitter, context: Context) -> Part | ScratchParts:
+    with context.bar("reading", unit=" texts") as advance:
+        documents = sources.iterate(texts, "texts", "[text]")
+        documents = _reporting(documents, advance) if context.progress else documents
+        parts = _keep(read_texts(documents, tokenizer, context), context)
+    _check_not_empty(parts, texts, "texts")
+    return parts
 
 
 def _keep(parts: Iterator[Part], context: Context) -> Part | ScratchParts:

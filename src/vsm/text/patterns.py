@@ -92,7 +92,7 @@ def route(pattern: str, lowercase: bool) -> Route | None:
 
     def describe(code: int) -> int:
         target = written(code)
-        return 0 if target is None else scan.WORD | stand_ins.get(target, target)
+        return 0 if target is None else scan.WORD | stand_ins.get(target, target) << scan.CODE_SHIFT
 
     search = None if is_run else re.compile(pattern).findall
     return Route(scan.Scanner(describe), lowercase, restore if reserved else None, least, search)

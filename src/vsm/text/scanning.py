@@ -15,13 +15,11 @@ from vsm._native import intern, scan
 from vsm._runtime import costs, tuning
 from vsm._runtime.context import Context
 from vsm._runtime.parallel import OrderedArray, PerThread
-from vsm.text._lexicon import Lexicon, merged
+from vsm.text._lexicon import Finish, Lexicon, merged
 from vsm.text.parts import Part
-from vsm.text.tally import Tally
 
 _Chunk = TypeVar("_Chunk")
 _Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
-_Rewrite: TypeAlias = Callable[[Lexicon], None]
 
 
 def scan_text(
@@ -29,12 +27,9 @@ def scan_text(
     scanner: scan.Scanner,
     lines: bool,
     context: Context,
-    rewrite: _Rewrite | None = None,
+    finish: Finish = Lexicon.part,
 ) -> Iterator[Part]:
-    """Scan UTF-8 in which DOCUMENT_END ends each document. With `lines`, so does a newline.
-
-    `rewrite` may respell or remove words before a part is tallied.
-    """
+    """Scan UTF-8 in which DOCUMENT_END ends each document. With `lines`, so does a newline."""
     buffers: PerThread[list[Array]] = PerThread(list)
 
     def number(piece: Piece, table: intern.WordTable) -> _Numbered:
@@ -45,7 +40,7 @@ def scan_text(
         n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, *own)
         return own[1][:n_tokens].copy(), ends
 
-    return _parts(number, _chunks(pieces, scanner), rewrite, context)
+    return _parts(number, _chunks(pieces, scanner), finish, context)
 
 
 def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Part]:
@@ -74,26 +69,26 @@ def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[
                 tokens, ends, first = [], [], first + len(ends)
         yield tokens, ends, first
 
-    return _parts(number, chunks(), None, replace(context, threads=1))
+    return _parts(number, chunks(), Lexicon.part, replace(context, threads=1))
 
 
 def _parts(
     number: Callable[[_Chunk, intern.WordTable], _Numbered],
     chunks: Iterator[_Chunk],
-    rewrite: _Rewrite | None,
+    finish: Finish,
     context: Context,
 ) -> Iterator[Part]:
     """Yield one Part for all the chunks or, under a memory budget, one each time it is full."""
     context = context.for_vocabulary(0, 0)
-    yield _next_part(number, chunks, rewrite, context)
+    yield _next_part(number, chunks, finish, context)
     for chunk in chunks:
-        yield _next_part(number, chain([chunk], chunks), rewrite, context)
+        yield _next_part(number, chain([chunk], chunks), finish, context)
 
 
 def _next_part(
     number: Callable[[_Chunk, intern.WordTable], _Numbered],
     chunks: Iterator[_Chunk],
-    rewrite: _Rewrite | None,
+    finish: Finish,
     context: Context,
 ) -> Part:
     room = costs.room_for_tokens(context.budget, context.threads, 0, 0)
@@ -126,11 +121,7 @@ def _next_part(
         n_tokens += n_new
 
     lexicons = [Lexicon(*item) for item in ranges.items()] or [Lexicon(tables.get(), [])]
-    lexicon = merged(lexicons, context)
-    if rewrite:
-        rewrite(lexicon)
-    words = Tally(*lexicon.table.packed(), lexicon.table.counts)
-    return Part(ids.finish(), offsets.finish(), words, tuple(lexicon.numberings))
+    return finish(merged(lexicons, context), ids.finish(), offsets.finish())
 
 
 def _chunks(pieces: Iterable[Piece], scanner: scan.Scanner) -> Iterator[Piece]:

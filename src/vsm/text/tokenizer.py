@@ -1,27 +1,34 @@
 """Splits text into words."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from vsm._base import checks
-from vsm._base.types import Json, Splitter
+from vsm._base.types import Ids, Integers, Json, Splitter
 from vsm._io.archive import Unsuitable
 from vsm._native import scan
 from vsm._runtime import tuning
-from vsm.text import _stop_words, rules
-from vsm.text._lexicon import Lexicon
+from vsm._runtime.context import Context
+from vsm._saving import libraries
+from vsm.text import _stop_words, _word_lists, languages, rules
+from vsm.text._lexicon import Finish, Lexicon
+from vsm.text.parts import Part
+from vsm.text.phrase_joining import SEPARATOR, Joiner, Trie
 
 __all__ = ["Tokenizer"]
 
 _RAW = chr(scan.RAW)
+_SHOWN_PHRASES = 10
 
 
 class Tokenizer:
     """A function from a text to its tokens, which `Corpus` runs in native code.
 
-    A word is a run of Unicode letters, marks, digits and underscores, normalised to NFC. An
-    apostrophe or a zero-width joiner or non-joiner between two letters stays inside the word.
-    Other invisible characters are dropped, and each Han character is a word.
+    A word is a run of Unicode letters, marks, digits and underscores, normalised to NFC and with
+    ligatures spelled out. An apostrophe between two letters stays inside the word. Each Han
+    character or hiragana is a word, and so is a run of katakana. The manual has the other rules.
 
     Parameters
     ----------
@@ -34,6 +41,12 @@ class Tokenizer:
     stemmer : str or callable
         A Snowball language, which needs PyStemmer, or a function from a word to its stem. It
         runs once per distinct word. An empty stem removes the word.
+    language : {"azerbaijani", "catalan", "french", "italian", "turkish"}, optional
+        Turkish and Azerbaijani lower-case I to ı. The others split off elisions, such as the
+        l of l'école. No other language needs a setting.
+    phrases : collection of tuples of str, or of str, optional
+        Runs of words to join with "_" into one token, such as those that `phrases` finds. The
+        leftmost match wins, and then the longest. A match never spans punctuation.
 
     Examples
     --------
@@ -41,7 +54,15 @@ class Tokenizer:
     ["don't", 'panic', 'vitamin', 'c', '我', '爱', '猫']
     >>> Tokenizer(punctuation=True, stop_words=["The"])("The end.")
     ['end', '.']
+    >>> Tokenizer(language="french", phrases=["New York"])("L'école de New York")
+    ['l', 'école', 'de', 'new_york']
     """
+
+    # The pickles of the first release lack these attributes, and so get these values.
+    _version = 1
+    _language: str | None = None
+    _phrases: tuple[tuple[str, ...], ...] = ()
+    _libraries: Json | None = None
 
     def __init__(
         self,
@@ -50,16 +71,36 @@ class Tokenizer:
         punctuation: bool = False,
         stop_words: Iterable[str] | str | None = None,
         stemmer: str | Callable[[str], str] | None = None,
+        language: str | None = None,
+        phrases: Iterable[Sequence[str] | str] | None = None,
     ) -> None:
+        self._version = rules.VERSION
+        self._set_rules(lowercase, punctuation, stemmer, language)
+        self._libraries = libraries.record(self._stemmer)
+        listed = map(self._rules.spell, _word_lists.stop_words(stop_words))
+        self._stop_words = frozenset(languages.bare(word, self._language) for word in listed)
+        # A stemming function may give stems in any form, so its phrases are kept as they are.
+        spell = str if callable(stemmer) else self._rules.spell
+        runs = {tuple(map(spell, run)) for run in _word_lists.phrases(phrases, self._words)}
+        self._phrases = tuple(sorted(runs))
+
+        if not isinstance(stop_words, str):
+            never = [word for word in self._stop_words if word and self._words(word) != [word]]
+            _word_lists.warn("stop words", sorted(never), "so they remove nothing")
+        broken = {word for word in set(chain(*runs)) if self._has_punctuation(word)}
+        never = [" ".join(run) for run in self._phrases if broken.intersection(run)]
+        _word_lists.warn("phrases", never, "since no phrase spans punctuation")
+
+    def _set_rules(self, lowercase: Any, punctuation: Any, stemmer: Any, language: Any) -> None:
         self._lowercase = checks.flag("lowercase", lowercase)
         self._punctuation = checks.flag("punctuation", punctuation)
-        self._stop_words = frozenset(map(self._spell, _listed(stop_words)))
+        self._language = languages.checked(language)
         if isinstance(stemmer, str):
             stemmer = stemmer.lower()
-            _snowball(stemmer)
+            libraries.snowball(stemmer)
         elif stemmer is not None and not callable(stemmer):
             raise TypeError(f"stemmer must be a language or a callable, not {stemmer!r}")
-        self._stemmer = stemmer
+        self._stemmer: str | Callable[[str], str] | None = stemmer
 
     @property
     def lowercase(self) -> bool:
@@ -81,38 +122,109 @@ class Tokenizer:
         """The Snowball language or the function that stems words."""
         return self._stemmer
 
+    @property
+    def language(self) -> str | None:
+        """The language whose own rules apply."""
+        return self._language
+
+    @property
+    def phrases(self) -> tuple[tuple[str, ...], ...]:
+        """The runs of words that are joined, in sorted order."""
+        return self._phrases
+
     def __call__(self, text: str) -> list[str]:
         """Return the tokens of one text."""
-        checks.instance("text", text, str)
-        tokens = self._scanner.split(text.encode("utf-8", "surrogatepass"), tuning.VECTOR_LEVEL)
-        if not text.isascii():
-            tokens = [self._spell(token[1:]) if token[0] == _RAW else token for token in tokens]
+        words = self._split(checks.instance("text", text, str), self._scanner)
+        if self._phrases:
+            return [token for token, _, _ in self._tokens_of(words)]
         if self._stop_words:
-            tokens = [token for token in tokens if token not in self._stop_words]
+            words = [word for word in words if word not in self._stop_words]
         if self._stemmer is not None:
-            words = list(dict.fromkeys(tokens))
-            stems = dict(zip(words, self._stem(words), strict=True))
-            tokens = [stems[token] for token in tokens if stems[token]]
-        return tokens
+            stems = self._stems(words)
+            words = [stems[word] for word in words if stems[word]]
+        return words
 
-    def _rewrite(self, words: Lexicon) -> None:
-        """Apply the steps that follow scanning in `__call__`, once for each distinct word."""
-        words.respell(lambda raw: [self._spell(word[1:]) for word in raw], prefix=scan.RAW)
+    def _tokens_of(self, words: list[str]) -> list[tuple[str, int, int]]:
+        """Turn scanned words into tokens, each with the positions of its first and last word."""
+        stems = self._stems(word for word in words if word not in self._stop_words)
+        stopped = [not stems.get(word) for word in words]
+        forms = [stems.get(word) or word for word in words]
+        if not self._phrases:
+            return [(form, i, i) for i, form in enumerate(forms) if not stopped[i]]
+        marks = list(map(rules.is_punctuation, words))
+        return [
+            (token, first, last)
+            for token, first, last in self._trie.matches(forms, stopped, marks)
+            if first < last or not (stopped[first] or (marks[first] and not self._punctuation))
+        ]
+
+    def _finisher(self, context: Context) -> Finish:
+        """Return what takes each part of one corpus through the steps that follow scanning."""
+        spell = self._rules.spell
+        joiner = self._phrases and Joiner(self._trie, self._reduce, self._punctuation, context)
+
+        def finish(words: Lexicon, ids: Ids, offsets: Integers) -> Part:
+            words.respell(lambda raw: [spell(word[1:]) for word in raw], prefix=scan.RAW)
+            if joiner:
+                return joiner.join(words, ids, offsets)
+            self._reduce(words)
+            return words.part(ids, offsets)
+
+        return finish
+
+    def _reduce(self, words: Lexicon) -> None:
+        """Remove the stop words and stem the others, once for each distinct word."""
         words.remove(self._stop_words)
         if self._stemmer is not None:
             words.respell(self._stem)
             words.remove([""])
 
-    @property
-    def _scanner(self) -> scan.Scanner:
-        return rules.scanner(self._lowercase, self._punctuation)
+    @cached_property
+    def _rules(self) -> rules.Rules:
+        return rules.Rules(self._version, self._lowercase, self._language)
 
-    def _spell(self, word: str) -> str:
-        return rules.spell(word, self._lowercase)
+    @cached_property
+    def _scanner(self) -> scan.Scanner:
+        return self._rules.scanner(self._punctuation or bool(self._phrases))
+
+    @cached_property
+    def _trie(self) -> Trie:
+        """The phrases, spelled as the tokens that they match."""
+        split = {word: self._split(word, self._scanner) for word in set(chain(*self._phrases))}
+        runs = [tuple(chain(*map(split.__getitem__, run))) for run in self._phrases]
+        if self._stemmer is not None:
+            # A phrase may be given as words or as stems, and stemming a stem can change it again.
+            stems = self._stems(set(chain(*runs)) - self._stop_words)
+            runs = [tuple(stems.get(word) or word for word in run) for run in runs]
+            runs += self._phrases
+        return Trie({run for run in runs if len(run) > 1})
+
+    def _split(self, text: str, scanner: scan.Scanner) -> list[str]:
+        words = scanner.split(text.encode("utf-8", "surrogatepass"), tuning.VECTOR_LEVEL)
+        if text.isascii():
+            return words
+        return [self._rules.spell(word[1:]) if word[0] == _RAW else word for word in words]
+
+    def _words(self, text: str) -> list[str]:
+        """Return the tokens of a text, were there no stop words, stemmer or phrases."""
+        return self._split(text, self._rules.scanner(self._punctuation))
+
+    def _has_punctuation(self, word: str) -> bool:
+        """Return whether a word of a phrase holds punctuation, and cannot be a stem either."""
+        if callable(self._stemmer):
+            return False
+        word = word.rstrip("'") if self._stemmer else word
+        return any(map(rules.is_punctuation, self._split(word, self._scanner)))
+
+    def _stems(self, words: Iterable[str]) -> dict[str, str]:
+        distinct = list(dict.fromkeys(words))
+        return dict(zip(distinct, self._stem(distinct), strict=True))
 
     def _stem(self, words: list[str]) -> list[str]:
-        if not callable(self._stemmer):
-            return list(_snowball(str(self._stemmer)).stemWords(words))
+        if self._stemmer is None:
+            return words
+        if isinstance(self._stemmer, str):
+            return list(libraries.snowball(self._stemmer).stemWords(words))
         stems = list(map(self._stemmer, words))
         for word, stem in zip(words, stems, strict=True):
             if not isinstance(stem, str):
@@ -120,14 +232,32 @@ class Tokenizer:
         return stems
 
     def _arguments(self) -> Json:
+        """Return the arguments that make this tokenizer. The last two appear only if given."""
+        later = {"language": self._language, "phrases": list(map(" ".join, self._phrases))}
         return {
             "lowercase": self._lowercase,
             "punctuation": self._punctuation,
             "stop_words": sorted(self._stop_words),
             "stemmer": self._stemmer,
+            **{name: value for name, value in later.items() if value},
         }
 
+    def _with(self, **attributes: Any) -> "Tokenizer":
+        changed = type(self).__new__(type(self))
+        vars(changed).update(self.__getstate__(), **attributes)
+        return changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        cached = "_rules", "_scanner", "_trie"
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        record = {"stemmer": self._stemmer, "libraries": self._libraries}
+        libraries.check({"tokenizer": record}, "this pickle")
+
     def __eq__(self, other: object) -> bool:
+        """Compare the options. A saved tokenizer equals a new one that has the same options."""
         return isinstance(other, Tokenizer) and self._arguments() == other._arguments()
 
     def __hash__(self) -> int:
@@ -135,42 +265,59 @@ class Tokenizer:
 
     def __repr__(self) -> str:
         arguments, defaults = self._arguments(), Tokenizer()._arguments()
-        changed = {name: value for name, value in arguments.items() if value != defaults[name]}
         if self._stop_words == _stop_words.ENGLISH:
-            changed["stop_words"] = "english"
-        return f"Tokenizer({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
+            arguments["stop_words"] = "english"
+        shown = {name: repr(v) for name, v in arguments.items() if v != defaults.get(name)}
+        if len(self._phrases) > _SHOWN_PHRASES:
+            shown["phrases"] = f"<{len(self._phrases):,} phrases>"
+        return f"Tokenizer({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
 
-def _listed(stop_words: Iterable[str] | str | None) -> list[str]:
-    if stop_words is None:
-        return []
-    if isinstance(stop_words, str):
-        if stop_words != "english":
-            raise ValueError(f"stop_words must be 'english' or a list of words, not {stop_words!r}")
-        return list(_stop_words.ENGLISH)
-    if not isinstance(stop_words, Iterable):
-        raise TypeError(f"stop_words must be a list of words, not {type(stop_words).__name__}")
-    return [checks.instance("a stop word", word, str).strip() for word in stop_words]
+def token_spans(text: str, tokenizer: Tokenizer) -> list[tuple[str, int, int]]:
+    """Return each token of a text, with the start and the stop of what it was made from."""
+    scanner = tokenizer._scanner
+    spans = scanner.locate(text.encode("utf-8", "surrogatepass"))
+    tokens = tokenizer._tokens_of(tokenizer._split(text, scanner))
+    return [(token, spans[first][0], spans[last][1]) for token, first, last in tokens]
 
 
-def _snowball(language: str) -> Any:
-    """Return a new stemmer. Threads cannot share one, because it keeps state while it works."""
-    try:
-        import Stemmer
-    except ImportError as error:
-        raise ImportError(f"stemmer={language!r} needs PyStemmer: pip install PyStemmer") from error
-    try:
-        return Stemmer.Stemmer(language, 0)
-    except (KeyError, UnicodeError):
-        known = ", ".join(Stemmer.algorithms())
-        raise ValueError(f"there is no stemmer for {language!r}; choose from {known}") from None
+def joined_words(tokenizer: Splitter | None) -> dict[str, tuple[str, ...]]:
+    """Return the words of each token that a tokenizer makes by joining a phrase."""
+    if not isinstance(tokenizer, Tokenizer) or not tokenizer.phrases:
+        return {}
+    return {SEPARATOR.join(phrase): phrase for phrase in tokenizer._trie.phrases}
 
 
 def resolve(tokenizer: Splitter | None) -> Splitter:
-    """Check a `tokenizer` argument, and replace None by the default."""
-    if tokenizer is not None and (not callable(tokenizer) or isinstance(tokenizer, type)):
+    """Check the tokenizer that is about to read a corpus, and replace None by the default.
+
+    One that was saved records the libraries of that time. The corpus must record the present ones.
+    """
+    if tokenizer is None:
+        return Tokenizer()
+    if not callable(tokenizer) or isinstance(tokenizer, type):
         raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
-    return Tokenizer() if tokenizer is None else tokenizer
+    if type(tokenizer) is not Tokenizer:
+        return tokenizer
+    present = libraries.record(tokenizer.stemmer)
+    return tokenizer if tokenizer._libraries == present else tokenizer._with(_libraries=present)
+
+
+def as_recorded(tokenizer: Splitter | None, record: Json | None) -> Splitter:
+    """Return a tokenizer with the word rules, and the libraries, that a record names."""
+    tokenizer = Tokenizer() if tokenizer is None else tokenizer
+    if not isinstance(tokenizer, Tokenizer) or record is None or "function" in record:
+        return tokenizer
+    return _with_versions(tokenizer, record)
+
+
+def _with_versions(tokenizer: Tokenizer, record: Json) -> Tokenizer:
+    version = checks.integer("the version of the rules", record["rules"], 1)
+    if version > rules.VERSION:
+        raise Unsuitable(f"has tokenizer rules {version}, from a newer vsm, so upgrade it")
+    if (tokenizer._version, tokenizer._libraries) == (version, record.get("libraries")):
+        return tokenizer
+    return tokenizer._with(_version=version, _libraries=record.get("libraries"))
 
 
 def record_of(tokenizer: Splitter | None) -> Json | None:
@@ -181,7 +328,9 @@ def record_of(tokenizer: Splitter | None) -> Json | None:
         return tokenizer.record
     if type(tokenizer) is not Tokenizer:
         return {"function": _name(tokenizer)}
-    record = {"rules": rules.VERSION, **tokenizer._arguments()}
+    record = {"rules": tokenizer._version, **tokenizer._arguments()}
+    if tokenizer._libraries:
+        record["libraries"] = tokenizer._libraries
     if callable(tokenizer.stemmer):
         record["stemmer"] = {"function": _name(tokenizer.stemmer)}
     return record
@@ -191,12 +340,19 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     """Return the tokenizer of a saved object: the one given to `load`, or the one recorded."""
     if record is None:
         return given
-    for part in (record, record.get("stemmer")):
-        if isinstance(part, dict) and "function" in part:
-            return given or _Absent(str(part["function"]), record)
-    if record["rules"] != rules.VERSION:
-        raise Unsuitable(f"has tokenizer rules {record['rules']}, from a newer vsm, so upgrade it")
-    own = Tokenizer(**{name: record[name] for name in Tokenizer()._arguments()})
+    if "function" in record:
+        return given or _Absent(str(record["function"]), record)
+    if isinstance(record["stemmer"], dict):
+        absent = _Absent(str(record["stemmer"]["function"]), record)
+        return as_recorded(given, record) if given else absent
+
+    # The words of the record are already in their normal form, and were checked when first given.
+    own = _with_versions(Tokenizer(), record)
+    options = record["lowercase"], record["punctuation"], record["stemmer"], record.get("language")
+    own._set_rules(*options)
+    own._stop_words = frozenset(_word_lists.stop_words(record["stop_words"]))
+    runs = (checks.instance("a phrase", run, str).split() for run in record.get("phrases", ()))
+    own._phrases = tuple(map(tuple, runs))
     if given not in (None, own):
         raise Unsuitable(f"was read with {own!r:.200}, which new texts need too; pass no tokenizer")
     return own

@@ -1,0 +1,20 @@
+from vsm._base.types import Array, Ids, Integers
+
+def extend(
+    stream: Ids,
+    positions: Array,
+    starts: Integers,
+    usable: Array,
+    min_count: int,
+    tallies: Array,
+    locate: bool,
+) -> tuple[Integers, Ids, Integers, Array]: ...
+def join(
+    ids: Ids,
+    offsets: Integers,
+    unfinished: bool,
+    nodes: tuple[Ids, Ids, Ids],
+    symbols: Ids,
+    stopped: Array,
+    new_ids: Ids,
+) -> int: ...

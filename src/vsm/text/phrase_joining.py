@@ -1,0 +1,162 @@
+"""Joins the words of known phrases into one token each.
+
+Text is first scanned with its punctuation and its stop words, because both decide where a phrase
+matches. Punctuation ends a phrase. A phrase that contains stop words matches only as it is written.
+One that contains none also matches across stop words, since they leave no gap.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from vsm import _core
+from vsm._base.types import Array, Ids, Integers
+from vsm._native import intern, multiword
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import Context
+from vsm.text import rules
+from vsm.text._lexicon import Lexicon
+from vsm.text.parts import REMOVED, Part
+from vsm.text.tally import Tally
+
+SEPARATOR = "_"
+_NONE = -1
+
+
+class Trie:
+    """Phrases as a tree of their words. Each distinct word has a number, which is its symbol.
+
+    The nodes are numbered level by level, in the order of their symbols. So node s is the symbol s
+    alone, and the children of any node are consecutive and sorted.
+    """
+
+    def __init__(self, phrases: Iterable[tuple[str, ...]]) -> None:
+        phrases = sorted(phrases)
+        self.words = intern.WordTable()
+        flat = [word for phrase in phrases for word in phrase]
+        symbols = self.words.look_up(*intern.pack(flat), add=True)
+        lengths = np.array([len(phrase) for phrase in phrases], np.int64)
+        firsts, n_symbols = np.cumsum(lengths) - lengths, self.words.size
+
+        # `ends` holds the node that each phrase has reached so far.
+        ends, n_nodes = symbols[firsts].astype(np.int64), n_symbols
+        edges, longer = [np.zeros(0, np.int64)], np.arange(len(phrases))
+        for depth in range(1, lengths.max(initial=0)):
+            longer = longer[lengths[longer] > depth]
+            steps = ends[longer] * n_symbols + symbols[firsts[longer] + depth]
+            level, places = np.unique(steps, return_inverse=True)
+            ends[longer] = n_nodes + places
+            n_nodes += len(level)
+            edges.append(level)
+        parents, labels = np.divmod(np.concatenate(edges), max(n_symbols, 1))
+        children = n_symbols + np.searchsorted(parents, np.arange(n_nodes + 1))
+        self._children = children.astype(np.int32)
+        self._labels = np.concatenate([np.arange(n_symbols), labels]).astype(np.int32)
+        self._ends = ends
+
+        self.phrases, self.tokens = phrases, [SEPARATOR.join(phrase) for phrase in phrases]
+        self.packed_tokens = intern.pack(self.tokens)
+        # In `matches`, ids from 0 stand for words, so phrase p is written as REMOVED - 1 - p.
+        self._numbered = self.nodes(REMOVED - 1 - np.arange(len(phrases)))
+
+    def nodes(self, ids: Array) -> tuple[Ids, Ids, Ids]:
+        """Return the arrays that the kernel reads, given the id to write for each phrase."""
+        joined = np.full(len(self._labels), _NONE, np.int32)
+        joined[self._ends] = ids
+        return self._children, self._labels, joined
+
+    def matches(
+        self, words: list[str], stopped: list[bool], marks: list[bool]
+    ) -> list[tuple[str, int, int]]:
+        """Join one document's words, given which are stop words and which are punctuation.
+
+        Return each phrase and each other word, with the positions of its first and last word.
+        """
+        if not words:
+            return []
+        symbols = self.words.look_up(*intern.pack(words))
+        is_mark = np.array(marks)
+        symbols[is_mark], skipped = _NONE, (np.array(stopped) & ~is_mark).view(np.uint8)
+        own = np.arange(len(words), dtype=np.int32)
+        ids, whole = own.copy(), np.array([0, len(words)], np.int64)
+        multiword.join(ids, whole, False, self._numbered, symbols, skipped, own)
+        found = ids.tolist()
+        firsts = [place for place, number in enumerate(found) if number != REMOVED]
+        return [
+            (words[first], first, first)
+            if found[first] >= 0
+            else (self.tokens[REMOVED - 1 - found[first]], first, after - 1)
+            for first, after in pairwise([*firsts, len(words)])
+        ]
+
+
+class Joiner:
+    """Joins the phrases in the parts of one corpus, which it must be given in order.
+
+    A part may end inside a document. The last words that could still begin a phrase are then held
+    back, and put in front of the next part.
+    """
+
+    def __init__(
+        self, trie: Trie, reduce: Callable[[Lexicon], None], punctuation: bool, context: Context
+    ) -> None:
+        """Join by this trie. `reduce` removes the stop words of a lexicon, and stems the others."""
+        self._trie, self._reduce, self._keeps_punctuation = trie, reduce, punctuation
+        self._context = context
+        self._held: list[str] = []
+
+    def join(self, words: Lexicon, ids: Ids, offsets: Integers) -> Part:
+        """Return a part with its final tokens, given its words as they were scanned."""
+        table, part, context = words.table, words.part(ids, offsets), self._context
+        ids, offsets = part.renumber(np.arange(table.size, dtype=np.int32), context)
+        if self._held:
+            ids.resize(len(ids) + len(self._held), refcheck=False)
+            ids[len(self._held) :] = ids[: -len(self._held)]
+            ids[: len(self._held)] = table.count(*intern.pack(self._held))
+            offsets = np.append(0, offsets[1:] + len(self._held))
+        if not len(ids):
+            return Part(ids, offsets, part.words)
+
+        by_word = self._look_up(table)
+        nodes = self._trie.nodes(table.look_up(*self._trie.packed_tokens, add=True))
+        context.run(
+            lambda span: multiword.join(ids, offsets[span], False, nodes, *by_word),
+            map(parallel.with_end, parallel.ranges(offsets)),
+        )
+        end = multiword.join(ids, np.array([offsets[-1], len(ids)]), True, nodes, *by_word)
+        self._held = intern.unpack(*intern.take(*table.packed(), ids[end:]))
+
+        offsets = np.append(offsets, end)
+        _core.remove_id(ids, offsets, REMOVED)
+        ids.resize(offsets[-1], refcheck=False)
+        counts = np.zeros(table.size, np.int64)
+        for span in parallel.spans(len(ids), 256 * tuning.GRAIN):
+            _core.count_ids(ids[span], counts, 0)
+        return Part(ids, offsets[:-1], Tally(*table.packed(), counts))
+
+    def _look_up(self, table: intern.WordTable) -> tuple[Ids, Array, Ids]:
+        """Return each word's symbol, whether it is a stop word, and its id outside a phrase."""
+        marks = punctuation_among(*table.packed())
+        lexicon = Lexicon(table, [])
+        self._reduce(lexicon)
+        new_ids = lexicon.numberings[0].places
+        stopped = new_ids == REMOVED
+        known = self._trie.words.look_up(*table.packed())
+        symbols = known[np.where(stopped, np.arange(len(new_ids)), new_ids)]
+        symbols[marks], stopped[marks] = _NONE, False
+        if not self._keeps_punctuation:
+            new_ids[marks] = REMOVED
+        return symbols, stopped.view(np.uint8), new_ids
+
+
+def punctuation_among(text: Array, bounds: Array) -> Ids:
+    """Return the positions of the packed words that are punctuation."""
+    starts_word = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256)])
+    unsure = ~starts_word[text[bounds[:-1]]] | (bounds[1:] == bounds[:-1])
+    places = np.flatnonzero(unsure).astype(np.int32)
+    is_mark = np.zeros(len(places), bool)
+    for span in parallel.spans(len(places), 1 << 15):
+        words = intern.unpack(*intern.take(text, bounds, places[span]))
+        is_mark[span] = list(map(rules.is_punctuation, words))
+    return places[is_mark]
