@@ -12,15 +12,16 @@ OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.
 	"threadpoolctl==3.2.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*" \
 	"pandas==2.2.*" "pyarrow==17.*"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 FUZZ_SECONDS ?= 180
 
-.PHONY: demo test lint docs bench sanitize fuzz oldest wheel arm64 clean
+.PHONY: tools demo test lint docs bench sanitize fuzz oldest wheel arm64 clean
 
 demo: $(VENV)/built
 	$(BIN)/vsm demo
 
 test: $(VENV)/extra-test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m $(PYTEST)
 
 lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .
@@ -49,7 +50,7 @@ sanitize: $(VENV)/extra-test
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:alloc_dealloc_mismatch=0 \
 		PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitized \
-		$(BIN)/python -m pytest -q --capture=sys tests
+		$(BIN)/python -m $(PYTEST) --capture=sys tests
 
 # Needs clang. An input that fails is left in crash-*; add it to tests/test_fuzzing.py.
 fuzz: $(VENV)/extra-test
@@ -64,13 +65,18 @@ fuzz: $(VENV)/extra-test
 oldest:
 	$(PYTHON) -m venv build/oldest
 	build/oldest/bin/pip install --quiet $(OLDEST) ".[test]"
-	build/oldest/bin/python -m pytest -q tests
+	build/oldest/bin/python -m $(PYTEST) tests
 
 wheel: $(VENV)/extra-release
 	tools/check-wheel $(BIN)
 
 arm64: $(VENV)/extra-sklearn
 	tools/arm64 $(BIN)/python
+
+# Every extra at once. Installing them one by one compiles the kernels each time.
+tools: | $(BIN)/python
+	$(INSTALL) --editable ".[lint,docs,release,bench]"
+	touch $(addprefix $(VENV)/,built extra-test extra-lint extra-docs extra-release extra-bench)
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/vsm/*.so src/vsm/_native/*.so
