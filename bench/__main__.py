@@ -11,7 +11,7 @@ import vsm
 from bench import cache, harness, machine, tables
 from bench.publish import publish
 
-STANDARD = ["core", "svd", "embeddings", "sklearn", "search", "serial", "scaling"]
+STANDARD = ["core", "phrases", "svd", "embeddings", "sklearn", "search", "serial", "scaling"]
 SLOW = ["skipgram", "scale"]
 GROUPS = {"standard": STANDARD, "all": STANDARD + SLOW}
 TINY_BYTES = 100_000  # A text below this size only checks that the benchmarks run.

@@ -12,6 +12,7 @@ from vsm._base.types import Json
 from vsm._io import archive
 from vsm._io import textfiles as _files
 from vsm._runtime.budget import Budget
+from vsm.text import languages
 from vsm.text.corpus import without_rare_words
 from vsm.text.tokenizer import as_token, restore
 
@@ -49,6 +50,8 @@ def add_reading(parser: Parser, min_count: int | None) -> None:
     add("--punctuation", action="store_true", help="make punctuation marks tokens")
     add("--stop-words", metavar="FILE", help="'english', or a file of words to remove")
     add("--stemmer", metavar="LANGUAGE", help="stem with Snowball")
+    add("--language", help=f"use its word rules: {', '.join(languages.NAMES)}")
+    add("--phrases", metavar="FILE", help="join the phrases in this file, one on each line")
     if min_count is None:
         return
     add("--max-words", type=int, metavar="N", help="keep only the N commonest words")
@@ -136,8 +139,9 @@ _FILES = ("document", "column", "name_column", "separator", "encoding", "errors"
 READING = (
     *_FILES,
     *("unquoted", "max_words"),
-    *("keep_case", "punctuation", "stop_words", "stemmer"),
+    *("keep_case", "punctuation", "stop_words", "stemmer", "language", "phrases"),
 )
+PHRASE_COLUMNS = ("phrase", "count", "npmi")
 
 
 def files(arguments: Arguments) -> Json:
@@ -151,17 +155,37 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
     if stop_words not in (None, "english"):
         if not os.path.exists(stop_words):
             raise ValueError(f"--stop-words takes english or a file, and there is no {stop_words}")
-        split = vsm.Tokenizer(lowercase=False)
-        decoder = _files.Decoder(arguments.encoding or "utf-8", arguments.errors or "strict")
-        lines = (line for line in decoder.lines(stop_words) if not line.startswith("# "))
+        split = vsm.Tokenizer(lowercase=False, language=arguments.language)
         # A line that has no word is a list of punctuation marks.
+        lines = _listed(stop_words, arguments).values()
         stop_words = [word for line in lines for word in split(line) or line.split()]
+        # Lists of stop words often have such marks, which are only tokens with --punctuation.
+        stop_words = [word for word in stop_words if arguments.punctuation or split(word)]
     return vsm.Tokenizer(
         lowercase=not arguments.keep_case,
         punctuation=arguments.punctuation,
         stop_words=stop_words,
         stemmer=arguments.stemmer,
+        language=arguments.language,
+        phrases=None if arguments.phrases is None else _phrases(arguments.phrases, arguments),
     )
+
+
+def _listed(path: str, arguments: Arguments) -> dict[int, str]:
+    """Return a file's lines by their numbers, without blank lines and comments."""
+    decoder = _files.Decoder(arguments.encoding or "utf-8", arguments.errors or "strict")
+    lines = enumerate(decoder.lines(path), 1)
+    return {n: line for n, line in lines if line.strip() and not line.startswith("# ")}
+
+
+def _phrases(path: str, arguments: Arguments) -> list[str]:
+    lines, split = _listed(path, arguments), vsm.Tokenizer(language=arguments.language)
+    for number, line in lines.items():
+        if tuple(line.split()) == PHRASE_COLUMNS:
+            raise ValueError(f"{path} is the table that vsm phrases prints; write it with -o")
+        if len(split(line.replace("_", " "))) < 2:
+            raise ValueError(f"{path}, line {number}: a phrase needs two words, not {line!r:.80}")
+    return list(lines.values())
 
 
 def source(arguments: Arguments, run: Json, *saved: type) -> Any:

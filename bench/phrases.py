@@ -1,0 +1,69 @@
+"""Finding and joining phrases, against gensim's `Phrases`."""
+
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+
+import vsm
+from bench import corpora
+from bench.checks import assert_close, digest
+from bench.harness import Peer
+from bench.process import Work
+
+MIN_COUNT, THRESHOLD = 5, 0.5
+
+
+def token_lists(text):
+    """Return each line's words. gensim would take an underscore in a word for a joined phrase."""
+    tokenizer = vsm.Tokenizer()
+    with open(text, encoding="utf-8") as lines:
+        return [tokenizer(line.replace("_", " ")) for line in lines]
+
+
+def summary(documents):
+    return (digest("\n".join(map(" ".join, documents))),)
+
+
+def find_and_join(path, max_length, punctuation):
+    corpus = vsm.Corpus.from_files(path, tokenizer=vsm.Tokenizer(punctuation=punctuation))
+    found = vsm.phrases(corpus, min_count=MIN_COUNT, threshold=THRESHOLD, max_length=max_length)
+    del corpus
+    return vsm.Corpus.from_files(path, tokenizer=vsm.Tokenizer(phrases=found))
+
+
+def pairs_vsm(text):
+    """Read a file that has only the words, since gensim knows nothing of punctuation."""
+    folder = tempfile.TemporaryDirectory()
+    path = Path(folder.name, "words.txt")
+    path.write_text("".join(" ".join(words) + "\n" for words in token_lists(text)), "utf-8")
+
+    def summarise(corpus):
+        words, ids = list(corpus.vocabulary), corpus.ids.tolist()
+        return summary([words[i] for i in ids[a:b]] for a, b in pairwise(corpus.offsets))
+
+    return Work(lambda: find_and_join(path, 2, False), summarise, close=folder.cleanup)
+
+
+def pairs_gensim(text):
+    from gensim.models.phrases import Phrases
+
+    documents = token_lists(text)
+
+    def run():
+        # gensim wants a score above its threshold, and vsm one that reaches it.
+        model = Phrases(documents, MIN_COUNT, THRESHOLD - 1e-12, scoring="npmi").freeze()
+        return [model[words] for words in documents]
+
+    return Work(run, summary)
+
+
+def original_text_vsm(text):
+    return Work(lambda: find_and_join(text, 3, True), lambda corpus: ())
+
+
+def run(runner):
+    text = runner.text or corpora.standard("prose")
+    contenders = {"vsm": pairs_vsm, "gensim's `Phrases`": Peer(pairs_gensim, "gensim")}
+    rows = runner.compare("Find and join pairs", contenders, text, agree=assert_close)
+    rows += runner.compare("Up to three words, with punctuation", {"vsm": original_text_vsm}, text)
+    yield "phrases", rows
