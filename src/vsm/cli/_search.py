@@ -1,7 +1,6 @@
 """The commands that index and search documents."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 import vsm
 from vsm._base.types import Json
@@ -11,12 +10,10 @@ from vsm.cli import _build, _options, _output
 from vsm.cli._options import Arguments, Commands, given, running
 from vsm.search import rankings
 from vsm.search.index import collection_of
+from vsm.text.tokenizer import token_spans
 
 _SNIPPET = 100  # characters
 _LEAD = 25  # the characters shown before the first match
-# The text that is marked as one match: a run without spaces or ASCII punctuation, or one Han
-# character.
-_PIECE = re.compile(r"[\u2e80-\u9fff]|[^\s!-&(-/:-@\[-^`{-~\u2e80-\u9fff]+")
 
 
 def register(commands: Commands) -> None:
@@ -68,27 +65,24 @@ def search(arguments: Arguments) -> None:
     _output.rows(records, arguments.json)
 
 
-def snippet(text: str, query: str, tokenizer: Callable[[str], Iterable[str]]) -> str:
+def snippet(text: str, query: str, tokenizer: vsm.Tokenizer) -> str:
     """Return the stretch of a text that contains the most distinct words of the query."""
     text, wanted = " ".join(text.split()), set(tokenizer(query))
-    matching = {piece: wanted.intersection(tokenizer(piece)) for piece in set(_PIECE.findall(text))}
-    matches = [match for match in _PIECE.finditer(text) if matching[match[0]]]
+    matches = [match for match in token_spans(text, tokenizer) if match[0] in wanted]
 
-    def within(first: int) -> Iterator[re.Match[str]]:
-        end = matches[first].start() + _SNIPPET - _LEAD
-        return (match for match in matches[first : first + _SNIPPET] if match.end() <= end)
+    def words_from(first: int) -> int:
+        end = matches[first][1] + _SNIPPET - _LEAD
+        return len({word for word, _, stop in matches[first : first + _SNIPPET] if stop <= end})
 
     start = 0
     if matches and len(text) > _SNIPPET:
-        best = max(
-            range(len(matches)), key=lambda i: len({w for m in within(i) for w in matching[m[0]]})
-        )
-        first = matches[best].start()
+        _, first, _ = matches[max(range(len(matches)), key=words_from)]
         start = 0 if first <= _LEAD else text.find(" ", first - _LEAD, first) + 1 or first
     stop = start + _SNIPPET
     if stop < len(text) and (space := text.rfind(" ", stop - _LEAD, stop + 1)) > 0:
         stop = space
-    marked = _PIECE.sub(lambda m: f"*{m[0]}*" if matching.get(m[0]) else m[0], text[start:stop])
+    edges = [edge for _, *span in matches if start <= span[0] and span[1] <= stop for edge in span]
+    marked = "*".join(text[a:b] for a, b in pairwise([start, *edges, stop]))
     return "… " * (start > 0) + marked + " …" * (stop < len(text))
 
 
