@@ -204,7 +204,7 @@ def test_a_file_that_cannot_be_read_says_why(change, message):
         ("word-word", lambda fields, arrays: fields["settings"].update(direction="up")),
         ("svd", lambda fields, arrays: arrays.update(s=arrays["s"][:1])),
         ("sparse-vectors", lambda fields, arrays: fields["values"].update(layout="csc")),
-        ("index", lambda fields, arrays: arrays.pop("texts.bounds")),
+        ("index", lambda fields, arrays: arrays.pop("segment.0.texts.bounds")),
     ],
 )
 def test_a_mapped_load_checks_the_manifest_and_the_sizes_at_once(name, change):

@@ -9,8 +9,8 @@ import sys
 
 # The old name of a module, and the module that now holds its classes.
 _MOVED = {
-    "vsm._collection": "vsm.search._collection",
-    "vsm._rankings": "vsm.search.rankings",
+    "vsm._collection": "vsm.search._format1",
+    "vsm._rankings": "vsm.search._format1",
     "vsm._sums": "vsm.matrix.sums",
     "vsm.statistics": "vsm.weighting.statistics",
     "vsm.text.vocabulary": "vsm._labels.vocabulary",

@@ -100,7 +100,7 @@ class Reader:
     """An open archive. The manifest is checked at once, and each array when it is first read."""
 
     def __init__(self, path: FilePath, mapped: bool) -> None:
-        self.path = os.fspath(path)
+        self.path, self.mapped = os.fspath(path), mapped
         with open_replaceable(self.path) as file:
             if file.read(4) != _SIGNATURE:
                 raise ValueError(f"{self.path} is not a vsm file")
@@ -174,10 +174,15 @@ class Reader:
 
         def take() -> Array:
             self._verified(f"{name}.npy")
-            # Another ZIP tool may have repacked the file without its padding.
-            return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
+            return self.unchecked(name)
 
         return take
+
+    def unchecked(self, name: str) -> Array:
+        """Return an array, read-only, without verifying its checksum."""
+        array = self._arrays[name]
+        # Another ZIP tool may have repacked the file without its padding.
+        return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
 
     def _verified(self, name: str) -> Array:
         data, expected = self._members[name]

@@ -12,11 +12,13 @@ import difflib
 import numbers
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any, TypeGuard, TypeVar, cast, overload
 
 import numpy as np
 
-from vsm._base.arrays import HoldsArrays
+from vsm._base.arrays import HoldsArrays, offsets_of
+from vsm._base.cache import lazy
 from vsm._base.types import Array, Ids, Integers, Label, Packed
 from vsm._native import intern
 
@@ -49,18 +51,18 @@ class Labels(HoldsArrays, Sequence[Any]):
         self._kind = _kind_of(self._source)
         check_distinct(self, what)
 
-    @cached_property
+    @lazy
     def _items(self) -> Sequence[Any]:
         return intern.unpack(*self._source) if self._kind == "strings" else self._source
 
-    @cached_property
+    @lazy
     def _table(self) -> intern.WordTable:
         table = intern.WordTable(len(self) if self._kind == "strings" else 0)
         if self._kind == "strings":
             table.look_up(*self._source, add=True)
         return table
 
-    @cached_property
+    @lazy
     def _places(self) -> dict[int, int]:
         return {label: place for place, label in enumerate(self._source)}
 
@@ -237,9 +239,9 @@ def place(labels: Labels, label: object) -> int:
         return labels._table.find(label)
     if labels._kind == "strings" or not _is_integer(label):
         return -1
-    if labels._kind == "integers":
+    if not isinstance(labels._source, range):
         return labels._places.get(int(label), -1)
-    return int(label) if 0 <= int(label) < len(labels) else -1
+    return labels._source.index(int(label)) if int(label) in labels._source else -1
 
 
 def look_up(labels: Labels, words: Packed) -> Ids:
@@ -269,6 +271,30 @@ def locate(labels: Labels, wanted: Iterable[Label], what: str) -> Integers:
 def take(labels: _L, places: Array) -> _L:
     """Return the labels at these positions. A Vocabulary keeps their counts."""
     return cast(_L, labels._take(places))
+
+
+def sliced(labels: Labels, span: slice) -> Labels:
+    """Return a range of the labels. Consecutive numbers are not listed one by one."""
+    if isinstance(labels._source, range):
+        return Labels(labels._source[span])
+    return labels._take(np.arange(span.start, span.stop))
+
+
+def concatenated(parts: Sequence[Labels]) -> Labels:
+    """Join labels that are known to be distinct, and to be all strings or all integers."""
+    sources = [part._source for part in parts if len(part)]
+    if len(sources) <= 1:
+        return _wrap(sources[0], _kind_of(sources[0])) if sources else Labels([])
+    if isinstance(sources[0], tuple):
+        texts = [text[: bounds[-1]] for text, bounds in sources]
+        sizes = np.concatenate([np.diff(bounds) for _, bounds in sources])
+        slack = np.zeros(intern.SLACK, np.uint8)
+        return from_packed((np.concatenate([*texts, slack]), offsets_of(sizes)))
+    whole = range(sources[0][0], sources[0][0] + sum(map(len, sources)))
+    starts = accumulate(map(len, sources), initial=0)
+    if all(source == whole[start:][: len(source)] for source, start in zip(sources, starts)):  # noqa: B905
+        return Labels(whole)
+    return _wrap(list(chain.from_iterable(sources)), "integers")
 
 
 def union(first: Labels, second: Labels) -> Labels:

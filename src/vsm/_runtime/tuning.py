@@ -40,6 +40,17 @@ MAX_BATCH = 1 << 26
 # In sparse search, a term gets a dense column of bounds if more than one item in this many has it.
 COMMON_TERM = 32
 
+# The most documents in one segment of an Index. An entry of its postings has 24 bits for them.
+SEGMENT_DOCUMENTS = 2**24 - 1
+
+# A segment with up to this many tokens and documents is merged with whatever is added after it.
+SMALL_SEGMENT = 1 << 12
+
+# In an Index, a word gets block bounds if more than one document in COMMON_WORD has it, except in
+# a segment of fewer than FEW_DOCUMENTS.
+COMMON_WORD = 32
+FEW_DOCUMENTS = 256
+
 # In dense search, up to this many queries scan an 8-bit copy of the items. More use BLAS.
 FEW_QUERIES = 8
 

@@ -196,10 +196,11 @@ def read_strings(file: Reader, name: str, size: int) -> Callable[[], Packed]:
     """Read strings, and check that each is UTF-8."""
     text = file.array(f"{name}.text", ["uint8"], [None])
     bounds = file.array(f"{name}.bounds", ["int64"], [size + 1])
-    return lambda: _checked_strings(text(), bounds(), name)
+    return lambda: checked_strings(text(), bounds(), name)
 
 
-def _checked_strings(text: Array, bounds: Array, name: str) -> Packed:
+def checked_strings(text: Array, bounds: Array, name: str) -> Packed:
+    """Refuse packed strings whose bounds are out of order, or that are not UTF-8."""
     if bounds[0] != 0 or bounds[-1] != len(text) or (bounds[1:] < bounds[:-1]).any():
         raise ValueError(f"the bounds of the {name} are out of order")
     decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")

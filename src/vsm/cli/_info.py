@@ -12,7 +12,7 @@ from vsm._runtime.context import thread_count
 from vsm._saving.stored import kind_of, read_all, settings_of
 from vsm.cli import _options, _output
 from vsm.cli._options import Arguments, Commands
-from vsm.search.index import collection_of
+from vsm.search.index import documents_of
 
 
 def register(commands: Commands) -> None:
@@ -48,7 +48,7 @@ def sizes(stored: Any) -> Json:
         record |= {"rows": stored.shape[0], "columns": stored.shape[1]}
         record |= {"stored": int(stored.values.nnz), "dtype": stored.values.dtype.name}
     elif isinstance(stored, vsm.Index):
-        record |= {"documents": len(stored), "words": len(collection_of(stored).counts.rows)}
+        record |= {"documents": len(stored), "words": documents_of(stored).n_words()}
     elif isinstance(stored, vsm.SVD):
         record |= {"rows": len(stored.rows), "columns": len(stored.columns)}
         record |= {"components": len(stored.s), "energy": float(stored.energy[-1])}

@@ -8,8 +8,7 @@ from vsm._io import documents as _readers
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output
 from vsm.cli._options import Arguments, Commands, given, running
-from vsm.search import rankings
-from vsm.search.index import collection_of
+from vsm.search.index import RANKINGS, documents_of
 from vsm.text.tokenizer import token_spans
 
 _SNIPPET = 100  # characters
@@ -21,7 +20,7 @@ def register(commands: Commands) -> None:
     parser = _options.command(commands, "index", index)
     _options.add_reading(parser, min_count=None)
     add = parser.add_argument
-    add("--ranking", choices=rankings.NAMES, help="default: bm25")
+    add("--ranking", choices=RANKINGS, help="default: bm25")
     add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
     add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
     add("--dim", type=int, metavar="N", help="lsa, hybrid: components (default: 100)")
@@ -59,7 +58,7 @@ def search(arguments: Arguments) -> None:
     records: list[Json] = [
         {"name": name, "score": score} for name, score in index.search(query, arguments.k)
     ]
-    if collection_of(index).texts is not None:
+    if documents_of(index).has_texts:
         for record in records:
             record["snippet"] = snippet(index.text(record["name"]), query, index.tokenizer)
     _output.rows(records, arguments.json)

@@ -1,0 +1,45 @@
+from typing import final
+
+from vsm._base.types import Array, Floats, Ids, Integers
+from vsm._native.postings import Postings
+
+@final
+class Bounds: ...
+
+@final
+class Impacts:
+    def __new__(
+        cls, postings: Postings, base: float, slope: float, scales: Floats | None = None
+    ) -> Impacts: ...
+    @property
+    def slope(self) -> float: ...
+    def bounds(self, word: int) -> Bounds: ...
+
+@final
+class Reader:
+    def __new__(
+        cls,
+        impacts: Impacts,
+        slope: float,
+        words: Ids,
+        is_common: Array | None,
+        excluded: Array | None,
+        first: int,
+    ) -> Reader: ...
+    def add_scores(self, words: Ids, weights: Floats, scores: Floats) -> None: ...
+    def impacts_of(self, counts: Integers, document: int) -> list[float]: ...
+
+@final
+class Search:
+    def __new__(cls, level: int) -> Search: ...
+    def run(
+        self,
+        readers: list[Reader],
+        offsets: Integers,
+        words: Ids,
+        weights: Floats,
+        own: Integers | None,
+        k: int,
+    ) -> tuple[Integers, Floats, Integers]: ...
+
+def add_squares(postings: Postings, first: int, idf: Floats, squares: Floats) -> None: ...

@@ -1,0 +1,159 @@
+"""Makes segments from texts or from a Corpus: all at once, or under a memory budget in batches."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsm import _core, _labels
+from vsm._base.types import Array, Integers, Packed, Splitter
+from vsm._labels import Labels
+from vsm._labels import metadata as _metadata
+from vsm._labels.metadata import Metadata
+from vsm._native import intern
+from vsm._native.postings import Postings
+from vsm._runtime import costs, parallel, tuning
+from vsm._runtime.budget import UNLIMITED, Budget
+from vsm._runtime.context import Context
+from vsm.search._inversion import invert, sorted_words
+from vsm.search._segment import Segment
+from vsm.text import sources
+from vsm.text.corpus import Corpus
+from vsm.text.reading import read_texts
+from vsm.text.scanning import intern_tokens
+
+# The peak bytes for each character of a batch, in text so varied that most of its words are new,
+# and for each token of a Corpus. A document costs as much as four more.
+_PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
+
+
+class Batch(NamedTuple):
+    """Consecutive documents that will be one segment once they have names."""
+
+    postings: Postings
+    texts: Packed | None
+
+
+def from_texts(
+    texts: Iterator[Any], tokenizer: Splitter | None, store_text: bool, context: Context
+) -> list[Batch]:
+    """Read texts or, if there is no tokenizer, lists of tokens."""
+    if context.progress:
+        texts = _reporting(texts, context)
+    if not context.budget.limited:
+        return list(_read(texts, tokenizer, store_text, context))
+    costs.require(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
+    size = costs.room_for_tokens(context.budget, context.threads, 0, 0) / _PER_CHARACTER
+    quiet = replace(context, budget=UNLIMITED, progress=False)
+    batches = (_read(group, tokenizer, store_text, quiet) for group in _groups(texts, size))
+    return _spilled(chain.from_iterable(batches), context.budget)
+
+
+def _reporting(texts: Iterator[Any], context: Context) -> Iterator[Any]:
+    with context.bar("reading", unit=" texts") as advance:
+        for text in texts:
+            yield text
+            advance(1)
+
+
+def _groups(texts: Iterator[Any], size: float) -> Iterator[Iterator[str]]:
+    """Cut texts into groups of about `size` characters. Each must be read before the next."""
+    numbered = enumerate(texts)
+
+    def group(first: tuple[int, Any]) -> Iterator[str]:
+        used = 0
+        for position, text in chain([first], numbered):
+            yield sources.checked_text(position, text)
+            used += len(text) + _PER_DOCUMENT
+            if used >= size:
+                return
+
+    return map(group, numbered)
+
+
+def _read(
+    texts: Iterator[Any], tokenizer: Splitter | None, store_text: bool, context: Context
+) -> Iterator[Batch]:
+    listed = list(texts) if store_text else None
+    texts = texts if listed is None else iter(listed)
+    if tokenizer is None:
+        lists = sources.token_lists(texts, "this Index takes tokens, and got", "")
+        (part,) = intern_tokens(lists, context)
+    else:
+        (part,) = read_texts(texts, tokenizer, context)
+    words, new_ids = sorted_words(part.words.words, part.words.counts > 0)
+    ids, offsets = part.renumber(new_ids, context)
+    del part  # frees the table of words before the postings are allocated
+    for span in _spans(offsets, tuning.MAX_SEGMENT):
+        postings = invert(ids, offsets[parallel.with_end(span)], words, context)
+        yield Batch(postings, None if listed is None else intern.pack(listed[span]))
+
+
+def from_corpus(corpus: Corpus, context: Context) -> list[Batch]:
+    """Take the documents of a Corpus whose vocabulary is of strings."""
+    vocabulary, budget = _labels.packed(corpus.vocabulary), context.budget
+    assert vocabulary is not None
+    context = context.for_vocabulary(*_labels.sizes(corpus.vocabulary))
+    room = costs.room_for_tokens(budget, context.threads, *_labels.sizes(corpus.vocabulary))
+    words, new_ids = sorted_words(vocabulary, np.ones(len(corpus.vocabulary), bool))
+
+    def batch(span: slice) -> Batch:
+        offsets = corpus.offsets[parallel.with_end(span)]
+        ids = np.empty(offsets[-1] - offsets[0], np.int32)
+
+        def copy(tokens: slice) -> None:
+            ids[tokens] = corpus.ids[offsets[0] :][tokens]
+            _core.renumber(ids[tokens], new_ids)
+
+        context.run(copy, parallel.spans(len(ids)))
+        return Batch(invert(ids, offsets - offsets[0], words, context), None)
+
+    batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
+    return _spilled(batches, budget) if budget.limited else list(batches)
+
+
+def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
+    """Cut documents into ranges of about this many tokens, each of which fits in a segment."""
+    most = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
+    for span in parallel.ranges(offsets, n_tokens):
+        for start in range(span.start, span.stop, most):
+            yield slice(start, min(start + most, span.stop))
+
+
+def _spilled(batches: Iterable[Batch], budget: Budget) -> list[Batch]:
+    """Move each batch to a scratch file before the next is made. They all share one file."""
+    file, layouts = budget.spill(np.uint8), []
+
+    def put(array: Array) -> tuple[int, np.dtype[Any], tuple[int, ...]]:
+        file.append(np.zeros(-file.size % 8, np.uint8))
+        start = file.size
+        file.append(array.reshape(-1).view(np.uint8))
+        return start, array.dtype, array.shape
+
+    for batch in batches:
+        layouts.append([put(array) for array in (*batch.postings.arrays, *(batch.texts or ()))])
+        del batch
+    contents, mapped = file.finish(), []
+    for layout in layouts:
+        arrays: list[Array] = [np.ndarray(shape, kind, contents, at) for at, kind, shape in layout]
+        mapped.append(Batch(Postings(*arrays[:6]), (arrays[6], arrays[7]) if arrays[6:] else None))
+    return mapped
+
+
+def size_of(batches: list[Batch]) -> int:
+    """Return the number of documents in some batches."""
+    return sum(batch.postings.n_documents for batch in batches)
+
+
+def segments(batches: list[Batch], names: Labels, metadata: Metadata) -> list[Segment]:
+    """Give the documents of some batches their names and metadata."""
+    if len(batches) == 1:
+        return [Segment(batches[0].postings, names, batches[0].texts, metadata)]
+    made, start = [], 0
+    for postings, texts in batches:
+        span = slice(start, start := start + postings.n_documents)
+        own = _metadata.take(metadata, np.arange(span.start, span.stop))
+        made.append(Segment(postings, _labels.sliced(names, span), texts, own))
+    return made

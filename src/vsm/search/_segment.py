@@ -1,0 +1,150 @@
+"""A segment: some consecutive documents, with postings of their raw counts. It never changes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsm import _labels
+from vsm._base.arrays import restored
+from vsm._base.cache import Cache
+from vsm._base.types import Array, Ids, Integers, Label, Packed, Sparse
+from vsm._labels import Labels
+from vsm._labels import metadata as _metadata
+from vsm._labels.metadata import Metadata
+from vsm._native import intern
+from vsm._native.maxscore import Impacts
+from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Postings
+from vsm._sparse import arrays as _sparse
+
+
+class Arrays(NamedTuple):
+    """What Postings are made of. `vsm._native.postings` explains the layout."""
+
+    text: Array  # the words, packed and sorted
+    bounds: Integers
+    starts: Integers
+    entries: Array
+    large: Integers
+    lengths: Array  # the number of tokens in each document
+
+
+class Segment:
+    """Documents that are numbered from 0. There is at least one."""
+
+    postings: Postings
+    names: Labels
+    texts: Packed | None
+    metadata: Metadata
+
+    def __init__(
+        self, postings: Postings, names: Labels, texts: Packed | None, metadata: Metadata
+    ) -> None:
+        self.names, self.texts, self.metadata = names, restored(texts), metadata
+        self._hold(postings, int(postings.arrays[-1].sum(dtype=np.int64)))
+
+    def _hold(self, postings: Postings, n_tokens: int) -> None:
+        self.postings, self.arrays = postings, Arrays(*postings.arrays)
+        self.size, self.n_tokens = postings.n_documents, n_tokens
+        self.derived = Cache()  # what filters and `words_of` have computed from the documents
+        self.bm25: dict[tuple[float, float], Impacts] = {}  # by k1 and b
+
+    def checked(self) -> Postings:
+        """Return the postings, for code that reads all of them."""
+        return self.postings
+
+    def find(self, words: Packed) -> Ids:
+        """Return each word's id, or a negative number. The postings may be read at these ids."""
+        return self.postings.find(*words)
+
+    def lengths(self, documents: Integers) -> Array:
+        """Return the number of tokens in each of these documents."""
+        return self.arrays.lengths[documents]
+
+    def names_of(self, documents: Integers) -> list[Label]:
+        """Return the names of these documents."""
+        return list(_labels.take(self.names, documents))
+
+    def text(self, document: int) -> str:
+        """Return a document's text. The segment must hold texts."""
+        assert self.texts is not None
+        return intern.unpack(self.texts[0], self.texts[1][document : document + 2])[0]
+
+    def counts(self) -> Sparse:
+        """Return the counts as a CSR array of words × documents."""
+        _, _, starts, entries, large, _ = self.checked().arrays
+        dtype = np.int32 if large[:, 1].max(initial=0) < 2**31 else np.int64
+        counts = (entries & ENTRY_COUNT).astype(dtype)
+        counts[large[:, 0]] = large[:, 1]
+        documents = (entries >> ENTRY_SHIFT).view(np.int32)
+        return _sparse.assemble(counts, documents, starts, (len(starts) - 1, self.size), "csr")
+
+    def words_of(self, document: int) -> dict[str, int]:
+        """Return a document's words and their counts. The first call transposes the postings."""
+        counts = self.derived.get("counts", lambda: _sparse.in_layout(self.counts(), "csc"))
+        cells = slice(*counts.indptr[document : document + 2])
+        ids = counts.indices[cells].astype(np.int32)
+        words = intern.unpack(*intern.take(self.arrays.text, self.arrays.bounds, ids))
+        return dict(zip(words, counts.data[cells].tolist(), strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Segment, (self.checked(), self.names, self.texts, self.metadata)
+
+
+class Part(NamedTuple):
+    """A segment, without the documents that have been removed from it."""
+
+    segment: Segment
+    n_tokens: int
+    removed: Integers  # sorted
+    bits: Array | None  # the same documents as a bitmap, or None if there are none
+
+    @classmethod
+    def of(cls, segment: Segment) -> "Part":
+        """Return all the documents of a segment."""
+        return cls(segment, segment.n_tokens, np.zeros(0, np.int64), None)
+
+    @property
+    def size(self) -> int:
+        """The number of documents that remain."""
+        return self.segment.size - len(self.removed)
+
+    def without(self, documents: Integers) -> "Part":
+        """Remove more documents, which are given in order."""
+        bits = _blank(self.segment.size) if self.bits is None else self.bits.copy()
+        np.bitwise_or.at(bits, documents >> 5, (1 << (documents & 31)).astype(np.uint32))
+        removed = np.insert(self.removed, self.removed.searchsorted(documents), documents)
+        n_tokens = self.n_tokens - int(self.segment.lengths(documents).sum(dtype=np.int64))
+        return Part(self.segment, n_tokens, removed, bits)
+
+    def kept(self, values: Array) -> Array:
+        """Take an array with a value for each of the segment's documents, and drop the removed."""
+        return values if self.bits is None else np.delete(values, self.removed)
+
+    def numbers(self) -> Ids:
+        """Return the numbers of the documents that remain."""
+        return self.kept(np.arange(self.segment.size, dtype=np.int32))
+
+    def names(self) -> Labels:
+        """Return the names of the documents that remain."""
+        names = self.segment.names
+        return names if self.bits is None else _labels.take(names, self.numbers())
+
+    def metadata(self) -> Metadata:
+        """Return the metadata of the documents that remain."""
+        metadata = self.segment.metadata
+        return metadata if self.bits is None else _metadata.take(metadata, self.numbers())
+
+    def excluded(self, mask: Array) -> Array:
+        """Return a bitmap of the documents that are removed, or that have a 0 in a mask.
+
+        The mask has an entry for each document that remains.
+        """
+        if self.bits is not None:
+            mask = np.insert(mask, self.removed - np.arange(len(self.removed)), 0)
+        bits, packed = _blank(self.segment.size), np.packbits(mask, bitorder="little")
+        bits.view(np.uint8)[: len(packed)] = packed
+        return ~bits.view("<u4")
+
+
+def _blank(n_documents: int) -> Array:
+    return np.zeros(n_documents // 32 + 1, np.uint32)

@@ -1,0 +1,82 @@
+"""The whole state of an Index at one moment. A search reads one, and a change makes the next."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+from vsm._base import checks
+from vsm._base.types import Integers, Json, Label
+from vsm._runtime.budget import Budget
+from vsm._runtime.context import Context
+from vsm.search import _filters, _latent
+from vsm.search._documents import Documents
+from vsm.search._latent import Latent
+from vsm.search._lexical import ABOVE_ZERO, Bm25, Query, TfIdf
+from vsm.similarity.items import Request
+
+RANKINGS = ("bm25", "tfidf", *_latent.NAMES)
+
+Hits: TypeAlias = list[tuple[Label, float]]
+
+
+class Snapshot(NamedTuple):
+    """Some documents, and the ranking that scores them."""
+
+    documents: Documents
+    options: Json
+    ranking: Bm25 | TfIdf | Latent
+    next_number: int | None  # the name for the next document that is added without one
+
+    @classmethod
+    def of(
+        cls, documents: Documents, options: Json, next_number: int | None, space: Any = None
+    ) -> "Snapshot":
+        """Make a snapshot. A ranking that needs an SVD and is given none computes it on demand."""
+        ranking: Bm25 | TfIdf | Latent
+        if options["ranking"] == "bm25":
+            ranking = Bm25(documents, options["k1"], options["b"])
+        elif options["ranking"] == "tfidf":
+            ranking = TfIdf(documents)
+        else:
+            ranking = Latent(documents, options, space)
+        return cls(documents, options, ranking, next_number)
+
+    def changed(
+        self,
+        removed: Integers,
+        added: Documents,
+        next_number: int | None,
+        refit: bool,
+        budget: Budget,
+    ) -> "Snapshot":
+        """Remove the documents at some sorted positions, and add others at the end."""
+        if not len(removed) and not len(added):
+            return self
+        documents = self.documents.changed(removed, added, budget)
+        if refit or not isinstance(self.ranking, Latent):
+            return Snapshot.of(documents, self.options, next_number)
+        ranking = self.ranking.folded(documents, removed, added)
+        return Snapshot(documents, self.options, ranking, next_number)
+
+    def space(self) -> Any:
+        """Return the ranking's SVD, or None if it has none."""
+        return self.ranking.space(Context.of()) if isinstance(self.ranking, Latent) else None
+
+    def search(
+        self,
+        queries: Sequence[Query],
+        k: int,
+        where: Any,
+        mask: Any,
+        own: Integers | None,
+        context: Context,
+    ) -> list[Hits]:
+        """Return each query's hits. Query q never finds the document at position own[q]."""
+        k = checks.integer("k", k, 0)
+        request = Request(k, ABOVE_ZERO, _filters.allowed(self.documents, where, mask), own)
+        found = self.ranking.search(list(queries), request, context)
+        hits = list(zip(self.documents.names_at(found.indices), found.scores.tolist(), strict=True))
+        return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot.of, (self.documents, self.options, self.next_number, self.space())
