@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -159,16 +160,18 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
         # A line that has no word is a list of punctuation marks.
         lines = _listed(stop_words, arguments).values()
         stop_words = [word for line in lines for word in split(line) or line.split()]
-        # Lists of stop words often have such marks, which are only tokens with --punctuation.
-        stop_words = [word for word in stop_words if arguments.punctuation or split(word)]
-    return vsm.Tokenizer(
-        lowercase=not arguments.keep_case,
-        punctuation=arguments.punctuation,
-        stop_words=stop_words,
-        stemmer=arguments.stemmer,
-        language=arguments.language,
-        phrases=None if arguments.phrases is None else _phrases(arguments.phrases, arguments),
-    )
+    phrases = None if arguments.phrases is None else _phrases(arguments.phrases, arguments)
+    with warnings.catch_warnings():
+        # The file has been split into words, so only its punctuation could be warned of.
+        warnings.filterwarnings("ignore", "the tokenizer never gives these stop words")
+        return vsm.Tokenizer(
+            lowercase=not arguments.keep_case,
+            punctuation=arguments.punctuation,
+            stop_words=stop_words,
+            stemmer=arguments.stemmer,
+            language=arguments.language,
+            phrases=phrases,
+        )
 
 
 def _listed(path: str, arguments: Arguments) -> dict[int, str]:

@@ -25,7 +25,7 @@ _TEXT_BYTES = 1 << 23  # how much of an index's stored text is read again
 
 def check(file: Reader, settings: Json) -> None:
     """Warn of any sign of a change. `settings` is the part of the manifest with the tokenizer."""
-    record = settings.get("tokenizer")
+    record = settings.get("tokenizer") or {}
     words = _words(file, settings) if record and "function" not in record else None
     if words is None:
         return

@@ -107,7 +107,8 @@ def scored(
             "pass a sample, with corpus.select"
         )
     levels = _count(corpus, min_count, max_length, context)
-    found, tails = [], _tails(levels)
+    found: list[tuple[tuple[Any, ...], int, float]] = []
+    tails = _tails(levels)
     for length in range(2, len(levels) + 1):
         scores = _npmi(levels[:length], tails, len(corpus.ids))
         kept = np.flatnonzero(scores >= threshold)
