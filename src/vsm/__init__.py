@@ -24,7 +24,7 @@ from vsm.text.corpus import Corpus
 from vsm.text.phrase_finding import phrases
 from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.labelled import Vectors
-from vsm.weighting import Statistics, bm25, pmi, ppmi, tfidf
+from vsm.weighting import Statistics, association, bm25, pmi, ppmi, tfidf
 
 __all__ = [
     "SVD",
@@ -37,6 +37,7 @@ __all__ = [
     "Vectors",
     "Vocabulary",
     "__version__",
+    "association",
     "bm25",
     "cosine",
     "embed",

@@ -17,6 +17,14 @@ class Frequency(IntEnum):
     AUGMENTED = 5
     LOG_AVERAGE = 6
 
+class Measure(IntEnum):
+    LOG_LIKELIHOOD = 0
+    CHI_SQUARED = 1
+    T_SCORE = 2
+    LOG_DICE = 3
+    NPMI = 4
+    LOG_RATIO = 5
+
 def vector_level() -> int: ...
 def count_ids(ids: Array, counts: Integers, shift: int) -> None: ...
 def renumber(ids: Ids, new_ids: Ids) -> None: ...
@@ -31,6 +39,16 @@ def lay_out(
 ) -> None: ...
 def count_documents(
     ids: Ids, offsets: Integers, cells: Array, touched: Ids, block: _Buffers, level: int
+) -> None: ...
+def count_groups(
+    ids: Ids,
+    offsets: Integers,
+    members: Integers,
+    starts: Integers,
+    cells: Array,
+    touched: Ids,
+    block: _Buffers,
+    level: int,
 ) -> None: ...
 def count_windows(
     segment: _Buffers,
@@ -89,4 +107,14 @@ def pmi(
     kept_indices: Array,
     weights: Array,
     ends: Integers,
+) -> None: ...
+def association(
+    indptr: Array,
+    indices: Array,
+    counts: Array,
+    totals: tuple[Floats, Floats, float],
+    by_row: bool,
+    measure: Measure,
+    scores: Array,
+    level: int,
 ) -> None: ...

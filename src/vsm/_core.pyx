@@ -26,9 +26,9 @@ both. A `block` is a `vsm._sparse.arrays.Block`, to which a kernel writes each r
 and end offset. A `level` selects the vector instructions: see `vector_level`.
 """
 
-from libc.math cimport INFINITY, fabs, log, log2, log10, sqrt
+from libc.math cimport INFINITY, copysign, fabs, fma, log, log2, log10, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from vsm._native.machine cimport (
     best_level,
@@ -194,6 +194,28 @@ def count_documents(
             drain_touched(sums, listed, n, n_words, level, &columns[size], &values[size])
             size += n
             ends[document] = size
+
+
+def count_groups(
+    const int32_t[::1] ids, const int64_t[::1] offsets, const int64_t[::1] members,
+    const int64_t[::1] starts, sum_t[::1] cells, int32_t[::1] touched, block, int level,
+):
+    """Write a row for each group g, which sums the documents members[starts[g]:starts[g + 1]]."""
+    cdef int32_t[::1] columns = block.indices
+    cdef sum_t[::1] values = block.values
+    cdef int64_t[::1] ends = block.ends
+    cdef sum_t *sums = &cells[0] + 1
+    cdef int32_t *listed = &touched[0]
+    cdef Py_ssize_t group, member, i, n, size = 0
+    with nogil:
+        for group in range(starts.shape[0] - 1):
+            n, cells[0] = 0, 1
+            for member in range(starts[group], starts[group + 1]):
+                for i in range(offsets[members[member]], offsets[members[member] + 1]):
+                    n = add(sums, ids[i], <sum_t> 1, listed, n)
+            drain_touched(sums, listed, n, cells.shape[0] - 1, level, &columns[size], &values[size])
+            size += n
+            ends[group] = size
 
 
 # ---- Window counts
@@ -626,6 +648,203 @@ def pmi(
                 weights[size] = <weight_t> weight
                 size += weight > min_weight
             ends[line] = size
+
+
+# ---- Association measures
+#
+# Each measure is a function of a cell's 2 × 2 table. With O the count, R and C the totals of its
+# row and column, and N the total, the table is
+#
+#     a = O        b = R − O
+#     c = C − O    d = N − R − C + O
+#
+# Every one of the four differs from its expected count by the same amount, ±(ad − bc) / N. That
+# difference is computed once, without cancellation, and each measure is written in terms of it. So
+# a score keeps its digits where O is close to E, however large the totals are.
+#
+# Cells are scored in batches, by loops that have no branch and call no library function, so that
+# the compiler can vectorize them. That is why the logarithm is written out here.
+
+cpdef enum Measure:  # vsm.association has the formulas and their sources.
+    LOG_LIKELIHOOD
+    CHI_SQUARED
+    T_SCORE
+    LOG_DICE
+    NPMI
+    LOG_RATIO
+
+cdef enum:
+    CELLS = 256  # in a batch
+
+cdef struct Batch:
+    Measure measure
+    double total
+    double counts[CELLS]
+    double rows[CELLS]  # the total of each cell's row
+    double columns[CELLS]
+    double scores[CELLS]
+
+cdef struct Table:
+    double a, b, c, d
+    double determinant  # ad − bc, which is N (O − E)
+
+cdef struct Logarithm:  # ln(x / y) = octaves × ln 2 + 2 (v + tail)
+    double octaves, v, tail
+    double gap  # x − 2^octaves × y
+
+cdef extern from * nogil:
+    """
+    VSM_AT_EACH_LEVEL(score_batch)
+    #define VSM_LN2 0.6931471805599453
+    #define VSM_TINY 1e-280
+    """
+    void score_batch_at(int level, void *batch)
+    const double LN2 "VSM_LN2"
+    const double TINY "VSM_TINY"  # Added to a count, it changes only a zero.
+
+
+def association(
+    const index_t[::1] indptr, const index_t[::1] indices, const count_t[::1] counts, totals,
+    bint by_row, Measure measure, weight_t[::1] scores, int level,
+):
+    """Write each cell's score. `totals` has those of the lines, of the indices and of the whole."""
+    cdef const double[::1] line_totals = totals[0], index_totals = totals[1]
+    cdef Batch batch
+    batch.measure, batch.total = measure, totals[2]
+    cdef double *of_lines = &batch.rows[0] if by_row else &batch.columns[0]
+    cdef double *of_indices = &batch.columns[0] if by_row else &batch.rows[0]
+    cdef Py_ssize_t i, n, line = 0, start = indptr[0], stop = indptr[indptr.shape[0] - 1]
+    with nogil:
+        for i in range(CELLS):  # A short batch is scored in full, so all of it needs valid cells.
+            batch.counts[i] = batch.rows[i] = batch.columns[i] = batch.total
+        while start < stop:
+            n = min(stop - start, <Py_ssize_t> CELLS)
+            for i in range(n):
+                while indptr[line + 1] <= start + i:
+                    line += 1
+                batch.counts[i] = counts[start + i]
+                of_lines[i], of_indices[i] = line_totals[line], index_totals[indices[start + i]]
+            score_batch_at(level, &batch)
+            for i in range(n):
+                scores[start + i] = <weight_t> batch.scores[i]
+            start += n
+
+
+cdef void score_batch "score_batch"(void *argument) noexcept nogil:
+    cdef Batch *batch = <Batch *> argument
+    cdef double n = batch.total
+    cdef Py_ssize_t i
+    if batch.measure == LOG_LIKELIHOOD:
+        for i in range(CELLS):
+            batch.scores[i] = log_likelihood(table_of(batch, i), 1 / n)
+    elif batch.measure == CHI_SQUARED:
+        for i in range(CELLS):
+            batch.scores[i] = chi_squared(table_of(batch, i), n)
+    elif batch.measure == T_SCORE:
+        for i in range(CELLS):
+            batch.scores[i] = table_of(batch, i).determinant / (n * sqrt(batch.counts[i]))
+    elif batch.measure == LOG_DICE:
+        for i in range(CELLS):
+            batch.scores[i] = log_dice(table_of(batch, i))
+    elif batch.measure == NPMI:
+        for i in range(CELLS):
+            batch.scores[i] = npmi(table_of(batch, i), n)
+    else:
+        for i in range(CELLS):
+            batch.scores[i] = log_ratio(table_of(batch, i))
+
+
+cdef inline Table table_of(const Batch *batch, Py_ssize_t i) noexcept nogil:
+    # The totals of fractional counts are rounded, which could leave a cell just below zero.
+    cdef double a = batch.counts[i], b = fabs(batch.rows[i] - a), c = fabs(batch.columns[i] - a)
+    cdef double d = fabs(batch.total - batch.rows[i] - c)
+    # Kahan's determinant: the second `fma` recovers exactly what rounding b × c lost.
+    return Table(a, b, c, d, fma(a, d, -(b * c)) + fma(-b, c, b * c))
+
+
+cdef inline double log_likelihood(Table t, double per_total) noexcept nogil:
+    cdef double excess = t.determinant * per_total, left = t.a + t.c, right = t.b + t.d
+    cdef double top = (t.a + t.b) * per_total, bottom = (t.c + t.d) * per_total
+    cdef double half = (
+        deviance(t.a, top * left, excess) + deviance(t.b, top * right, -excess)
+        + deviance(t.c, bottom * left, -excess) + deviance(t.d, bottom * right, excess)
+    )
+    return choose(excess == 0, 0, copysign(2 * half, excess))
+
+
+cdef inline double deviance(double observed, double expected, double excess) noexcept nogil:
+    """Return O ln(O / E) − (O − E), in the manner of Loader (2000). `excess` is O − E.
+
+    The excesses of the four cells add up to 0, so subtracting them leaves G² as it is. But it makes
+    every term positive, and then no digits cancel in their sum.
+    """
+    cdef Logarithm ln = logarithm(observed + TINY, expected + TINY, excess)
+    # This uses 2 O v = gap × v + gap.
+    return ln.gap * ln.v + (ln.gap - excess) + observed * (ln.octaves * LN2 + 2 * ln.tail)
+
+
+cdef inline double chi_squared(Table t, double total) noexcept nogil:
+    cdef double over_rows = t.determinant / ((t.a + t.b) * (t.c + t.d) + TINY)
+    return total * fabs(over_rows) * (t.determinant / ((t.a + t.c) * (t.b + t.d) + TINY))
+
+
+cdef inline double log_dice(Table t) noexcept nogil:
+    return 14 + log2_of(2 * t.a, 2 * t.a + t.b + t.c, -(t.b + t.c))
+
+
+cdef inline double npmi(Table t, double total) noexcept nogil:
+    cdef double rest = t.b + t.c + t.d
+    cdef double pmi = log2_of(t.a * total, (t.a + t.b) * (t.a + t.c), t.determinant)
+    # Two words that occur only together score exactly 1, even if the table has nothing else.
+    return choose(t.b + t.c == 0, 1, pmi / log2_of(total, t.a, rest))
+
+
+cdef inline double log_ratio(Table t) noexcept nogil:
+    cdef double elsewhere = choose(t.c == 0, 0.5, t.c), rest = choose(t.c + t.d == 0, 0.5, t.c + t.d)
+    cdef double x = t.a * rest, y = (t.a + t.b) * elsewhere
+    return log2_of(x, y, choose(t.c == 0, x - y, t.determinant))
+
+
+cdef inline double log2_of(double x, double y, double difference) noexcept nogil:
+    cdef Logarithm ln = logarithm(x, y, difference)
+    return ln.octaves + (ln.v + ln.tail) * (2 / LN2)
+
+
+cdef inline Logarithm logarithm(double x, double y, double difference) noexcept nogil:
+    """Return the parts of ln(x / y), given also x − y to full precision.
+
+    The bits of a float, read as an integer, are nearly its logarithm. Their difference gives the
+    power of two that brings y closest to x. What remains is 2 artanh(v), with v = (x − y) / (x + y)
+    and |v| ≤ 1/5, and the series v + v³/3 + v⁵/5 + … gains more than a digit with each term.
+    """
+    cdef uint64_t exponent = (bits_of(x) - bits_of(y) + (1ULL << 51)) & (0xFFFULL << 52)
+    cdef double near = float_of(bits_of(y) + exponent)
+    # This converts the signed 12-bit exponent to a float, for which AVX2 has no instruction.
+    cdef double octaves = float_of(exponent >> 52 ^ 0x4330000000000800ULL) - 4503599627372544.0
+    cdef double gap = choose(exponent == 0, difference, x - near)
+    cdef double v = gap / (x + near), w = v * v, ww = w * w
+    # The even and the odd terms are summed apart, so that the processor can overlap them.
+    cdef double even = 1. / 3 + ww * (1. / 7 + ww * (1. / 11 + ww * (1. / 15 + ww * (1. / 19))))
+    cdef double odd = 1. / 5 + ww * (1. / 9 + ww * (1. / 13 + ww * (1. / 17)))
+    return Logarithm(octaves, v, v * w * (even + w * odd), gap)
+
+
+cdef inline double choose(bint condition, double yes, double no) noexcept nogil:
+    """Select by bits. Compilers do not vectorize a conditional whose arithmetic could trap."""
+    cdef uint64_t mask = -<uint64_t> condition
+    return float_of(bits_of(yes) & mask | bits_of(no) & ~mask)
+
+
+cdef inline uint64_t bits_of(double x) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &x, 8)
+    return bits
+
+
+cdef inline double float_of(uint64_t bits) noexcept nogil:
+    cdef double x
+    memcpy(&x, &bits, 8)
+    return x
 
 
 # ---- Passes over token ids, which vsm.text also uses

@@ -21,6 +21,7 @@ from vsm.text import characters
 from vsm.text.languages import ELISIONS
 
 __all__ = [
+    "association",
     "bm25",
     "cosine",
     "encode",
@@ -428,6 +429,49 @@ def ppmi(
         word: {context: weight - least for context, weight in row.items() if weight > least}
         for word, row in pmi(counts, alpha=alpha, min_count=min_count).items()
     }
+
+
+def association(
+    counts: _Matrix, measure: str = "log-likelihood", *, min_count: float = 1
+) -> _Matrix:
+    """Return a score from the 2 × 2 table of each cell that was seen.
+
+    Examples
+    --------
+    >>> association({0: {0: 4}, 1: {1: 4}}, "t-score")
+    {0: {0: 1.0}, 1: {1: 1.0}}
+    """
+    rows = {word: sum(row.values()) for word, row in counts.items()}
+    columns: defaultdict[int, float] = defaultdict(float)
+    for row in counts.values():
+        for context, count in row.items():
+            columns[context] += count
+    total, least = sum(rows.values()), 0 if min_count <= 1 else min_count
+    return {
+        word: {
+            context: _score(measure, count, rows[word], columns[context], total)
+            for context, count in row.items()
+            if count >= least
+        }
+        for word, row in counts.items()
+    }
+
+
+def _score(measure: str, count: float, row: float, column: float, total: float) -> float:
+    observed = count, row - count, column - count, total - row - column + count
+    expected = [r * c / total for r in (row, total - row) for c in (column, total - column)]
+    cells, excess = list(zip(observed, expected, strict=True)), count - expected[0]
+    if measure == "log-likelihood":
+        return math.copysign(2 * sum(o * math.log(o / e) for o, e in cells if o > 0), excess)
+    if measure == "chi-squared":
+        return math.copysign(sum((o - e) ** 2 / e for o, e in cells if e > 0), excess)
+    if measure == "t-score":
+        return excess / math.sqrt(count)
+    if measure == "log-dice":
+        return 14 + math.log2(2 * count / (row + column))
+    if measure == "npmi":
+        return math.log(count / expected[0]) / -math.log(count / total) if count < total else 1.0
+    return math.log2((count / row) / (((column - count) or 0.5) / ((total - row) or 0.5)))
 
 
 def product(left: _Matrix, right: _Matrix) -> _Matrix:

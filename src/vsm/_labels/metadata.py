@@ -265,5 +265,6 @@ def groups(by: Any, metadata: Metadata, names: Labels | None = None) -> tuple[Id
     if kind_of(values) == "numbers" and np.isfinite(values).all() and not (values % 1).any():
         return codes, Labels(map(int, values))
     if kind_of(values) == "dates":
-        return codes, Labels(np.datetime_as_string(values, unit="auto").tolist())
+        has_days = np.datetime_data(values.dtype)[0] not in ("Y", "M")
+        return codes, Labels(np.datetime_as_string(values, "auto" if has_days else None).tolist())
     return codes, Labels(map(str, values))

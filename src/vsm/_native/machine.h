@@ -25,6 +25,22 @@
 #define VSM_AVX512 __attribute__((target("avx512f")))
 #endif
 
+/* Defines name_at(level, argument), which runs a copy of name(argument) that was compiled for that
+ * level. It lets the compiler vectorize a plain loop, even one written in Cython. */
+#if defined(VSM_X86) && !defined(_MSC_VER)
+#define VSM_AT_EACH_LEVEL(name)                                                                  \
+    static void name(void *);                                                                    \
+    __attribute__((flatten)) VSM_AVX2 static void name##_avx2(void *x) { name(x); }              \
+    __attribute__((flatten)) VSM_AVX512 static void name##_avx512(void *x) { name(x); }          \
+    static void name##_at(int level, void *x) {                                                  \
+        (level == VSM_LEVEL_AVX512 ? name##_avx512 : level ? name##_avx2 : name)(x);             \
+    }
+#else
+#define VSM_AT_EACH_LEVEL(name)                                                                  \
+    static void name(void *);                                                                    \
+    static void name##_at(int level, void *x) { name(x); }
+#endif
+
 enum { VSM_LEVEL_PORTABLE, VSM_LEVEL_AVX2, VSM_LEVEL_AVX512 };
 
 static inline int vsm_best_level(void) {

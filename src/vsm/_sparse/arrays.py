@@ -154,10 +154,15 @@ def with_values(array: Sparse, values: Array) -> Sparse:
 
 def without_zeros(array: Sparse, context: Context) -> Sparse:
     """Return an array that stores no zeros."""
+    return filtered(array, lambda values: values, context)
+
+
+def filtered(array: Sparse, keep: Callable[[Array], Array], context: Context) -> Sparse:
+    """Return the cells for whose values `keep` gives a true value."""
 
     def drop(lines: slice) -> Block:
         bounds = array.indptr[parallel.with_end(lines)]
-        kept = bounds[0] + np.flatnonzero(array.data[bounds[0] : bounds[-1]])
+        kept = bounds[0] + np.flatnonzero(keep(array.data[bounds[0] : bounds[-1]]))
         return Block(array.indices[kept], array.data[kept], np.searchsorted(kept, bounds[1:]))
 
     blocks = Blocks(drop, parallel.ranges(array.indptr), context)

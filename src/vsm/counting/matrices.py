@@ -1,6 +1,7 @@
 """From a Corpus to a Matrix of counts."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from numpy.typing import DTypeLike
 
@@ -14,7 +15,7 @@ from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord, provenance_of_corpus
 from vsm.counting.windows import WindowCounter
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, counted_words
+from vsm.text.corpus import Corpus, counted_words, groups_of
 
 __all__ = ["term_document", "word_word"]
 
@@ -23,6 +24,7 @@ _CORPUS_ADVICE = "; make one with vsm.Corpus.from_texts(texts)"
 
 def term_document(
     corpus: Corpus,
+    by: str | Iterable[Any] | None = None,
     *,
     dtype: DTypeLike | None = None,
     memory: Size = None,
@@ -30,12 +32,16 @@ def term_document(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Matrix:
-    """Count each word in each document.
+    """Count each word in each document, or in each group of documents.
 
     Parameters
     ----------
     corpus : Corpus
         The documents.
+    by : str or sequence, optional
+        A name in ``corpus.metadata``, or one key for each document. Documents with equal keys are
+        summed into one column, and the columns are in the order of the keys. Strings and whole
+        numbers label their columns as they are, and other keys are written as strings.
     dtype : NumPy type, optional
         An integer type, float32 or float64; by default int64. A count must fit in it.
     memory, scratch
@@ -48,7 +54,7 @@ def term_document(
     Returns
     -------
     Matrix
-        Rows are words and columns are documents: cell (w, d) is how often w occurs in d.
+        Rows are words and columns are documents or groups: cell (w, d) is how often w occurs in d.
 
     Examples
     --------
@@ -60,14 +66,23 @@ def term_document(
     not  1  0
     or   1  0
     [5 × 2, 6 stored]
+    >>> term_document(vsm.Corpus.from_texts(["a b", "a", "b b"]), by=[1999, 2020, 1999])
+       1999  2020
+    b     3     0
+    a     1     1
+    [2 × 2, 3 stored]
     """
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     job, context = TermDocument(dtype), Context.of(n_jobs, progress, memory, scratch)
     words = counted_words(corpus)
     context = context.for_vocabulary(*_labels.sizes(words))
-    blocks = _documents.count(corpus.ids, corpus.offsets, len(words), context)
-    documents = labels_for(corpus.names, len(corpus), "names", "documents")
-    return job.matrix(blocks, words, documents, provenance_of_corpus(corpus), context)
+    if by is None:
+        columns = labels_for(corpus.names, len(corpus), "names", "documents")
+        blocks = _documents.count(corpus.ids, corpus.offsets, len(words), context)
+    else:
+        groups, columns = groups_of(corpus, by)
+        blocks = _documents.count_groups(corpus.ids, corpus.offsets, groups, len(words), context)
+    return job.matrix(blocks, words, columns, provenance_of_corpus(corpus), context)
 
 
 def word_word(

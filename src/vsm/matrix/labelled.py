@@ -188,6 +188,8 @@ class Matrix(Traced):
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
         """Return a row's `k` largest stored cells as (column, value). Ties are in column order.
 
+        For the scores of `association`, the list also prints as a table and has ``to_pandas()``.
+
         Examples
         --------
         >>> Matrix([[2, 442, 0]], ["cherry"], ["computer", "pie", "data"]).top("cherry")
@@ -196,13 +198,13 @@ class Matrix(Traced):
         k = checks.integer("k", k, 0)
         line = self._values[[self._rows.index(row)], :].tocsr()
         order = np.argsort(-line.data.astype(np.float64), kind="stable")[:k]
-        return list(
-            zip(
-                _labels.take(self._columns, line.indices[order]),
-                line.data[order].tolist(),
-                strict=True,
-            )
-        )
+        labels = _labels.take(self._columns, line.indices[order])
+        cells = list(zip(labels, line.data[order].tolist(), strict=True))
+        weighting = self._provenance.weighting
+        if weighting is None or "measure" not in weighting.parameters:
+            return cells
+        heading = "word" if isinstance(self._columns, Vocabulary) else "column"
+        return display.Rows(cells, [heading, str(weighting.parameters["measure"])])
 
     def prune(self, min_count: int) -> "Matrix":
         """Drop the words that occur fewer than `min_count` times in the counted text.

@@ -1,9 +1,10 @@
-"""From counts to weights: tf-idf, BM25, PMI and PPMI.
+"""From counts to weights: tf-idf, BM25, PMI, PPMI and association measures.
 
 ==================  ===================================================================
 formulas            the idfs and other factors, with their sources, and tf-idf's schemes
 documents           `tfidf` and `bm25`, which weight term-document counts
 mutual_information  `pmi` and `ppmi`, which weight any table of counts
+contingency         `association`, which scores collocations and keywords
 counts              the checks that every scheme starts with
 statistics          document frequencies that are kept, to weight new texts
 ==================  ===================================================================
@@ -13,8 +14,9 @@ factors in `formulas`, a kernel under "Weights" in `vsm._core`, a public functio
 `bm25`, and a plain definition in `vsm.reference` to test it against.
 """
 
+from vsm.weighting.contingency import association
 from vsm.weighting.documents import bm25, tfidf
 from vsm.weighting.mutual_information import pmi, ppmi
 from vsm.weighting.statistics import Statistics
 
-__all__ = ["Statistics", "bm25", "pmi", "ppmi", "tfidf"]
+__all__ = ["Statistics", "association", "bm25", "pmi", "ppmi", "tfidf"]
