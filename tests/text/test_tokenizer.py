@@ -78,6 +78,23 @@ def test_a_stemmer_runs_once_for_each_distinct_word(n_jobs):
     assert (corpus.vocabulary, corpus.vocabulary.counts.tolist()) == (["a", "c"], [36, 18])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lowercase": False},
+        {"punctuation": True},
+        {"language": "turkish"},
+        {"language": "french"},
+        {"stop_words": ["is"], "stemmer": "english", "phrases": ["new york"]},
+    ],
+    ids=str,
+)
+def test_a_saved_tokenizer_gives_the_same_tokens(options, tmp_path):
+    text, tokenizer = "L'Inde IS New Yorks!", vsm.Tokenizer(**options)
+    vsm.Corpus.from_texts([text], tokenizer=tokenizer).save(tmp_path / "a.vsm")
+    assert vsm.load(tmp_path / "a.vsm").tokenizer(text) == tokenizer(text) != vsm.Tokenizer()(text)
+
+
 def test_a_tokenizer_survives_pickling():
     tokenizer = vsm.Tokenizer(lowercase=False, stop_words=["a"], stemmer="english")
     assert pickle.loads(pickle.dumps(tokenizer))("a Cats") == ["Cat"]

@@ -1,12 +1,13 @@
 """Checks the lists of stop words and of phrases that users pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vsm._base import checks
 from vsm.text import _stop_words
 from vsm.text.phrase_joining import SEPARATOR
 
 _SHOWN = 10
+_UNORDERED = set, frozenset, dict
 
 
 def stop_words(words: Iterable[str] | str | None) -> list[str]:
@@ -31,10 +32,10 @@ def phrases(
             f"phrases must be a list such as [('new', 'york')], not {type(given).__name__}"
         )
     for phrase in () if given is None else given:
-        is_ordered = isinstance(phrase, Iterable) and not isinstance(phrase, Set | Mapping)
-        items = [phrase] if isinstance(phrase, str) or not is_ordered else list(phrase)
         try:
-            words = " ".join(items).split()  # type: ignore[arg-type]
+            if isinstance(phrase, _UNORDERED):
+                raise TypeError
+            words = (phrase if isinstance(phrase, str) else " ".join(phrase)).split()
         except TypeError:
             raise TypeError(
                 f"a phrase must be a str or a tuple of str, not {phrase!r:.80}"

@@ -1,7 +1,7 @@
 """Splits text into words."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -80,15 +80,15 @@ class Tokenizer:
         listed = map(self._rules.spell, _word_lists.stop_words(stop_words))
         self._stop_words = frozenset(languages.bare(word, self._language) for word in listed)
         # A stemming function may give stems in any form, so its phrases are kept as they are.
-        spell = str if callable(stemmer) else self._rules.spell
-        runs = {tuple(map(spell, run)) for run in _word_lists.phrases(phrases, self._words)}
-        self._phrases = tuple(sorted(runs))
+        spell = str if callable(stemmer) else cache(self._rules.spell)
+        runs = {" ".join(map(spell, run)) for run in _word_lists.phrases(phrases, self._words)}
+        self._phrases = tuple(tuple(run.split()) for run in sorted(runs))
 
         if not isinstance(stop_words, str):
             never = [word for word in self._stop_words if word and self._words(word) != [word]]
             _word_lists.warn("stop words", sorted(never), "so they remove nothing")
-        broken = {word for word in set(chain(*runs)) if self._has_punctuation(word)}
-        never = [" ".join(run) for run in self._phrases if broken.intersection(run)]
+        broken = {word for word in self._odd_words() if self._has_punctuation(word)}
+        never = [" ".join(run) for run in self._phrases if not broken.isdisjoint(run)]
         _word_lists.warn("phrases", never, "since no phrase spans punctuation")
 
     def _set_rules(self, lowercase: Any, punctuation: Any, stemmer: Any, language: Any) -> None:
@@ -190,14 +190,22 @@ class Tokenizer:
     @cached_property
     def _trie(self) -> Trie:
         """The phrases, spelled as the tokens that they match."""
-        split = {word: self._split(word, self._scanner) for word in set(chain(*self._phrases))}
-        runs = [tuple(chain(*map(split.__getitem__, run))) for run in self._phrases]
+        split = {word: self._split(word, self._scanner) for word in self._odd_words()}
+        runs = [
+            run if split.keys().isdisjoint(run) else tuple(chain(*(split.get(w, [w]) for w in run)))
+            for run in self._phrases
+        ]
         if self._stemmer is not None:
             # A phrase may be given as words or as stems, and stemming a stem can change it again.
             stems = self._stems(set(chain(*runs)) - self._stop_words)
             runs = [tuple(stems.get(word) or word for word in run) for run in runs]
             runs += self._phrases
-        return Trie({run for run in runs if len(run) > 1})
+        return Trie(dict.fromkeys(run for run in runs if len(run) > 1))
+
+    def _odd_words(self) -> list[str]:
+        """Return the words of the phrases that the scanner would not give as they are."""
+        words = set(chain.from_iterable(self._phrases))
+        return list(words.difference(self._split("\n".join(words), self._rules.scanner(False))))
 
     def _split(self, text: str, scanner: scan.Scanner) -> list[str]:
         words = scanner.split(text.encode("utf-8", "surrogatepass"), tuning.VECTOR_LEVEL)
@@ -347,12 +355,13 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
         return as_recorded(given, record) if given else absent
 
     # The words of the record are already in their normal form, and were checked when first given.
-    own = _with_versions(Tokenizer(), record)
+    own = Tokenizer.__new__(Tokenizer)
     options = record["lowercase"], record["punctuation"], record["stemmer"], record.get("language")
     own._set_rules(*options)
     own._stop_words = frozenset(_word_lists.stop_words(record["stop_words"]))
     runs = (checks.instance("a phrase", run, str).split() for run in record.get("phrases", ()))
     own._phrases = tuple(map(tuple, runs))
+    own = _with_versions(own, record)
     if given not in (None, own):
         raise Unsuitable(f"was read with {own!r:.200}, which new texts need too; pass no tokenizer")
     return own
