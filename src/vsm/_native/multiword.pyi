@@ -9,11 +9,12 @@ def extend(
     tallies: Array,
     locate: bool,
 ) -> tuple[Integers, Ids, Integers, Array]: ...
+def pair_filter(firsts: Ids, seconds: Ids) -> Array: ...
 def join(
     ids: Ids,
     offsets: Integers,
     unfinished: bool,
-    nodes: tuple[Ids, Ids, Ids],
+    nodes: tuple[Ids, Ids, Ids, Array],
     symbols: Ids,
     stopped: Array,
     new_ids: Ids,

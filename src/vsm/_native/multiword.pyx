@@ -3,7 +3,7 @@
 Nothing here checks its arguments. vsm.text.phrase_finding and vsm.text.phrase_joining do.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from vsm._native.machine cimport prefetch
 
@@ -85,6 +85,20 @@ cdef struct Match:
     bint undecided   # the tokens ran out while a longer phrase was still possible
 
 
+cdef inline uint32_t hash_of(int32_t first, int32_t second) noexcept nogil:
+    return (<uint64_t> <uint32_t> first << 32 | <uint32_t> second) * 0x9E3779B97F4A7C15ULL >> 32
+
+
+def pair_filter(const int32_t[::1] firsts, const int32_t[::1] seconds):
+    """Return a table that has 1 at the hash of each pair of symbols, and is otherwise mostly 0."""
+    cdef uint32_t mask = (1 << min(int(32 * firsts.shape[0]).bit_length(), 24)) - 1
+    cdef uint8_t[::1] table = np.zeros(mask + 1, np.uint8)
+    cdef Py_ssize_t i
+    for i in range(firsts.shape[0]):
+        table[hash_of(firsts[i], seconds[i]) & mask] = 1
+    return np.asarray(table)
+
+
 cdef inline int32_t child(const Trie *trie, int32_t node, int32_t symbol) noexcept nogil:
     """Return the node that a symbol leads to, or NONE, by a binary search without branches."""
     cdef int32_t first = trie.children[node], n = trie.children[node + 1] - first, half
@@ -121,19 +135,32 @@ def join(
 ):
     """Join the phrases of these documents in place: the leftmost first, and then the longest.
 
-    `nodes` has the first three arrays of a Trie. The first token of a phrase gets the phrase's id,
-    and its other tokens REMOVED. Any other token gets new_ids[its id]. If the document is
-    `unfinished`, stop at the first token whose fate depends on what follows. Return the position
-    that was reached.
+    `nodes` has the first three arrays of a Trie, and the `pair_filter` of the phrases' first two
+    symbols. The first token of a phrase gets the phrase's id, and its other tokens REMOVED. Any
+    other token gets new_ids[its id]. If the document is `unfinished`, stop at the first token whose
+    result depends on what follows. Return the position that was reached.
     """
     cdef const int32_t[::1] children = nodes[0], labels = nodes[1], joined = nodes[2]
     cdef Trie trie = Trie(&children[0], &labels[0], &joined[0], &symbols[0], &stopped[0])
+    cdef const uint8_t[::1] pairs = nodes[3]
+    cdef uint32_t mask = pairs.shape[0] - 1
     cdef Py_ssize_t document, stop, i = offsets[0]
+    cdef int32_t symbol
     cdef Match match
     with nogil:
         for document in range(1, offsets.shape[0]):
             stop = offsets[document]
             while i < stop:
+                # Many words begin some phrase, but few pairs do. Testing the pair first keeps this
+                # loop's branch predictable.
+                while i + 1 < stop:
+                    symbol = symbols[ids[i]]
+                    if (symbol != NONE) & (
+                        pairs[hash_of(symbol, symbols[ids[i + 1]]) & mask] | stopped[ids[i + 1]]
+                    ):
+                        break
+                    ids[i] = new_ids[ids[i]]
+                    i += 1
                 match = Match(0, NONE, False, False)
                 if symbols[ids[i]] != NONE:
                     lengthen(&match, &trie, &ids[0], i, stop, False)

@@ -32,7 +32,8 @@ class Trie:
     """
 
     def __init__(self, phrases: Iterable[tuple[str, ...]]) -> None:
-        phrases = sorted(phrases)
+        """Build the tree of distinct phrases, each of which has at least two words."""
+        phrases = list(phrases)
         self.words = intern.WordTable()
         flat = [word for phrase in phrases for word in phrase]
         symbols = self.words.look_up(*intern.pack(flat), add=True)
@@ -52,19 +53,21 @@ class Trie:
         parents, labels = np.divmod(np.concatenate(edges), max(n_symbols, 1))
         children = n_symbols + np.searchsorted(parents, np.arange(n_nodes + 1))
         self._children = children.astype(np.int32)
-        self._labels = np.concatenate([np.arange(n_symbols), labels]).astype(np.int32)
+        # The last label belongs to no node. It gives the kernel an array even if there are none.
+        self._labels = np.concatenate([np.arange(n_symbols), labels, [_NONE]]).astype(np.int32)
         self._ends = ends
+        self._pairs = multiword.pair_filter(symbols[firsts], symbols[firsts + 1])
 
         self.phrases, self.tokens = phrases, [SEPARATOR.join(phrase) for phrase in phrases]
         self.packed_tokens = intern.pack(self.tokens)
         # In `matches`, ids from 0 stand for words, so phrase p is written as REMOVED - 1 - p.
         self._numbered = self.nodes(REMOVED - 1 - np.arange(len(phrases)))
 
-    def nodes(self, ids: Array) -> tuple[Ids, Ids, Ids]:
+    def nodes(self, ids: Array) -> tuple[Ids, Ids, Ids, Array]:
         """Return the arrays that the kernel reads, given the id to write for each phrase."""
         joined = np.full(len(self._labels), _NONE, np.int32)
         joined[self._ends] = ids
-        return self._children, self._labels, joined
+        return self._children, self._labels, joined, self._pairs
 
     def matches(
         self, words: list[str], stopped: list[bool], marks: list[bool]
