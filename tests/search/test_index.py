@@ -15,7 +15,7 @@ from support import zipf_documents
 import vsm
 from vsm import reference
 
-RANKINGS = ["bm25", "tfidf", "lsa", "hybrid"]
+RANKINGS = ["bm25", "tfidf", "lsa", "hybrid", "best"]
 short_texts = st.lists(st.sampled_from("abcdef"), max_size=6).map(" ".join)
 collections = st.lists(short_texts, min_size=1, max_size=12).filter(any)
 

@@ -60,7 +60,7 @@ class Documents:
     def changed(self, removed: Integers, added: "Documents", budget: Budget) -> "Documents":
         """Remove the documents at some sorted positions, and add others at the end."""
         parts = list(self.parts)
-        for i, _, documents in self._split(removed):
+        for i, _, documents in self.split(removed):
             parts[i] = parts[i].without(documents)
         remain = len(removed) < len(self)
         columns = [self.columns] * remain + [added.columns] * bool(len(added))
@@ -102,7 +102,7 @@ class Documents:
             return slots
         return slots - self._removed.searchsorted(slots)
 
-    def _split(self, positions: Integers) -> Iterator[tuple[int, Array | slice, Integers]]:
+    def split(self, positions: Integers) -> Iterator[tuple[int, Array | slice, Integers]]:
         """For each part that has some of these positions, yield which, and their numbers in it."""
         if not len(positions):
             return
@@ -117,7 +117,7 @@ class Documents:
 
     def locate(self, position: int) -> tuple[int, int]:
         """Return which part has the document at a position, and the document's number in it."""
-        ((i, _, documents),) = self._split(np.array([position], np.int64))
+        ((i, _, documents),) = self.split(np.array([position], np.int64))
         return i, int(documents[0])
 
     @lazy
@@ -130,7 +130,7 @@ class Documents:
         if len(self.parts) == 1:
             return self.parts[0].segment.names_of(self.slots(positions))
         names = np.empty(len(positions), object)
-        for i, chosen, documents in self._split(positions):
+        for i, chosen, documents in self.split(positions):
             names[chosen] = np.array(self.parts[i].segment.names_of(documents), object)
         return list(names.tolist())
 

@@ -78,9 +78,14 @@ class Segment:
         documents = (entries >> ENTRY_SHIFT).view(np.int32)
         return _sparse.assemble(counts, documents, starts, (len(starts) - 1, self.size), "csr")
 
-    def words_of(self, document: int) -> dict[str, int]:
-        """Return a document's words and their counts. The first call transposes the postings."""
+    def by_document(self) -> Sparse:
+        """Return the counts as CSR documents × words. The first call transposes the postings."""
         counts = self.derived.get("counts", lambda: _sparse.in_layout(self.counts(), "csc"))
+        return _sparse.transposed(counts)
+
+    def words_of(self, document: int) -> dict[str, int]:
+        """Return a document's words and their counts."""
+        counts = self.by_document()
         cells = slice(*counts.indptr[document : document + 2])
         ids = counts.indices[cells].astype(np.int32)
         words = intern.unpack(*intern.take(self.arrays.text, self.arrays.bounds, ids))

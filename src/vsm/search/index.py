@@ -84,16 +84,19 @@ class Index(stored.Stored):
             those of a Corpus.
         tokenizer : Tokenizer or callable, optional
             It splits both documents and queries. A Corpus that was made from texts has its own.
-        ranking : {"bm25", "tfidf", "lsa", "hybrid"}
+        ranking : {"bm25", "tfidf", "lsa", "hybrid", "best"}
             "bm25" sums the query words' `vsm.bm25` weights. "tfidf" is the cosine of textbook
             `vsm.tfidf` weights. "lsa" is the cosine of "ltc" weights after an SVD. "hybrid" is
             0.7 × that cosine + 0.3 × the BM25 score divided by the query's best BM25 score.
+            "best" finds the most relevant documents, and is the slowest. It adds BM25 of words and
+            of their fragments to an LSA score, and rescores the best 100 by their similarities.
         store_text : bool
             Keep the texts, so that `text` can return them.
         k1, b : float
             As in `vsm.bm25`.
         dim : int
-            The number of components of the SVD.
+            The number of components of the SVD. "best" takes twice as many, with weights that
+            fall from 1 to 0, but at most one for every five documents.
         memory : str or int, optional
             The most memory that this call may use, such as "2GB", apart from the names and the
             metadata. The index is then kept in memory-mapped scratch files. It never changes the
@@ -252,8 +255,8 @@ class Index(stored.Stored):
     def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
         """Return the query's words with their shares of a document's score, largest first.
 
-        The shares add up to the score. Under "lsa" and "hybrid", a word has a share even if the
-        document lacks it, and a share may be negative.
+        The shares add up to the score. Under the rankings with an SVD, a word has a share even if
+        the document lacks it, and a share may be negative.
 
         Examples
         --------
@@ -270,6 +273,8 @@ class Index(stored.Stored):
         """Return every pair whose tf-idf cosine is at least `threshold`, the closest first.
 
         Each pair comes once, as (earlier name, later name, cosine), whatever the ranking.
+        Documents with the same words and counts have a cosine of 1, even if every document has
+        those words. Empty documents are never a pair.
 
         Examples
         --------

@@ -1,0 +1,185 @@
+"""The latent space of "lsa", "hybrid" and "best": an SVD, and the documents' vectors in it.
+
+Folding in (Deerwester et al., 1990) projects new documents with the SVD as it is.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsm import _labels
+from vsm._base import checks
+from vsm._base.arrays import offsets_of, restored
+from vsm._base.cache import Cache
+from vsm._base.types import Array, Floats, Integers, Json, Sparse
+from vsm._io.archive import Reader, Writer
+from vsm._labels import Labels
+from vsm._native import intern
+from vsm._runtime.context import SERIAL, Context
+from vsm._saving import members
+from vsm._sparse import arrays as _sparse
+from vsm.decomposition.solvers import decompose
+from vsm.decomposition.stored import as_operator
+from vsm.search._lexical import Query
+from vsm.similarity.items import Found, Items, Request
+
+
+class Model(NamedTuple):
+    """What a fit has learnt. Folding in does not change it."""
+
+    words: Labels
+    weights: Floats  # each word's idf, or for "best" its idf × burstiness
+    axes: Array  # U, with a row for each word, or for "best" for the commonest words only
+    mean_length: float = 0.0  # "best" only: the mean length of the documents
+    energy: float = 0.0  # "best" only: the share of Σ weight² that the SVD keeps
+
+    def row(self, query: Query) -> tuple[list[str], Sparse]:
+        """Return the query's words that the model has, and their counts as a sparse row."""
+        words = list(query)
+        ids = _labels.look_up(self.words, intern.pack(words))
+        order = np.argsort(ids)[np.count_nonzero(ids < 0) :]
+        known = [words[i] for i in order.tolist()]
+        counts = np.array([query[word] for word in known], np.float64)
+        indptr, shape = np.array([0, len(known)]), (1, len(self.words))
+        return known, _sparse.assemble(counts, ids[order], indptr, shape, "csr")
+
+
+def singular_vectors(weights: Sparse, k: int, context: Context) -> tuple[Array, Array]:
+    """Return U and s for words × documents, without the components whose singular value is 0."""
+    u, s, _ = decompose(as_operator(weights, context), k, context, need_v=False)
+    k = max(1, int(np.count_nonzero(s)))
+    return np.ascontiguousarray(u[:, :k]), s[:k]
+
+
+class _Block:
+    """The vectors of documents that were projected together, or have since been joined."""
+
+    def __init__(self, values: Array) -> None:
+        self.values: Array = restored(values)
+        self._built = Cache()
+
+    def items(self, context: Context = SERIAL) -> Items:
+        """Return the vectors, prepared for searching by cosine."""
+        return self._built.get("items", lambda: Items(self.values, True, context))
+
+
+class Points:
+    """The vector of the document at each position. A change makes a new object.
+
+    A change copies few vectors: new ones go into a block of their own, and removed ones stay in
+    their block until they outnumber the rest.
+    """
+
+    def __init__(self, blocks: Sequence[_Block], rows: Integers) -> None:
+        self._blocks = blocks
+        self._rows = rows  # for each position, its row in all the blocks laid end to end
+        self._firsts = offsets_of(np.array([len(block.values) for block in blocks]))
+
+    @classmethod
+    def of(cls, values: Array) -> "Points":
+        """Return the rows of an array as points."""
+        return cls([_Block(values)], np.arange(len(values)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Points.of, (self.to_array(),)
+
+    def prepare(self, context: Context) -> None:
+        """Do the work that the first search would otherwise do."""
+        for block in self._blocks:
+            block.items(context)
+
+    def changed(self, removed: Integers, added: Array) -> "Points":
+        """Remove the vectors at some positions, and add others at the end."""
+        new_rows = self._firsts[-1] + np.arange(len(added))
+        rows = np.concatenate([np.delete(self._rows, removed), new_rows])
+        blocks = [*self._blocks, _Block(added)] if len(added) else list(self._blocks)
+        # Each block stays over twice the size of the next, so there are few of them.
+        while len(blocks) > 1 and len(blocks[-2].values) <= 2 * len(blocks[-1].values):
+            blocks[-2:] = [_Block(np.concatenate([block.values for block in blocks[-2:]]))]
+        points = Points(blocks, rows)
+        return points if 2 * len(rows) >= points._firsts[-1] else Points.of(points.to_array())
+
+    def take(self, positions: Integers) -> Array:
+        """Return the vectors at some positions."""
+        rows, sample = self._rows[positions], self._blocks[0].values
+        taken = np.empty((len(rows), sample.shape[1]), sample.dtype)
+        for block, first in zip(self._blocks, self._firsts, strict=False):
+            inside = (rows >= first) & (rows < first + len(block.values))
+            taken[inside] = block.values[rows[inside] - first]
+        return taken
+
+    def to_array(self) -> Array:
+        """Return all the vectors."""
+        if self._is_whole():
+            return self._blocks[0].values
+        return self.take(np.arange(len(self._rows)))
+
+    def _is_whole(self) -> bool:
+        return len(self._blocks) == 1 and len(self._rows) == self._firsts[-1]
+
+    def scores(self, query: Floats) -> Floats:
+        """Return the query's dot product with each vector, scaled to length 1."""
+        scores = [block.items().scores(query) for block in self._blocks]
+        return scores[0] if self._is_whole() else np.concatenate(scores)[self._rows]
+
+    def search(self, queries: Floats, request: Request, context: Context, title: str) -> Found:
+        """Return the positions with the highest cosines. The queries must have length 1."""
+        if self._is_whole():
+            return self._blocks[0].items(context).search(queries, request, context, title)
+        mask = np.zeros(self._firsts[-1], np.uint8)
+        mask[self._rows] = 1 if request.mask is None else request.mask
+        own = np.full(len(queries), -1) if request.own is None else self._rows[request.own]
+        hits = []
+        for block, first, stop in zip(self._blocks, self._firsts, self._firsts[1:], strict=False):
+            local_own = np.where((own >= first) & (own < stop), own - first, -1)
+            local = request._replace(mask=mask[first:stop], own=local_own)
+            found = block.items(context).search(queries, local, context, "" if first else title)
+            askers = np.arange(len(queries)).repeat(np.diff(found.offsets))
+            hits.append((askers, found.indices + first, found.scores))
+        askers, rows, scores = map(np.concatenate, zip(*hits, strict=True))
+        order, sizes = np.lexsort((rows, -scores, askers)), np.bincount(askers, minlength=len(own))
+        if request.k is not None:
+            k = min(request.k, len(order))
+            order = order[np.arange(len(order)) - offsets_of(sizes)[askers[order]] < k]
+            sizes = np.minimum(sizes, k)
+        return Found(self._rows.searchsorted(rows[order]), scores[order], offsets_of(sizes))
+
+
+class Fit(NamedTuple):
+    """A model and the documents' vectors. It is saved, because it is slow to compute."""
+
+    model: Model
+    points: Points
+
+
+def write_space(file: Writer, fit: Fit) -> Json:
+    """Write a fit, and return its entry in the manifest."""
+    model = fit.model
+    file.array("space.weights", model.weights)
+    file.array("space.words", model.axes)
+    file.array("space.documents", fit.points.to_array())
+    return {
+        "vocabulary": members.write_labels(file, "space.vocabulary", model.words),
+        "mean_length": model.mean_length,
+        "energy": model.energy,
+    }
+
+
+def read_space(file: Reader, fields: Json, n_documents: int) -> Callable[[], Fit]:
+    """Read the fit of an index of this many documents. `fields` are those of the whole index."""
+    record = fields["space"]
+    (n_words,), (n_rows, width) = file.shape("space.weights"), file.shape("space.words")
+    if not width or n_rows > n_words or (n_rows < n_words and fields["ranking"] != "best"):
+        raise ValueError("space.words has the wrong shape")
+    checks.choice("the type of space.vocabulary", record["vocabulary"]["type"], ["strings"])
+    words = members.read_labels(file, "space.vocabulary", record["vocabulary"], n_words)
+    weights = members.read_floats(file, "space.weights", [n_words])
+    axes = members.read_floats(file, "space.words", [n_rows, width])
+    vectors = members.read_floats(file, "space.documents", [n_documents, width])
+    mean_length = checks.real("the mean length", record["mean_length"], 0, 2**63)
+    energy = checks.real("the energy", record["energy"], 0, 1)
+    return lambda: Fit(
+        Model(words(), np.asarray(weights(), np.float64), axes(), mean_length, energy),
+        Points.of(vectors()),
+    )
