@@ -2,7 +2,6 @@ import bz2
 import csv
 import gzip
 import io
-import json
 import lzma
 import sys
 from pathlib import Path
@@ -105,7 +104,6 @@ def test_a_field_may_be_long():
         ("t.csv", "id,text\n,a\n", "line 2 has no id"),
         ("t.csv", "id,text\n", "no documents"),
         ("t.jsonl", '{"id": 1, "text": "a"}\n{"id": 2', "line 2 is not one JSON object"),
-        ("t.jsonl", json.dumps([{"id": 1, "text": "a"}]), "put one on each line"),
         ("t.jsonl", '{"id": 1, "text": ["a"]}', "line 1: text is .*not text"),
         pytest.param("t.jsonl", "[" * 200_000, "nests too deeply", id="deep"),
     ],
@@ -150,6 +148,105 @@ def test_a_title_may_have_as_many_cells_as_the_header(title):
     assert read("table.csv", f"{title}\nid,text\n1,a\n") == (["1"], [["a"]])
 
 
+NAMED = ["d1", "d2"], [["red", "fox"], ["blue", "jay"]]
+BY_NUMBER = {"header": False, "column": 2, "name_column": 1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "d1\tred fox\nd2\tblue jay\n",
+        "\ufeffd1\tred, fox\r\n\r\nd2\tblue, jay",
+        "d1;red, fox\nd2;blue, jay\n",
+        'd1,"red\nfox"\nd2,"blue; jay"\n',
+        "d1, red fox\nd2, blue jay\n",
+        "d1|red fox|3\nd2|blue jay|\n",
+        'd1\t"red" fox\nd2\tblue jay\n',
+        'd1\t"red fox\nd2\tblue "jay"\n',
+        'd1\tred fox\nd2\t"blue jay\n',
+    ],
+)
+@pytest.mark.parametrize("path", ["table.tsv", "table"])
+def test_a_table_without_a_header(path, text):
+    assert read(path, text, **BY_NUMBER) == NAMED
+
+
+@pytest.mark.parametrize("text", ["red, fox\nblue jay\n", "red, fox\nblue, jay\n"])
+def test_one_column_without_a_header(text):
+    assert read("one.csv", text, header=False, name_column=None) == (None, NAMED[1])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("d1\ta\nd2\tb\n", {"name_column": None}, "no column 'text'.*header=False"),
+        ("d1\ta\nd2\tb\n", BY_NUMBER | {"header": True}, "set header=False"),
+        ("d1\ta\nd2\tb\n", BY_NUMBER | {"column": 3}, "2 columns; there is no column 3"),
+        ("d1\ta\nd2\tb\n", BY_NUMBER | {"column": None}, "2 columns; set column"),
+        ("d1\ta\nd2\tb\n", BY_NUMBER | {"column": 0}, "a number from 1, not 0"),
+        ("d1\ta\nd2\tb\n", BY_NUMBER | {"column": "text"}, "a number from 1, not 'text'"),
+        ("1;a,b\n2;c,d\n", BY_NUMBER, "could be ',' or ';'; set separator"),
+        ("1,a\n2,b, c\n3,d\n", BY_NUMBER, "line 2 has 3 fields, but most rows have 2"),
+        ('1\t"a\nb\n2\tc\n', BY_NUMBER, "line 1: a quote is not closed"),
+        ("1\ta\n\tb\n", BY_NUMBER, "line 2 has no name"),
+    ],
+)
+def test_an_ambiguous_table_without_a_header_names_the_cause(text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read("table.tsv", text, **options)
+
+
+@pytest.mark.parametrize("row", range(5))
+@pytest.mark.parametrize("separator", "\t,")
+@pytest.mark.parametrize("ids", ["1 2 3 4 5", "d1 d2 d3 d4 d5", "70312 11845 90210 33333 51200"])
+def test_rows_of_data_are_not_titles_above_a_cell_that_says_text(ids, separator, row):
+    texts = ["red fox", "blue jay", "2 owls", "a cat", "the dog"]
+    texts[row] = "Text"
+    rows = map(separator.join, zip(ids.split(), texts, strict=True))
+    with pytest.raises(ValueError, match="header=False"):
+        read("table.tsv", "\n".join(rows), name_column=None)
+
+
+def test_labelled_rows_are_not_titles_either():
+    with pytest.raises(ValueError, match="header=False"):
+        read("table.tsv", "spam\t2 for 1\nham\t3 pm?\nspam\tText\nham\tok\n", name_column=None)
+
+
+def test_lines_that_may_be_titles_or_rows_get_a_warning():
+    with pytest.warns(UserWarning, match="line 3 was read as the header"):
+        assert read("one.csv", "red fox\nblue jay\nText\nowl\n", name_column=None)[1] == [["owl"]]
+
+
+@pytest.mark.parametrize("header", ["2019,text", "0,text", "Survey 2019,\n2019,text"])
+def test_a_header_may_hold_a_number(header):
+    assert read("table.csv", f"{header}\n1,a\n0,b\n", name_column=None)[1] == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"text","year"\n"d1","red, fox",2001\n"d2","blue jay",NA\n',
+        '"year" "text"\n"d1" 2001 "red fox"\n"d2" 2002 "blue \\"jay\\""\n',
+        '"text"\n"d1" "red fox"\n"d2" "blue jay"\n',
+        '"text"\n"d1";"red\\"" fox"\n"d2";"blue\njay"\n',
+        "year\ttext\nd1\t2001\tred fox\nd2\t2002\tblue jay\n",
+        "text\nd1,red fox\nd2,blue jay\n",
+    ],
+)
+def test_a_header_that_is_one_cell_short_leaves_the_first_column_to_the_names(text):
+    assert read("table.csv", text, name_column=None) == NAMED
+
+
+def test_a_separator_at_the_end_of_each_row_is_not_a_short_header():
+    assert read("table.csv", "text,year\na,1,\nb,2,\n", name_column=None) == (None, [["a"], ["b"]])
+
+
+def test_row_names_give_way_to_a_column_and_need_not_differ_between_files():
+    text = '"id","text"\n"1","d1","red fox"\n"2","d2","blue jay"\n'
+    assert read("table.csv", text) == NAMED
+    assert vsm.Corpus.from_files(["table.csv"] * 2).names is None
+
+
 def test_stray_quotes_that_take_in_rows_get_a_warning():
     text = 'id\ttext\n1\t"a\n2\tb\n3\tc"\n'
     with pytest.warns(UserWarning, match="line 2.*quoted=False"):
@@ -159,5 +256,3 @@ def test_stray_quotes_that_take_in_rows_get_a_warning():
 
 def test_a_json_file_is_not_read_as_prose():
     assert read("a.json", '{"id": 1, "text": "caf\\u00e9"}') == (["1"], [["café"]])
-    with pytest.raises(ValueError, match="put one on each line"):
-        read("a.json", json.dumps([{"text": "a"}], indent=1), name_column=None)

@@ -12,13 +12,16 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
 from vsm._base import checks
 from vsm._base.types import FilePath
 from vsm._runtime import tuning
+
+# Some UTF-8, or a function that reads it.
+Piece: TypeAlias = bytes | Callable[[], bytes]
 
 STANDARD_INPUT = "-"
 WHOLE = slice(0, None)
@@ -93,6 +96,25 @@ def opened(path: str) -> Iterator[BinaryIO]:
             if not unpack or getattr(error, "errno", None):
                 raise
             raise ValueError(f"{path} is truncated or damaged: {error}") from None
+
+
+def decoded(pieces: Iterable[bytes]) -> Iterator[str]:
+    """Yield the text of each piece from `Decoder.pieces`."""
+    return (piece.decode("utf-8", "surrogatepass") for piece in pieces)
+
+
+def lines_of(pieces: Iterable[bytes]) -> Iterator[str]:
+    """Yield the lines of the pieces from `Decoder.pieces`, without their line breaks."""
+    held: list[str] = []
+    for text in decoded(pieces):
+        *ended, rest = text.split("\n")
+        if ended:
+            ended[0], held = "".join([*held, ended[0]]), []
+            yield from ended
+        held.append(rest)
+    last, held = "".join(held), []
+    if last:
+        yield last
 
 
 class Decoder:
@@ -170,15 +192,14 @@ class Decoder:
         self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
     ) -> Iterator[str]:
         """Yield a file's lines, without their line breaks."""
-        held: list[str] = []
-        for piece in self.pieces(path, advance, span):
-            *ended, rest = piece.decode("utf-8", "surrogatepass").split("\n")
-            if ended:
-                ended[0], held = "".join([*held, ended[0]]), []
-                yield from ended
-            held.append(rest)
-        if last := "".join(held):
-            yield last
+        return lines_of(self.pieces(path, advance, span))
+
+    def text(self, data: bytes, where: str) -> str:
+        """Decode one value of a binary file."""
+        try:
+            return data.decode(self._encoding, self._errors)
+        except UnicodeError:
+            raise ValueError(f"{where} is not {self._encoding}; set encoding, or errors") from None
 
     def _check_is_text(self, data: bytes, path: str) -> None:
         head = data[:_HEAD].decode(self._encoding, "replace").replace("\r\n", "\n")

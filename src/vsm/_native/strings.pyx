@@ -1,11 +1,11 @@
-"""Copies Python strings into the byte buffers that the other kernels read.
+"""Copies Python's and Arrow's strings into the byte buffers that the other kernels read.
 
-These loops hold the GIL, so no other thread can help with them. They run no Python code for a
-plain ASCII string, whose characters already are its UTF-8.
+The loops over Python strings hold the GIL, so no other thread can help with them. They run no
+Python code for a plain ASCII string, whose characters already are its UTF-8.
 """
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
@@ -61,6 +61,31 @@ def utf8(texts, Py_ssize_t limit, convert, str special not None):
         used += size + 1
     if used:
         yield PyBytes_FromStringAndSize(out, used)
+
+
+def join_rows(list columns not None, Py_ssize_t start, Py_ssize_t stop):
+    """Return some rows as UTF-8, with a newline between their columns and DOCUMENT_END after each.
+
+    A column is the bytes of its strings and their int64 bounds, as Arrow keeps them.
+    """
+    cdef const uint8_t[::1] text
+    cdef const int64_t[::1] bounds
+    cdef Py_ssize_t i, size
+    cdef uint8_t after
+    sizes = sum([np.diff(column[1][start:stop + 1]) + 1 for column in columns])
+    cdef int64_t[::1] cursors = np.cumsum(sizes) - sizes
+    cdef bytes joined = PyBytes_FromStringAndSize(NULL, sizes.sum())
+    cdef char *out = PyBytes_AS_STRING(joined)
+    for number, (text, bounds) in enumerate(columns, 1):
+        after = scan.DOCUMENT_END if number == len(columns) else ord("\n")
+        with nogil:
+            for i in range(stop - start):
+                size = bounds[start + i + 1] - bounds[start + i]
+                if size:
+                    memcpy(out + cursors[i], &text[bounds[start + i]], size)
+                out[cursors[i] + size] = <char> after
+                cursors[i] += size + 1
+    return joined
 
 
 cdef bint holds_any(str text, str characters) except -1:

@@ -15,6 +15,8 @@ _PER_WORD = 200  # a word's slot in a hash table, and its entries in about a doz
 _PER_WORD_AND_THREAD = 50  # a word's entries in a thread's accumulators and its longest row
 _PER_LABEL = 64  # the total of a row or a column, and the values computed from it
 _PER_SVD_LINE = 128  # a row's or a column's label, its bounds, and its row of a panel
+_PER_TEXT_BYTE = 10  # a row's copies while it is parsed, of which Python may widen some fourfold
+_PER_WORD_BYTE = 20  # a word's copies in the scanner, the tables and the vocabulary
 _TYPICAL_WORDS = 100_000  # the vocabulary size that an error message assumes before text is read
 
 
@@ -26,6 +28,29 @@ def require(budget: Budget, size: float, what: str, advice: str = "") -> None:
 def reading(n_words: int, n_bytes: int, n_tokens: int = 0, n_documents: int = 0) -> int:
     """Return the peak for reading one part of a corpus, whose distinct words take `n_bytes`."""
     return _PER_WORD * n_words + 6 * n_bytes + 4 * n_tokens + 40 * n_documents
+
+
+def longest_text(budget: Budget) -> float:
+    """Return the bytes of the longest document that may be held whole, such as a table's row."""
+    return max(budget.usable - _PER_THREAD, _PER_THREAD / 4) / _PER_TEXT_BYTE
+
+
+def longest_word(budget: Budget) -> float:
+    """Return the bytes of the longest word that may be read."""
+    return longest_text(budget) * _PER_TEXT_BYTE / _PER_WORD_BYTE
+
+
+def largest_page(budget: Budget) -> float:
+    """Return the memory that the reader of a Parquet file may hold."""
+    return longest_text(budget) * _PER_TEXT_BYTE / 2
+
+
+def too_long(budget: Budget, what: str) -> ValueError:
+    """Return the error for a document or a word that is longer than these limits."""
+    return ValueError(
+        f"memory={budget.size / 1e6:g}MB is too small for {what}, which has to be held whole; "
+        f"allow {_PER_WORD_BYTE + 10} times its size, or split it"
+    )
 
 
 def totals(shape: tuple[int, int]) -> int:

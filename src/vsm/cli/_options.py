@@ -41,8 +41,14 @@ def add_reading(parser: Parser, min_count: int | None) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
     add = parser.add_argument_group("reading").add_argument
     add("--document", choices=["line", "paragraph", "file"], help="one document (default: line)")
-    add("--column", action="append", metavar="NAME", help="a table's text field; may be repeated")
+    add(
+        "--column",
+        action="append",
+        metavar="NAME",
+        help="a table's text field, or a column of CoNLL-U such as lemma; may be repeated",
+    )
     add("--name-column", metavar="NAME", help="a table's field that names the documents")
+    add("--no-header", action="store_true", help="CSV has no header, so a NAME is a number from 1")
     add("--separator", metavar="CHAR", help="of CSV (default: the one that the header has)")
     add("--unquoted", action="store_true", help="quotation marks in CSV are plain text")
     add("--encoding", help="of the files (default: utf-8)")
@@ -63,6 +69,12 @@ def add_reading(parser: Parser, min_count: int | None) -> None:
         metavar="N",
         help="leave out rarer words (default: %(default)s)",
     )
+
+
+def add_metadata(parser: Parser) -> None:
+    """Add the option that keeps columns of a table as the documents' metadata."""
+    about = "a table's field to keep with each document; may be repeated"
+    parser.add_argument("--metadata", action="append", metavar="NAME", help=about)
 
 
 def add_output(parser: Parser) -> None:
@@ -139,15 +151,20 @@ def check_saving(output: str, inputs: list[str]) -> None:
 _FILES = ("document", "column", "name_column", "separator", "encoding", "errors")
 READING = (
     *_FILES,
-    *("unquoted", "max_words"),
+    *("unquoted", "no_header", "max_words"),
     *("keep_case", "punctuation", "stop_words", "stemmer", "language", "phrases"),
 )
 PHRASE_COLUMNS = ("phrase", "count", "npmi")
 
 
 def files(arguments: Arguments) -> Json:
-    """Return the options that say how to cut files into documents."""
-    return given(arguments, *_FILES) | {"quoted": not arguments.unquoted}
+    """Return the options that say how to cut files into documents.
+
+    The metadata is the columns in --metadata and --by, for a command that has those options.
+    """
+    kept = [*(getattr(arguments, "metadata", None) or ()), getattr(arguments, "by", None)]
+    flags = {"quoted": not arguments.unquoted, "header": not arguments.no_header}
+    return given(arguments, *_FILES) | flags | {"metadata": list(filter(None, kept))}
 
 
 def tokenizer(arguments: Arguments) -> vsm.Tokenizer:

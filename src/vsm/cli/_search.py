@@ -9,6 +9,7 @@ from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output
 from vsm.cli._options import Arguments, Commands, given, running
 from vsm.search.index import RANKINGS, documents_of
+from vsm.text.reading import read_documents
 from vsm.text.tokenizer import token_spans
 
 _SNIPPET = 100  # characters
@@ -43,13 +44,11 @@ def register(commands: Commands) -> None:
 def index(arguments: Arguments) -> None:
     """Index documents for search. A document without a name is named by its file and line."""
     _options.check_saving(arguments.output, arguments.files)
-    files, names = _readers.Files(arguments.files, **_options.files(arguments)), dict[str, None]()
-    documents = files.documents(Context.of(1, running(arguments)["progress"]))
-    texts = list(_readers.named((d._replace(name=d.name or d.place) for d in documents), names))
-    files.check_not_empty(len(texts))
+    files = _readers.Files(arguments.files, **_options.files(arguments))
+    texts, names, _ = read_documents(files, Context.of(1, running(arguments)["progress"]))
     options = given(arguments, "ranking", "k1", "b", "dim") | running(arguments)
     options |= {"tokenizer": _options.tokenizer(arguments), "store_text": not arguments.no_text}
-    _build.save(vsm.Index.build(texts, names=list(names), **options), arguments)
+    _build.save(vsm.Index.build(texts, names=names, **options), arguments)
 
 
 def search(arguments: Arguments) -> None:

@@ -26,6 +26,7 @@ from vsm.matrix.labelled import Matrix
 from vsm.matrix.provenance import Provenance
 from vsm.text import sources
 from vsm.text.choice import Choice
+from vsm.text.details import Details
 from vsm.text.parts import Part
 from vsm.text.reading import read_files, read_texts
 from vsm.text.tally import Tally, shard_bounds, total
@@ -150,9 +151,9 @@ def _tree(add: Callable[..., Any], parts: list[Any]) -> Any:
 
 
 def _read_files(files: Files, tokenizer: Splitter) -> _Partition:
-    names: dict[str, None] = {}
-    (part,) = read_files(files, tokenizer, names, SERIAL)
-    return _Partition(*part.sorted_by_hash(SERIAL), list(names))
+    details = Details(files)
+    (part,) = read_files(files, tokenizer, details, SERIAL)
+    return _Partition(*part.sorted_by_hash(SERIAL), list(details.names() or ()))
 
 
 def _read_texts(texts: Any, tokenizer: Splitter) -> list[_Partition | TypeError]:

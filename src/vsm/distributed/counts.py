@@ -187,7 +187,9 @@ def _spread(
     if isinstance(texts, _readers.Files):
         spread = Spread(texts, tokenizer, choice, context, client)
         names = texts.paths if texts.document == "file" else spread.names
-        return spread, Labels(names, "the documents' names") if texts.has_names else None
+        is_asked = texts.document == "file" or texts.columns.name is not None
+        has_names = is_asked or len(set(names)) == spread.n_documents
+        return spread, Labels(names, "the documents' names") if has_names else None
     if hasattr(texts, "columns") or not hasattr(texts, "map_partitions"):
         raise TypeError(
             f"texts must be a Dask bag, not {type(texts).__name__}; "

@@ -4,11 +4,14 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from vsm._io import documents as _readers
 from vsm._io import tables
 from vsm._io import textfiles as _files
+from vsm._io.columns import Columns
+from vsm._io.layout import Dialect
 from vsm._runtime.context import SERIAL
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -19,6 +22,7 @@ _BROKEN_SCORE = re.compile(
 # The shape of a row has an n for each number and a w for each word. In a row of a word pair, a
 # number before the words is the score only if none follows them. Otherwise it is a row number.
 _PAIR, _QUESTION = "n?ww+n+.*|nww|wnw", "wwww"
+_BEIR_HEADER = re.compile(r"query[\s_-]id.*corpus[\s_-]id|corpus[\s_-]id.*query[\s_-]id", re.I)
 
 
 class Pair(NamedTuple):
@@ -58,7 +62,7 @@ def _shape(fields: list[str]) -> str:
     return "".join("w" if _number(field) is None else "n" for field in fields)
 
 
-def _table(lines: list[str], pattern: str) -> tuple[list[tables.Row], str]:
+def _table(lines: list[str], pattern: str) -> tuple[list[tables.Numbered], str]:
     """Return the rows other than comments, and the commonest shape that matches the pattern."""
     rows = tables.positional_rows(lines, lambda fields: bool(re.fullmatch(pattern, _shape(fields))))
     rows = [row for row in rows if not row[1][0].startswith("#")]
@@ -126,18 +130,59 @@ def questions(path: str, encoding: str) -> list[Question]:
 
 def queries(folder: str, split: str) -> list[Query]:
     """Return the judged queries of a collection in BEIR's layout."""
-    files = _readers.Files(os.path.join(folder, "queries.jsonl"), name_column="_id")
+    source = _existing(folder, "queries", (".jsonl", ".tsv"))
+    if source.endswith(".tsv"):  # as MS MARCO has them
+        files = _readers.Files(source, header=False, name_column=1, column=2)
+    else:
+        files = _readers.Files(source, name_column="_id")
     texts = {query.name: query.text for query in files.documents(SERIAL)}
-    path = os.path.join(folder, "qrels", f"{split}.tsv")
+    path = _existing(os.path.join(folder, "qrels"), split, (".tsv", ".txt", ".qrels", ".trec", ""))
     judged: dict[str, Query] = {}
-    lines, names = _files.Decoder("utf-8").lines(path), ("query-id", "corpus-id", "score")
-    for number, fields in tables.csv_rows(path, lines, names, tables.Dialect()):
+    for number, fields in _judgements(path, texts):
         query, document, grade = map(str.strip, fields)
         if query not in texts:
-            raise ValueError(f"{path}, line {number}: queries.jsonl has no query {query!r}")
+            raise ValueError(f"{path}, line {number}: {source} has no query {query!r}")
         if (whole := _number(grade)) is None or not whole.is_integer():
             raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
         judged.setdefault(query, Query(query, texts[query], {})).grades[document] = int(whole)
     if not judged:
         raise ValueError(f"{path} holds no judgements")
     return list(judged.values())
+
+
+def _existing(folder: str, name: str, suffixes: tuple[str, ...]) -> str:
+    """Return the path with the first suffix for which there is a file, or else the first."""
+    paths = [os.path.join(folder, name + suffix) for suffix in suffixes]
+    return next(filter(os.path.isfile, paths), paths[0])
+
+
+def _judgements(path: str, known: Container[str | None]) -> Iterator[tuple[int, Sequence[str]]]:
+    """Yield the line number, and the query, document and grade, of each judgement.
+
+    A file has BEIR's header, or those three fields in order, or TREC's four. The second of TREC's
+    fields is not used.
+    """
+    lines = _lines(path, "utf-8")
+    if any(_BEIR_HEADER.search(line) for line in lines[:200]):
+        rows = tables.rows(
+            path, iter(lines), Columns(("query-id", "corpus-id", "score")), Dialect()
+        )
+        yield from ((row[0], row[3]) for row in rows if row)
+        return
+
+    def is_judgement(fields: list[str]) -> bool:
+        return len(fields) in (3, 4) and _number(fields[-1]) is not None
+
+    started = False
+    for number, fields in tables.positional_rows(lines, is_judgement):
+        spaced = lines[number - 1].split()  # TREC's files may mix tabs and spaces
+        if fields[0] not in known or not is_judgement(fields):
+            fields = spaced if is_judgement(spaced) else fields
+        started = started or fields[0] in known or is_judgement(fields)
+        if not started or fields[0].startswith("#"):  # a title, a header or a comment
+            continue
+        if len(fields) not in (3, 4):
+            raise ValueError(
+                f"{path}, line {number}: expected a query, a document and a grade, not {fields}"
+            )
+        yield number, (fields[0], *fields[-2:])

@@ -22,6 +22,7 @@ from vsm._saving import members, stored
 from vsm.text import fixed_words, sources
 from vsm.text._scratch import ScratchParts
 from vsm.text.choice import Choice, as_vocabulary
+from vsm.text.details import Details
 from vsm.text.parts import Part, inverse
 from vsm.text.reading import read_files, read_texts
 from vsm.text.scanning import intern_tokens
@@ -123,8 +124,10 @@ class Corpus(stored.Stored):
         paths: FilePath | Iterable[FilePath],
         *,
         document: str = "line",
-        column: str | Sequence[str] | None = None,
-        name_column: str | None = None,
+        column: str | int | Sequence[str | int] | None = None,
+        name_column: str | int | None = None,
+        metadata: Any = None,
+        header: bool = True,
         separator: str | None = None,
         quoted: bool = True,
         encoding: str = "utf-8",
@@ -139,21 +142,29 @@ class Corpus(stored.Stored):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
-        """Read and tokenize plain text, CSV, TSV or JSON Lines, compressed or not.
+        """Read and tokenize plain text, CSV, TSV, JSON, CoNLL-U or Parquet.
 
         Parameters
         ----------
         paths : path or sequence of paths
             Files, folders, or "-" for standard input. A folder is read in sorted order, with its
-            subfolders and without hidden entries or .vsm files.
+            subfolders and without hidden entries or .vsm files. Text may be compressed.
         document : {"line", "paragraph", "file"}
             What one document is. With "line", a blank line is an empty document. With "paragraph",
             blank lines separate documents. With "file", documents are named by their paths.
         column : str or sequence of str, optional
             The fields of a table that hold the text, in any letter case. Each row is a document.
-            For a .csv, .tsv, .jsonl, .ndjson or .json file, the default is the field "text".
+            For a .csv, .tsv, .jsonl, .ndjson, .json or .parquet file, the default is "text".
+            In CoNLL-U each sentence is a document, and these columns are joined by "_" to make
+            each word's token, as with ``["lemma", "upos"]``. The default there is "form".
         name_column : str, optional
             The field that names the documents. Names stay strings.
+        metadata : sequence of str, optional
+            The fields to keep as `metadata`. A CSV column becomes numbers or booleans if all of its
+            values are such, and an id like 007 stays text. For files without fields, pass a
+            mapping or a DataFrame, as in `from_texts`.
+        header : bool
+            False if a CSV file has no header. Its columns are then given by number, from 1.
         separator : str, optional
             The separator of a CSV file. By default, it is the one among comma, semicolon, tab
             and | that the header contains.
@@ -174,11 +185,15 @@ class Corpus(stored.Stored):
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
         tokenizer = resolve(tokenizer)
+        has_values = isinstance(metadata, Mapping) or hasattr(metadata, "columns")
+        given = _metadata.checked(metadata) if has_values else None
         files = Files(
             paths,
             document=document,
             column=column,
             name_column=name_column,
+            metadata=None if has_values else metadata,
+            header=header,
             separator=separator,
             quoted=quoted,
             encoding=encoding,
@@ -186,13 +201,12 @@ class Corpus(stored.Stored):
         )
         if names is not None and name_column is not None:
             raise ValueError("pass names or name_column, not both")
-        found: dict[str, None] = {}
-        parts = _keep(read_files(files, tokenizer, found, context), context)
+        details = Details(files)
+        parts = _keep(read_files(files, tokenizer, details, context), context)
         files.check_not_empty(len(parts.offsets) - 1)
         fixed_words.check(choice.given, tokenizer, parts.shards)
-        if names is None and files.has_names:
-            names = Labels(found or files.paths, "the files")
-        return _encode(parts, choice, names, None, tokenizer, context)
+        names = details.names() if names is None else names
+        return _encode(parts, choice, names, given or details.metadata(), tokenizer, context)
 
     @classmethod
     def from_tokens(

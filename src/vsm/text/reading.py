@@ -1,11 +1,16 @@
 """Reads texts or files into Parts, in native code where the tokenizer allows it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
 
 from vsm._base.types import Splitter
-from vsm._io.documents import Files, Piece, named
+from vsm._io.documents import Files
+from vsm._io.textfiles import Piece
+from vsm._labels import Labels
+from vsm._labels.metadata import Metadata
 from vsm._runtime.context import Context
 from vsm.text import sources
+from vsm.text.details import Details
 from vsm.text.parts import Part
 from vsm.text.scanning import intern_tokens, scan_text
 from vsm.text.tokenizer import Tokenizer
@@ -19,15 +24,45 @@ def read_texts(texts: Iterator[str], tokenizer: Splitter, context: Context) -> I
 
 
 def read_files(
-    files: Files, tokenizer: Splitter, names: dict[str, None], context: Context
+    files: Files, tokenizer: Splitter, details: Details, context: Context
 ) -> Iterator[Part]:
-    """Tokenize and tally files. The names of the documents in tables are added to `names`."""
+    """Tokenize and tally files. The documents' names and metadata go to `details`."""
     if type(tokenizer) is Tokenizer and files.is_plain:
         return _scan(files.utf8(context), tokenizer, files.document == "line", context)
-    return read_texts(named(files.documents(context), names), tokenizer, context)
+    if type(tokenizer) is Tokenizer and files.is_parquet:
+        return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
+    documents = details.noting(files.documents(context))
+    first = list(islice(documents, 1))
+    documents = chain(first, documents)
+    # Phrases are runs of the tokenizer's own words, so it has to split the text to find them.
+    is_split = files.has_words or (first and first[0].words is not None)
+    if is_split and not getattr(tokenizer, "phrases", ()):
+        return intern_tokens(sources.annotated(documents, tokenizer), context)
+    return read_texts((document.text for document in documents), tokenizer, context)
 
 
 def _scan(
     pieces: Iterable[Piece], tokenizer: Tokenizer, lines: bool, context: Context
 ) -> Iterator[Part]:
     return scan_text(pieces, tokenizer._scanner, lines, context, tokenizer._finisher(context))
+
+
+def read_documents(files: Files, context: Context) -> tuple[list[str], Labels, Metadata | None]:
+    """Return the texts, names and metadata of files. A name is by default a file and a line."""
+    details, texts, places = Details(files), [], []
+    for document in details.noting(files.documents(context)):
+        texts.append(document.text)
+        places.append(f"{document.path}:{document.line}")
+    files.check_not_empty(len(texts))
+    return (
+        texts,
+        details.names() or Labels(_distinct(places), "the files' lines"),
+        details.metadata(),
+    )
+
+
+def _distinct(places: list[str]) -> Iterator[str]:
+    """Add a number to the documents that share a line, as those of a JSON array may."""
+    for place, run in groupby(places):
+        size = len(list(run))
+        yield from [place] if size == 1 else (f"{place}#{i + 1}" for i in range(size))

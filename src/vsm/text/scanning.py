@@ -10,9 +10,10 @@ import numpy as np
 
 from vsm._base.arrays import Growing
 from vsm._base.types import Array, Ids, Integers
-from vsm._io.documents import Piece
+from vsm._io.textfiles import Piece
 from vsm._native import intern, scan
 from vsm._runtime import costs, tuning
+from vsm._runtime.budget import Budget
 from vsm._runtime.context import Context
 from vsm._runtime.parallel import OrderedArray, PerThread
 from vsm.text._lexicon import Finish, Lexicon, merged
@@ -40,7 +41,7 @@ def scan_text(
         n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, *own)
         return own[1][:n_tokens].copy(), ends
 
-    return _parts(number, _chunks(pieces, scanner), finish, context)
+    return _parts(number, _chunks(pieces, scanner, context.budget), finish, context)
 
 
 def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Part]:
@@ -124,7 +125,7 @@ def _next_part(
     return finish(merged(lexicons, context), ids.finish(), offsets.finish())
 
 
-def _chunks(pieces: Iterable[Piece], scanner: scan.Scanner) -> Iterator[Piece]:
+def _chunks(pieces: Iterable[Piece], scanner: scan.Scanner, budget: Budget) -> Iterator[Piece]:
     """Regroup pieces of whole characters into chunks that are worth a task and split no token."""
     held: list[bytes | memoryview] = []
     size = 0
@@ -136,6 +137,9 @@ def _chunks(pieces: Iterable[Piece], scanner: scan.Scanner) -> Iterator[Piece]:
         size += len(piece)
         cut = scanner.last_break(piece) if size >= tuning.GRAIN // 2 else -1
         if cut < 0:
+            if size > costs.longest_word(budget) + tuning.GRAIN:
+                start = piece[:80].decode(errors="ignore")[:20]
+                raise costs.too_long(budget, f"the word with {start!r} in it")
             held.append(piece)
             continue
         view = memoryview(piece)

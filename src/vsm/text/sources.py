@@ -1,7 +1,9 @@
 """Checks the collections that users pass: texts, lists of tokens and arrays of ids."""
 
 import os
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from functools import lru_cache
 from itertools import chain, compress, count
 from typing import Any
 
@@ -9,7 +11,9 @@ import numpy as np
 
 from vsm._base import checks
 from vsm._base.arrays import offsets_of
-from vsm._base.types import Array, Ids, Integers
+from vsm._base.types import Array, Ids, Integers, Splitter
+from vsm._io import conllu
+from vsm._io.documents import Document
 from vsm._native import strings
 from vsm._runtime import parallel, tuning
 
@@ -79,6 +83,30 @@ def split(texts: Iterator[Any], tokenizer: Callable[[str], Iterable[str]]) -> It
     """Yield the tokens of each text, by a tokenizer that runs in Python."""
     tokens = (tokenizer(checked_text(*item)) for item in enumerate(texts))
     return token_lists(tokens, "the tokenizer returned", "")
+
+
+def annotated(documents: Iterable[Document], tokenizer: Splitter) -> Iterator[list[str]]:
+    """Yield the tokens of documents whose files have already split them into words.
+
+    The tokenizer may respell or remove each word, but not split it. The word's tags are then added.
+    """
+    is_lower = getattr(tokenizer, "lowercase", False)
+
+    @lru_cache(1 << 14)
+    def token(tagged: str) -> str:
+        word, *tags = tagged.split(conllu.TAG)
+        parts = next(split(iter([word]), tokenizer))
+        if not parts:
+            return ""
+        if len(parts) > 1:
+            parts = [unicodedata.normalize("NFC", word.lower() if is_lower else word)]
+        return "_".join([*parts, *(map(str.lower, tags) if is_lower else tags)])
+
+    for document in documents:
+        if document.words is None:
+            yield from split(iter([document.text]), tokenizer)
+        else:
+            yield list(filter(None, map(token, document.words)))
 
 
 def id_arrays(

@@ -1,0 +1,58 @@
+"""Gives a column of metadata its type, since the cells of a text file have none."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from vsm._base.types import Array
+
+# A leading zero or plus sign marks an id or a phone number. So does a form like 12E3, because
+# programs write an exponent with a sign or after a decimal point.
+_WHOLE = r"-?(?:0|[1-9][0-9]*)"
+_INTEGER = re.compile(_WHOLE)
+_FLOAT = re.compile(rf"(?:{_WHOLE}\.[0-9]*|-?\.[0-9]+)(?:[eE][-+]?[0-9]+)?|{_WHOLE}[eE][-+][0-9]+")
+_BOOLEANS = {"true": True, "false": False}
+_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
+_LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
+
+
+class Text(str):
+    """A cell that its file declares to be a string, as JSON and Parquet can."""
+
+    __slots__ = ()
+
+
+def typed(cells: list[Any]) -> Array | list[Any]:
+    """Convert a column's strings to numbers or to booleans, if all of them are one or the other.
+
+    None is a missing value, and cells of other types already have their values.
+    """
+    kinds = set(map(type, cells))
+    strings = {cell for cell in set(cells) if isinstance(cell, str)}
+    present = {cell for cell in strings if cell.lower() not in _MISSING}
+    complete = len(present) == len(strings) and type(None) not in kinds
+    values = None if Text in kinds or not present else _values(present, complete)
+    if values is None:
+        return [str(cell) if isinstance(cell, Text) else cell for cell in cells]
+    if kinds - {str, type(None)}:
+        return [values.get(cell) if isinstance(cell, str) else cell for cell in cells]
+    return np.array(list(map(values.get, cells)), None if complete else np.float64)
+
+
+def _values(cells: Collection[str], complete: bool) -> dict[str, Any] | None:
+    """Return the value of each cell, or None if the column has to stay text."""
+    if all(cell.lower() in _BOOLEANS for cell in cells):
+        return {cell: _BOOLEANS[cell.lower()] for cell in cells}
+    values: dict[str, Any] = {}
+    for cell in cells:
+        if len(cell) <= 20 and _INTEGER.fullmatch(cell):
+            values[cell] = int(cell)
+        elif _FLOAT.fullmatch(cell):
+            values[cell] = float(cell)
+        else:
+            return None
+    integers = [abs(value) for value in values.values() if isinstance(value, int)]
+    largest = 2**63 - 1 if complete and len(integers) == len(values) else _LARGEST_EXACT
+    return values if max(integers, default=0) <= largest else None

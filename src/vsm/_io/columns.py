@@ -1,0 +1,136 @@
+"""The columns that a call asks of its tables, and how they are found by name."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from vsm._base import checks
+
+# A column's name or, in a table without a header, its number from 1.
+Column: TypeAlias = str | int
+# The line on which a row starts, the row's name, its metadata and its texts.
+Row: TypeAlias = tuple[int, str | None, Sequence[Any], Sequence[str]]
+
+DEFAULT_COLUMN = "text"
+NO_HEADER = "set header=False (--no-header) and give the columns by number"
+_MOST_LISTED = 20
+
+
+class Columns(NamedTuple):
+    """The columns of texts, of names and of metadata. With no `text`, a format uses its default."""
+
+    text: tuple[str, ...] = ()
+    name: str | None = None
+    metadata: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        text: Column | Iterable[Column] | None,
+        name: Column | None,
+        metadata: Column | Iterable[Column] | None,
+        header: bool,
+    ) -> "Columns":
+        """Check the arguments of a public call. A number becomes a name such as "2"."""
+        columns = cls(
+            _listed(text, header),
+            None if name is None else _checked(name, header),
+            tuple(dict.fromkeys(_listed(metadata, header))),
+        )
+        if text is not None and not columns.text:
+            raise ValueError("column is empty; name at least one")
+        return columns
+
+    def or_default(self, text: str = DEFAULT_COLUMN) -> "Columns":
+        """Return these columns, with a default if none holds the text."""
+        return self if self.text else self._replace(text=(text,))
+
+    @property
+    def all(self) -> list[str]:
+        """Every column that is read."""
+        return [*self.text, *([] if self.name is None else [self.name]), *self.metadata]
+
+
+def _listed(columns: Column | Iterable[Column] | None, header: bool) -> tuple[str, ...]:
+    if columns is None:
+        return ()
+    several = isinstance(columns, Iterable) and not isinstance(columns, str)
+    items: Any = columns if several else [columns]
+    return tuple(_checked(column, header) for column in items)
+
+
+def _checked(column: Column, header: bool) -> str:
+    is_number = isinstance(column, int | np.integer) and not isinstance(column, bool)
+    if header:
+        if is_number:
+            raise ValueError(
+                f"a table with a header has no column {column}; give the column's name, "
+                "or set header=False if the first line is already data"
+            )
+        return checks.instance("a column's name", column, str)
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", str(column)):
+        raise ValueError(f"with header=False, a column is a number from 1, not {column!r}")
+    return str(column)
+
+
+@lru_cache(1024)
+def _key(name: str) -> str:
+    return re.sub(r"[\s_-]", " ", name.strip().casefold())
+
+
+def places(name: str, header: Sequence[str]) -> list[int]:
+    """Return the columns with this name. If there are none, ignore case, spaces and dashes."""
+    if exact := [i for i, field in enumerate(header) if field == name]:
+        return exact
+    # A much longer field is a row's text, which is not worth converting or caching.
+    key, longest = _key(name), len(name) + 200
+    return [i for i, field in enumerate(header) if len(field) < longest and _key(field) == key]
+
+
+def place(where: str, name: str, header: Sequence[str]) -> int:
+    """Return the position of the one column that has this name."""
+    found = places(name, header)
+    if len(found) > 1:
+        raise ValueError(f"{where} has two columns named {name!r}; rename one")
+    if not found:
+        raise no_column(where, name, header)
+    return found[0]
+
+
+def no_column(where: str, name: str, header: Iterable[str], advice: str = "") -> ValueError:
+    """Return the error for a column that is absent, which lists those that are present."""
+    listed = ", ".join(f"{field!r:.40}" for field in list(header)[:_MOST_LISTED])
+    lead = "set column to one of" if name == DEFAULT_COLUMN and listed else "it has"
+    return ValueError(f"{where} has no column {name!r}; {lead} {listed or 'none'}{advice}")
+
+
+class Fields:
+    """Looks fields up in records, where any record may lack a field but not all of them."""
+
+    def __init__(self) -> None:
+        self._found: set[str] = set()
+        self._absent: dict[str, str] = {}  # for a field, the first file with a record that lacks it
+        self._others: dict[str, None] = {}  # some fields of those records, for the error message
+
+    def get(self, record: Mapping[str, Any], name: str, path: str, line: int) -> Any:
+        """Return a field of a record, or None if it is absent."""
+        key = name
+        if name not in record:
+            keys = list(record)
+            if not places(name, keys):
+                self._absent.setdefault(name, path)
+                if len(self._others) < _MOST_LISTED:
+                    self._others |= dict.fromkeys(keys)
+                return None
+            key = keys[place(f"{path}, line {line}", name, keys)]
+        self._found.add(name)
+        return record[key]
+
+    def check(self) -> None:
+        """Refuse a field that no record had."""
+        for name, path in self._absent.items():
+            if name not in self._found:
+                raise no_column(path, name, self._others)

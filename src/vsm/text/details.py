@@ -1,0 +1,111 @@
+"""Gathers the names and the metadata of documents while their files are read."""
+
+from array import array
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from vsm import _labels
+from vsm._base.arrays import offsets_of
+from vsm._base.types import Packed
+from vsm._io import cells
+from vsm._io.documents import Document, Files, where
+from vsm._io.parquet import Batch
+from vsm._io.textfiles import Piece
+from vsm._labels import Labels
+from vsm._labels import metadata as _metadata
+from vsm._labels.metadata import Metadata
+from vsm._native import intern
+
+_NAMES_AT_ONCE = 4096  # names are packed in groups, since a Python string is several times larger
+
+
+class Details:
+    """What files say about their documents besides the text."""
+
+    def __init__(self, files: Files) -> None:
+        self._files, self._n_documents = files, 0
+        self._packed: list[Packed] = []
+        self._names: list[str] = []  # those that are not packed yet
+        # Where each name stood: its line, and its file as a run that starts at a name's position.
+        self._lines, self._starts, self._paths = array("q"), list[int](), list[str]()
+        self._cells: list[list[Any]] = [[] for _ in files.columns.metadata]
+        self._copies = defaultdict[type, dict[str, str]](dict)  # equal cells share one string
+        self._batches: list[Metadata] = []
+
+    def noting(self, documents: Iterable[Document]) -> Iterator[Document]:
+        """Yield the documents, and keep their names and metadata."""
+        for document in documents:
+            self._n_documents += 1
+            if document.name is not None:
+                self._enter(document.path)
+                self._lines.append(document.line)
+                self._names.append(document.name)
+                if len(self._names) == _NAMES_AT_ONCE:
+                    self._pack()
+            for column, cell in zip(self._cells, document.cells, strict=False):
+                if isinstance(cell, str):
+                    cell = self._copies[type(cell)].setdefault(cell, cell)
+                column.append(cell)
+            yield document
+
+    def pieces(self, batches: Iterable[Batch]) -> Iterator[Piece]:
+        """Yield the text of batches as UTF-8, and keep their names and metadata."""
+        for batch in batches:
+            self._n_documents += len(batch)
+            if (names := batch.names()) is not None:
+                self._enter(batch.path)
+                rows = np.arange(batch.first, batch.first + len(batch), dtype=np.int64)
+                self._lines.frombytes(rows.tobytes())
+                self._packed.append(names)
+            if self._cells:
+                self._batches.append(_metadata.checked(batch.metadata()))
+            yield from batch.pieces()
+
+    def _enter(self, path: str) -> None:
+        if not self._paths or self._paths[-1] != path:
+            self._starts.append(len(self._lines))
+            self._paths.append(path)
+
+    def _pack(self) -> None:
+        self._packed.append(intern.pack(self._names))
+        self._names = []
+
+    def names(self) -> Labels | None:
+        """Return the documents' names, if they have any.
+
+        A name that is repeated in a column of names is an error. The names that a format gives
+        without being asked are used only if each document has a different one.
+        """
+        if self._files.document == "file":
+            return Labels(self._files.paths, "the files")
+        if not self._lines or len(self._lines) < self._n_documents:
+            return None
+        self._pack()
+        texts = [text[: bounds[-1]] for text, bounds in self._packed]
+        sizes = np.concatenate([np.diff(bounds) for _, bounds in self._packed])
+        self._packed = [
+            (np.concatenate([*texts, np.zeros(intern.SLACK, np.uint8)]), offsets_of(sizes))
+        ]
+        names = _labels.from_packed(self._packed[0])
+        repeats = np.flatnonzero(_labels.find(names, names) != np.arange(len(names)))
+        if not len(repeats):
+            return names
+        if self._files.columns.name is None:
+            return None
+        first = int(repeats[0])
+        place = where(self._paths[bisect_right(self._starts, first) - 1], self._lines[first])
+        raise ValueError(f"{place}: the name {names[first]!r} is there twice")
+
+    def metadata(self) -> Metadata | None:
+        """Return the columns of metadata, if any were asked for."""
+        try:
+            if self._batches:
+                return _metadata.concatenate(self._batches)
+            columns = zip(self._files.columns.metadata, map(cells.typed, self._cells), strict=True)
+            return _metadata.checked(dict(columns)) if self._cells else None
+        except TypeError as error:  # files that disagree are a wrong value, not a wrong argument
+            raise ValueError(f"the files do not agree: {error}") from None
