@@ -37,6 +37,8 @@ setup(
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            # No kernel may rely on the GIL. See "Design rules" in docs/architecture.md.
+            "freethreading_compatible": True,
         },
     ),
     options={"build": {"build_base": BUILD}, "build_ext": {"parallel": True, "force": CHECKED}},

@@ -120,7 +120,8 @@ class Labels(HoldsArrays, Sequence[Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         caches = "_items", "_table", "_places"
-        return {name: value for name, value in vars(self).items() if name not in caches}
+        state = vars(self).copy()  # another thread may be filling a cache
+        return {name: value for name, value in state.items() if name not in caches}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of the first release have a flag `_bare` in place of `_kind`.

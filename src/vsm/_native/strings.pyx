@@ -147,10 +147,12 @@ cdef class Packer:
         for document in documents:
             tokens = document if type(document) is list else list(document)
             i = 0
-            while i < len(tokens):  # the length is read again because a __hash__ may change it
-                prefetch(PyList_GET_ITEM(tokens, min(i + AHEAD, len(tokens) - 1)))
-                self.add(tokens[i])
-                i += 1
+            # The list is the caller's. Without a GIL, this keeps other threads from changing it.
+            with cython.critical_section(tokens):
+                while i < len(tokens):  # the length is read again because a __hash__ may change it
+                    prefetch(PyList_GET_ITEM(tokens, min(i + AHEAD, len(tokens) - 1)))
+                    self.add(tokens[i])
+                    i += 1
             ends.append(self.size)
             if self.size + len(ends) >= limit:
                 break

@@ -50,7 +50,7 @@ class Stored(HoldsArrays):
 
     def __getstate__(self) -> dict[str, Any]:
         read_all(self)
-        return vars(self)
+        return vars(self).copy()  # another thread may be filling a cache
 
     if not TYPE_CHECKING:  # with a __getattr__, mypy would accept any attribute name
 

@@ -257,7 +257,8 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         cached = "_rules", "_scanner", "_trie"
-        return {name: value for name, value in vars(self).items() if name not in cached}
+        state = vars(self).copy()  # another thread may be filling a cache
+        return {name: value for name, value in state.items() if name not in cached}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
