@@ -15,7 +15,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 FUZZ_SECONDS ?= 180
 
-.PHONY: tools demo test lint docs bench sanitize fuzz oldest wheel arm64 clean
+.PHONY: tools demo test lint docs bench sanitize fuzz oldest wheel arm64 ports clean
 
 demo: $(VENV)/built
 	$(BIN)/vsm demo
@@ -77,6 +77,13 @@ arm64: $(VENV)/extra-sklearn
 tools: | $(BIN)/python
 	$(INSTALL) --editable ".[lint,docs,release,bench]"
 	touch $(addprefix $(VENV)/,built extra-test extra-lint extra-docs extra-release extra-bench)
+
+# Other Pythons, systems and BLAS libraries; see docs/platforms.md. `make port-musl` runs one.
+ports: $(addprefix port-,3.14 3.14t musl windows macos blas)
+
+port-%: $(VENV)/extra-test
+	$(INSTALL) "Cython>=3.1" "setuptools>=77"
+	tools/port $(BIN)/python $*
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/vsm/*.so src/vsm/_native/*.so
