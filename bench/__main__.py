@@ -11,7 +11,17 @@ import vsm
 from bench import cache, harness, machine, tables
 from bench.publish import publish
 
-STANDARD = ["core", "phrases", "svd", "embeddings", "sklearn", "search", "serial", "scaling"]
+STANDARD = [
+    "core",
+    "phrases",
+    "svd",
+    "embeddings",
+    "sklearn",
+    "search",
+    "ranking",
+    "serial",
+    "scaling",
+]
 SLOW = ["skipgram", "scale"]
 GROUPS = {"standard": STANDARD, "all": STANDARD + SLOW}
 TINY_BYTES = 100_000  # A text below this size only checks that the benchmarks run.

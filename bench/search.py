@@ -1,9 +1,7 @@
 """Search and nearest neighbours, against bm25s, tantivy, sparse_dot_topn, gensim and faiss."""
 
-import json
 import random
 import re
-import statistics
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
@@ -11,10 +9,10 @@ import numpy as np
 import scipy.sparse
 
 import vsm
-from bench import corpora, machine
+from bench import corpora
 from bench.cache import prepared
 from bench.checks import assert_close
-from bench.harness import Peer, log
+from bench.harness import Peer
 from bench.machine import THREADS
 from bench.process import Work
 
@@ -280,54 +278,6 @@ def later_words(library, text):
     return later_calls(word_finder(library, values), spread(len(values), 2 * CALLS))
 
 
-# ---- Quality
-
-
-def records(path):
-    """Return the texts of a file in BEIR's layout, keyed by their ids."""
-    found = map(json.loads, corpora.lines(path))
-    return {r["_id"]: f"{r.get('title', '')} {r['text']}".strip() for r in found}
-
-
-def gain(grades):
-    """Return the discounted cumulative gain of the first K relevance grades."""
-    return sum(max(grade, 0) / np.log2(rank + 1) for rank, grade in enumerate(grades[:K], 1))
-
-
-def ndcg_of_bm25s(folder, texts, names):
-    import bm25s
-    import Stemmer
-
-    queries, judged = records(folder / "queries.jsonl"), {}
-    for query, name, grade in map(str.split, corpora.lines(folder / "qrels/test.tsv")[1:]):
-        judged.setdefault(query, {})[name] = int(grade)
-    options = {"stopwords": "en", "stemmer": Stemmer.Stemmer("english"), "show_progress": False}
-    index = bm25s.BM25()
-    index.index(bm25s.tokenize(texts, **options), show_progress=False)
-    tokens = bm25s.tokenize([queries[query] for query in judged], **options)
-    found = index.retrieve(tokens, k=K, show_progress=False).documents
-    return statistics.fmean(
-        gain([grades.get(names[i], 0) for i in hits]) / (gain(sorted(grades.values())[::-1]) or 1)
-        for grades, hits in zip(judged.values(), found, strict=True)
-    )
-
-
-def quality(tests):
-    tokenizer, columns = vsm.Tokenizer(stop_words="english", stemmer="english"), {}
-    for folder in sorted((tests / "retrieval").iterdir()):
-        documents = records(folder / "corpus.jsonl")
-        texts, names = list(documents.values()), list(documents)
-        column = columns[folder.name] = {"bm25s": ndcg_of_bm25s(folder, texts, names)}
-        for ranking in ("tfidf", "bm25", "lsa", "hybrid"):
-            index = vsm.Index.build(texts, names=names, tokenizer=tokenizer, ranking=ranking)
-            scores = vsm.evaluation.retrieval(index, folder, depth=K)
-            column[f"vsm, {ranking}"] = scores["ndcg"].value
-    means = {model: statistics.mean(c[model] for c in columns.values()) for model in column}
-    for model, mean in means.items():
-        row = {"Ranking": model} | {name: column[model] for name, column in columns.items()}
-        yield row | {"Mean": mean, "Over bm25s": f"{mean / means['bm25s'] - 1:+.1%}"}
-
-
 def against(work, *libraries):
     """Return vsm and some peers as contenders, for a `work` that takes the library's name first."""
     packages = {"faiss": "faiss-cpu"}
@@ -361,9 +311,3 @@ def run(runner):
     }
     rows = [row for step in steps for row in runner.compare(step, steps[step], text, agree=agree)]
     yield "neighbours", rows
-
-    if not (runner.tests and machine.version("bm25s")):
-        log("The retrieval scores are skipped, because they need bm25s and the sets of --tests.")
-    elif runner.wants("retrieval"):
-        runner.packages.add("bm25s")
-        yield "retrieval", list(quality(runner.tests))

@@ -136,9 +136,10 @@ class Best(Scorer):
         _terms.prepare(self._documents)
 
     def scores(self, query: Query) -> Floats:
-        return self._work(query).scores
+        return self.work(query).scores
 
-    def _work(self, query: Query) -> _Working:
+    def work(self, query: Query) -> _Working:
+        """Take the three steps for a query."""
         words, terms = self._match(query)
         latent = np.maximum(self._points.scores(self._project_query(query)[1].sum(axis=0)), 0)
         scores = latent + terms[0].scores + terms[1].scores
@@ -223,7 +224,7 @@ class Best(Scorer):
 
     def shares(self, query: Query, position: int) -> dict[str, float]:
         """Divide a fragment's score among the words that have it, and feedback in proportion."""
-        work = self._work(query)
+        work = self.work(query)
         pool, borrowing, gain = work.pool, work.borrowing, 1.0
         if position in pool:
             row = int(pool.searchsorted(position))
