@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import vsm
-from bench import corpora
+from bench import cache, corpora
 from bench.checks import assert_close, digest
 from bench.harness import Peer
 from bench.process import Work
@@ -13,11 +13,14 @@ from bench.process import Work
 MIN_COUNT, THRESHOLD = 5, 0.5
 
 
-def token_lists(text):
-    """Return each line's words. gensim would take an underscore in a word for a joined phrase."""
+def only_words(text):
+    """Return only the words of a text, since gensim knows nothing of punctuation.
+
+    It has no underscores either, which gensim would take for joined phrases.
+    """
     tokenizer = vsm.Tokenizer()
     with open(text, encoding="utf-8") as lines:
-        return [tokenizer(line.replace("_", " ")) for line in lines]
+        return "".join(" ".join(tokenizer(line.replace("_", " "))) + "\n" for line in lines)
 
 
 def summary(documents):
@@ -32,10 +35,9 @@ def find_and_join(path, max_length, punctuation):
 
 
 def pairs_vsm(text):
-    """Read a file that has only the words, since gensim knows nothing of punctuation."""
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name, "words.txt")
-    path.write_text("".join(" ".join(words) + "\n" for words in token_lists(text)), "utf-8")
+    path.write_text(cache.prepared(only_words, text), "utf-8")
 
     def summarise(corpus):
         words, ids = list(corpus.vocabulary), corpus.ids.tolist()
@@ -47,7 +49,7 @@ def pairs_vsm(text):
 def pairs_gensim(text):
     from gensim.models.phrases import Phrases
 
-    documents = token_lists(text)
+    documents = [line.split() for line in cache.prepared(only_words, text).splitlines()]
 
     def run():
         # gensim wants a score above its threshold, and vsm one that reaches it.
