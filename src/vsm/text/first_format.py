@@ -51,8 +51,7 @@ def _words(file: Reader, settings: Json) -> Labels | None:
     entry = file.fields.get(name)
     if not isinstance(entry, dict) or entry["type"] != "strings":
         return None
-    text, bounds = members.read_strings(file, name, entry["size"])()
-    return _labels.from_packed((np.pad(text, (0, intern.SLACK)), bounds))
+    return members.read_labels(file, name, entry, entry["size"])()
 
 
 def _unknown_character(words: Labels) -> str | None:
@@ -73,10 +72,11 @@ def _signs(file: Reader, record: Json, words: Labels) -> Iterator[str]:
         return
     if file.kind == "index" and file.fields["texts"]:
         yield from _signs_in_texts(file, record, words)
+    # A vocabulary that was given by hand has no counts, and its words need not be stems.
+    if _labels.counts_of(words) is None and file.kind != "index":
+        return
     for stem in stem_samples.telling(record["stemmer"]):
-        now = stemmer.stemWord(stem)
-        # A vocabulary that was given may list words that never occurred, and were never stems.
-        if now != stem and stem in words and _occurred(file, stem, words):
+        if stem in words and (now := stemmer.stemWord(stem)) != stem:
             yield f"it has the stem {stem!r}, which is now {now!r}"
 
 
@@ -90,15 +90,3 @@ def _signs_in_texts(file: Reader, record: Json, words: Labels) -> Iterator[str]:
     for word, stem in zip(seen, libraries.snowball(record["stemmer"]).stemWords(seen), strict=True):
         if stem and stem not in words:
             yield f"{word!r} is in its texts, but the stem {stem!r} is not among its words"
-
-
-def _occurred(file: Reader, word: str, words: Labels) -> bool:
-    """Return whether a word is known to come from the text."""
-    if file.kind == "index":
-        return True
-    names = [name for name in ("vocabulary", "labels", "rows") if name in file.fields]
-    entry = file.fields[names[0]]
-    if not entry or not entry["counts"] or entry["size"] != len(words):
-        return file.kind == "vectors"
-    counts = file.array(f"{names[0]}.counts", ["int64"], [len(words)])()
-    return bool(counts[_labels.place(words, word)])
