@@ -15,6 +15,8 @@ from vsm._labels import Vocabulary
 from vsm._version import VERSION as __version__
 from vsm.counting.matrices import term_document, word_word
 from vsm.decomposition.truncated import SVD, svd
+from vsm.embedding.folding import Folding
+from vsm.embedding.shifts import Change, change
 from vsm.embedding.words import embed
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
@@ -28,7 +30,9 @@ from vsm.weighting import Statistics, association, bm25, pmi, ppmi, tfidf
 
 __all__ = [
     "SVD",
+    "Change",
     "Corpus",
+    "Folding",
     "Index",
     "Matrix",
     "Neighbours",
@@ -39,6 +43,7 @@ __all__ = [
     "__version__",
     "association",
     "bm25",
+    "change",
     "cosine",
     "embed",
     "evaluation",

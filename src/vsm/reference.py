@@ -23,8 +23,10 @@ from vsm.text.languages import ELISIONS
 __all__ = [
     "association",
     "bm25",
+    "context_ratio",
     "cosine",
     "encode",
+    "mean_context",
     "nearest",
     "phrases",
     "pmi",
@@ -530,3 +532,76 @@ def nearest(
     pairs = [(i, score(query, item)) for i, item in enumerate(items) if mask is None or mask[i]]
     pairs = [pair for pair in pairs if pair[1] >= threshold]
     return heapq.nlargest(len(pairs) if k is None else k, pairs, key=lambda pair: pair[1])
+
+
+def _document_context(
+    document: Sequence[int],
+    word: int,
+    vectors: Sequence[Sequence[float]],
+    weights: Sequence[float],
+    window: int,
+) -> list[float]:
+    """Return a word's mean context in one document: its window, left word and right word."""
+    dim, count = len(vectors[0]), document.count(word)
+    context = [0.0] * (3 * dim)
+    for i in (i for i, token in enumerate(document) if token == word):
+        for j, other in enumerate(document):
+            if abs(j - i) <= window and other not in (word, -1):
+                near = weights[other] * (window + 1 - abs(j - i)) / window
+                for part, factor in enumerate([near, j == i - 1, j == i + 1]):
+                    for k, value in enumerate(vectors[other]):
+                        context[part * dim + k] += factor * value / count
+    return context
+
+
+def mean_context(
+    documents: Sequence[Sequence[int]],
+    word: int,
+    vectors: Sequence[Sequence[float]],
+    weights: Sequence[float],
+    window: int,
+) -> list[float]:
+    """Return the mean of a word's contexts. A document with n of its tokens has the weight √n.
+
+    Examples
+    --------
+    >>> mean_context([[1, 0, 2]], 0, [[9], [1], [2]], [1, 1, 1], window=1)
+    [3.0, 1.0, 2.0]
+    """
+    masses = [math.sqrt(document.count(word)) for document in documents]
+    contexts = [_document_context(d, word, vectors, weights, window) for d in documents]
+    return [
+        math.fsum(mass * value for mass, value in zip(masses, values, strict=True)) / sum(masses)
+        for values in zip(*contexts, strict=True)
+    ]
+
+
+def context_ratio(
+    documents: Sequence[Sequence[int]],
+    word: int,
+    vectors: Sequence[Sequence[float]],
+    weights: Sequence[float],
+    window: int,
+    sides: Sequence[bool],
+) -> float:
+    """Return the squared distance of two sides' mean contexts, over its expectation by chance.
+
+    It is NaN if one side lacks the word.
+
+    Examples
+    --------
+    >>> context_ratio([[0, 1], [0, 2]], 0, [[9], [1], [2]], [1, 1, 1], 1, [False, True])
+    2.0
+    """
+    options, means, expected = (word, vectors, weights, window), [], 0.0
+    overall = mean_context(documents, *options)
+    for side in (False, True):
+        group = [d for d, s in zip(documents, sides, strict=True) if s == side and word in d]
+        if not group:
+            return math.nan
+        means.append(mean_context(group, *options))
+        total = sum(math.sqrt(document.count(word)) for document in group)
+        for document in group:
+            distance = math.dist(_document_context(document, *options), overall)
+            expected += document.count(word) * distance**2 / total**2
+    return math.dist(*means) ** 2 / expected if expected > 1e-12 else 0.0

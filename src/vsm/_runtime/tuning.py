@@ -57,6 +57,9 @@ FEW_QUERIES = 8
 # Up to this many tokens × window, `embed` uses expected counts in place of subsampled ones.
 SMALL_CORPUS = 20_000_000
 
+# The bytes for each document in one batch of `change`'s shuffles, which take a bit each.
+SPLIT_BYTES = 32
+
 # The restarts after which the Krylov solver gives up and warns.
 MAX_RESTARTS = 200
 

@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from vsm._base.arrays import check_fits, frozen
 from vsm._base.types import Array, FilePath, Floats, Json, Label, Splitter
 from vsm._io.archive import Reader, Writer
 from vsm._labels import Labels, labels_for
+from vsm._runtime import blas
 from vsm._runtime.context import Context
 from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
@@ -246,6 +248,48 @@ class Vectors(KeepsItems, Traced):
         shared = shared[np.argsort(-shares[shared], kind="stable")]
         return list(zip(_labels.take(self._contexts, shared), shares[shared].tolist(), strict=True))
 
+    def align(self, other: "Vectors") -> "Vectors":
+        """Return these vectors rotated onto `other`, so that the two can be compared and plotted.
+
+        With B and A the vectors of the words that both have, here and in `other`, the rotation R
+        is the orthogonal matrix that minimises |B R − A|. It is U Vᵀ, where Bᵀ A = U S Vᵀ
+        (orthogonal Procrustes). All words are rotated, and their cosines do not change.
+
+        Examples
+        --------
+        >>> a = Vectors([[1, 0], [0, 1]], ["east", "north"])
+        >>> b = Vectors([[-1, 0], [0, 1], [0, -2]], ["north", "east", "west"])
+        >>> b.align(a)["west"].tolist()
+        [-2.0, 0.0]
+        """
+        other = checks.instance("other", other, Vectors)
+        if self._is_sparse or other._is_sparse:
+            raise ValueError(
+                "align needs dense vectors; sparse ones are compared by their contexts' labels"
+            )
+        width, other_width = self._values.shape[1], other._values.shape[1]
+        if width != other_width:
+            raise ValueError(
+                f"vectors of {width:,} dimensions cannot be rotated onto ones of {other_width:,}"
+            )
+        places = _labels.find(other._labels, self._labels)
+        shared = np.flatnonzero(places >= 0)
+        if not len(shared):
+            raise ValueError(
+                f"the two have no label in common: these vectors have {self._labels[:3]}, "
+                f"and the others have {other._labels[:3]}"
+            )
+        if len(shared) < min(width, len(self)):
+            warnings.warn(
+                f"{len(shared):,} shared labels do not fix a rotation in {width:,} dimensions, so "
+                "the directions of the other vectors are partly arbitrary",
+                stacklevel=2,
+            )
+        with blas.threads(1):
+            rotation = _rotation(self._values[shared], other._values[places[shared]])
+            rotated = self._values @ rotation.astype(self._values.dtype)
+        return dense_vectors(rotated, self._labels, self._provenance)
+
     def export(self, path: FilePath, format: str = "word2vec") -> None:
         """Write dense vectors for another program.
 
@@ -348,6 +392,14 @@ def dense_vectors(values: Array, labels: Labels, provenance: Provenance) -> Vect
 def multiplicative(a: Floats, b: Floats, c: Floats) -> Floats:
     """Return Levy and Goldberg's 3CosMul from the cosines with the three words."""
     return (1 + b) * (1 + c) / 4 / ((1 + a) / 2 + 1e-6)
+
+
+def _rotation(source: Array, target: Array) -> Floats:
+    """Return the orthogonal R that minimises |source R − target|."""
+    # Scaling a whole matrix does not change R, and keeps the products from overflowing.
+    b, a = (rows.astype(float) / (np.abs(rows).max(initial=0) or 1) for rows in (source, target))
+    u, _, vt = np.linalg.svd(b.T @ a)
+    return np.asarray(u @ vt)
 
 
 def _is_label(part: object) -> bool:

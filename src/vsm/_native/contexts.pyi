@@ -1,0 +1,16 @@
+from typing import final
+
+from vsm._base.types import Array
+
+def fingerprint(ids: Array, offsets: Array, out: Array) -> None: ...
+def list_occurrences(
+    ids: Array, offsets: Array, first: int, cursors: Array, positions: Array, documents: Array
+) -> None: ...
+
+@final
+class Contexts:
+    def __init__(
+        self, ids: Array, offsets: Array, vectors: Array, weights: Array, window: int
+    ) -> None: ...
+    def mean(self, positions: Array, documents: Array, out: Array) -> None: ...
+    def ratios(self, positions: Array, documents: Array, sides: Array, out: Array) -> None: ...

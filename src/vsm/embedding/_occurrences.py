@@ -1,0 +1,53 @@
+"""Where words occur, and their contexts as dense vectors: what `Folding` and `change` share."""
+
+import numpy as np
+
+from vsm._base import checks
+from vsm._base.arrays import offsets_of
+from vsm._base.types import Array, Ids, Integers
+from vsm._native import contexts
+from vsm._runtime import parallel
+from vsm.text.corpus import Corpus
+
+_COMMON = 1e-3  # In a window, words above this relative frequency count for much less.
+_MAX_DOCUMENTS = 2**31 - 1
+_MAX_WINDOW = 1000
+
+
+def checked_corpus(corpus: object) -> Corpus:
+    """Return a Corpus whose documents the kernels can number."""
+    corpus = checks.instance("corpus", corpus, Corpus, "; make one with vsm.Corpus.from_texts")
+    checks.integer("the number of documents", len(corpus), most=_MAX_DOCUMENTS)
+    return corpus
+
+
+def checked_window(window: object) -> int:
+    """Return the greatest distance between a word and its context."""
+    return checks.integer("window", window, 1, _MAX_WINDOW)
+
+
+def window_weights(frequencies: Array) -> Array:
+    """Return the weight in a window of words with these relative frequencies."""
+    return np.asarray(np.sqrt(_COMMON / (_COMMON + frequencies)), np.float32)
+
+
+class Occurrences:
+    """The positions of some distinct words, each with its document, listed by a counting sort."""
+
+    def __init__(self, ids: Ids, offsets: Integers, counts: Integers, words: Array) -> None:
+        """List the ids in `words`. `counts` has the number of tokens of every id."""
+        self.bounds = offsets_of(counts[words])
+        self._positions = np.empty(self.bounds[-1], np.int64)
+        self._documents = np.empty(self.bounds[-1], np.int32)
+        cursors = np.full(len(counts), -1, np.int64)
+        cursors[words] = self.bounds[:-1]
+        for part in parallel.ranges(offsets):
+            bounds = offsets[parallel.with_end(part)]
+            contexts.list_occurrences(
+                ids, bounds, part.start, cursors, self._positions, self._documents
+            )
+
+    def of(self, place: int) -> tuple[Integers, Ids]:
+        """Return the positions and the documents of the word at this place in `words`."""
+        span = slice(self.bounds[place], self.bounds[place + 1])
+        return self._positions[span], self._documents[span]
