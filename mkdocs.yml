@@ -15,6 +15,7 @@ nav:
       - files.md
       - text.md
       - embeddings.md
+      - change.md
       - svd.md
       - search.md
       - sklearn.md

@@ -16,6 +16,7 @@ STANDARD = [
     "phrases",
     "svd",
     "embeddings",
+    "change",
     "sklearn",
     "search",
     "ranking",

@@ -49,3 +49,13 @@ def test_too_much_to_draw_is_refused():
 def test_the_pmi_of_an_unseen_pair_is_not_drawn_as_zero():
     ax = plotting.heatmap(vsm.pmi([[1, 0], [0, 1]]), ax=Figure().add_subplot())
     assert [text.get_text() for text in ax.texts] == ["1", "−∞", "−∞", "1"]
+
+
+def test_a_change_is_drawn_as_rates_and_its_labels_stay_text():
+    lists = [["$^$", "w"]] * 20 + [["x", "w"]] * 30 + [["$^$", "w"]] * 10
+    result = vsm.change(vsm.Corpus.from_tokens(lists), ["$_$"] * 20 + ["b"] * 40)
+    ax = vsm.plotting.change(result, "w")
+    ax.figure.draw_without_rendering()
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["x", "$^$"]
+    assert [line.get_xdata().tolist() for line in ax.lines[:2]] == [[0, 100], [75, 25]]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["$_$ (n = 20)", "b (n = 40)"]

@@ -1,4 +1,4 @@
-"""Plots made with matplotlib: the energy curve of an SVD, words in a plane, and a heat map.
+"""Plots made with matplotlib: of an SVD, of words, of a matrix, and of what sets groups apart.
 
 Each function draws on `ax`, or else on a new pyplot figure, and returns the Axes.
 """
@@ -12,6 +12,7 @@ from vsm import _labels
 from vsm._base import checks, display
 from vsm._base.types import Floats, Label
 from vsm.decomposition.truncated import SVD, svd
+from vsm.embedding.shifts import Change, counts_of
 from vsm.matrix.labelled import as_matrix, provenance_of
 from vsm.similarity.unit import unit
 from vsm.vectors.labelled import Vectors
@@ -19,7 +20,7 @@ from vsm.vectors.labelled import Vectors
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["energy", "heatmap", "words"]
+__all__ = ["change", "energy", "heatmap", "words"]
 
 _MAX_WORDS = 200
 _MAX_SIDE = 100
@@ -166,6 +167,64 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
             colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
             text = "−∞" if unseen[row, column] else display.number(value.item(), digits=3)
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+    return ax
+
+
+def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the k contexts that a word gained most, and the k that it lost.
+
+    Each has its rate in the word's windows in the first group, as a ring, and in the second, as a
+    dot. The two stay distinct when printed in grey.
+
+    Examples
+    --------
+    >>> corpus = vsm.Corpus.from_texts(["grey mouse"] * 20 + ["wireless mouse"] * 20)
+    >>> ax = change(vsm.change(corpus, [1950] * 20 + [2000] * 20), "mouse")
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['wireless', 'grey']
+    """
+    result = checks.instance("result", result, Change, "; make one with vsm.change")
+    found = result.explain(word, checks.integer("k", k, 1, _MAX_SIDE // 2))
+    if not found.table:
+        raise ValueError(f"{found.word!r} has neither gained nor lost a context")
+    totals, n_gained = counts_of(result, word), len(found.gained)
+    rates = 100 * np.array([row[-2:] for row in found.table]) / totals
+    places = np.arange(len(rates)) + 0.6 * (np.arange(len(rates)) >= n_gained)
+
+    ax = _axes(ax, 6.4, 1.7 + 0.24 * len(rates))
+    ax.hlines(places, *rates.T, color=_FAINT, linewidth=1.2)
+    styles: list[dict[str, Any]] = [{"color": _ACCENT, "mfc": "white"}, {"color": _INK}]
+    marks = [
+        ax.plot(column, places, "o", markeredgewidth=1.4, clip_on=False, zorder=3, **style)[0]
+        for column, style in zip(rates.T, styles, strict=True)
+    ]
+    names = [f"{_text(group)} (n = {n:,})" for group, n in zip(found.groups, totals, strict=True)]
+    legend = ax.legend(
+        marks, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0
+    )
+    for text in legend.get_texts():
+        text.set(**_LITERAL)
+    for side, rows in (("gained", places[:n_gained]), ("lost", places[n_gained:])):
+        if len(rows):
+            ax.text(
+                1.01,
+                rows.mean(),
+                side,
+                rotation=270,
+                va="center",
+                transform=ax.get_yaxis_transform(),
+            )
+    if 0 < n_gained < len(places):
+        ax.axhline(n_gained - 0.2, color=_FAINT, linewidth=0.6, linestyle=":")
+    ax.set_yticks(places, [_text(row[1]) for row in found.table], **_LITERAL)
+    ax.set(ylim=(places[-1] + 0.7, -0.7), xlim=(-0.02 * rates.max(), 1.05 * rates.max()))
+    ax.spines[["top", "right"]].set_visible(False)
+    name, test = (
+        _text(found.word),
+        f"score {result.score(word):.1f}, p = {result.p_value(word):.2g}",
+    )
+    ax.set_xlabel(f"times in the window, per 100 uses of “{name}”", **_LITERAL)
+    ax.set_title(f"Contexts of “{name}” ({test})", loc="left", pad=26, **_LITERAL)
     return ax
 
 

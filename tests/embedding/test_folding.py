@@ -60,7 +60,9 @@ def test_vectors_from_a_file_may_have_other_words_than_the_corpus(tmp_path):
     vectors, texts = language()
     vsm.Vectors(vectors[[*WORDS[::-1], "w1"]], [*WORDS[::-1], "Extra"]).export(tmp_path / "v.txt")
     lists = [text.split() for word in WORDS for text in texts[word]] + [["unknown", "w1"]]
-    folding = vsm.Folding(vsm.Vectors.read(tmp_path / "v.txt"), vsm.Corpus.from_tokens(lists))
+    folding = vsm.Folding(
+        vsm.Vectors.read(tmp_path / "v.txt"), vsm.Corpus.from_tokens(lists), window=1
+    )
     inferred = folding.infer([["Extra", "x", "Extra"]], "x")
     assert inferred.dtype == np.float32
     assert vsm.cosine(inferred, -vectors["w1"]) > 0.5

@@ -1,0 +1,124 @@
+"""The command that compares the contexts of words between two groups of documents."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import vsm
+from vsm import _labels
+from vsm._base.display import Rows
+from vsm._io import archive
+from vsm._io.documents import Files
+from vsm._runtime.context import Context
+from vsm.cli import _options, _output
+from vsm.cli._options import Arguments, Commands
+from vsm.embedding.shifts import ranking
+from vsm.text.corpus import groups_of
+from vsm.text.reading import read_documents
+
+_REASONS = 3
+
+
+def register(commands: Commands) -> None:
+    """Add this command."""
+    parser = _options.command(commands, "change", change)
+    _options.add_reading(parser, None)
+    add = parser.add_argument
+    add("--by", metavar="NAME", help="a table's field that gives each document's group")
+    add("--groups", nargs=2, metavar=("FROM", "TO"), help="the values of --by to compare")
+    add("--word", action="append", help="score only this word; may be repeated")
+    add("--explain", metavar="WORD", help="list the contexts that this word gained and lost")
+    add("--plot", metavar="OUT", help="draw those contexts to a PNG, SVG or PDF file")
+    add("--window", type=int, metavar="N", help="tokens on each side (default: 5)")
+    add("--min-count", type=int, metavar="N", help="of a word in each group (default: 20)")
+    add("--permutations", type=int, metavar="N", help="shuffles (default: 200)")
+    add("--seed", type=int, metavar="N", help="of the shuffles (default: 0)")
+    add("-k", type=int, default=10, help="how many to list (default: 10)")
+    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_json(parser)
+    parser.set_defaults(max_words=None)
+
+
+def change(arguments: Arguments) -> None:
+    """Rank words by how much their contexts differ between two groups.
+
+    The groups are two files or folders, or else the values of a table's field that --by names.
+    """
+    if arguments.explain is None:
+        _options.refuse(arguments, ("plot",), "without --explain WORD")
+    else:
+        _options.refuse(arguments, ("word",), "with --explain")
+    if arguments.plot:
+        _options.check_output(arguments.plot, arguments.files)
+    run = _options.running(arguments)
+    corpus, by, first = (_by_field if arguments.by else _by_file)(arguments, run)
+    typed = arguments.word if arguments.explain is None else [arguments.explain]
+    words = typed and [_options.spelled(word, corpus.vocabulary, {}) for word in typed]
+    options = _options.given(arguments, "window", "min_count", "permutations", "seed")
+    result = vsm.change(corpus, by, words=words, **options, **run)
+    if first == result.groups[1]:
+        result = result.reversed()
+    if arguments.explain is None:
+        _list_words(result, arguments)
+    else:
+        _list_contexts(result, arguments)
+
+
+def _by_file(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
+    """Read each of two arguments as a group. Return the corpus, its keys and the first group."""
+    _options.refuse(arguments, ("groups",), "without --by")
+    paths = arguments.files
+    if len(paths) != 2 or os.path.realpath(paths[0]) == os.path.realpath(paths[1]):
+        raise ValueError(
+            "change compares two groups: give two different files or folders, "
+            "or name a table's field with --by"
+        )
+    context, options = Context.of(1, run["progress"]), _options.files(arguments)
+    a, b = (read_documents(Files([path], **options), context)[0] for path in paths)
+    corpus = vsm.Corpus.from_texts(a + b, tokenizer=_options.tokenizer(arguments), **run)
+    return corpus, [paths[0]] * len(a) + [paths[1]] * len(b), paths[0]
+
+
+def _by_field(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
+    """Like `_by_file`, for the groups of --by. The first is None unless --groups names it."""
+    if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
+        _options.refuse(arguments, _options.READING, "to a saved file, whose text is already read")
+        corpus = _options.load(arguments.files[0], vsm.Corpus)
+    else:
+        options = _options.files(arguments) | run
+        corpus = vsm.Corpus.from_files(
+            arguments.files, tokenizer=_options.tokenizer(arguments), **options
+        )
+    codes, labels = groups_of(corpus, arguments.by)
+    if arguments.groups is None:
+        if len(labels) > 2:
+            raise ValueError(
+                f"{arguments.by!r} has {len(labels):,} groups, such as {labels[0]!r} and "
+                f"{labels[1]!r}; choose two with --groups FROM TO"
+            )
+        return corpus, arguments.by, None
+    wanted = _labels.locate(_labels.Labels(map(str, labels)), arguments.groups, "--groups")
+    return corpus.select(np.isin(codes, wanted)), arguments.by, labels[wanted[0]]
+
+
+def _records(rows: Rows[Any]) -> list[dict[str, Any]]:
+    return [dict(zip(rows.columns, row, strict=True)) for row in rows]
+
+
+def _list_words(result: vsm.Change, arguments: Arguments) -> None:
+    records = _records(ranking(result, len(result) if arguments.word else arguments.k))
+    for record in records:
+        gained, lost = result.explain(record["word"], _REASONS)
+        record |= {"gained": [word for word, _ in gained], "lost": [word for word, _ in lost]}
+    _output.rows(records, arguments.json)
+
+
+def _list_contexts(result: vsm.Change, arguments: Arguments) -> None:
+    word = result.words[0]
+    if arguments.plot:
+        figure: Any = vsm.plotting.change(result, word, arguments.k).figure
+        with archive.replacing(arguments.plot) as file:
+            figure.savefig(file, format=Path(arguments.plot).suffix[1:] or "png", dpi=150)
+    _output.rows(_records(result.explain(word, arguments.k).table), arguments.json)
