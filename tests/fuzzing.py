@@ -3,12 +3,15 @@
 Each target returns whether any reader took the bytes.
 """
 
+import io
 import warnings
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from support import words_of
 
 import vsm
@@ -46,11 +49,41 @@ def scanner(data):
 def tables(data):
     named = tried(vsm.Corpus.from_files, "a.csv", data, name_column="id")
     tried(vsm.Corpus.from_files, "a.txt", data)
-    return any([named, tried(vsm.Corpus.from_files, "a.jsonl", data)])
+    tried(vsm.Corpus.from_files, "a.csv", data, metadata=["id"])
+    numbered = tried(vsm.Corpus.from_files, "a.tsv", data, header=False, column=2, metadata=[1])
+    return any([named, numbered, tried(vsm.Corpus.from_files, "a.csv", data)])
+
+
+def records(data):
+    tried(vsm.Corpus.from_files, "a.json", data, name_column="id", metadata=["year"])
+    corpus = tried(vsm.Corpus.from_files, "a.json", data)
+    with tuning.override(GRAIN=7):  # where the pieces end changes nothing
+        again = tried(vsm.Corpus.from_files, "a.json", b" " * 1020 + data, n_jobs=1)
+    assert corpus is None or words_of(again) == words_of(corpus)
+    return corpus is not None
+
+
+def conllu(data):
+    tried(vsm.Corpus.from_files, "a.txt", data, column=["lemma", "upos"], metadata=["newdoc id"])
+    tried(vsm.Corpus.from_files, "a.conllu", data, name_column="sent_id")
+    return tried(vsm.Corpus.from_files, "a.conllu", data) is not None
+
+
+def parquet(data):
+    tried(vsm.Corpus.from_files, "a.parquet", data, tokenizer=str.split, metadata=["year"])
+    options = {"name_column": "id", "metadata": ["year", "id"], "memory": "100MB"}
+    return tried(vsm.Corpus.from_files, "a.parquet", data, **options) is not None
+
+
+def parquet_seed(**options):
+    table = pa.table({"id": ["a", "b"], "text": ["red café", None], "year": [1999, None]})
+    pq.write_table(table, file := io.BytesIO(), compression="none", store_schema=False, **options)
+    return file.getvalue()
 
 
 def vectors(data):
     found = [tried(vsm.Vectors.read, "vectors", data, format) for format in _formats.READABLE]
+    tried(_formats.format_of, "vectors", data)
     assert all(np.isfinite(each.values).all() for each in filter(None, found))
     return any(found)
 
@@ -85,10 +118,18 @@ def archive(data):
 
 SEEDS = {
     scanner: ["Don’t cafe\u0301 İz 我爱 a\u200db so\u00adft ΟΔΟΣ\n".encode()],
-    tables: [b'Title\n\nid;text\n1;"a\nb"\n', b'{"id": 1, "text": "a\\u00e9"}\n'],
-    vectors: [b"2 2\na 1 2.5\nb -3 4e1\n", b"1 1\na \0\0\x80?\n"],
+    tables: [b'Title\n\nid;text\n1;"a\nb"\n', b'1.5\t"a" b\n2\tc\n', b'"text"\n"1" "a\\"b"\n'],
+    records: [b'{"id": 1, "text": "a\\u00e9", "year": 2e3}\n', b'[{"Text": "a"},\n"b"]'],
+    conllu: [
+        b"# newdoc id = d\n# sent_id = 1\n1-2\tab" + b"\t_" * 8 + b"\n1\ta\ta\tX" + b"\t_" * 6,
+        b"# global.columns = ID FORM\n1\ta\n\n1\tb\n",
+    ],
+    parquet: [parquet_seed(), parquet_seed(use_dictionary=False)],
+    vectors: [b"2 2\na 1 2.5\nb -3 4e1\n", b"1 1\na \0\0\x80?\n", b"1 1\na b \0\0\x80?"],
     judgements: [
         b"x,y,score\na,b,1.5\nc,d,2\n",
+        b"a b 2 1 3\nc d 2 2\n",
+        b"q 0 d 1\n",
         b": one\na b c d\n",
         b"query-id,corpus-id,score\nq,d,1",
     ],

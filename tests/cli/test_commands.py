@@ -1,6 +1,7 @@
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import assert_same
 
@@ -39,6 +40,42 @@ def test_embed_from_text_or_counts(shell, source):
         "plum",
         "file",
     ]
+
+
+def test_svd(shell):
+    shell("count fruit.txt -o counts.vsm")
+    expected = np.linalg.svd(vsm.load("counts.vsm").values.toarray(), compute_uv=False)
+    assert shell.json("svd counts.vsm -k 3 --solver lapack -o svd.vsm")["components"] == 3
+    assert vsm.load("svd.vsm").s == pytest.approx(expected[:3])
+    assert shell.json("svd counts.vsm -o svd.vsm")["components"] == 8
+    enough = np.searchsorted(np.cumsum(expected**2) / (expected**2).sum(), 0.5) + 1
+    assert shell.json("svd counts.vsm --energy 0.5 -o svd.vsm")["components"] == enough
+    assert "also an input" in shell.refuses("svd counts.vsm -o counts.vsm")
+
+
+@pytest.mark.parametrize("format", ["word2vec", "word2vec-binary", "glove"])
+def test_other_programs_vectors_are_read_like_ours(shell, format):
+    vsm.Vectors([[1, 0], [2, 1], [0, 1], [1, 3]], list("abcd")).export("theirs.gz", format)
+    Path("pairs.csv").write_text("a,b,9\nb,c,5\na,c,1")
+    assert shell.json("similar theirs.gz a -k 1")[0]["word"] == "b"
+    assert shell.json("analogy theirs.gz a b c")[0]["word"] == "d"
+    assert shell.json("evaluate theirs.gz pairs.csv")[0]["value"] == 1
+    assert shell.json("info theirs.gz")["dimensions"] == 2
+    shell("export theirs.gz --format glove -o ours.txt")
+    assert Path("ours.txt").read_text() == "a 1 0\nb 2 1\nc 0 1\nd 1 3\n"
+
+
+def test_a_table_without_a_header(shell):
+    Path("a.tsv").write_text("d1\tred fox\nd2\tblue jay\n")
+    assert "--no-header" in shell.refuses("index a.tsv -o index.vsm")
+    shell("index a.tsv --no-header --name-column 1 --column 2 -o index.vsm")
+    assert shell.json("search index.vsm jay")[0]["name"] == "d2"
+
+
+def test_the_documents_on_one_line_of_json_get_distinct_names(shell):
+    Path("a.json").write_text('["red fox", "blue jay"]')
+    shell("index a.json -o index.vsm")
+    assert vsm.load("index.vsm").names == ["a.json:1#1", "a.json:1#2"]
 
 
 def test_info(shell):

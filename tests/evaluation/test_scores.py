@@ -77,6 +77,10 @@ def test_the_odd_word_agrees_with_gensim():
         "score,first,second\n９．５,a,b\n5e0,b,c\n1,a,c\n",
         "Set 1,,\nx,y,Set 1 mean\na,b,9.5\nb,c,5\na,c,1\n",
         "a\xa0b\xa09.5\nb c 5\na c 1\n",
+        "a\tb\t9.5\t1\t2\t3\nb\tc\t5\t4\t6\na\tc\t1\t9\t9\t9\t9\n",
+        "a b 9.5\nb c 5 7\na c 1 9 9\n",
+        "x,y,mean,ratings\na,b,9.5,1,2,\nb,c,5,4,6,5\na,c,1,9,,\n",
+        "Word 1,Word 2,Human (mean),1,2\na,b,9.5,10,9\nb,c,5,4,6\na,c,1,0,2\n",
         "# a comment\na  b  9.5\nb  c  5\na  c  1\n",
         'n,first,second,score\n1,"a","b",9.5\n2,"b","c",5\n3,"a","c",1\n',
     ],
@@ -93,6 +97,21 @@ def test_several_columns_of_scores_need_a_name():
     with pytest.raises(ValueError, match="set column"):
         evaluation.word_pairs(vectors, "pairs.tsv")
     assert evaluation.word_pairs(vectors, "pairs.tsv", column="Down").value == -1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,9,5\nb,c,5\na,c,1,5\n",
+        "a\tb\t9\t9\t9\nb\tc\t\t4\t6\na\tc\t1\t1\t1\n",
+        "x\ty\tage\tsim\na\tb\t9\t2\nb\tc\t4\na\tc\t1\t7\n",
+    ],
+    ids=["decimal comma", "no mean", "named columns"],
+)
+def test_rows_of_different_lengths_are_not_always_ratings(text):
+    Path("pairs.txt").write_text(text)
+    with pytest.raises(ValueError, match="expected two words and a score"):
+        evaluation.word_pairs(OURS, "pairs.txt")
 
 
 def test_a_test_with_no_known_word_has_no_value():
@@ -164,6 +183,32 @@ def test_scores_that_differ_only_beyond_float32_tie(monkeypatch):
     theirs = pytrec_eval.RelevanceEvaluator(judged, {"map"}).evaluate({"q": dict(hits)})
     ours = evaluation.retrieval(vsm.Index.build(["x", "y"], names=["a", "b"]), ".")
     assert ours["map"].value == theirs["q"]["map"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("test.tsv", "q 0 a 0\nq 0 b 1\n"),
+        ("test.tsv", "q\t0\ta\t-1\r\n\r\nq\t0\tb\t1"),
+        ("test.txt", "# judged in May\nq Q0\ta\t0\nq  4.5 b\t1\n"),
+        ("test.tsv", "q\ta\t0\nq\tb\t1\n"),
+        ("test.tsv", "qid,docid,rel\nq,a,0\nq,b,1\n"),
+    ],
+)
+def test_judgements_in_other_forms(name, text):
+    Path("queries.tsv").write_text("q\tpie\n")
+    Path("qrels").mkdir()
+    Path("qrels", name).write_bytes(text.encode())
+    index = vsm.Index.build(["pie", "plum pie"], names=["a", "b"])
+    assert evaluation.retrieval(index, ".")["map"].value == 0.5
+
+
+@pytest.mark.parametrize("line", ["q 0 b x", "q b", "r 0 b 1", "q Q0 b 1 2.5 run"])
+def test_a_broken_first_judgement_is_not_taken_for_a_header(line):
+    write_collection({"q": "pie"}, {})
+    Path("qrels/test.tsv").write_text(f"{line}\nq 0 a 1\n")
+    with pytest.raises(ValueError, match="line 1"):
+        evaluation.retrieval(vsm.Index.build(["pie"], names=["a"]), ".")
 
 
 def test_a_query_that_is_a_document_does_not_find_itself():

@@ -31,7 +31,7 @@ _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_PACKERS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".xz": lzma.open}
 # Most binary formats have NUL bytes near the start. The others are known by their signature.
 _NOT_TEXT = re.compile(r"%PDF-\d|%!PS|\(\ufffd/\ufffd|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
 _HEAD = 1024
@@ -77,7 +77,10 @@ def suffix(path: str) -> str:
 
 def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
     """Wrap a file that is being written in the compression that its path's extension names."""
-    pack = _PACKERS.get(os.path.splitext(path)[1].lower())
+    extension = os.path.splitext(path)[1].lower()
+    if extension == ".gz":  # its header gets the final name, not that of the temporary file
+        return gzip.GzipFile(path, "wb", fileobj=file, mtime=0)
+    pack = _PACKERS.get(extension)
     return pack(file, "wb") if pack else nullcontext(file)
 
 
@@ -159,11 +162,18 @@ class Decoder:
         return b"".join(self.pieces(path, span=span))
 
     def pieces(
-        self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
+        self,
+        path: str,
+        advance: Callable[[int], object] = int,
+        span: slice = WHOLE,
+        translate: bool = True,
     ) -> Iterator[bytes]:
-        """Yield a file as UTF-8, in pieces of whole characters. `advance` gets the bytes read."""
+        """Yield a file as UTF-8, in pieces of whole characters. `advance` gets the bytes read.
+
+        Without `translate`, carriage returns are kept.
+        """
         decoder = io.IncrementalNewlineDecoder(
-            codecs.getincrementaldecoder(self._encoding)(self._errors), translate=True
+            codecs.getincrementaldecoder(self._encoding)(self._errors), translate=translate
         )
         line, first, data = 1, not span.start, b" "
         left = sys.maxsize if span.stop is None else span.stop - span.start

@@ -1,4 +1,4 @@
-"""The commands that build matrices and vectors: count, merge, weight and embed."""
+"""The commands that build matrices and vectors: count, merge, weight, svd and embed."""
 
 from inspect import signature
 from typing import Any
@@ -9,10 +9,12 @@ from vsm._io import archive
 from vsm._io import documents as _readers
 from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
+from vsm.decomposition.solvers import SOLVERS
 from vsm.embedding.recipe import Recipe
 from vsm.matrix import sums as _sums
 from vsm.matrix.labelled import provenance_of
 
+_COMPONENTS = 300
 _WINDOW = ("window", "decay", "direction", "close_gaps", "subsample", "seed")
 _SCHEME_OPTIONS = {
     "ppmi": ("alpha", "shift"),
@@ -92,6 +94,17 @@ def register(commands: Commands) -> None:
     _options.add_scale(parser, cluster=False)
     _options.add_output(parser)
 
+    parser = _options.command(commands, "svd", svd)
+    add = parser.add_argument
+    add("matrix", metavar="MATRIX", help="a file of weights or counts")
+    add("-k", "--dim", type=int, metavar="N", help=f"components (default: {_COMPONENTS})")
+    add("--energy", type=float, metavar="X", help="keep the fewest components with this share")
+    add("--solver", choices=SOLVERS, help="default: auto")
+    add("--tol", type=float, help="the error allowed in a singular value (default: 0.001)")
+    add("--seed", type=int, help="the random seed (default: 0)")
+    _options.add_scale(parser, cluster=False)
+    _options.add_output(parser)
+
     parser = _options.command(commands, "embed", embed)
     _options.add_reading(parser, min_count=5)
     add, defaults = (
@@ -164,6 +177,14 @@ def weight(arguments: Arguments) -> None:
     if "formula" in options:
         options["scheme"] = options.pop("formula")
     save(getattr(vsm, scheme)(counts, **options), arguments)
+
+
+def svd(arguments: Arguments) -> None:
+    """Find a matrix's largest singular values and their vectors."""
+    _options.check_saving(arguments.output, [arguments.matrix])
+    k = _COMPONENTS if arguments.dim is None and arguments.energy is None else arguments.dim
+    options = given(arguments, "energy", "solver", "tol", "seed") | running(arguments)
+    save(vsm.svd(_options.load(arguments.matrix, vsm.Matrix), k, **options), arguments)
 
 
 def embed(arguments: Arguments) -> None:

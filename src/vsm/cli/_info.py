@@ -18,7 +18,9 @@ from vsm.search.index import documents_of
 def register(commands: Commands) -> None:
     """Add this command."""
     parser = _options.command(commands, "info", info)
-    parser.add_argument("file", nargs="?", metavar="FILE", help="a file that vsm wrote")
+    parser.add_argument(
+        "file", nargs="?", metavar="FILE", help="a file that vsm wrote, or word vectors"
+    )
     _options.add_json(parser)
 
 
@@ -29,7 +31,7 @@ def info(arguments: Arguments) -> None:
         record |= {"threads": thread_count(None)}
         record |= {"numpy": np.__version__, "scipy": scipy.__version__}
     else:
-        loaded = vsm.load(arguments.file, mmap=True)
+        loaded = _options.load_any(arguments.file)
         read_all(loaded)
         settings = settings_of(loaded)
         record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}

@@ -16,6 +16,7 @@ from vsm._runtime.budget import Budget
 from vsm.text import languages
 from vsm.text.corpus import without_rare_words
 from vsm.text.tokenizer import as_token, restore
+from vsm.vectors import formats
 
 Parser: TypeAlias = argparse.ArgumentParser
 Arguments: TypeAlias = argparse.Namespace
@@ -225,16 +226,25 @@ def source(arguments: Arguments, run: Json, *saved: type) -> Any:
 
 def load(path: str, *kinds: type) -> Any:
     """Open a saved object, which must be of one of these kinds."""
-    if vsm.Vectors in kinds and os.path.isfile(path) and not archive.is_archive(path):
-        raise ValueError(
-            f"{path} is not a vsm file; "
-            "in Python, vsm.Vectors.read(...).save(...) converts another program's vectors"
-        )
-    loaded = vsm.load(path, mmap=True)
+    loaded = load_any(path) if vsm.Vectors in kinds else vsm.load(path, mmap=True)
     if not isinstance(loaded, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise ValueError(f"{path} holds {type(loaded).__name__}, and this command takes {wanted}")
     return loaded
+
+
+def load_any(path: str) -> Any:
+    """Open a file that vsm saved, or another program's word vectors."""
+    if path.endswith(".vsm") or not os.path.isfile(path) or archive.is_archive(path):
+        return vsm.load(path, mmap=True)
+    format = formats.format_of(path)
+    try:
+        return vsm.Vectors.read(path, format)
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is not a vsm file, and reading it as {format} vectors failed: {error}. "
+            "In Python, vsm.Vectors.read(...).save(...) takes options and converts the file"
+        ) from None
 
 
 def spelled(word: str, labels: Any, settings: Json) -> Any:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from vsm._io import documents as _readers
@@ -22,6 +23,7 @@ _BROKEN_SCORE = re.compile(
 # The shape of a row has an n for each number and a w for each word. In a row of a word pair, a
 # number before the words is the score only if none follows them. Otherwise it is a row number.
 _PAIR, _QUESTION = "n?ww+n+.*|nww|wnw", "wwww"
+_ROUNDING = 0.051  # a mean may be written with only one decimal
 _BEIR_HEADER = re.compile(r"query[\s_-]id.*corpus[\s_-]id|corpus[\s_-]id.*query[\s_-]id", re.I)
 
 
@@ -83,6 +85,9 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
         raise ValueError(f"{path} has no lines of two words and a score")
     first, second = [i for i, kind in enumerate(shape) if kind == "w"][:2]
     scores = [i for i in range(first, len(shape)) if shape[i] == "n"] or [0]
+    if re.fullmatch("n?wwn+", shape) and _has_ratings(rows, lines, second + 1, column):
+        shape, scores = shape[: second + 2], scores[:1]
+        rows = [(number, fields[: len(shape)]) for number, fields in rows]
 
     def fits(fields: list[str]) -> bool:
         return len(fields) == len(shape) and all(_number(fields[i]) is not None for i in scores)
@@ -109,6 +114,32 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
         Pair(fields[first], fields[second], _number(fields[scores[0]]) or 0.0)
         for _, fields in rows[start:]
     ]
+
+
+def _has_ratings(
+    rows: list[tables.Numbered], lines: list[str], at: int, column: str | None
+) -> bool:
+    """Say whether the score in field `at` is a mean, and the rest of each row its ratings.
+
+    That is so if the rows have different numbers of ratings, or if the arithmetic says so.
+    """
+    pairs = [row for row in rows if re.fullmatch(f".{{{at}}}n+", _shape(row[1]))]
+    header = next((fields for number, fields in reversed(rows) if number < pairs[0][0]), [])
+    if column is not None and [name.casefold() for name in header[at : at + 1]] != [
+        column.strip().casefold()
+    ]:
+        return False
+    # Empty cells were dropped, so after an empty mean a rating would be taken for the score.
+    for number, fields in pairs:
+        if re.search(re.escape(fields[at - 1]) + r'"? *([\t,;|]) *\1', lines[number - 1]):
+            return False
+    numbers = [[_number(field) or 0.0 for field in fields[at:]] for _, fields in pairs]
+    sizes = set(map(len, numbers))
+    if max(sizes) > 2 and all(abs(m - fmean(rest or [m])) <= _ROUNDING for m, *rest in numbers):
+        return True
+    # A decimal comma in a file of commas also makes some rows longer than others.
+    is_comma = sizes == {1, 2} and all(re.search(r",\d+$", lines[n - 1]) for n, _ in pairs)
+    return len(sizes) > 1 and not is_comma and (column is not None or len(header) < at + max(sizes))
 
 
 def questions(path: str, encoding: str) -> list[Question]:
