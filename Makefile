@@ -56,7 +56,7 @@ sanitize: $(VENV)/extra-test
 fuzz: $(VENV)/extra-test
 	$(INSTALL) atheris
 	$(call checked,build/fuzzed,clang,-fsanitize=address -fsanitize=fuzzer-no-link)
-	for target in scanner tables vectors judgements archive; do \
+	for target in scanner tables records conllu parquet vectors judgements archive; do \
 		LD_PRELOAD=$$($(BIN)/python -c "import atheris; print(atheris.path())")/asan_with_fuzzer.so \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(CURDIR)/build/fuzzed \
 		$(BIN)/python tools/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) || exit 1; done

@@ -13,6 +13,7 @@ from bench.publish import publish
 
 STANDARD = [
     "core",
+    "files",
     "phrases",
     "svd",
     "embeddings",

@@ -299,7 +299,7 @@ class Vectors(KeepsItems, Traced):
             A file, or for "projector" a folder to give to ``tensorboard --logdir``. A file whose
             name ends in .gz, .bz2 or .xz is compressed.
         format : {"word2vec", "word2vec-binary", "glove", "projector"}
-            In the first three, white space ends a label, so a label that contains any is an error.
+            In the first three, ASCII white space ends a label, so a label with any is an error.
 
         Examples
         --------
