@@ -140,7 +140,10 @@ class Folding:
         known = np.flatnonzero(rows >= 0)
         for part in parallel.spans(len(known), _BLOCK):
             table[known[part]] = unit(self._vectors.values[rows[known[part]]])
-        return table, window_weights(np.where(ids >= 0, self._frequencies[ids], 0))
+        # A word that the corpus lacks counts as its rarest. The map has seen no larger weight.
+        return table, window_weights(
+            np.where(ids >= 0, self._frequencies[ids], 0).clip(self._least)
+        )
 
     def _fit(self, corpus: Corpus, context: Context) -> Floats:
         rows = _labels.find(self._vectors.labels, corpus.vocabulary)
@@ -150,6 +153,7 @@ class Folding:
                 f"no word of the corpus has a vector: the corpus has {corpus.vocabulary[:3]}, "
                 f"and the vectors have {self._vectors.labels[:3]}"
             )
+        self._least = self._frequencies[shared].min()
         # The shared words are renumbered from the commonest, and all others become -1.
         shared = shared[np.argsort(-corpus.counts[shared], kind="stable")]
         new_ids = np.full(len(rows) + 1, -1, np.int32)
