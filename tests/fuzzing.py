@@ -36,6 +36,7 @@ def tried(read, name, data, *arguments, **options):
 
 def scanner(data):
     options = {"lowercase": len(data) % 2 == 0, "punctuation": len(data) % 4 < 2}
+    options["language"] = [None, "turkish", "catalan"][len(data) % 3]
     tokenizer, text = vsm.Tokenizer(**options), data.decode(errors="replace")
     expected = reference.tokenize(text, **options)
     assert tokenizer(text) == expected

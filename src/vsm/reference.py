@@ -188,7 +188,7 @@ def _joined(
                 token, after = "_".join(as_written), stop
             elif closed_up in phrases and stems[start] and stems[stop - 1]:
                 token, after = "_".join(closed_up), stop
-        tokens.append(token)
+        tokens.append("" if after > start + 1 and token in stop_words else token)
         start = after
     return list(filter(None, tokens))
 

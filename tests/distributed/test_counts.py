@@ -44,6 +44,7 @@ def bag(n_partitions):
         ({"max_words": 20}, {"direction": "left", "dtype": np.float32, "targets": ["w3", "w1"]}),
         ({"vocabulary": ["w2", "absent", "w0"]}, {"decay": "linear", "contexts": ["w0"]}),
         ({"tokenizer": str.split}, {"memory": "200MB"}),
+        ({"tokenizer": vsm.Tokenizer(stop_words=["w2"], phrases=["w0 w1", "w0 w0 w3"])}, {}),
     ],
 )
 def test_window_counts_equal_the_local_ones(client, n_partitions, reading, counting):

@@ -55,6 +55,11 @@ def test_a_phrase_keeps_its_own_stop_words_and_passes_over_others():
     assert both_ways(tokenizer, text) == "bank_of_england bank_america bank england"
 
 
+def test_a_joined_token_may_be_a_stop_word():
+    tokenizer = vsm.Tokenizer(stop_words=["of_course"], phrases=["of course"])
+    assert both_ways(tokenizer, "Of course, a course of study") == "a course of study"
+
+
 def test_punctuation_ends_a_phrase_even_as_a_stop_word():
     tokenizer = vsm.Tokenizer(punctuation=True, stop_words=[","], phrases=CITIES)
     assert both_ways(tokenizer, "new, york! new york") == "new york ! new_york"
@@ -78,7 +83,7 @@ def test_joining_equals_the_reference(documents, phrases, flags):
     punctuation, stop, stem, in_parts = flags
     options = {
         "punctuation": punctuation,
-        "stop_words": ["s"] * stop,
+        "stop_words": ["s", "a_b"] * stop,
         "stemmer": (lambda word: {"x": "a", "c": ""}.get(word, word)) if stem else None,
         "phrases": phrases,
     }

@@ -205,3 +205,9 @@ def test_entries_that_can_be_tokens_get_no_warning(words, options):
     tokenizer = vsm.Tokenizer(**options)
     corpus = vsm.Corpus.from_texts(["agreed 東京 Cats"], tokenizer=tokenizer, vocabulary=words)
     assert corpus.counts[0] > 0
+
+
+def test_a_vocabulary_from_another_tokenizer_is_warned_of():
+    cased = vsm.Corpus.from_texts(["The cat"], tokenizer=vsm.Tokenizer(lowercase=False))
+    with pytest.warns(UserWarning, match="never counted: 'The'$"):
+        vsm.Corpus.from_texts(["The cat"], vocabulary=cased.vocabulary)

@@ -21,6 +21,7 @@ from vsm.counting.jobs import TermDocument, WordWord
 from vsm.distributed._cluster import Spread
 from vsm.embedding.recipe import Recipe
 from vsm.matrix.labelled import Matrix
+from vsm.text import fixed_words
 from vsm.text.choice import Choice
 from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
@@ -184,6 +185,7 @@ def _spread(
         )
     context = Context.of(n_jobs, progress, memory, scratch)
     choice, tokenizer = Choice.of(min_count, max_words, vocabulary), resolve(tokenizer)
+    fixed_words.check(choice.given, tokenizer)
     if isinstance(texts, _readers.Files):
         spread = Spread(texts, tokenizer, choice, context, client)
         names = texts.paths if texts.document == "file" else spread.names

@@ -26,7 +26,7 @@ def check(
     words = list(vocabulary if vocabulary.counts is None else vocabulary[:_SAMPLE])
     possible = {*tokenizer._words("\n".join(words)), *joined_words(tokenizer)}
     if tokenizer.stemmer is None:
-        possible -= tokenizer.stop_words - joined_words(tokenizer).keys()
+        possible -= tokenizer.stop_words
     else:  # A stem need not be a word: it may end in an apostrophe, or not be normalised.
         possible.update(w for w in words if " " not in w and ("'" in w or not w.isascii()))
     never = [word for word in words if word not in possible]

@@ -31,7 +31,7 @@ class Trie:
     alone, and the children of any node are consecutive and sorted.
     """
 
-    def __init__(self, phrases: Iterable[tuple[str, ...]]) -> None:
+    def __init__(self, phrases: Iterable[tuple[str, ...]], stop_words: frozenset[str]) -> None:
         """Build the tree of distinct phrases, each of which has at least two words."""
         phrases = list(phrases)
         self.words = intern.WordTable()
@@ -60,6 +60,7 @@ class Trie:
 
         self.phrases, self.tokens = phrases, [SEPARATOR.join(phrase) for phrase in phrases]
         self.packed_tokens = intern.pack(self.tokens)
+        self.is_stop_word = np.array([token in stop_words for token in self.tokens], bool)
         # In `matches`, ids from 0 stand for words, so phrase p is written as REMOVED - 1 - p.
         self._numbered = self.nodes(REMOVED - 1 - np.arange(len(phrases)))
 
@@ -122,7 +123,8 @@ class Joiner:
             return Part(ids, offsets, part.words)
 
         by_word = self._look_up(table)
-        nodes = self._trie.nodes(table.look_up(*self._trie.packed_tokens, add=True))
+        joined = table.look_up(*self._trie.packed_tokens, add=True)
+        nodes = self._trie.nodes(np.where(self._trie.is_stop_word, REMOVED, joined))
         context.run(
             lambda span: multiword.join(ids, offsets[span], False, nodes, *by_word),
             map(parallel.with_end, parallel.ranges(offsets)),

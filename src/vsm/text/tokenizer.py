@@ -152,11 +152,13 @@ class Tokenizer:
         if not self._phrases:
             return [(form, i, i) for i, form in enumerate(forms) if not stopped[i]]
         marks = list(map(rules.is_punctuation, words))
-        return [
-            (token, first, last)
-            for token, first, last in self._trie.matches(forms, stopped, marks)
-            if first < last or not (stopped[first] or (marks[first] and not self._punctuation))
-        ]
+
+        def is_kept(token: str, first: int, last: int) -> bool:
+            if first < last:
+                return token not in self._stop_words
+            return not stopped[first] and (self._punctuation or not marks[first])
+
+        return [match for match in self._trie.matches(forms, stopped, marks) if is_kept(*match)]
 
     def _finisher(self, context: Context) -> Finish:
         """Return what takes each part of one corpus through the steps that follow scanning."""
@@ -200,7 +202,7 @@ class Tokenizer:
             stems = self._stems(set(chain(*runs)) - self._stop_words)
             runs = [tuple(stems.get(word) or word for word in run) for run in runs]
             runs += self._phrases
-        return Trie(dict.fromkeys(run for run in runs if len(run) > 1))
+        return Trie(dict.fromkeys(run for run in runs if len(run) > 1), self._stop_words)
 
     def _odd_words(self) -> list[str]:
         """Return the words of the phrases that the scanner would not give as they are."""
