@@ -6,12 +6,13 @@ from bench import tables
 from bench.checks import INEXACT
 
 ROOT = Path(__file__).parent.parent
-COMPARISONS = ["core", "svd", "embedding-time", "sklearn", "search", "neighbours"]
+COMPARISONS = ["core", "phrases", "svd", "embedding-time", "sklearn", "search", "neighbours"]
 
 # The README's title for a step, the step, and a peer. None means the fastest peer that is exact.
 HEADLINES = [
     ("A file to token ids", "File to token ids", None),
     ("Window counts", "Window counts", None),
+    ("Finding and joining phrases", "Find and join pairs", None),
     ("SVD, 300 components within 0.1%", "SVD, k = 300", "SciPy's `svds`, ARPACK"),
     ("SVD, 300 components within 0.1%", "SVD, k = 300", None),
     ("A file to word vectors", "File to word vectors", None),
