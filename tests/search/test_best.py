@@ -51,7 +51,7 @@ def by_definition(documents, query, dim, k1, b):
 
     def bm25(borrowing):
         raised = [(x, x + borrowing @ x, q) for x, _, q in tables]
-        return sum(0.5 * (y / (y + 1) @ q) / (x / (x + 1) @ q).max() for x, y, q in raised)
+        return sum(0.5 * (y / (y + 1) @ q) / sorted(x / (x + 1) @ q)[-2] for x, y, q in raised)
 
     x, w, q = tables[0]
     rows, k = unit(x / (x + 1) * w), min(2 * dim, np.count_nonzero(lengths) // 5)

@@ -170,16 +170,19 @@ class Best(Scorer):
         return words, [whole, self._bm25(counts, spelling, matches, share)]
 
     def _bm25(
-        self, counts: Floats, spelling: Sparse, matches: _terms.Matches, best: float
+        self, counts: Floats, spelling: Sparse, matches: _terms.Matches, share: float
     ) -> _Terms:
-        """Score the documents by some terms, on a scale where the highest score is `best`."""
+        """Score the documents by some terms, on a scale where the second best has `share`.
+
+        The very best would be a poor measure, since it may be a copy of the query.
+        """
         (terms, positions, found), size = matches, len(self._documents)
         df = np.bincount(terms, minlength=spelling.shape[1])
         totals = np.bincount(terms, found, spelling.shape[1])
         weights = np.sqrt(counts @ spelling) * _term_weights(df, totals, size)
         cells = weights[terms] * found / (found + self._halves[positions])
         scores = np.bincount(positions, cells, size)
-        scale = best / scores.max()
+        scale = share / (np.partition(scores, -min(2, size))[-2:][0] or scores.max())
         return _Terms(spelling, matches, weights * scale, scores * scale)
 
     def _project_query(self, query: Query) -> tuple[list[str], Floats]:
