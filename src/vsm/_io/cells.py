@@ -24,16 +24,17 @@ class Text(str):
     __slots__ = ()
 
 
-def typed(cells: list[Any]) -> Array | list[Any]:
+def typed(cells: list[Any], is_text: bool = False) -> Array | list[Any]:
     """Convert a column's strings to numbers or to booleans, if all of them are one or the other.
 
-    None is a missing value, and cells of other types already have their values.
+    None is a missing value, and cells of other types already have their values. With `is_text`,
+    the strings stay as they are.
     """
     kinds = set(map(type, cells))
     strings = {cell for cell in set(cells) if isinstance(cell, str)}
     present = {cell for cell in strings if cell.lower() not in _MISSING}
     complete = len(present) == len(strings) and type(None) not in kinds
-    values = None if Text in kinds or not present else _values(present, complete)
+    values = None if is_text or Text in kinds or not present else _values(present, complete)
     if values is None:
         return [str(cell) if isinstance(cell, Text) else cell for cell in cells]
     if kinds - {str, type(None)}:

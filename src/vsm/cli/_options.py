@@ -37,8 +37,8 @@ def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> 
     return parser
 
 
-def add_reading(parser: Parser, min_count: int | None) -> None:
-    """Add the options for reading files. With a default `min_count`, add those for pruning."""
+def add_files(parser: Parser) -> Callable[..., object]:
+    """Add the options that cut files into documents, and return a function that adds more."""
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
     add = parser.add_argument_group("reading").add_argument
     add("--document", choices=["line", "paragraph", "file"], help="one document (default: line)")
@@ -54,6 +54,12 @@ def add_reading(parser: Parser, min_count: int | None) -> None:
     add("--unquoted", action="store_true", help="quotation marks in CSV are plain text")
     add("--encoding", help="of the files (default: utf-8)")
     add("--errors", help="for undecodable bytes: strict (default), replace or ignore")
+    return add
+
+
+def add_reading(parser: Parser, min_count: int | None) -> None:
+    """Add the options for reading files. With a default `min_count`, add those for pruning."""
+    add = add_files(parser)
     add("--keep-case", action="store_true", help="do not lower-case")
     add("--punctuation", action="store_true", help="make punctuation marks tokens")
     add("--stop-words", metavar="FILE", help="'english', or a file of words to remove")
@@ -72,7 +78,7 @@ def add_reading(parser: Parser, min_count: int | None) -> None:
     )
 
 
-def add_metadata(parser: Parser) -> None:
+def add_metadata(parser: argparse._ActionsContainer) -> None:
     """Add the option that keeps columns of a table as the documents' metadata."""
     about = "a table's field to keep with each document; may be repeated"
     parser.add_argument("--metadata", action="append", metavar="NAME", help=about)

@@ -1,17 +1,21 @@
 """The commands that index and search documents."""
 
 from itertools import pairwise
+from typing import Any
+
+import numpy as np
 
 import vsm
 from vsm._base.types import Json
 from vsm._io import documents as _readers
 from vsm._runtime.context import Context
-from vsm.cli import _build, _options, _output
+from vsm.cli import _build, _options, _output, _where
 from vsm.cli._options import Arguments, Commands, given, running
 from vsm.search.index import RANKINGS, documents_of
 from vsm.text.reading import read_documents
 from vsm.text.tokenizer import token_spans
 
+_FIELDS = ("name", "score", "snippet")
 _SNIPPET = 100  # characters
 _LEAD = 25  # the characters shown before the first match
 
@@ -20,11 +24,12 @@ def register(commands: Commands) -> None:
     """Add these commands."""
     parser = _options.command(commands, "index", index)
     _options.add_reading(parser, min_count=None)
+    _options.add_metadata(parser)
     add = parser.add_argument
     add("--ranking", choices=RANKINGS, help="default: bm25")
     add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
     add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
-    add("--dim", type=int, metavar="N", help="lsa, hybrid: components (default: 100)")
+    add("--dim", type=int, metavar="N", help="lsa, hybrid, best: components (default: 100)")
     add("--no-text", action="store_true", help="keep no texts, and so show no snippets")
     _options.add_output(parser)
 
@@ -32,6 +37,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
     parser.add_argument("query", nargs="+", metavar="QUERY")
     parser.add_argument("-k", type=int, default=10, help="how many to list (default: 10)")
+    _where.add_where(parser)
     _options.add_json(parser)
 
     parser = _options.command(commands, "duplicates", duplicates)
@@ -45,22 +51,38 @@ def index(arguments: Arguments) -> None:
     """Index documents for search. A document without a name is named by its file and line."""
     _options.check_saving(arguments.output, arguments.files)
     files = _readers.Files(arguments.files, **_options.files(arguments))
-    texts, names, _ = read_documents(files, Context.of(1, running(arguments)["progress"]))
+    texts, names, metadata = read_documents(files, Context.of(1, running(arguments)["progress"]))
     options = given(arguments, "ranking", "k1", "b", "dim") | running(arguments)
     options |= {"tokenizer": _options.tokenizer(arguments), "store_text": not arguments.no_text}
-    _build.save(vsm.Index.build(texts, names=names, **options), arguments)
+    _build.save(vsm.Index.build(texts, names=names, metadata=metadata, **options), arguments)
 
 
 def search(arguments: Arguments) -> None:
     """List the documents that best match a query, with its words marked like *this*."""
     index, query = _options.load(arguments.index, vsm.Index), " ".join(arguments.query)
-    records: list[Json] = [
-        {"name": name, "score": score} for name, score in index.search(query, arguments.k)
-    ]
-    if documents_of(index).has_texts:
-        for record in records:
-            record["snippet"] = snippet(index.text(record["name"]), query, index.tokenizer)
+    documents, records = documents_of(index), []
+    for name, score in index.search(query, arguments.k, where=_where.where(arguments.where, index)):
+        record: Json = {"name": name, "score": score}
+        place = documents.index(name)
+        values = {title: _plain(column[place]) for title, column in documents.metadata.items()}
+        if values and arguments.json:
+            record["metadata"] = values
+        else:
+            record |= {f"metadata.{t}" if t in _FIELDS else t: v for t, v in values.items()}
+        if documents.has_texts:
+            record["snippet"] = snippet(index.text(name), query, index.tokenizer)
+        records.append(record)
     _output.rows(records, arguments.json)
+
+
+def _plain(value: Any) -> Any:
+    """Convert a value of metadata to one that JSON can hold."""
+    if value is None or value != value:
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64 | str) or np.isinf(value):
+        return str(value)
+    # A column of whole numbers is stored as floats if it has a missing value.
+    return int(value) if isinstance(value, float) and value.is_integer() else value.item()
 
 
 def snippet(text: str, query: str, tokenizer: vsm.Tokenizer) -> str:

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,12 +100,15 @@ class Details:
         place = where(self._paths[bisect_right(self._starts, first) - 1], self._lines[first])
         raise ValueError(f"{place}: the name {names[first]!r} is there twice")
 
-    def metadata(self) -> Metadata | None:
-        """Return the columns of metadata, if any were asked for."""
+    def metadata(self, strings: Sequence[str] = ()) -> Metadata | None:
+        """Return the columns of metadata, if any. Those named in `strings` keep their text."""
         try:
             if self._batches:
                 return _metadata.concatenate(self._batches)
-            columns = zip(self._files.columns.metadata, map(cells.typed, self._cells), strict=True)
-            return _metadata.checked(dict(columns)) if self._cells else None
+            columns = {
+                name: cells.typed(column, name in strings)
+                for name, column in zip(self._files.columns.metadata, self._cells, strict=True)
+            }
+            return _metadata.checked(columns) if self._cells else None
         except TypeError as error:  # files that disagree are a wrong value, not a wrong argument
             raise ValueError(f"the files do not agree: {error}") from None

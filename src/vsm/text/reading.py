@@ -1,6 +1,6 @@
 """Reads texts or files into Parts, in native code where the tokenizer allows it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 
 from vsm._base.types import Splitter
@@ -47,8 +47,13 @@ def _scan(
     return scan_text(pieces, tokenizer._scanner, lines, context, tokenizer._finisher(context))
 
 
-def read_documents(files: Files, context: Context) -> tuple[list[str], Labels, Metadata | None]:
-    """Return the texts, names and metadata of files. A name is by default a file and a line."""
+def read_documents(
+    files: Files, context: Context, strings: Sequence[str] = ()
+) -> tuple[list[str], Labels, Metadata | None]:
+    """Return the texts, names and metadata of files. A name is by default a file and a line.
+
+    The columns of metadata that are named in `strings` stay text, even if they look like numbers.
+    """
     details, texts, places = Details(files), [], []
     for document in details.noting(files.documents(context)):
         texts.append(document.text)
@@ -57,7 +62,7 @@ def read_documents(files: Files, context: Context) -> tuple[list[str], Labels, M
     return (
         texts,
         details.names() or Labels(_distinct(places), "the files' lines"),
-        details.metadata(),
+        details.metadata(strings),
     )
 
 

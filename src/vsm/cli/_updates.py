@@ -1,0 +1,117 @@
+"""The commands that change a saved index."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import vsm
+from vsm._base.types import Label
+from vsm._io.documents import Files
+from vsm._labels import metadata as _metadata
+from vsm._runtime.context import Context
+from vsm.cli import _build, _options
+from vsm.cli._options import Arguments, Commands, Parser, running
+from vsm.search.index import documents_of
+from vsm.text.reading import read_documents
+
+
+def register(commands: Commands) -> None:
+    """Add these commands."""
+    parser = _options.command(commands, "add", add)
+    _add_index(parser)
+    _options.add_files(parser)
+    kept = parser.add_mutually_exclusive_group()
+    _options.add_metadata(kept)
+    kept.add_argument("--no-metadata", action="store_true", help="read none of the index's columns")
+    parser.add_argument("--replace", action="store_true", help="update documents of the same name")
+    _add_no_refit(parser)
+
+    parser = _options.command(commands, "remove", remove)
+    _add_index(parser)
+    parser.add_argument("names", nargs="+", metavar="NAME", help="as vsm search shows them")
+    _add_no_refit(parser)
+
+    _add_index(_options.command(commands, "refit", refit))
+
+
+def _add_index(parser: Parser) -> None:
+    parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
+    parser.add_argument("-o", "--output", metavar="OUT", help="the file to write (default: INDEX)")
+    parser.add_argument("--jobs", type=int, metavar="N", help="SVD threads (default: all cores)")
+    _options.add_json(parser)
+
+
+def _add_no_refit(parser: Parser) -> None:
+    about = "lsa, hybrid, best: keep the SVD, which is quicker than computing a new one"
+    parser.add_argument("--no-refit", action="store_true", help=about)
+
+
+@contextmanager
+def _changing(arguments: Arguments) -> Iterator[vsm.Index]:
+    """Open the index, and save it afterwards unless the change has failed."""
+    arguments.output = arguments.output or arguments.index
+    _options.check_saving(arguments.output, getattr(arguments, "files", []))
+    opened, index = _version(arguments.index), _options.load(arguments.index, vsm.Index)
+    yield index
+    if not getattr(arguments, "no_refit", False):
+        index.refit(**running(arguments))
+    if arguments.output == arguments.index and _version(arguments.index) != opened:
+        raise ValueError(f"another program has changed {arguments.index}; run this command again")
+    _build.save(index, arguments)
+
+
+def _version(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_ino, status.st_mtime_ns
+
+
+def _is_numbered(index: vsm.Index) -> bool:
+    """Say whether the names are integers, as they may be in an index that was built in Python."""
+    return bool(len(index)) and isinstance(index.names[0], int)
+
+
+def _number(name: Label) -> int:
+    if not str(name).removeprefix("-").isdecimal():
+        raise ValueError(f"the names in this index are whole numbers, and {name!r} is not one")
+    return int(name)
+
+
+def add(arguments: Arguments) -> None:
+    """Add documents to an index, with its tokenizer and by default its columns of metadata."""
+    with _changing(arguments) as index:
+        if index.tokenizer is None:
+            raise ValueError(f"{arguments.index} was built from tokens, so it cannot read text")
+        columns = documents_of(index).columns
+        inherited = [] if arguments.metadata or arguments.no_metadata else list(columns)
+        arguments.metadata = arguments.metadata or inherited
+        strings = [name for name in columns if _metadata.kind_of(columns[name]) == "strings"]
+        context = Context.of(1, running(arguments)["progress"])
+        try:
+            files = Files(arguments.files, **_options.files(arguments))
+            texts, labels, metadata = read_documents(files, context, strings)
+        except ValueError as error:
+            if not inherited:
+                raise
+            listed = ", ".join(inherited)
+            raise ValueError(f"{error} (without --no-metadata, vsm add reads {listed})") from None
+        names: list[Label] | None = list(labels)
+        if _is_numbered(index):
+            names = list(map(_number, labels)) if arguments.name_column else None
+        for name in () if arguments.replace else names or ():
+            if name in index:
+                raise ValueError(f"there already is a document named {name!r}; see --replace")
+        replace = arguments.replace and names is not None
+        index.add(texts, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
+
+
+def remove(arguments: Arguments) -> None:
+    """Remove documents from an index. If a name is unknown, none is removed."""
+    with _changing(arguments) as index:
+        names = map(_number, arguments.names) if _is_numbered(index) else arguments.names
+        index.remove(list(dict.fromkeys(names)), refit=not arguments.no_refit)
+
+
+def refit(arguments: Arguments) -> None:
+    """Compute a new SVD for an index that was changed with --no-refit."""
+    with _changing(arguments):
+        pass  # every change ends with a new SVD, unless it has --no-refit
