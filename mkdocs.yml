@@ -18,6 +18,7 @@ nav:
       - change.md
       - svd.md
       - search.md
+      - ranking.md
       - sklearn.md
       - scale.md
   - Reference:
