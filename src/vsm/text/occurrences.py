@@ -1,0 +1,169 @@
+"""Concordances: the occurrences of a word, each in its original context.
+
+The occurrences are found among token ids, so they are exactly the tokens that counting sees. Only
+the texts that are shown are then traced back to their characters, by `vsm.text.passages`.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from vsm._base import checks
+from vsm._base.display import Rows
+from vsm._base.types import Integers, Label, Splitter
+from vsm._labels import Labels, UnknownLabel
+from vsm._runtime.context import Context
+from vsm.text import sources
+from vsm.text.corpus import Corpus, encoded
+from vsm.text.passages import Passages
+from vsm.text.tokenizer import resolve
+
+__all__ = ["concordance"]
+
+
+class Line(NamedTuple):
+    """One occurrence. ``left + word + right`` is a stretch of the document named `name`."""
+
+    name: Label
+    left: str
+    word: str
+    right: str
+
+
+def concordance(
+    texts: Iterable[str],
+    word: str | Sequence[str],
+    *,
+    near: str | Sequence[str] | None = None,
+    window: int = 5,
+    tokenizer: Splitter | None = None,
+    names: Iterable[Label] | None = None,
+    limit: int | None = 20,
+    n_jobs: int | None = None,
+) -> Rows[Line]:
+    """List the occurrences of a word or phrase, with the original text on each side.
+
+    Parameters
+    ----------
+    texts : iterable of str
+        One string per document.
+    word : str or sequence of str
+        A token of these texts, or else text that is tokenized as they are. Several tokens match
+        where they follow each other. A word that never occurs is a KeyError.
+    near : str or sequence of str, optional
+        Keep only the occurrences that have this word or phrase at most `window` tokens away.
+    window : int
+        How many tokens to show on each side, and how far away `near` may be.
+    tokenizer, names, n_jobs
+        As in `Corpus.from_texts`. By default, documents are named by their positions.
+    limit : int or None
+        The most lines to return, from the start of the texts. None returns all.
+
+    Returns
+    -------
+    list of (name, left, word, right)
+        Named tuples, in which ``left + word + right`` is a stretch of the text as it was written.
+        The list prints as a table, and has ``to_pandas()``.
+
+    Examples
+    --------
+    >>> lines = concordance(["Call me Ishmael.", "They call it a whale, or a fish."], "call")
+    >>> lines
+    name  left  word  right
+       0        Call  me Ishmael.
+       1  They  call  it a whale, or a
+    [2 occurrences]
+    >>> lines[0].right
+    ' me Ishmael.'
+    """
+    window = checks.integer("window", window, 0, 2**31)
+    limit = None if limit is None else checks.integer("limit", limit, 0)
+    if isinstance(texts, Corpus):
+        raise TypeError("a Corpus keeps no text; pass its texts, with tokenizer=corpus.tokenizer")
+    tokenizer, context = resolve(tokenizer), Context.of(n_jobs)
+    queries = [_Query.of("word", word, tokenizer)]
+    queries += [] if near is None else [_Query.of("near", near, tokenizer)]
+    texts = list(sources.iterate(texts, "texts", "[text]"))
+    wanted = sorted({token for query in queries for token in (query.text, *query.tokens)})
+    corpus = encoded(texts, tokenizer, wanted, context, names)
+
+    found = [_find(corpus, query.ids(corpus, texts, context)) for query in queries]
+    hits = found[0] if near is None else _near(*found, window)
+    lines = []
+    shown = zip(hits.documents[:limit].tolist(), hits.starts[:limit].tolist(), strict=True)
+    for document, group in groupby(shown, lambda hit: hit[0]):
+        passages = Passages(texts[document], tokenizer, context)
+        name = document if corpus.names is None else corpus.names[document]
+        firsts = (start - int(corpus.offsets[document]) for _, start in group)
+        lines += [Line(name, *passages.around(first, hits.length, window)) for first in firsts]
+
+    total = f"{len(hits.starts):,} occurrence{'s' * (len(hits.starts) != 1)}"
+    caption = total if len(lines) == len(hits.starts) else f"{len(lines):,} of {total}"
+    align = "<" if corpus.names and isinstance(corpus.names[0], str) else ">"
+    return Rows(lines, Line._fields, caption, align + ">^<")
+
+
+class _Query(NamedTuple):
+    """A word or phrase as the user wrote it, and as the tokenizer splits it."""
+
+    text: str
+    tokens: list[str]
+
+    @classmethod
+    def of(cls, what: str, words: str | Sequence[str], tokenizer: Splitter) -> "_Query":
+        if isinstance(words, list | tuple):
+            words = " ".join(checks.instance(f"each part of {what}", part, str) for part in words)
+        text = checks.instance(what, words, str)
+        return cls(text, next(sources.split(iter([text]), tokenizer)))
+
+    def ids(self, corpus: Corpus, texts: list[str], context: Context) -> list[int]:
+        """Return the ids to look for, or raise an error that names the word which is absent."""
+        words = corpus.vocabulary
+        # A token is taken as it is, because stemming a stem can change it again.
+        if corpus.counts[words.index(self.text)]:
+            return [words.index(self.text)]
+        if not self.tokens:
+            raise ValueError(
+                f"{self.text!r} is never counted: the tokenizer gives no token for it, "
+                "as for a stop word or a punctuation mark"
+            )
+        for token in self.tokens:
+            if not corpus.counts[words.index(token)]:
+                known = Labels([])
+                if len(corpus.ids):  # Only this error needs all the words, to suggest spellings.
+                    options = {"tokenizer": corpus.tokenizer, **context.options}
+                    known = Corpus.from_texts(texts, **options).vocabulary
+                raise UnknownLabel(self.text if len(self.tokens) == 1 else token, known)
+        return [words.index(token) for token in self.tokens]
+
+
+class _Hits(NamedTuple):
+    """The occurrences of a run of `length` tokens. `starts` are positions in the corpus's ids."""
+
+    documents: Integers
+    starts: Integers
+    length: int
+
+
+def _find(corpus: Corpus, ids: list[int]) -> _Hits:
+    starts = np.flatnonzero(corpus.ids == ids[0])
+    documents = np.searchsorted(corpus.offsets, starts, "right") - 1
+    kept = np.flatnonzero(starts + len(ids) <= corpus.offsets[documents + 1])
+    for distance in range(1, len(ids)):
+        kept = kept[corpus.ids[starts[kept] + distance] == ids[distance]]
+    return _Hits(documents[kept], starts[kept], len(ids))
+
+
+def _near(hits: _Hits, others: _Hits, window: int) -> _Hits:
+    """Keep the hits that have one of the others within the window, and not overlapping them."""
+    before = np.searchsorted(others.starts + others.length, hits.starts, "right") - 1
+    after = np.searchsorted(others.starts, hits.starts + hits.length)
+    # A neighbour that does not exist is the appended entry, which is in no document.
+    documents, starts = np.append(others.documents, -1), np.append(others.starts, 0)
+    on_left = hits.starts - (starts[before] + others.length) < window
+    on_right = starts[after] - (hits.starts + hits.length) < window
+    kept = on_left & (documents[before] == hits.documents)
+    kept |= on_right & (documents[after] == hits.documents)
+    return _Hits(hits.documents[kept], hits.starts[kept], hits.length)
