@@ -23,6 +23,7 @@ from vsm.search.index import Index
 from vsm.similarity.queries import Neighbours, cosine, nearest
 from vsm.storage import load
 from vsm.text.corpus import Corpus
+from vsm.text.occurrences import concordance
 from vsm.text.phrase_finding import phrases
 from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.labelled import Vectors
@@ -44,6 +45,7 @@ __all__ = [
     "association",
     "bm25",
     "change",
+    "concordance",
     "cosine",
     "embed",
     "evaluation",

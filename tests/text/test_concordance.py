@@ -52,7 +52,9 @@ def test_phrases_and_neighbours_equal_a_plain_search(documents, word, near, wind
                 expected.append((name, left, word, right))
     texts = map(" ".join, documents)
     lines = vsm.concordance(texts, " ".join(word), near=tuple(near), window=window, limit=None)
-    assert [(name, *(part.replace(" ", "") for part in parts)) for name, *parts in lines] == expected
+    assert [
+        (name, *(part.replace(" ", "") for part in parts)) for name, *parts in lines
+    ] == expected
 
 
 def test_lines_keep_their_case_and_punctuation():
@@ -91,19 +93,23 @@ def test_a_joined_phrase_is_one_token(query):
 @pytest.mark.parametrize(
     ("tokenizer", "word", "expected"),
     [
-        (str.split, "He", ("İt’s the ", "He", " he-goats,")),
-        (lambda text: text.lower().split(), "he-goats,", ("İt’s the He ", "he-goats,", " ran")),
-        (lambda text: re.findall(r"\w+", text.lower()), "s", ("İt’", "s", " the")),
+        (str.split, "He", ("the ", "He", " he-goats,")),
+        (lambda text: text.lower().split(), "he-goats,", ("He ", "he-goats,", " ran")),
+        (lambda text: re.findall(r"\w+", text.lower()), "s", ("t’", "s", " the")),
         (lambda text: re.findall(r"\bhe\b", text), "he", ("İt’s the He ", "he", "-goats, ran off")),
         (lambda text: text.replace("ran", "run").split(), "run", ("he-goats, ", "ran", " off")),
-        (lambda text: text.upper().split("-"), "GOATS, RAN OFF", ("he-", "goats, ran off", "")),
+        (
+            lambda text: text.upper().split("-"),
+            "GOATS, RAN OFF",
+            ("İt’s the He he-", "goats, ran off", ""),
+        ),
     ],
 )
 def test_the_tokens_of_a_function_are_traced_to_the_text(tokenizer, word, expected):
-    (line,) = vsm.concordance(["İt’s the He he-goats, ran off"], word, window=1, tokenizer=tokenizer)
-    assert line.word == expected[1]
-    assert expected[0].endswith(line.left) or line.left.endswith(expected[0])
-    assert line.right.startswith(expected[2])
+    (line,) = vsm.concordance(
+        ["İt’s the He he-goats, ran off"], word, window=1, tokenizer=tokenizer
+    )
+    assert line[1:] == expected
 
 
 @pytest.mark.parametrize(
@@ -113,7 +119,13 @@ def test_the_tokens_of_a_function_are_traced_to_the_text(tokenizer, word, expect
         (SEA, "white shark", {}, KeyError, "'shark'"),
         (SEA, "white", {"near": "shark"}, KeyError, "'shark'"),
         (["..."], "shark", {}, KeyError, "'shark'"),
-        (SEA, "The", {"tokenizer": vsm.Tokenizer(stop_words="english")}, ValueError, "'The' is never"),
+        (
+            SEA,
+            "The",
+            {"tokenizer": vsm.Tokenizer(stop_words="english")},
+            ValueError,
+            "'The' is never",
+        ),
         (SEA, "x", {"tokenizer": lambda text: ["x"]}, ValueError, "'x', which cannot be traced"),
         (SEA, 7, {}, TypeError, "word must be a str"),
         (SEA[0], "whale", {}, TypeError, "not one str"),

@@ -114,7 +114,10 @@ class Rows(list[_Row]):
     def _layout(self) -> tuple[list[list[str]], str, str]:
         """Return the cells under their headings, the caption and the alignment."""
         shown = self[:_MAX_SHOWN]
-        cells = [[number(c) if isinstance(c, float) else str(c) for c in row] for row in shown]
+        cells = [
+            [number(c) if isinstance(c, float) else " ".join(str(c).split()) for c in row]
+            for row in shown
+        ]
         first = self[0] if self else self.columns
         align = self._align or "".join("<" if isinstance(cell, str) else ">" for cell in first)
         cut = f"the first {len(shown)} of {len(self):,} rows" * (len(shown) < len(self))

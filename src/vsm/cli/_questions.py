@@ -1,0 +1,161 @@
+"""The commands that answer questions about a corpus: collocates, keywords and concordance."""
+
+import argparse
+import warnings
+from contextlib import suppress
+
+import numpy as np
+
+import vsm
+from vsm import plotting
+from vsm._base import checks, display
+from vsm._base.types import Json, Label
+from vsm._io.documents import Files
+from vsm._labels import metadata as _metadata
+from vsm._runtime.context import Context
+from vsm.cli import _groups, _options, _output
+from vsm.cli._options import Arguments, Commands, Parser, given, running
+from vsm.text.corpus import groups_of
+from vsm.text.reading import read_documents
+from vsm.text.tokenizer import as_token
+from vsm.weighting.contingency import MEASURES
+
+
+def register(commands: Commands) -> None:
+    """Add these commands."""
+    parser = _options.command(commands, "collocates", collocates)
+    add = parser.add_argument
+    add("word", metavar="WORD")
+    _add_common(parser, "list the collocates in each group of this field of a table")
+    _add_scoring(parser)
+    add("--window", type=int, metavar="N", help="the greatest distance (default: 4)")
+    add("--direction", choices=["both", "left", "right"], help="the side (default: both)")
+
+    parser = _options.command(commands, "keywords", keywords)
+    add = parser.add_argument
+    _add_common(parser, "the field of a table to group by (default: each FILE is a group)")
+    _add_scoring(parser)
+    add("--group", action="append", metavar="KEY", help="list only this group; may be repeated")
+    add("--plot", metavar="OUT", help="also draw the keywords, as PNG, SVG or PDF")
+
+    parser = _options.command(commands, "concordance", concordance)
+    add = parser.add_argument
+    add("word", metavar="WORD", help="a word, or a phrase in quotation marks")
+    _add_common(parser, "list the lines in each group of this field of a table")
+    add("--near", metavar="WORD", help="keep the lines that have this word within the window")
+    add("--window", type=int, metavar="N", help="the tokens on each side (default: 5)")
+
+
+def _add_common(parser: Parser, by: str) -> None:
+    _options.add_reading(parser, min_count=None)
+    parser.add_argument("--by", metavar="COLUMN", help=by)
+    parser.add_argument("-k", type=int, default=20, help="how many to list (default: 20)")
+    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_json(parser)
+
+
+def _add_scoring(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--measure", choices=list(MEASURES), default="log-likelihood", help="default: %(default)s")
+    add(
+        "--min-count",
+        type=int,
+        default=1,
+        metavar="N",
+        help="list only words whose count is at least N (default: 1)",
+    )
+
+
+def _unpruned(arguments: Arguments) -> Arguments:
+    """Return options that read every word. Rare words are not listed, but count in the totals."""
+    return argparse.Namespace(**vars(arguments) | {"min_count": 1, "max_words": None})
+
+
+def _scored(counts: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
+    options = {"min_count": arguments.min_count, **running(arguments)}
+    return vsm.association(counts, arguments.measure, **options)
+
+
+def _best(counts: vsm.Matrix, scores: vsm.Matrix, row: Label, arguments: Arguments) -> list[Json]:
+    """Return a row's best words, each with its count and the count that chance would give."""
+    best, one = scores.top(row, arguments.k), counts.select([row])
+    part = one.select(columns=[word for word, _ in best])
+    expected = part.column_totals * (one.row_totals[0] / max(one.total, 1))
+    cells = zip(best, part.values.toarray()[0].tolist(), expected.tolist(), strict=True)
+    return [
+        {"word": word, "count": count, "expected": chance, arguments.measure: score}
+        for (word, score), count, chance in cells
+    ]
+
+
+def collocates(arguments: Arguments) -> None:
+    """List the words that occur near a word more often than chance would have them."""
+    run = running(arguments)
+    corpus = _options.source(_unpruned(arguments), run | {"memory": None})
+    word = arguments.word
+    word = word if word in corpus.vocabulary else as_token(word, corpus.tokenizer)
+
+    def listed(part: vsm.Corpus) -> list[Json]:
+        options = given(arguments, "window", "direction") | run
+        counts = vsm.word_word(part, targets=[word], **options)
+        return _best(counts, _scored(counts, arguments), word, arguments)
+
+    if arguments.by is None:
+        records = listed(corpus)
+    else:
+        codes, groups = groups_of(corpus, arguments.by)
+        records = [
+            {"group": group, **record}
+            for code, group in enumerate(groups)
+            for record in listed(corpus.select(codes == code))
+        ]
+    _output.rows(records, arguments.json)
+
+
+def keywords(arguments: Arguments) -> None:
+    """List the words that set each group of documents apart from all the others."""
+    if arguments.plot is not None:
+        _options.check_output(arguments.plot, arguments.files)
+    corpus, keys = _groups.read(_unpruned(arguments))
+    counts = vsm.term_document(corpus, keys, **running(arguments)).T
+    scores = _scored(counts, arguments)
+    wanted = [_options.spelled(key, counts.rows, {}) for key in arguments.group or ()]
+    groups = []
+    for group in dict.fromkeys(wanted or counts.rows):
+        if counts.row_totals[counts.rows.index(group)]:
+            groups.append(group)
+        elif wanted:
+            raise ValueError(f"the group {group!r} is empty")
+        else:
+            warnings.warn(f"the group {group!r} is empty, so it has no keywords", stacklevel=1)
+    records = [{"group": g, **word} for g in groups for word in _best(counts, scores, g, arguments)]
+    if arguments.plot is not None:
+        _output.picture(plotting.keywords(scores, groups, arguments.k), arguments.plot, dpi=300)
+    _output.rows(records, arguments.json)
+
+
+def concordance(arguments: Arguments) -> None:
+    """List the occurrences of a word or phrase, with the original text on each side."""
+    limit, run = checks.integer("k", arguments.k, 0), running(arguments)
+    files = Files(arguments.files, **_options.files(arguments))
+    texts, names, metadata = read_documents(files, Context.of(1, run["progress"]))
+    options = given(arguments, "word", "near", "window")
+    options |= {"tokenizer": _options.tokenizer(arguments), "n_jobs": run["n_jobs"]}
+    # With groups, this call only refuses a word that none of them has.
+    lines = vsm.concordance(texts, names=names, limit=0 if arguments.by else limit, **options)
+    records = [line._asdict() for line in lines]
+    if arguments.by:
+        codes, groups = _metadata.groups(arguments.by, _metadata.checked(metadata), names)
+        for code, group in enumerate(groups):
+            places = np.flatnonzero(codes == code).tolist()
+            with suppress(KeyError):  # The word is not in this group.
+                lines = vsm.concordance([texts[i] for i in places], limit=limit, **options)
+                records += [
+                    {"group": group, **line._asdict(), "name": names[places[int(line.name)]]}
+                    for line in lines
+                ]
+    if arguments.json or not records:
+        _output.rows(records, arguments.json)
+        return
+    cells = [[" ".join(str(cell).split()) for cell in record.values()] for record in records]
+    print(display.text_table([list(records[0]), *cells], ">^<".rjust(len(cells[0]), "<")))
