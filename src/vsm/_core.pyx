@@ -674,7 +674,7 @@ cpdef enum Measure:  # vsm.association has the formulas and their sources.
     LOG_RATIO
 
 cdef enum:
-    CELLS = 256  # in a batch
+    CELLS = 64  # in a batch; few, so that fetching later cells overlaps with scoring these
 
 cdef struct Batch:
     Measure measure
@@ -713,17 +713,26 @@ def association(
     batch.measure, batch.total = measure, totals[2]
     cdef double *of_lines = &batch.rows[0] if by_row else &batch.columns[0]
     cdef double *of_indices = &batch.columns[0] if by_row else &batch.rows[0]
-    cdef Py_ssize_t i, n, line = 0, start = indptr[0], stop = indptr[indptr.shape[0] - 1]
+    cdef Py_ssize_t i, n, filled, end, line = 0
+    cdef Py_ssize_t start = indptr[0], stop = indptr[indptr.shape[0] - 1]
     with nogil:
         for i in range(CELLS):  # A short batch is scored in full, so all of it needs valid cells.
             batch.counts[i] = batch.rows[i] = batch.columns[i] = batch.total
         while start < stop:
             n = min(stop - start, <Py_ssize_t> CELLS)
             for i in range(n):
-                while indptr[line + 1] <= start + i:
-                    line += 1
                 batch.counts[i] = counts[start + i]
-                of_lines[i], of_indices[i] = line_totals[line], index_totals[indices[start + i]]
+                of_indices[i] = index_totals[indices[start + i]]
+            filled = 0
+            while filled < n:
+                end = min(indptr[line + 1] - start, n)
+                for i in range(filled, end):
+                    of_lines[i] = line_totals[line]
+                filled, line = end, line + (end < n)
+            for i in range(4 * CELLS, 5 * CELLS, 8):
+                prefetch(&counts[start] + i)
+                prefetch(&indices[start] + i)
+                prefetch(&scores[start] + i)
             score_batch_at(level, &batch)
             for i in range(n):
                 scores[start + i] = <weight_t> batch.scores[i]
