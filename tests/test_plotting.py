@@ -59,3 +59,18 @@ def test_a_change_is_drawn_as_rates_and_its_labels_stay_text():
     assert [label.get_text() for label in ax.get_yticklabels()] == ["x", "$^$"]
     assert [line.get_xdata().tolist() for line in ax.lines[:2]] == [[0, 100], [75, 25]]
     assert [text.get_text() for text in ax.get_legend().texts] == ["$_$ (n = 20)", "b (n = 40)"]
+
+
+def test_keywords_are_bars_of_the_positive_scores_under_their_groups(ax):
+    corpus = vsm.Corpus.from_tokens([["$x$", "$x$", "a", "b"], ["a", "a", "c"]])
+    scores = vsm.association(vsm.term_document(corpus, by=["$one$", "two"]), "t-score")
+    ax = plotting.keywords(scores, k=3, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["$x$", "b", "c", "a"]
+    cells = [("$x$", "$one$"), ("b", "$one$"), ("c", "two"), ("a", "two")]
+    assert [bar.get_width() for bar in ax.patches] == [scores[cell] for cell in cells]
+    assert not any(text.get_parse_math() for text in (ax.texts[0], *ax.get_yticklabels()))
+    assert (ax.texts[0].get_text(), ax.get_xlabel()) == ("$one$", "t-score")
+    cells = plotting.heatmap(scores, ax=Figure().add_subplot()).texts
+    assert [text.get_text() for text in cells].count("–") == 3  # the pairs that were never seen
+    with pytest.raises(ValueError, match="1 to 200 words"):
+        plotting.keywords([[1]] * 201)

@@ -20,13 +20,21 @@ from vsm.vectors.labelled import Vectors
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["change", "energy", "heatmap", "words"]
+__all__ = ["change", "energy", "heatmap", "keywords", "words"]
 
 _MAX_WORDS = 200
 _MAX_SIDE = 100
 _MAX_WRITTEN_SIDE = 16  # a heat map up to this size also shows its values as text
 _INK, _ACCENT, _FAINT = "#1f5fa8", "#c2410c", "#999999"
 _LITERAL = {"parse_math": False, "usetex": False}  # a label such as $x$ is text, not a formula
+_MEASURE_TITLES = {
+    "log-likelihood": "log-likelihood (G²)",
+    "chi-squared": "chi-squared (χ²)",
+    "t-score": "t-score",
+    "log-dice": "log-Dice",
+    "npmi": "normalised PMI",
+    "log-ratio": "log ratio (base 2)",
+}
 
 
 def energy(decomposition: SVD, threshold: float = 0.9, *, ax: "Axes | None" = None) -> "Axes":
@@ -148,7 +156,9 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
     unseen = np.zeros(matrix.shape, bool)
     weighting = provenance_of(matrix).weighting
-    if weighting and weighting.scheme == "pmi":  # the PMI of a pair never seen is −∞, not 0
+    # A pair that was never seen has a PMI of −∞ and no association score. Neither is 0.
+    absent = {"pmi": "−∞", "association": "–"}.get(weighting.scheme if weighting else "", "")
+    if absent:
         unseen[:] = True
         unseen[matrix.values.tocoo().coords] = False
     image = ax.imshow(
@@ -165,7 +175,7 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     if written:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
-            text = "−∞" if unseen[row, column] else display.number(value.item(), digits=3)
+            text = absent if unseen[row, column] else display.number(value.item(), digits=3)
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return ax
 
@@ -228,8 +238,53 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
     return ax
 
 
-def _text(label: Label) -> str:
-    return display.printable(display.shortened(label))
+def keywords(
+    scores: Any, rows: Iterable[Label] | None = None, k: int = 10, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the `k` best words of each row of `association` as bars, under the row's name.
+
+    The rows are groups for keywords, and words for collocates. Only positive scores are drawn.
+
+    Examples
+    --------
+    >>> counts = vsm.Matrix([[9, 1], [2, 8]], ["tales", "laws"], ["sea", "court"])
+    >>> [label.get_text() for label in keywords(vsm.association(counts)).get_yticklabels()]
+    ['sea', 'court']
+    """
+    scores, k = as_matrix(scores, "scores"), checks.integer("k", k, 1)
+    provenance = provenance_of(scores)
+    scores = scores.T if provenance.words == "rows" else scores
+    chosen = scores.rows if rows is None else _labels.Labels(rows, "rows")
+    if not 0 < len(chosen) * min(k, scores.shape[1]) <= _MAX_WORDS:
+        raise ValueError(
+            f"a plot takes 1 to {_MAX_WORDS} words, not {k:,} for each of {len(chosen):,} rows; "
+            "choose some rows, or lower k"
+        )
+    best = [[cell for cell in scores.top(row, k) if cell[1] > 0] for row in chosen]
+    gap = 1.6  # the room for a row's name, in bars
+    height = sum(len(cells) + gap for cells in best)
+    ax, top, ticks = _axes(ax, 4.6, 0.7 + 0.19 * height), 0.0, {}
+    for row, cells in zip(chosen, best, strict=True):
+        places, values = top + gap + np.arange(len(cells)), [value for _, value in cells]
+        heading: dict[str, Any] = {"va": "center", "weight": "bold", **_LITERAL}
+        ax.text(0, top + gap - 1, _text(row, 48), **heading)
+        bars = ax.barh(places, values, 0.72, color=_INK)
+        ax.bar_label(bars, [display.number(v, 3) for v in values], padding=3, fontsize=8)
+        ticks |= dict(zip(places, (_text(word) for word, _ in cells), strict=True))
+        top += gap + len(cells)
+    ax.set_yticks(list(ticks), list(ticks.values()), fontsize=9, **_LITERAL)
+    ax.margins(x=0.12)
+    ax.set(xlim=(0, None), ylim=(height - 0.2, 0))
+    measure = provenance.weighting.parameters.get("measure") if provenance.weighting else None
+    ax.set_xlabel(_MEASURE_TITLES.get(str(measure), "score"))
+    ax.tick_params("y", length=0)
+    ax.tick_params("x", labelsize=9)
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    return ax
+
+
+def _text(label: Label, most: int = 24) -> str:
+    return display.printable(display.shortened(label, most))
 
 
 def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":

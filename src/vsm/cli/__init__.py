@@ -11,7 +11,18 @@ from typing import NoReturn
 import vsm
 from vsm._base.display import printable
 from vsm._runtime import cpu, tuning
-from vsm.cli import _assess, _build, _change, _demo, _info, _phrases, _query, _search, _updates
+from vsm.cli import (
+    _assess,
+    _build,
+    _change,
+    _demo,
+    _info,
+    _phrases,
+    _query,
+    _questions,
+    _search,
+    _updates,
+)
 
 __all__ = ["main"]
 
@@ -28,7 +39,18 @@ def _parser() -> argparse.ArgumentParser:
     version = f"vsm {vsm.__version__} ({cpu.LEVELS[tuning.VECTOR_LEVEL]})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (_demo, _phrases, _build, _query, _change, _search, _updates, _assess, _info):
+    for module in (
+        _demo,
+        _phrases,
+        _build,
+        _query,
+        _questions,
+        _change,
+        _search,
+        _updates,
+        _assess,
+        _info,
+    ):
         module.register(commands)
     return parser
 

@@ -1,13 +1,10 @@
 """The commands that evaluate, plot and export."""
 
 import math
-from pathlib import Path
-from typing import Any
 
 import vsm
 from vsm import evaluation, plotting
 from vsm._base.types import Json
-from vsm._io import archive
 from vsm._io import textfiles as _files
 from vsm._saving.stored import settings_of
 from vsm.cli import _options, _output, _query
@@ -115,9 +112,7 @@ def plot(arguments: Arguments) -> None:
         ax = plotting.words(source, list(dict.fromkeys(words)) or None)
     else:
         ax = plotting.heatmap(_slice(_options.load(arguments.file, vsm.Matrix), arguments))
-    with archive.replacing(arguments.output) as file:
-        figure: Any = ax.figure
-        figure.savefig(file, format=Path(arguments.output).suffix[1:] or "png", dpi=150)
+    _output.picture(ax, arguments.output, dpi=150)
 
 
 def _slice(matrix: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:

@@ -1,7 +1,6 @@
 """The command that compares the contexts of words between two groups of documents."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,10 @@ import numpy as np
 import vsm
 from vsm import _labels
 from vsm._base.display import Rows
-from vsm._io import archive
-from vsm._io.documents import Files
-from vsm._runtime.context import Context
-from vsm.cli import _options, _output
+from vsm.cli import _groups, _options, _output
 from vsm.cli._options import Arguments, Commands
 from vsm.embedding.shifts import ranking
 from vsm.text.corpus import groups_of
-from vsm.text.reading import read_documents
 
 _REASONS = 3
 
@@ -38,7 +33,6 @@ def register(commands: Commands) -> None:
     add("-k", type=int, default=10, help="how many to list (default: 10)")
     add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
     _options.add_json(parser)
-    parser.set_defaults(max_words=None)
 
 
 def change(arguments: Arguments) -> None:
@@ -75,22 +69,12 @@ def _by_file(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any
             "change compares two groups: give two different files or folders, "
             "or name a table's field with --by"
         )
-    context, options = Context.of(1, run["progress"]), _options.files(arguments)
-    a, b = (read_documents(Files([path], **options), context)[0] for path in paths)
-    corpus = vsm.Corpus.from_texts(a + b, tokenizer=_options.tokenizer(arguments), **run)
-    return corpus, [paths[0]] * len(a) + [paths[1]] * len(b), paths[0]
+    return *_groups.by_path(paths, arguments, run), paths[0]
 
 
 def _by_field(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
     """Like `_by_file`, for the groups of --by. The first is None unless --groups names it."""
-    if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
-        _options.refuse(arguments, _options.READING, "to a saved file, whose text is already read")
-        corpus = _options.load(arguments.files[0], vsm.Corpus)
-    else:
-        options = _options.files(arguments) | run
-        corpus = vsm.Corpus.from_files(
-            arguments.files, tokenizer=_options.tokenizer(arguments), **options
-        )
+    corpus = _groups.whole_corpus(arguments, run)
     codes, labels = groups_of(corpus, arguments.by)
     if arguments.groups is None:
         if len(labels) > 2:
@@ -118,7 +102,5 @@ def _list_words(result: vsm.Change, arguments: Arguments) -> None:
 def _list_contexts(result: vsm.Change, arguments: Arguments) -> None:
     word = result.words[0]
     if arguments.plot:
-        figure: Any = vsm.plotting.change(result, word, arguments.k).figure
-        with archive.replacing(arguments.plot) as file:
-            figure.savefig(file, format=Path(arguments.plot).suffix[1:] or "png", dpi=150)
+        _output.picture(vsm.plotting.change(result, word, arguments.k), arguments.plot)
     _output.rows(_records(result.explain(word, arguments.k).table), arguments.json)

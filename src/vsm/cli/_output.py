@@ -1,10 +1,13 @@
-"""Prints results, as a table or as JSON."""
+"""Prints results as a table or as JSON, and saves plots."""
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from vsm._base import display
 from vsm._base.types import Json
+from vsm._io import archive
 
 
 def rows(records: Sequence[Json], as_json: bool) -> None:
@@ -25,6 +28,12 @@ def fields(record: Json, as_json: bool) -> None:
         print(json.dumps(record, indent=2))
     else:
         print(display.text_table([[name, _cell(value)] for name, value in _flat(record)], "<<"))
+
+
+def picture(ax: Any, path: str, dpi: int = 300) -> None:
+    """Save a plot in the format that the extension names. The default resolution suits print."""
+    with archive.replacing(path) as file:
+        ax.figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=dpi)
 
 
 def _flat(record: Json, prefix: str = "") -> list[tuple[str, object]]:

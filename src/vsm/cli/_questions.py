@@ -1,6 +1,5 @@
 """The commands that answer questions about a corpus: collocates, keywords and concordance."""
 
-import argparse
 import warnings
 from contextlib import suppress
 
@@ -33,7 +32,7 @@ def register(commands: Commands) -> None:
 
     parser = _options.command(commands, "keywords", keywords)
     add = parser.add_argument
-    _add_common(parser, "the field of a table to group by (default: each FILE is a group)")
+    _add_common(parser, "the field of a table to group by")
     _add_scoring(parser)
     add("--group", action="append", metavar="KEY", help="list only this group; may be repeated")
     add("--plot", metavar="OUT", help="also draw the keywords, as PNG, SVG or PDF")
@@ -66,11 +65,6 @@ def _add_scoring(parser: Parser) -> None:
     )
 
 
-def _unpruned(arguments: Arguments) -> Arguments:
-    """Return options that read every word. Rare words are not listed, but count in the totals."""
-    return argparse.Namespace(**vars(arguments) | {"min_count": 1, "max_words": None})
-
-
 def _scored(counts: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
     options = {"min_count": arguments.min_count, **running(arguments)}
     return vsm.association(counts, arguments.measure, **options)
@@ -91,7 +85,7 @@ def _best(counts: vsm.Matrix, scores: vsm.Matrix, row: Label, arguments: Argumen
 def collocates(arguments: Arguments) -> None:
     """List the words that occur near a word more often than chance would have them."""
     run = running(arguments)
-    corpus = _options.source(_unpruned(arguments), run | {"memory": None})
+    corpus = _groups.whole_corpus(arguments, run)
     word = arguments.word
     word = word if word in corpus.vocabulary else as_token(word, corpus.tokenizer)
 
@@ -113,11 +107,25 @@ def collocates(arguments: Arguments) -> None:
 
 
 def keywords(arguments: Arguments) -> None:
-    """List the words that set each group of documents apart from all the others."""
+    """List the words that set each group of documents apart from all the others.
+
+    The groups are the values of a table's field that --by names. Without it, each FILE is a group,
+    or each file in the one folder that is given.
+    """
     if arguments.plot is not None:
         _options.check_output(arguments.plot, arguments.files)
-    corpus, keys = _groups.read(_unpruned(arguments))
-    counts = vsm.term_document(corpus, keys, **running(arguments)).T
+    run, paths = running(arguments), arguments.files
+    if arguments.by is not None:
+        corpus, by = _groups.whole_corpus(arguments, run), arguments.by
+    else:
+        paths = paths if len(paths) > 1 else Files(paths, **_options.files(arguments)).paths
+        if len(paths) < 2:
+            raise ValueError(
+                f"keywords need at least two groups, and there is only one, {arguments.files[0]}; "
+                "give several files or folders, or name a table's field with --by"
+            )
+        corpus, by = _groups.by_path(paths, arguments, run)
+    counts = vsm.term_document(corpus, by, **run).T
     scores = _scored(counts, arguments)
     wanted = [_options.spelled(key, counts.rows, {}) for key in arguments.group or ()]
     groups = []
@@ -130,7 +138,7 @@ def keywords(arguments: Arguments) -> None:
             warnings.warn(f"the group {group!r} is empty, so it has no keywords", stacklevel=1)
     records = [{"group": g, **word} for g in groups for word in _best(counts, scores, g, arguments)]
     if arguments.plot is not None:
-        _output.picture(plotting.keywords(scores, groups, arguments.k), arguments.plot, dpi=300)
+        _output.picture(plotting.keywords(scores, groups, arguments.k), arguments.plot)
     _output.rows(records, arguments.json)
 
 

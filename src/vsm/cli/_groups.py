@@ -1,0 +1,40 @@
+"""Reads the groups of documents that a command compares."""
+
+import os
+
+import vsm
+from vsm._base.types import Json
+from vsm._io import archive
+from vsm._io.documents import Files
+from vsm._runtime.context import Context
+from vsm.cli import _options
+from vsm.cli._options import Arguments
+from vsm.text.reading import read_documents
+
+
+def whole_corpus(arguments: Arguments, run: Json) -> vsm.Corpus:
+    """Return the text files or the saved Corpus with every word, whatever --min-count says."""
+    if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
+        unused = tuple(name for name in _options.READING if name in arguments)
+        _options.refuse(arguments, unused, "to a saved file, whose text is already read")
+        corpus: vsm.Corpus = _options.load(arguments.files[0], vsm.Corpus)
+        return corpus
+    options = _options.files(arguments) | run
+    return vsm.Corpus.from_files(
+        arguments.files, tokenizer=_options.tokenizer(arguments), **options
+    )
+
+
+def by_path(paths: list[str], arguments: Arguments, run: Json) -> tuple[vsm.Corpus, list[str]]:
+    """Read each file or folder as a group. Return the corpus, and each document's path."""
+    context, options = Context.of(1, run["progress"]), _options.files(arguments)
+    texts: list[str] = []
+    keys: list[str] = []
+    seen = set()
+    for path in paths:
+        if os.path.realpath(path) in seen:
+            raise ValueError(f"{path} is given twice, and the groups must differ")
+        seen.add(os.path.realpath(path))
+        texts += read_documents(Files([path], **options), context)[0]
+        keys += [path] * (len(texts) - len(keys))
+    return vsm.Corpus.from_texts(texts, tokenizer=_options.tokenizer(arguments), **run), keys

@@ -1,0 +1,99 @@
+"""The commands collocates, keywords and concordance."""
+
+import math
+from pathlib import Path
+
+import pytest
+import scipy.stats
+
+import vsm
+from vsm.cli import main
+
+
+@pytest.fixture(autouse=True)
+def talks(shell):
+    Path("talks.csv").write_text(
+        'year,text\n1990,"War, and\ncold war."\n'
+        '2020,Peace and trade\n1990,Cold war\n2020,Trade war\n'
+    )
+
+
+def test_keywords_of_a_column(shell):
+    first, second = shell.json("keywords talks.csv --by year -k 1")
+    g2 = scipy.stats.chi2_contingency([[2, 4], [0, 5]], correction=False, lambda_=0).statistic
+    expected = {"count": 2, "expected": 12 / 11, "log-likelihood": g2}
+    assert first == pytest.approx({"group": 1990, "word": "cold", **expected})
+    assert (second["group"], second["word"]) == (2020, "trade")
+    rows = shell.json("keywords talks.csv --by year --group 1990 --min-count 3 --measure log-ratio")
+    assert [(row["word"], row["log-ratio"]) for row in rows] == [
+        ("war", pytest.approx(math.log2(2.5)))
+    ]
+
+
+def test_keywords_of_a_saved_corpus(shell):
+    vsm.Corpus.from_files("talks.csv", metadata=["year"]).save("talks.vsm")
+    assert shell("keywords talks.vsm --by year") == shell("keywords talks.csv --by year")
+
+
+@pytest.mark.parametrize("files", ["books", "books/a.txt books/b.txt"])
+def test_each_file_is_a_group(shell, files):
+    Path("books").mkdir()
+    Path("books/a.txt").write_text("the sea\nthe sea\n")
+    Path("books/b.txt").write_text("the law\n")
+    rows = shell.json(f"keywords {files} -k 1 --plot keywords.svg")
+    assert [(Path(row["group"]).name, row["word"]) for row in rows] == [
+        ("a.txt", "sea"),
+        ("b.txt", "law"),
+    ]
+    assert "<svg" in Path("keywords.svg").read_text("utf-8")
+
+
+def test_an_empty_group_is_named(shell, capsys):
+    Path("t.csv").write_text("g,text\na,x y\nb,x z\nc,\n")
+    assert "'c' is empty" in shell.refuses("keywords t.csv --by g --group c")
+    assert main(["keywords", "t.csv", "--by", "g"]) == 0
+    assert "warning: the group 'c' is empty" in capsys.readouterr().err
+
+
+def test_collocates_in_all_and_in_each_group(shell):
+    options = "--window 1 --direction left --measure t-score"
+    # Of the seven bigrams, three end in "war", and two start with "cold".
+    best = shell.json(f"collocates WAR talks.csv {options}")[0]
+    t_score = (2 - 6 / 7) / math.sqrt(2)
+    assert best == pytest.approx(
+        {"word": "cold", "count": 2, "expected": 6 / 7, "t-score": t_score}
+    )
+    rows = shell.json(f"collocates war talks.csv {options} --by year")
+    assert [(row["group"], row["word"]) for row in rows] == [(1990, "cold"), (2020, "trade")]
+    assert {row["group"] for row in shell.json("collocates cold talks.csv --by year")} == {1990}
+
+
+def test_concordance_lines_are_named_by_file_and_line(shell):
+    assert shell("concordance 'cold war' talks.csv").splitlines() == [
+        "name             left    word    right",
+        "talks.csv:2  War, and  cold war  .",
+        "talks.csv:5            Cold war",
+    ]
+    rows = shell.json("concordance war talks.csv --by year -k 1")
+    assert [(row["group"], row["name"]) for row in rows] == [
+        (1990, "talks.csv:2"),
+        (2020, "talks.csv:6"),
+    ]
+    (row,) = shell.json("concordance war talks.csv --by year --near trade")
+    assert (row["left"], row["word"]) == ("Trade ", "war")
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("keywords fruit.txt", "only one, fruit.txt"),
+        ("keywords fruit.txt ./fruit.txt", "given twice"),
+        ("keywords talks.csv --by genre", "genre"),
+        ("keywords talks.csv --by year --group 1991", "1991"),
+        ("collocates wars talks.csv", "'wars'; did you mean 'war'"),
+        ("collocates wars talks.csv --by year", "'wars'"),
+        ("concordance wars talks.csv --by year", "'wars'"),
+    ],
+)
+def test_bad_input_is_named(shell, line, named):
+    assert named in shell.refuses(line)
