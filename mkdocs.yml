@@ -15,6 +15,7 @@ nav:
       - files.md
       - text.md
       - embeddings.md
+      - linguistics.md
       - change.md
       - svd.md
       - search.md

@@ -15,6 +15,7 @@ STANDARD = [
     "core",
     "files",
     "phrases",
+    "linguistics",
     "svd",
     "embeddings",
     "change",
