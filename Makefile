@@ -70,7 +70,7 @@ oldest:
 wheel: $(VENV)/extra-release
 	tools/check-wheel $(BIN)
 
-arm64: $(VENV)/extra-sklearn
+arm64: $(VENV)/built
 	tools/arm64 $(BIN)/python
 
 # Every extra at once. Installing them one by one compiles the kernels each time.

@@ -10,9 +10,10 @@ import numpy as np
 
 import vsm
 from vsm._runtime.context import Context
+from vsm.counting import terms
 from vsm.decomposition.operator import Transposed, times
 from vsm.decomposition.stored import as_operator
-from vsm.sklearn import CountVectorizer
+from vsm.text.analysis import Analysis
 
 
 def show(name: str, *arrays: np.ndarray) -> None:
@@ -29,13 +30,18 @@ corpus = vsm.Corpus.from_texts(texts, min_count=2)
 show("ids", corpus.ids, corpus.offsets)
 documents = vsm.term_document(corpus)
 windows = vsm.word_word(corpus, 3, decay=[0.7, 0.2, 0.1], subsample=1e-3, close_gaps=True)
-grams = CountVectorizer(ngram_range=(1, 3)).fit_transform(texts)
-for name, values in {
-    "documents": documents.values,
-    "windows": windows.values,
-    "grams": grams,
-}.items():
+for name, values in {"documents": documents.values, "windows": windows.values}.items():
     show(name, values.indptr, values.indices, values.data)
+grams, columns = Analysis("char", (1, 3)), terms.Columns(1 << 20, np.int64, True)
+show("n-grams", *terms.learn(texts[:500], grams, np.int64, Context.of())[0])
+show("hashing", *terms.count_hashed(texts[:500], grams, columns, Context.of()))
+show("tokens", vsm.Corpus.from_tokens(text.split() for text in texts).ids)
+joining = vsm.Tokenizer(phrases=vsm.phrases(corpus, min_count=2, threshold=0.3))
+show("phrases", vsm.Corpus.from_texts(texts, tokenizer=joining).ids)
+index = vsm.Index.build(texts[:3000])
+index.add(texts[3000:])
+hits = [hit for found in index.search_many(texts[:200]) for hit in found]
+show("search", np.array(hits, np.float32))
 for weights in (vsm.tfidf(documents), vsm.bm25(documents), vsm.ppmi(windows)):
     show(weights.settings["weighting"]["scheme"], weights.values.data.astype(np.float32))
 panel = np.random.default_rng(0).random((windows.shape[1], 40))
