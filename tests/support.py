@@ -55,6 +55,13 @@ def words_of(corpus):
     return [[corpus.vocabulary[i] for i in document] for document in documents_of(corpus)]
 
 
+def both_ways(tokenizer, text):
+    """Return a text's tokens with spaces between them. A call and a Corpus must give the same."""
+    tokens = tokenizer(text)
+    assert words_of(vsm.Corpus.from_texts([text, "end"], tokenizer=tokenizer))[0] == tokens
+    return " ".join(tokens)
+
+
 def zipf_documents(n_documents, length, n_words, seed=0):
     random = np.random.default_rng(seed)
     sizes = random.integers(0, length, n_documents)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import vsm
+from vsm.cli import main
 
 
 @pytest.fixture
@@ -45,3 +46,9 @@ def test_a_language_applies_to_the_text_and_to_the_stop_words(shell):
     shell("count a.txt --language French --stop-words stop.txt -o counts.vsm")
     assert vsm.load("counts.vsm").rows == ["art", "d", "école"]
     assert "'turkish'" in shell.refuses("count a.txt --language klingon -o counts.vsm")
+
+
+def test_an_empty_file_of_phrases_is_warned_of(cities, capsys):
+    Path("p.txt").write_text("")
+    assert main(["count", "a.txt", "--phrases", "p.txt", "-o", "c.vsm"]) == 0
+    assert "p.txt lists no phrases" in capsys.readouterr().err

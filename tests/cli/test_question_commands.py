@@ -14,7 +14,7 @@ from vsm.cli import main
 def talks(shell):
     Path("talks.csv").write_text(
         'year,text\n1990,"War, and\ncold war."\n'
-        '2020,Peace and trade\n1990,Cold war\n2020,Trade war\n'
+        "2020,Peace and trade\n1990,Cold war\n2020,Trade war\n"
     )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import corpus_of, id_documents, words_of
+from support import both_ways, corpus_of, id_documents, words_of
 
 import vsm
 from vsm import reference
@@ -19,12 +19,6 @@ texts = st.lists(st.sampled_from([*"aaabbbcssx.", "B", "é", "e\u0301"]), max_si
 phrase_lists = st.lists(
     st.lists(st.sampled_from("aabbcsé"), min_size=2, max_size=4).map(tuple), min_size=1, max_size=8
 )
-
-
-def both_ways(tokenizer, text):
-    tokens = tokenizer(text)
-    assert words_of(vsm.Corpus.from_texts([text, "end"], tokenizer=tokenizer))[0] == tokens
-    return " ".join(tokens)
 
 
 @pytest.mark.parametrize(

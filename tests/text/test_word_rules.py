@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from stored_objects import FIXTURES
-from support import words_of
+from support import both_ways, words_of
 
 import vsm
 from vsm import reference
@@ -28,12 +28,6 @@ options = st.fixed_dictionaries(
         "language": st.sampled_from([None, *languages.NAMES]),
     }
 )
-
-
-def both_ways(tokenizer, text):
-    tokens = tokenizer(text)
-    assert words_of(vsm.Corpus.from_texts([text, "end"], tokenizer=tokenizer))[0] == tokens
-    return " ".join(tokens)
 
 
 @pytest.mark.parametrize(

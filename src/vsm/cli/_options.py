@@ -212,6 +212,8 @@ def _phrases(path: str, arguments: Arguments) -> list[str]:
             raise ValueError(f"{path} is the table that vsm phrases prints; write it with -o")
         if len(split(line.replace("_", " "))) < 2:
             raise ValueError(f"{path}, line {number}: a phrase needs two words, not {line!r:.80}")
+    if not lines:
+        warnings.warn(f"{path} lists no phrases, so none are joined", stacklevel=1)
     return list(lines.values())
 
 
