@@ -19,9 +19,7 @@ import numpy as np
 
 from vsm._base.arrays import ALIGNMENT, aligned_zeros, frozen
 from vsm._base.types import Array, FilePath, Json
-from vsm._io.atomic import check_target as check_target
-from vsm._io.atomic import open_replaceable
-from vsm._io.atomic import replacing as replacing
+from vsm._io.atomic import open_replaceable, replacing
 from vsm._runtime import parallel
 
 FORMAT = "vsm"

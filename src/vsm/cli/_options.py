@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import vsm
 from vsm import _labels
 from vsm._base.types import Json
-from vsm._io import archive
+from vsm._io import archive, atomic
 from vsm._io import textfiles as _files
 from vsm._runtime.budget import Budget
 from vsm.text import languages
@@ -133,7 +133,7 @@ def check_output(output: str, inputs: list[str]) -> None:
     folder = os.path.dirname(output) or "."
     if not os.path.isdir(folder):
         raise ValueError(f"cannot write to {output}: there is no folder {folder}")
-    archive.check_target(output)
+    atomic.check_target(output)
     if os.path.exists(output) and any(
         os.path.exists(p) and os.path.samefile(p, output) for p in inputs
     ):

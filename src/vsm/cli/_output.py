@@ -7,7 +7,7 @@ from typing import Any
 
 from vsm._base import display
 from vsm._base.types import Json
-from vsm._io import archive
+from vsm._io import atomic
 
 
 def rows(records: Sequence[Json], as_json: bool) -> None:
@@ -32,7 +32,7 @@ def fields(record: Json, as_json: bool) -> None:
 
 def picture(ax: Any, path: str, dpi: int = 300) -> None:
     """Save a plot in the format that the extension names. The default resolution suits print."""
-    with archive.replacing(path) as file:
+    with atomic.replacing(path) as file:
         ax.figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=dpi)
 
 

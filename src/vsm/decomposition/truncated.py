@@ -14,8 +14,9 @@ from vsm._base.arrays import check_fits, frozen
 from vsm._base.types import Array, FilePath, Floats, Json, Splitter
 from vsm._io.archive import Reader, Writer
 from vsm._labels import Labels
+from vsm._runtime import blas
 from vsm._runtime.budget import Size
-from vsm._runtime.context import Context
+from vsm._runtime.context import Context, thread_count
 from vsm._saving import members, stored
 from vsm.decomposition.problem import Factors
 from vsm.decomposition.solvers import decompose
@@ -133,11 +134,13 @@ class SVD(Traced):
             raise ValueError("pass either rows or columns")
         if rows is not None:
             table = _table.as_table(rows, "rows", vector=True)
-            projected: Array = table.aligned(self._columns, "each row") @ self._v
+            values, axes = table.aligned(self._columns, "each row"), self._v
         else:
             table = _table.as_table(columns, "columns", vector=True)
             by_row = table if table.is_vector else table.transposed()
-            projected = by_row.aligned(self._rows, "each column") @ self._u
+            values, axes = by_row.aligned(self._rows, "each column"), self._u
+        with blas.threads(thread_count(None)):
+            projected: Array = values @ axes
         self._warn_if_weighted_differently(table)
         return projected[0] if table.is_vector else projected
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from vsm._base.arrays import Growing
 from vsm._base.types import Array, FilePath
-from vsm._io import archive
+from vsm._io import atomic
 from vsm._io import textfiles as _files
 from vsm._labels import Labels
 from vsm.vectors import _word2vec as word2vec
@@ -42,7 +42,7 @@ def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
     if format == "projector":
         _write_projector(Path(path), words, values)
         return
-    with archive.replacing(path) as raw, _files.packing(raw, os.fspath(path)) as file:
+    with atomic.replacing(path) as raw, _files.packing(raw, os.fspath(path)) as file:
         if format != "glove":
             file.write(b"%d %d\n" % values.shape)
         rows = _binary_rows(values) if format == "word2vec-binary" else _text_rows(values, b" ")
@@ -80,7 +80,7 @@ def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
         "projector_config.pbtxt": iter([_PROJECTOR_CONFIG.encode()]),
     }
     for name, lines in contents.items():
-        with archive.replacing(folder / name) as file:
+        with atomic.replacing(folder / name) as file:
             file.writelines(lines)
 
 
