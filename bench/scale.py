@@ -1,30 +1,23 @@
-"""`vsm count` on large texts: within a memory budget, past 2³¹ tokens, and on Dask.
+"""Large texts: `vsm count` within a memory budget and past 2³¹ tokens, and `cluster`'s tables.
 
 This suite runs only on Linux, and needs 20 GB of disk in the cache folder.
 """
 
-import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import redirect_stdout
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import vsm
-from bench import cache, core, corpora
-from bench.checks import assert_close, sketch
-from bench.machine import THREADS
-from bench.process import Work
+from bench import cache, cluster, core, corpora
 
 COPIES, BUDGET, LARGE_BUDGET = 10, 500, 4000  # MB
 ZIPF_WORDS = 10**8
-PART_BYTES = 128_000_000  # the most that `--scheduler` puts in one part
 
 
 def write_zipf(path, size):
@@ -91,76 +84,19 @@ def budgets(folder, text, large):
     yield row
     for budget in (None, BUDGET):
         yield count(folder, f"{COPIES} copies", [large], COPIES * least, budget, one, COPIES)[1]
+
+
+def largest(folder, text):
+    least, n_tokens = core.MIN_COUNT, len(core.read(text).ids)
+    one, _ = count(folder, "One copy", [text], least)
     n = 2**31 // n_tokens + 1
     if n <= 1000:
         title = f"{n} copies, {n * n_tokens / 1e6:,.0f}M tokens"
         yield count(folder, title, [text] * n, n * least, LARGE_BUDGET, one, n)[1]
-    write_zipf(folder / "zipf.txt", large.stat().st_size)
+    write_zipf(folder / "zipf.txt", COPIES * text.stat().st_size)
     free, row = count(folder, "Zipf text", [folder / "zipf.txt"], COPIES * least)
     yield row
     yield count(folder, "Zipf text", [folder / "zipf.txt"], COPIES * least, BUDGET, free)[1]
-
-
-def locally(text, min_count, output):
-    def run():
-        vsm.word_word(vsm.Corpus.from_files(text, min_count=min_count), core.WINDOW).save(output)
-
-    return Work(run, lambda _: (sketch(vsm.load(output).values), 0))
-
-
-def on_dask(text, min_count, output, as_bag=False, trimming=False):
-    """Count on a local cluster. The command line saves its result, so every contender does."""
-    import dask.bag
-    from distributed import Client
-
-    from vsm import cli, distributed
-
-    if not trimming:  # as docs/scale.md advises
-        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
-    client = Client(
-        n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
-    client.run(__import__, "vsm.distributed")
-    size = text.stat().st_size
-    n_parts = THREADS * (size // (THREADS * PART_BYTES) + 1)  # as many as the command line makes
-    bag = dask.bag.read_text(text, blocksize=size // n_parts)
-    command = ["count", text, "-o", output, "--window", core.WINDOW, "--min-count", min_count]
-    command += ["--scheduler", client.scheduler.address]
-    runs = []
-
-    def run():
-        runs.append(None)
-        if as_bag:
-            distributed.word_word(bag, core.WINDOW, client=client, min_count=min_count).save(output)
-        else:
-            with redirect_stdout(io.StringIO()):
-                cli.main(list(map(str, command)))
-
-    def summary(_):
-        sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
-        return sketch(vsm.load(output).values), sum(sent.values()) / len(runs)
-
-    return Work(run, summary, close=client.shutdown)
-
-
-def agree(ours, theirs):
-    assert_close(ours[0], theirs[0])
-    return f"{theirs[1] / 1e6:,.0f} MB sent by the workers" if theirs[1] else ""
-
-
-def clusters(runner, text, large, output):
-    contenders = {
-        "local": locally,
-        "Dask, files": on_dask,
-        "Dask, a bag": partial(on_dask, as_bag=True),
-        "Dask, files, trimming": partial(on_dask, trimming=True),
-        "Dask, a bag, trimming": partial(on_dask, as_bag=True, trimming=True),
-    }
-    rows = runner.compare("One copy", contenders, text, core.MIN_COUNT, output, agree=agree)
-    least = COPIES * core.MIN_COUNT
-    rows += runner.compare(f"{COPIES} copies", contenders, large, least, output, agree=agree)
-    # The peak would be that of the calling process alone, without the workers.
-    return [{name: row[name] for name in row if name != "Peak MB"} for row in rows]
 
 
 def run(runner):
@@ -171,4 +107,7 @@ def run(runner):
         (large := folder / "copies.txt").write_bytes(text.read_bytes() * COPIES)
         if runner.wants("budget"):
             yield "budget", list(budgets(folder, text, large))
-        yield "dask", clusters(runner, text, large, folder / "counts.vsm")
+        if runner.wants("largest"):
+            yield "largest", list(largest(folder, text))
+        yield "dask", cluster.counts(runner, text, large, COPIES, folder / "counts.vsm")
+        yield from cluster.embeddings(runner, runner.text or corpora.standard("prose"))

@@ -1,12 +1,11 @@
 import gzip
 import inspect
-import os
 from pathlib import Path
+from unittest import mock
 
 import dask.bag
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from support import assert_same, dense, zipf_documents
 
@@ -14,21 +13,9 @@ import vsm
 from vsm import distributed
 from vsm._io import documents as _readers
 from vsm.cli import main
-from vsm.distributed import _cluster, counts
+from vsm.distributed import _bags, _cluster, counts
 
 TEXTS = [" ".join(f"W{i + 1}" for i in ids) for ids in zipf_documents(200, 50, 300)]
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        yield client
-
-
-@pytest.fixture(autouse=True)
-def _several_blocks_of_rows(tune):
-    tune(BLOCK_CELLS=2000)
 
 
 def bag(n_partitions):
@@ -75,43 +62,93 @@ def test_partitions_may_be_empty_or_hold_no_word(client):
     assert distributed.vocabulary(spread) == corpus.vocabulary
 
 
-def test_vectors_equal_the_local_ones(client):
-    found, expected = distributed.embed(bag(3), 8), vsm.embed(TEXTS, 8)
-    assert (found.labels, found.settings) == (expected.labels, expected.settings)
-    assert_array_equal(found.values, expected.values)
+@pytest.mark.parametrize("counting", [{}, {"decay": "linear"}, {"subsample": 0.01}])
+def test_each_group_may_use_the_symmetry(tune, counting):
+    expected = vsm.word_word(vsm.Corpus.from_texts(TEXTS), 3, **counting)
+    tune(GRAIN=256, FREQUENT_WORDS=40)
+    assert_same(distributed.word_word(bag(5), 3, client="sync", **counting), expected)
 
 
-def test_no_task_holds_every_partial_result(client, monkeypatch):
-    widths, task = [], _cluster._task
+def test_groups_with_narrow_sums_are_added_in_a_wide_type():
+    # Each of the three groups reaches 2e9, which fits in 32 bits. Their sum does not.
+    with mock.patch.object(_cluster.Cluster, "memory", return_value=1):
+        texts = dask.bag.from_sequence(["a b"] * 3, npartitions=3)
+        assert distributed.word_word(texts, 1, decay=[2e9], client="sync")["a", "b"] == 6e9
 
-    def watched(function, *arguments):
-        if function is _cluster._add_rows:
-            widths.append(len(arguments))
-        return task(function, *arguments)
 
-    monkeypatch.setattr(_cluster, "_task", watched)
+def test_a_thread_counts_all_its_partitions_at_once(client, calls):
     distributed.word_word(bag(9))
-    assert 1 < max(widths) < 9
+    assert [name for name, _ in calls].count("_count_group") == 2
 
 
-@pytest.mark.parametrize("stage", ["_checked", "_count_windows", "_add_rows"])
-def test_a_worker_may_die_at_any_stage(client, monkeypatch, tmp_path, stage):
-    function, mark = getattr(_cluster, stage), tmp_path / "died"
+def test_with_little_memory_no_task_holds_every_partial_result(client, calls):
+    with mock.patch.object(_cluster.Cluster, "memory", return_value=30_000):
+        found = distributed.word_word(bag(9))
+    assert_same(found, vsm.word_word(vsm.Corpus.from_texts(TEXTS)))
+    assert [name for name, _ in calls].count("_count_group") == bag(9).npartitions
+    assert 1 < max(n_arguments for name, n_arguments in calls if name == "add_rows") < 9
 
-    def fatal_once(*arguments):
-        try:
-            mark.touch(exist_ok=False)
-        except FileExistsError:
-            return function(*arguments)
-        os._exit(1)
 
-    task = _cluster._task
-    monkeypatch.setattr(
-        _cluster, "_task", lambda f, *a: task(fatal_once if f is function else f, *a)
-    )
+@pytest.mark.parametrize("stage", ["_checked", "_count_group", "add_rows"])
+def test_a_worker_may_die_at_any_stage(client, kill, stage):
+    kill(stage)
     assert_same(distributed.word_word(bag(6)), vsm.word_word(vsm.Corpus.from_texts(TEXTS)))
-    assert mark.exists()
-    client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "options", "has_shortcut"),
+    [
+        ("utf-8", {"blocksize": 3000}, True),
+        ("cp1252", {"blocksize": 3000, "encoding": "cp1252"}, True),
+        ("cp1252", {"blocksize": 3000, "errors": "replace"}, True),
+        ("utf-8", {"blocksize": 3000, "linedelimiter": "W1 "}, False),
+        ("utf-8", {}, False),
+    ],
+)
+def test_a_bag_of_lines_gives_the_texts_that_dask_would(
+    client, tmp_path, encoding, options, has_shortcut
+):
+    text = "\r\n".join(TEXTS) + "\n\ncafés\rnoirs\x0cno end"
+    (tmp_path / "text").write_bytes(text.encode(encoding))
+    lines = dask.bag.read_text(tmp_path / "text", **options)
+    assert (_bags._from_bytes(list, lines) is not None) == has_shortcut
+    for texts in (lines, lines.map(str.swapcase)):
+        corpus = vsm.Corpus.from_texts(texts.compute(scheduler="sync"), tokenizer=str.split)
+        found = distributed.term_document(texts, tokenizer=str.split)
+        assert_same(found, vsm.term_document(corpus))
+
+
+def test_documents_are_grouped_by_their_metadata(client):
+    parts = [TEXTS[:2], [], TEXTS[2:9], [""], TEXTS[9:11]]
+    texts, metadata = [text for part in parts for text in part], {"genre": list("aacbcbzbcdab")}
+    spread = dask.bag.from_delayed(list(map(dask.delayed, parts)))
+    expected = vsm.term_document(vsm.Corpus.from_texts(texts, metadata=metadata), by="genre")
+    assert_same(distributed.term_document(spread, by="genre", metadata=metadata), expected)
+    with pytest.raises(ValueError, match="2 keys for 12 documents"):
+        distributed.term_document(spread, by=[1, 2])
+
+
+def test_a_word_that_the_tokenizer_never_gives_is_named():
+    with pytest.warns(UserWarning, match="of the"):
+        distributed.vocabulary(bag(2), vocabulary=["w1", "of the"], client="sync")
+
+
+def test_tables_are_read_on_the_workers(client, in_scratch_folder):
+    pandas = pytest.importorskip("pandas")
+    pytest.importorskip("pyarrow")
+    table = pandas.DataFrame({"id": [f"d{i}" for i in range(len(TEXTS))], "text": TEXTS})
+    table[:90].to_parquet("a.parquet")
+    table[90:].to_csv("b.csv", index=False)
+    files, options = ["a.parquet", "b.csv"], {"column": "text", "name_column": "id"}
+    found = distributed.term_document(_readers.Files(files, **options))
+    assert_same(found, vsm.term_document(vsm.Corpus.from_texts(TEXTS, names=table["id"])))
+
+
+def test_phrases_are_joined_on_the_workers(client):
+    tokenizer = vsm.Tokenizer(phrases=[("w0", "w1")], stop_words=["w2"])
+    expected = vsm.word_word(vsm.Corpus.from_texts(TEXTS, tokenizer=tokenizer), subsample=0.01)
+    assert "w0_w1" in expected.rows
+    assert_same(distributed.word_word(bag(3), tokenizer=tokenizer, subsample=0.01), expected)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +166,12 @@ def test_the_command_line_uses_a_running_cluster(client, in_scratch_folder, tune
     assert not main(
         [*command.split(), "texts", "-o", "there", "--scheduler", client.scheduler.address]
     )
-    assert Path("there").read_bytes() == Path("here").read_bytes()
+    if command.startswith("count"):
+        assert Path("there").read_bytes() == Path("here").read_bytes()
+    else:
+        found, expected = vsm.load("there"), vsm.load("here")
+        assert (found.labels, found.settings) == (expected.labels, expected.settings)
+        assert_allclose(found.values, expected.values, atol=1e-3)
 
 
 def test_a_bad_byte_has_its_line_in_the_whole_file(client, in_scratch_folder, tune):

@@ -1,4 +1,4 @@
-"""Counting on a Dask cluster. See docs/scale.md."""
+"""Counts and word vectors on a Dask cluster. See docs/scale.md."""
 
 from vsm.distributed.counts import embed, term_document, vocabulary, word_word
 

@@ -15,10 +15,13 @@ from numpy.typing import DTypeLike
 from vsm._base.types import FilePath, Label, Splitter
 from vsm._io import documents as _readers
 from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm.counting.jobs import TermDocument, WordWord
-from vsm.distributed._cluster import Spread
+from vsm.distributed._corpus import Spread
+from vsm.distributed._embedding import OnWorkers
+from vsm.distributed._windows import Windows
 from vsm.embedding.recipe import Recipe
 from vsm.matrix.labelled import Matrix
 from vsm.text import fixed_words
@@ -38,11 +41,16 @@ def vocabulary(texts: Any, *, client: Any = None, **options: Any) -> Vocabulary:
     >>> vocabulary(dask.bag.from_sequence(["to be", "or not to be"]), min_count=2)
     Vocabulary(['be', 'to'])
     """
-    return _spread(texts, client, **options)[0].words
+    return _spread(texts, client, **options).words
 
 
 def term_document(
-    texts: Any, *, dtype: DTypeLike | None = None, client: Any = None, **options: Any
+    texts: Any,
+    *,
+    by: Any = None,
+    dtype: DTypeLike | None = None,
+    client: Any = None,
+    **options: Any,
 ) -> Matrix:
     """Return `vsm.term_document` of the texts: cell (w, d) is how often w occurs in d.
 
@@ -53,8 +61,7 @@ def term_document(
     1
     """
     job = TermDocument(dtype)
-    spread, names = _spread(texts, client, **options)
-    return spread.term_document(job, names)
+    return _spread(texts, client, **options).term_document(job, by)
 
 
 def word_word(
@@ -84,7 +91,7 @@ def word_word(
     2
     """
     job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
-    return _spread(texts, client, **options)[0].word_word(job, targets, contexts)
+    return Windows(_spread(texts, client, **options), job, targets, contexts).collect()
 
 
 def embed(
@@ -107,7 +114,10 @@ def embed(
     client: Any = None,
     **options: Any,
 ) -> Vectors:
-    """Return `vsm.embed` of the texts. The cluster counts, and this process computes the SVD.
+    """Return `vsm.embed` of the texts. The sparse matrices stay on the workers.
+
+    This process holds only dense vectors, about 15 bytes for each word and dimension. The singular
+    values agree with the local ones within `tol`.
 
     Examples
     --------
@@ -134,25 +144,10 @@ def embed(
     )
     # A given vocabulary cannot be combined with `min_count` while reading, so it is pruned after.
     is_given = options.get("vocabulary") is not None
-    spread, _ = _spread(texts, client, min_count=1 if is_given else min_count, **options)
+    spread = _spread(texts, client, min_count=1 if is_given else min_count, **options)
     if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):
         spread.words, spread.source = words, replace(spread.source, pruned=True)
-
-    def count(
-        window: int,
-        *,
-        decay: str | Sequence[float],
-        direction: str = "both",
-        close_gaps: bool = False,
-        subsample: float | None = None,
-        seed: int = 0,
-        dtype: DTypeLike | None = None,
-    ) -> Matrix:
-        return spread.word_word(
-            WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
-        )
-
-    return recipe.of_text(count, spread.words, spread.source, spread.context)
+    return recipe.of_text(OnWorkers(spread), spread.words, spread.source, spread.context)
 
 
 def connect(address: str) -> Any:
@@ -167,6 +162,7 @@ def _spread(
     client: Any,
     *,
     names: Iterable[Label] | None = None,
+    metadata: Any = None,
     tokenizer: Splitter | None = None,
     min_count: int = 1,
     max_words: int | None = None,
@@ -176,8 +172,8 @@ def _spread(
     n_jobs: int | None = None,
     progress: bool = False,
     **unknown: Any,
-) -> tuple[Spread, Iterable[Label] | None]:
-    """Read a bag, or the command line's files, on the cluster. Also return the documents' names."""
+) -> Spread:
+    """Read a bag, or the command line's files, on the cluster."""
     for name in unknown:
         raise TypeError(
             f"there is no option {name!r}; "
@@ -186,16 +182,19 @@ def _spread(
     context = Context.of(n_jobs, progress, memory, scratch)
     choice, tokenizer = Choice.of(min_count, max_words, vocabulary), resolve(tokenizer)
     fixed_words.check(choice.given, tokenizer)
-    if isinstance(texts, _readers.Files):
-        spread = Spread(texts, tokenizer, choice, context, client)
-        names = texts.paths if texts.document == "file" else spread.names
-        is_asked = texts.document == "file" or texts.columns.name is not None
-        has_names = is_asked or len(set(names)) == spread.n_documents
-        return spread, Labels(names, "the documents' names") if has_names else None
-    if hasattr(texts, "columns") or not hasattr(texts, "map_partitions"):
+    metadata, is_files = _metadata.checked(metadata), isinstance(texts, _readers.Files)
+    if not is_files and (hasattr(texts, "columns") or not hasattr(texts, "map_partitions")):
         raise TypeError(
             f"texts must be a Dask bag, not {type(texts).__name__}; "
             "make one with dask.bag.read_text(paths) or dask.bag.from_sequence(texts)"
         )
     spread = Spread(texts, tokenizer, choice, context, client)
-    return spread, labels_for(names, spread.n_documents, "names", "documents")
+    if is_files:
+        found = texts.paths if texts.document == "file" else spread.names_in_files
+        is_asked = texts.document == "file" or texts.columns.name is not None
+        has_names = is_asked or len(set(found)) == spread.n_documents
+        spread.names = Labels(found, "the documents' names") if has_names else None
+    else:
+        spread.names = labels_for(names, spread.n_documents, "names", "documents")
+    spread.metadata = _metadata.checked(metadata, spread.n_documents)
+    return spread

@@ -3,14 +3,10 @@
 On a small corpus, the luck of the draw changes more than a third of each word's neighbours.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from vsm._base.types import Array, Floats
-from vsm._runtime.context import Context
-from vsm.embedding._joining import Scaled, side_by_side
-from vsm.matrix.labelled import Matrix, provenance_of, wrap
+from vsm.counting.jobs import WordWord
 
 MAX_WINDOW = 1000  # the time to compute the weights grows with the square of the window
 _MAX_STRETCH = 4  # the expected weights reach at most this many times as far as the window
@@ -19,20 +15,16 @@ _MAX_STRETCH = 4  # the expected weights reach at most this many times as far as
 _LEAST_WEIGHT = 0.05
 
 
-def expected_counts(
-    count: Callable[..., Matrix], weights: Floats, counts: Array, threshold: float, context: Context
-) -> Matrix:
-    """Return the expected counts under subsampling with closed gaps, up to a constant factor.
+def expectation(weights: Floats, counts: Array, threshold: float) -> tuple[WordWord, Array]:
+    """Return what to count, and each word's probability of being kept.
 
-    A pair is counted only if both of its tokens are kept, so its cell is multiplied by both words'
-    probabilities of being kept.
+    A pair is counted only if both of its tokens are kept. So once each cell is multiplied by both
+    words' probabilities, it is the expected count with closed gaps, up to a constant factor.
     """
     chances = np.minimum(np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)), 1)
     decay = _expected_weights(weights, float(chances @ counts / max(counts.sum(), 1)))
-    whole = count(len(decay), decay=decay.tolist(), close_gaps=True, dtype="f4")
-    chances = chances.astype(np.float32)
-    values = side_by_side([Scaled(whole.values, chances, chances)], context)
-    return wrap(values, whole.rows, whole.columns, provenance_of(whole))
+    job = WordWord(len(decay), decay.tolist(), "both", True, None, 0, "f4")
+    return job, chances.astype(np.float32)
 
 
 def _expected_weights(weights: Floats, chance: float) -> Floats:

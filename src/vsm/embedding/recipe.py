@@ -1,27 +1,27 @@
 """The steps of `embed`, from its checked options to the vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from vsm._base import checks
-from vsm._base.types import Array, Sparse
-from vsm._labels import Vocabulary, counts_of
+from vsm._base.types import Array
+from vsm._labels import Vocabulary
 from vsm._runtime import tuning
 from vsm._runtime.budget import Budget
 from vsm._runtime.context import Context
-from vsm._sparse import arrays as _sparse
 from vsm.counting import jobs
 from vsm.decomposition import solvers
-from vsm.decomposition.stored import as_operator
+from vsm.decomposition.operator import ScaledOperator
 from vsm.embedding import _thinning
-from vsm.embedding._joining import Scaled, side_by_side
+from vsm.embedding.stages import Local, Stages
 from vsm.matrix.labelled import Matrix, provenance_of, pruned
 from vsm.matrix.provenance import Provenance
 from vsm.vectors.labelled import Vectors, dense_vectors
-from vsm.weighting import ppmi
+from vsm.weighting.counts import as_counts
 
 _NEVER_THINNED = 100  # A word with at most this count is not subsampled: it has no tokens to spare.
 _SMALL_CORPUS_TOL = 0.001  # In a small corpus, a looser SVD lets the seed decide many neighbours.
@@ -69,37 +69,32 @@ class Recipe:
         )
 
     def of_text(
-        self, count: Callable[..., Matrix], words: Vocabulary, source: Provenance, context: Context
+        self, stages: Stages[Any, Any], words: Vocabulary, source: Provenance, context: Context
     ) -> Vectors:
-        """Make vectors from a text. `count` calls `word_word` on it, and `source` describes it."""
+        """Make vectors from the text that `stages` holds and `source` describes."""
         self._require_for(len(words), context)
         is_small = jobs.n_tokens(words) * self.window <= tuning.SMALL_CORPUS
-        emphases = self._emphases(words.counts)
-        blocks = [
-            Scaled(self._weigh(self._wide(count, words, is_small, context), context), emphases)
-        ]
+        emphases, weighting = self._emphases(words.counts), (self.alpha, self.shift)
+        blocks = [stages.weigh(self._wide(stages, words, is_small), *weighting, emphases)]
         for side in self._sides:
-            narrow = count(self.narrow_window, decay="harmonic", direction=side, dtype="f4")
-            blocks.append(Scaled(self._weigh(narrow, context), emphases * self.narrow_weight))
-            del narrow
-        values = side_by_side(blocks, context)
+            job = jobs.WordWord(self.narrow_window, "harmonic", side, False, None, 0, "f4")
+            blocks += [stages.weigh(stages.count(job), *weighting, emphases * self.narrow_weight)]
+        operator = stages.join(blocks)
         del blocks  # the SVD needs their memory
         tol = min(self.tol, _SMALL_CORPUS_TOL) if is_small else self.tol
-        vectors = self._reduce(values, tol, context)
+        vectors = self._reduce(operator, tol, context)
         return dense_vectors(vectors, words, replace(source, embed=asdict(self)))
 
-    def _wide(
-        self, count: Callable[..., Matrix], words: Vocabulary, is_small: bool, context: Context
-    ) -> Matrix:
+    def _wide(self, stages: Stages[Any, Any], words: Vocabulary, is_small: bool) -> Any:
         """Count the wide contexts."""
         least = _NEVER_THINNED / (jobs.n_tokens(words) or 1)
         threshold = self.subsample and max(self.subsample, least)
         if threshold and is_small and self.window <= _thinning.MAX_WINDOW:
             weights, _ = jobs.distance_weights(self.decay, self.window)
-            counts = np.asarray(counts_of(words))
-            return _thinning.expected_counts(count, weights, counts, threshold, context)
-        options = {"decay": self.decay, "subsample": threshold, "seed": self.seed}
-        return count(self.window, close_gaps=True, dtype="f4", **options)
+            job, chances = _thinning.expectation(weights, jobs.counts_of(words), threshold)
+            return stages.thin(stages.count(job), chances)
+        job = jobs.WordWord(self.window, self.decay, "both", True, threshold, self.seed, "f4")
+        return stages.count(job)
 
     def of_counts(self, counts: Matrix, context: Context) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
@@ -115,13 +110,13 @@ class Recipe:
             )
         counts = pruned(counts, self.min_count, context)
         self._require(counts.shape, context)
-        weights = _sparse.in_layout(self._weigh(counts, context), "csr", context)
+        counts = as_counts(counts, context)  # refuses negative counts before they are averaged
         frequencies = getattr(counts.rows, "counts", None)
         emphases = self._emphases(counts.row_totals if frequencies is None else frequencies)
         options = {name: value for name, value in asdict(self).items() if name not in _COUNTING}
-        values = side_by_side([Scaled(weights, emphases)], context)
-        del weights
-        vectors = self._reduce(values, self.tol, context)
+        stages = Local(None, context)
+        operator = stages.join([stages.weigh(counts, self.alpha, self.shift, emphases)])
+        vectors = self._reduce(operator, self.tol, context)
         return dense_vectors(vectors, counts.rows, replace(provenance_of(counts), embed=options))
 
     @property
@@ -135,21 +130,18 @@ class Recipe:
         k = min(self.dim + self.drop, *shape)
         solvers.require_memory(shape, k, context)
 
-    def _weigh(self, counts: Matrix, context: Context) -> Sparse:
-        return ppmi(counts, alpha=self.alpha, shift=self.shift, **context.options).values
-
     def _emphases(self, counts: Array | None) -> Array:
         assert counts is not None
         return np.asarray((counts / (counts.mean() or 1)) ** self.emphasis, np.float32)
 
-    def _reduce(self, values: Sparse, tol: float, context: Context) -> Array:
-        if not values.nnz:
+    def _reduce(self, operator: ScaledOperator, tol: float, context: Context) -> Array:
+        if not operator.peak:
             raise ValueError(
                 "no word is near another more often than by chance, so there is nothing to embed; "
                 "use more text or longer documents, or lower min_count"
             )
         u, s, _ = solvers.decompose(
-            as_operator(values, context, may_copy=False),  # a copy would raise the peak memory
+            operator,
             self.dim + self.drop,
             context,
             solver="krylov",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -11,8 +10,8 @@ from vsm._base.types import FilePath, Splitter
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm.counting.jobs import provenance_of_corpus
-from vsm.counting.matrices import word_word
 from vsm.embedding.recipe import Recipe
+from vsm.embedding.stages import Local
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus, counted_words, without_rare_words
 from vsm.vectors.labelled import Vectors
@@ -123,5 +122,5 @@ def embed(
             source, tokenizer=tokenizer, min_count=min_count, **context.options
         )
     corpus = without_rare_words(source, min_count, context.budget)
-    count = partial(word_word, corpus, **context.options)
-    return recipe.of_text(count, counted_words(corpus), provenance_of_corpus(corpus), context)
+    stages = Local(corpus, context)
+    return recipe.of_text(stages, counted_words(corpus), provenance_of_corpus(corpus), context)

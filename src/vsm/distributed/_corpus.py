@@ -1,0 +1,173 @@
+"""A corpus whose partitions stay on Dask workers: reading it, and choosing its words.
+
+In this package, a function that is passed to `task` runs on a worker. It uses one thread, because
+Dask already runs as many tasks as a worker has threads.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsm import _labels
+from vsm._base.arrays import offsets_of
+from vsm._base.types import Array, Ids, Integers, Splitter
+from vsm._io.documents import Files
+from vsm._labels import Labels, Vocabulary, labels_for
+from vsm._labels import metadata as _metadata
+from vsm._labels.metadata import Metadata
+from vsm._runtime import tuning
+from vsm._runtime.context import SERIAL, Context
+from vsm._sparse import arrays as _sparse
+from vsm._sparse.arrays import Block
+from vsm.counting import documents as _documents
+from vsm.counting.jobs import TermDocument
+from vsm.distributed import _bags
+from vsm.distributed._blocks import sum_of
+from vsm.distributed._cluster import Cluster, Task, reusing_memory, shared, task, tree
+from vsm.matrix.labelled import Matrix
+from vsm.matrix.provenance import Provenance
+from vsm.text import sources
+from vsm.text.choice import Choice
+from vsm.text.details import Details
+from vsm.text.parts import Part
+from vsm.text.reading import read_files, read_texts
+from vsm.text.tally import Tally, shard_bounds, total
+from vsm.text.tokenizer import record_of
+
+_FETCHED_TOGETHER = 8  # blocks, since each request to the scheduler has a delay
+_MAX_SHARDS = 64
+_SHARD_WORDS = 1 << 22  # the entries of all partitions' tallies that one shard adds up
+
+
+class Partition(NamedTuple):
+    """A partition that has been read. The words of its part are sorted by their hashes."""
+
+    part: Part
+    hashes: Array
+    names: list[str]
+
+    def encoded(self, words: Vocabulary, room: Ids) -> tuple[Ids, Integers]:
+        """Encode a copy of the ids at the start of `room`. Other tasks may need the original."""
+        ids = room[: len(self.part.ids)]
+        ids[:] = self.part.ids
+        return self.part._replace(ids=ids).encode(words, SERIAL)
+
+
+class Spread:
+    """Documents on a cluster, and the vocabulary of all of them."""
+
+    # The caller sets these once the number of documents is known.
+    names: Labels | None
+    metadata: Metadata
+
+    def __init__(
+        self, source: Any, tokenizer: Splitter, choice: Choice, context: Context, client: Any
+    ) -> None:
+        """Read Files or a bag of texts, and choose the words."""
+        self.cluster = cluster = Cluster(client)
+        if isinstance(source, Files):
+            ranges, split = source.split(len(cluster.threads())), shared(tokenizer)
+            parts = [task(_read_files, files, split) for files in ranges]
+        else:
+            read = _bags.map_partitions(partial(_read_texts, tokenizer=tokenizer), source)
+            parts = [task(_checked, part, number) for number, part in enumerate(read)]
+        self.partitions = cluster.persist(parts)
+        sizes = cluster.compute([task(_sizes, part) for part in self.partitions])
+        self.n_tokens, n_words, n_documents, names = zip(*sizes, strict=True)
+        self.firsts = offsets_of(np.array(self.n_tokens)).tolist()  # each one's first position
+        self.names_in_files = [name for part in names for name in part]
+        self.n_documents, self._document_ends = sum(n_documents), np.cumsum(n_documents)
+        if not self.n_documents:
+            raise ValueError("there are no documents: every partition is empty")
+
+        n_shards = max(len(cluster.threads()), sum(n_words) // _SHARD_WORDS)
+        n_shards, shared_choice = min(n_shards, len(parts), _MAX_SHARDS), shared(choice)
+        placed = list(zip(self.partitions, cluster.holders(self.partitions), strict=True))
+        shards = [
+            tree(_add_tallies, [task(_shard, part, i, n_shards, on=home) for part, home in placed])
+            for i in range(n_shards)
+        ]
+        shortlists = cluster.compute([task(Choice.shortlist, shared_choice, s) for s in shards])
+        self.words, pruned = choice.vocabulary(shortlists, context.budget)
+        self.context = context.for_vocabulary(*_labels.sizes(self.words))
+        self.source = Provenance(from_corpus=True, tokenizer=record_of(tokenizer), pruned=pruned)
+
+    def fetch(self, blocks: list[Task]) -> Iterator[Block]:
+        """Yield persisted blocks in order, and release them. Few are in this process at once."""
+        n_together = 1 if self.context.budget.limited else _FETCHED_TOGETHER
+        with self.context.bar("counting", len(blocks)) as advance:
+            while blocks:
+                fetched = self.cluster.compute(blocks[:n_together])
+                del blocks[:n_together]
+                advance(len(fetched))
+                yield from fetched
+
+    def term_document(self, job: TermDocument, by: Any) -> Matrix:
+        """Count each partition's documents, or their groups, on the worker that holds it."""
+        words = shared(self.words)
+        if by is None:
+            columns = labels_for(self.names, self.n_documents, "names", "documents")
+            blocks = [task(_count, part, words) for part in self.partitions]
+        else:
+            codes, columns = _metadata.groups(by, self.metadata, self.names)
+            placed = zip(self.partitions, np.split(codes, self._document_ends[:-1]), strict=True)
+            parts = [task(_count, part, words, own, len(columns)) for part, own in placed]
+            blocks = [sum_of(parts, len(self.words), np.int64)]
+        fetched = self.fetch(self.cluster.persist(blocks))
+        return job.matrix(fetched, self.words, columns, self.source, self.context)
+
+
+@reusing_memory()
+def _read_files(files: Files, tokenizer: Splitter) -> Partition:
+    details = Details(files)
+    (part,) = read_files(files, tokenizer, details, SERIAL)
+    return Partition(*part.sorted_by_hash(SERIAL), list(details.names() or ()))
+
+
+@reusing_memory()
+def _read_texts(texts: Any, tokenizer: Splitter) -> list[Partition | TypeError]:
+    """Return a list of one item. An error is returned, so that `_checked` can say where it was."""
+    try:
+        (part,) = read_texts(sources.iterate(texts, "a partition", "[text]"), tokenizer, SERIAL)
+    except TypeError as error:
+        return [error]
+    return [Partition(*part.sorted_by_hash(SERIAL), [])]
+
+
+def _checked(read: list[Partition | TypeError], number: int) -> Partition:
+    if isinstance(read[0], TypeError):
+        raise TypeError(f"in partition {number}, {read[0]}") from read[0]
+    return read[0]
+
+
+def _sizes(partition: Partition) -> tuple[int, int, int, list[str]]:
+    part = partition.part
+    return len(part.ids), len(part.words.counts), len(part.offsets) - 1, partition.names
+
+
+def _shard(partition: Partition, number: int, n_shards: int) -> Tally:
+    start, stop = shard_bounds(partition.hashes, n_shards)[number : number + 2]
+    return partition.part.words.take(np.arange(start, stop))
+
+
+def _add_tallies(*tallies: Tally) -> Tally:
+    return total(tallies)
+
+
+@reusing_memory()
+def _count(
+    partition: Partition, words: Vocabulary, groups: Ids | None = None, n_groups: int = 0
+) -> Block:
+    """Return a line for each document or, given the group of each, for all `n_groups` groups."""
+    n_tokens = len(partition.part.ids)
+    tokens = partition.encoded(words, np.empty(n_tokens, np.int32))
+    if groups is None:
+        blocks = _documents.count(*tokens, len(words), SERIAL)
+    else:
+        blocks = _documents.count_groups(*tokens, groups, len(words), SERIAL)
+    dtype = np.uint32 if n_tokens <= tuning.MAX_NARROW else np.int64
+    values, indices, indptr = _sparse.concatenate(blocks, len(words), dtype, n_tokens)
+    indptr = np.pad(indptr, (0, max(n_groups + 1 - len(indptr), 0)), "edge")
+    return Block(indices, values, indptr[1:].astype(np.int64))

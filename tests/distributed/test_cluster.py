@@ -1,0 +1,59 @@
+import platform
+import subprocess
+import sys
+from os import environ
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from vsm.distributed._cluster import Cluster, groups
+
+
+def test_items_stay_at_home_if_the_workers_have_equal_shares():
+    found = groups([5, 5, 5, 5], ["b", "a", "a", "b"], ["a", "b"], 100)
+    assert found == [("a", [1, 2]), ("b", [0, 3])]
+
+
+def test_a_worker_with_too_much_gives_up_only_its_surplus():
+    found = groups([5] * 6, ["a"] * 5 + ["b"], ["a", "b"], 100)
+    assert found == [("a", [0, 1, 2]), ("b", [3, 4, 5])]
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.sampled_from(["a", "b", "gone"])), min_size=1))
+def test_each_item_is_in_one_group_of_bounded_size(items):
+    sizes, homes = zip(*items, strict=True)
+    found = groups(sizes, homes, ["a", "a", "b"], 40)
+    assert sorted(item for group in found for item in group.members) == list(range(len(items)))
+    assert max(sum(sizes[item] for item in group.members) for group in found) <= 40 + max(sizes)
+
+
+def test_an_array_of_any_size_is_sent_without_a_warning(client):
+    array, cluster = np.arange(3e6).reshape(-1, 8), Cluster(client)
+    assert_array_equal(np.concatenate(cluster.compute(cluster.send(array))), array)
+
+
+_FAULTS = """
+import resource
+from contextlib import nullcontext
+from vsm.distributed._cluster import reusing_memory
+
+for manager in nullcontext(), reusing_memory():
+    with manager:
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(100):
+            buffer = b"x" * 500_000
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(
+    platform.libc_ver()[0] != "glibc" or "LD_PRELOAD" in environ, reason="needs glibc's malloc"
+)
+def test_buffers_are_reused_although_dask_has_the_heap_trimmed():
+    environment = {**environ, "MALLOC_TRIM_THRESHOLD_": "65536"}
+    output = subprocess.check_output([sys.executable, "-c", _FAULTS], env=environment)
+    without, within = map(int, output.split())
+    assert within < without / 10
