@@ -97,7 +97,7 @@ def add_scale(parser: Parser, cluster: bool = True) -> None:
     add("--memory", metavar="SIZE", help="the most that the process may take, such as 2GB")
     add("--scratch", metavar="FOLDER", help="for --memory (default: the temporary folder)")
     if cluster:
-        add("--scheduler", metavar="ADDRESS", help="count on this running Dask cluster")
+        add("--scheduler", metavar="ADDRESS", help="do the work on this running Dask cluster")
 
 
 def add_json(parser: Parser) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vsm import _core, _labels
-from vsm._base.arrays import HoldsArrays, frozen, offsets_of
+from vsm._base.arrays import frozen, offsets_of
 from vsm._base.types import Array, Floats, Ids, Integers, Label
 from vsm._labels import Vocabulary
 from vsm._runtime import costs, parallel, tuning
@@ -49,8 +49,8 @@ class _Earlier(NamedTuple):
     values: Array
 
 
-class WindowCounter(HoldsArrays):
-    """Counts windows for one vocabulary. A cluster sends it to each partition of a corpus."""
+class WindowCounter:
+    """Counts windows for one vocabulary."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class WindowCounter(HoldsArrays):
         """Count the tokens whose counts the vocabulary has. `source` describes them."""
         job, n_frequent = self._job, self._n_frequent(len(ids), context)
         if not n_frequent:
-            return self.matrix(*self.count(ids, offsets, 0, context), source, context)
+            return self.matrix(*self._count(ids, offsets, context), source, context)
         counts, weights = counts_of(self.words), job.weights.astype(np.uint32)
         tokens = subsampled(ids, offsets, 0, counts, job.options, context)
         corner = job.finish(symmetry.count_corner(*tokens, n_frequent, weights, context))
@@ -92,15 +92,10 @@ class WindowCounter(HoldsArrays):
         values = symmetry.join(corner, rows.map(job.finish), job.dtype, self.most_cells())
         return wrap(values, self.rows, self.columns, job.provenance(source), counted_here=True)
 
-    def count(
-        self, ids: Ids, offsets: Integers, first: int, context: Context
-    ) -> tuple[Blocks, Floats | None]:
-        """Return the rows of a part of a corpus and, for a slice, the totals of the full matrix.
-
-        Both are multiplied by the job's `scale`. `first` is the position of ids[0] in the corpus.
-        """
+    def _count(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Blocks, Floats | None]:
+        """Return the rows and, for a slice, the totals of the full matrix, times the scale."""
         context = context.for_vocabulary(*_labels.sizes(self.words))
-        tokens = subsampled(ids, offsets, first, counts_of(self.words), self._job.options, context)
+        tokens = subsampled(ids, offsets, 0, counts_of(self.words), self._job.options, context)
         totals = self._totals(*tokens, context) if self._is_slice else None
         words = np.arange(len(self.words)) if self._targets is None else self._targets
         return self._count_rows(*tokens, words, context), totals
@@ -108,7 +103,7 @@ class WindowCounter(HoldsArrays):
     def matrix(
         self, blocks: Iterable[Block], totals: Floats | None, source: Provenance, context: Context
     ) -> Matrix:
-        """Build the Matrix from what `count` returned. `source` describes the corpus."""
+        """Build the Matrix from scaled rows and totals. `source` describes the corpus."""
         job, shape = self._job, (len(self.rows), len(self.columns))
 
         def margin(sums: Floats) -> Margin:
