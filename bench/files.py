@@ -63,12 +63,6 @@ def run(runner):
         "JSON Lines": partial(read, ".jsonl"),
         "CSV": partial(read, ".csv"),
     }
-    steps = {"A file to token ids": None, f"The same within {MEMORY}": MEMORY}
-    yield (
-        "files",
-        [
-            row
-            for step, memory in steps.items()
-            for row in runner.compare(step, contenders, text, memory)
-        ],
-    )
+    rows = runner.compare("A file to token ids", contenders, text, None)
+    native = {name: contenders[name] for name in ("plain text", "Parquet")}
+    yield "files", rows + runner.compare(f"The same within {MEMORY}", native, text, MEMORY)

@@ -27,7 +27,7 @@ def check(column, expected, kind):
         (["12E3", "12"], ["12E3", "12"], "O"),
         (["+4420", "12"], ["+4420", "12"], "O"),
         (["1_000", "١٢"], ["1_000", "١٢"], "O"),
-        (["1,5", "2"], ["1,5", "2"], "O"),
+        (["４．５", "−2", "Inf", "#DIV/0!"], [4.5, -2, np.inf, NAN], "f"),
         (["NA", "FR", ""], ["NA", "FR", None], "O"),
         (["NA", "NA"], ["NA", "NA"], "O"),
         (["9007199254740993", "1"], [2**53 + 1, 1], "i"),
@@ -54,6 +54,13 @@ def test_a_csv_column_gets_the_type_of_all_its_cells(cells, expected, kind):
 def test_json_keeps_its_own_types(values, expected, kind):
     Path("a.json").write_text(json.dumps([{"text": "a", "x": value} for value in values]))
     check(vsm.Corpus.from_files("a.json", metadata="x").metadata["x"], expected, kind)
+
+
+@pytest.mark.parametrize("cell", ["1,5", "1,234", "1 234,5"])
+def test_numbers_that_can_be_read_in_two_ways_stay_text_with_a_warning(cell):
+    Path("a.csv").write_text(f"text;x\na;2\nb;{cell}\n")
+    with pytest.warns(UserWarning, match=f"'x' is kept as text.*{cell}"):
+        check(vsm.Corpus.from_files("a.csv", metadata=["x"]).metadata["x"], ["2", cell], "O")
 
 
 def test_the_type_is_that_of_all_the_files():

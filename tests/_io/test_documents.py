@@ -77,6 +77,37 @@ def test_a_file_that_is_not_text_is_named(data, errors):
         Corpus.from_files("texts", errors=errors)
 
 
+WORDS = "ab cd " * 500_000
+LONG = {
+    "a.txt": "x" * len(WORDS),
+    "a.csv": f'id,text\n1,"{WORDS}"\n'.replace(" ", "\n"),
+    "a.jsonl": f'{{"text": "a"}}\n{{"text": "{WORDS}"}}\n',
+    "a.json": f'["a", "{WORDS}"]',
+    "a.conllu": ("2\tword" + "\t_" * 8 + "\n") * 120_000,
+    "paragraph": WORDS.replace(" ", "\n"),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_document_or_word_that_cannot_fit_in_the_budget_is_refused(name):
+    document = "paragraph" if name == "paragraph" else "line"
+    with pytest.raises(ValueError, match=r"memory=40MB is too small for .* held whole"):
+        Corpus.from_files(written(LONG[name], name), document=document, memory="40MB")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "row", "end"),
+    [
+        ("a.txt", "", "{} ", ""),
+        ("a.csv", "text\n", "{}\n", ""),
+        ("a.json", "[", '"{}",', '""]'),
+    ],
+)
+def test_the_limit_is_not_on_a_whole_file_or_a_plain_line(name, start, row, end):
+    path = written(start + row.format("words " * 1000) * 500 + end, name)
+    assert len(Corpus.from_files(path, memory="40MB").ids) == 500_000
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     assert words_of(Corpus.from_files("-")) == DOCUMENTS["line"]

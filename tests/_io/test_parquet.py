@@ -86,6 +86,18 @@ def test_a_folder_of_parts_and_other_tables():
     assert (words_of(corpus), corpus.metadata["year"].tolist()) == ([["a"], ["b"]], [1999, 2004])
 
 
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("coded", [True, False])
+def test_a_page_that_cannot_fit_in_the_budget_is_refused(version, coded):
+    options = {"data_page_version": version, "use_dictionary": coded, "write_batch_size": 10}
+    texts = [f"{i} " + "word " * 200 for i in range(4000)]
+    pq.write_table(pa.table({"text": texts}), "a.parquet", **options)
+    assert len(vsm.Corpus.from_files("a.parquet", memory="45MB")) == 4000
+    pq.write_table(pa.table({"text": [*texts, "word " * 10**6]}), "a.parquet", **options)
+    with pytest.raises(ValueError, match=r"too small for a page of \d MB in a\.parquet"):
+        vsm.Corpus.from_files("a.parquet", memory="45MB")
+
+
 def test_a_repeated_text_does_not_make_a_batch_large(tune):
     tune(GRAIN=1000)
     pq.write_table(pa.table({"text": ["word " * 100] * 1000}), "a.parquet")
@@ -100,6 +112,11 @@ def test_bytes_that_are_not_utf8(kind):
     with pytest.raises(ValueError, match="row 2 is not utf-8; set encoding"):
         read(columns)
     assert words_of(read(columns, errors="replace")) == [["fine"], ["na", "ve"]]
+
+
+def test_a_character_cannot_span_two_rows():
+    with pytest.raises(ValueError, match="row 1 is not utf-8"):
+        read({"text": pa.array([b"caf\xc3", b"\xa9"]).view(pa.string())})
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Gives a column of metadata its type, since the cells of a text file have none."""
 
 import re
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -13,8 +14,11 @@ from vsm._base.types import Array
 _WHOLE = r"-?(?:0|[1-9][0-9]*)"
 _INTEGER = re.compile(_WHOLE)
 _FLOAT = re.compile(rf"(?:{_WHOLE}\.[0-9]*|-?\.[0-9]+)(?:[eE][-+]?[0-9]+)?|{_WHOLE}[eE][-+][0-9]+")
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
 _BOOLEANS = {"true": True, "false": False}
 _MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!"}  # a spreadsheet's failed formulas
+_GROUPED = re.compile(r"-?[0-9]+(?:,[0-9]+|(?:[,. \xa0\u202f'][0-9]{3})+(?:[,.][0-9]+)?)")
 _LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 
 
@@ -24,7 +28,7 @@ class Text(str):
     __slots__ = ()
 
 
-def typed(cells: list[Any], is_text: bool = False) -> Array | list[Any]:
+def typed(name: str, cells: list[Any], is_text: bool = False) -> Array | list[Any]:
     """Convert a column's strings to numbers or to booleans, if all of them are one or the other.
 
     None is a missing value, and cells of other types already have their values. With `is_text`,
@@ -34,12 +38,27 @@ def typed(cells: list[Any], is_text: bool = False) -> Array | list[Any]:
     strings = {cell for cell in set(cells) if isinstance(cell, str)}
     present = {cell for cell in strings if cell.lower() not in _MISSING}
     complete = len(present) == len(strings) and type(None) not in kinds
-    values = None if is_text or Text in kinds or not present else _values(present, complete)
+    is_text = is_text or Text in kinds
+    values = None if is_text or not present else _values(present, complete)
     if values is None:
+        if not is_text:
+            _warn_of_local_numbers(name, present)
         return [str(cell) if isinstance(cell, Text) else cell for cell in cells]
     if kinds - {str, type(None)}:
         return [values.get(cell) if isinstance(cell, str) else cell for cell in cells]
     return np.array(list(map(values.get, cells)), None if complete else np.float64)
+
+
+def _warn_of_local_numbers(name: str, cells: Collection[str]) -> None:
+    """Warn of a column that is numbers but for commas or spaces, which can be read in two ways."""
+    if all(_GROUPED.fullmatch(c) or _INTEGER.fullmatch(c) or _FLOAT.fullmatch(c) for c in cells):
+        odd = sorted(c for c in cells if _GROUPED.fullmatch(c) and not _FLOAT.fullmatch(c))
+        if odd:
+            warnings.warn(
+                f"the column {name!r} is kept as text, because of values such as {odd[0]!r}; "
+                "for numbers, save it with decimal points and without thousands separators",
+                stacklevel=2,
+            )
 
 
 def _values(cells: Collection[str], complete: bool) -> dict[str, Any] | None:
@@ -48,10 +67,11 @@ def _values(cells: Collection[str], complete: bool) -> dict[str, Any] | None:
         return {cell: _BOOLEANS[cell.lower()] for cell in cells}
     values: dict[str, Any] = {}
     for cell in cells:
-        if len(cell) <= 20 and _INTEGER.fullmatch(cell):
-            values[cell] = int(cell)
-        elif _FLOAT.fullmatch(cell):
-            values[cell] = float(cell)
+        plain = cell if cell.isascii() else cell.translate(_PLAIN_DIGITS)
+        if len(plain) <= 20 and _INTEGER.fullmatch(plain):
+            values[cell] = int(plain)
+        elif _FLOAT.fullmatch(plain) or plain in ("inf", "-inf", "Inf", "-Inf"):
+            values[cell] = float(plain)
         else:
             return None
     integers = [abs(value) for value in values.values() if isinstance(value, int)]

@@ -179,7 +179,7 @@ class Files:
             held = _Held(path, context.budget)
             if self._is_table(path):
                 pieces = held.watching(self._decoder.pieces(path, advance))
-                documents = self._of_table(path, pieces, fields)
+                documents = self._of_table(path, pieces, fields, held)
             else:
                 documents = self._of_prose(
                     path, held.watching(self._prose(path, advance, self._span))
@@ -212,7 +212,7 @@ class Files:
                 yield Document(text.getvalue(), path, start)
 
     def _of_table(
-        self, path: str, pieces: Iterator[bytes], fields: Fields
+        self, path: str, pieces: Iterator[bytes], fields: Fields, held: "_Held"
     ) -> Iterator[Document | None]:
         """Yield a document for each row, and None for a row that is empty."""
         head = []
@@ -228,6 +228,7 @@ class Files:
         elif format == "CoNLL-U":
             rows = conllu.rows(path, _files.lines_of(pieces), self.columns, fields)
         else:
+            held.is_csv = True
             rows = tables.rows(path, _files.lines_of(pieces), self.columns, self._dialect)
         return (row and self._from_row(path, row, format == "CoNLL-U") for row in rows)
 
@@ -278,6 +279,7 @@ class _Held:
 
     def __init__(self, path: str, budget: Budget) -> None:
         self._path, self._budget = path, budget
+        self.is_csv = False
         self.size, self.line = 0, 0  # `line` is where the last document started
 
     def watching(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -288,4 +290,7 @@ class _Held:
                 which = f"the document after line {self.line}" if self.line else "a document"
                 raise costs.too_long(self._budget, f"{which} of {self._path}")
             self.size += len(piece)
+            if self.is_csv and self._budget.limited:
+                # The csv module takes four bytes for each character, and each line is a string.
+                self.size += len(piece) + 8 * piece.count(b"\n")
             yield piece

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from vsm._io.columns import NO_HEADER, Columns, no_column, places
@@ -70,15 +70,13 @@ def split(line: str, dialect: Dialect) -> list[str]:
     return fields
 
 
-def sample_of(lines: Iterator[str]) -> list[str]:
+def sample_of(lines: Iterator[str]) -> Iterator[str]:
     """Take the first lines of a file."""
-    sample, size = [], 0
-    for line in lines:
-        sample.append(line)
-        size += len(line)
-        if len(sample) == _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
-            break
-    return sample
+    size = 0
+    for line in islice(lines, _SAMPLE_LINES):
+        yield line
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+            return
 
 
 def find(path: str, sample: list[str], columns: Columns, dialect: Dialect) -> Layout:
@@ -87,7 +85,7 @@ def find(path: str, sample: list[str], columns: Columns, dialect: Dialect) -> La
         raise ValueError(f"there are no documents: {path} is empty")
     if not dialect.header:
         return _without_header(path, sample, columns, dialect)
-    layout = _Search(path, sample, dialect).header(columns)
+    layout = _Search(path, [line[:_SAMPLE_CHARACTERS] for line in sample], dialect).header(columns)
     return _with_row_names(sample, layout, dialect) or layout
 
 

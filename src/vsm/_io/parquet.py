@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from vsm._base.types import Array, Integers, Packed
+from vsm._io import _pages
 from vsm._io.cells import Text
 from vsm._io.columns import Columns, Row, place
 from vsm._io.textfiles import Decoder, Piece
@@ -61,12 +62,9 @@ def batches(
         header = file.schema_arrow.names
         keys = {name: header[place(path, name, header)] for name in columns.all}
         wanted = list(dict.fromkeys(keys.values()))
-        _check_mean_row(path, file.metadata, wanted, budget)
+        _check_pages(path, source, file.metadata, wanted, budget)
         first, share = 1, source.size() / max(file.metadata.num_rows, 1)
-        held = arrow.total_allocated_bytes()
         for rows in file.iter_batches(1, columns=wanted, use_threads=False):
-            if (page := arrow.total_allocated_bytes() - held) > costs.largest_page(budget):
-                raise _large_page(path, first, page, budget)
             arrays = {name: rows.column(key) for name, key in keys.items()}
             yield Batch(path, first, arrays, columns, decoder)
             first += len(rows)
@@ -76,23 +74,17 @@ def batches(
             file.reader.set_batch_size(max(1, min(fitting, 8 * len(rows))))
 
 
-def _check_mean_row(path: str, metadata: Any, wanted: list[str], budget: Budget) -> None:
-    """Refuse, before anything is decompressed, a row group whose rows are too long on average."""
-    first = 1
-    for i in range(metadata.num_row_groups if budget.limited else 0):
-        group = metadata.row_group(i)
-        chunks = map(group.column, range(group.num_columns))
-        size = sum(c.total_uncompressed_size for c in chunks if c.path_in_schema in wanted)
-        if size > costs.longest_text(budget) * max(group.num_rows, 1):
-            raise costs.too_long(budget, f"{path}, row {first} or one soon after it")
-        first += group.num_rows
-
-
-def _large_page(path: str, row: int, size: int, budget: Budget) -> ValueError:
-    return ValueError(
-        f"memory={budget.size / 1e6:g}MB is too small for {path}, which takes {size / 1e6:.0f} MB "
-        f"to read at row {row}; raise memory, or write the file with smaller row groups"
-    )
+def _check_pages(path: str, source: Any, metadata: Any, wanted: list[str], budget: Budget) -> None:
+    """Refuse, before anything is decompressed, a file whose pages do not fit in the budget."""
+    most = costs.largest_page(budget)
+    for group in map(metadata.row_group, range(metadata.num_row_groups if budget.limited else 0)):
+        chunks = [
+            c for c in map(group.column, range(group.num_columns)) if c.path_in_schema in wanted
+        ]
+        if sum(chunk.total_uncompressed_size for chunk in chunks) <= most:
+            continue
+        if (size := sum(_pages.largest(source, chunk) for chunk in chunks)) > most:
+            raise costs.too_long(budget, f"a page of {size / 1e6:.0f} MB in {path}")
 
 
 class Batch:
@@ -168,15 +160,13 @@ class Batch:
         if array.type not in (arrow.string(), arrow.large_string()):
             with _naming(self.path):
                 array = array.cast(arrow.large_binary() if is_binary else arrow.large_string())
-        try:
-            if not is_binary:
-                array.validate(full=True)
+        if not is_binary:
+            with suppress(arrow.ArrowInvalid):
+                array.validate(full=True)  # pyarrow has not checked that the strings are UTF-8
                 return array
-        except arrow.ArrowInvalid:
-            array = array.cast(arrow.large_binary())
         texts = [
-            data and self._decoder.text(data, f"{self.path}, row {row}")
-            for row, data in enumerate(array.to_pylist(), self.first)
+            None if data is None else self._decoder.text(data, f"{self.path}, row {row}")
+            for row, data in enumerate(array.cast(arrow.large_binary()).to_pylist(), self.first)
         ]
         return arrow.array(texts, arrow.large_string())
 

@@ -20,10 +20,13 @@ _UNQUOTED = "if quotes are plain text in this file, set quoted=False (--unquoted
 def rows(
     path: str, lines: Iterator[str], columns: Columns, dialect: Dialect
 ) -> Iterator[Row | None]:
-    """Yield the rows below the header, and None for each empty one."""
+    """Yield the rows below the header, and None wherever lines were read that give no row."""
     # This limit is global to the process. It is not restored, as other readers may be running.
     csv.field_size_limit(_LONGEST_FIELD)
-    sample = _layout.sample_of(lines)
+    sample = []
+    for line in _layout.sample_of(lines):
+        sample.append(line)
+        yield None
     layout = _layout.find(path, sample, columns, dialect)
     columns = columns.or_default() if dialect.header else columns.or_default("1")
     header, separator = layout.header, layout.dialect.separator

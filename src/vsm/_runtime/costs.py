@@ -41,12 +41,12 @@ def longest_word(budget: Budget) -> float:
 
 
 def largest_page(budget: Budget) -> float:
-    """Return the memory that the reader of a Parquet file may hold."""
-    return longest_text(budget) * _PER_TEXT_BYTE / 2
+    """Return the bytes of the largest page of a Parquet file that may be decompressed."""
+    return 2 * longest_text(budget)
 
 
 def too_long(budget: Budget, what: str) -> ValueError:
-    """Return the error for a document or a word that is longer than these limits."""
+    """Return the error for a document, a word or a page that is longer than these limits."""
     return ValueError(
         f"memory={budget.size / 1e6:g}MB is too small for {what}, which has to be held whole; "
         f"allow {_PER_WORD_BYTE + 10} times its size, or split it"

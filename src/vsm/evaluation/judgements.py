@@ -129,9 +129,10 @@ def _has_ratings(
         column.strip().casefold()
     ]:
         return False
-    # Empty cells were dropped, so after an empty mean a rating would be taken for the score.
-    for number, fields in pairs:
-        if re.search(re.escape(fields[at - 1]) + r'"? *([\t,;|]) *\1', lines[number - 1]):
+    # Empty cells were dropped, so after a missing word or mean a rating would become the score.
+    for number, fields in rows:
+        cells = re.split(r"[\t,;|]", lines[number - 1].strip())[: at + 1]
+        if number >= pairs[0][0] and len(fields) > at and not all(map(str.strip, cells)):
             return False
     numbers = [[_number(field) or 0.0 for field in fields[at:]] for _, fields in pairs]
     sizes = set(map(len, numbers))

@@ -106,7 +106,7 @@ class Details:
             if self._batches:
                 return _metadata.concatenate(self._batches)
             columns = {
-                name: cells.typed(column, name in strings)
+                name: cells.typed(name, column, name in strings)
                 for name, column in zip(self._files.columns.metadata, self._cells, strict=True)
             }
             return _metadata.checked(columns) if self._cells else None
