@@ -745,7 +745,10 @@ cdef void score_batch "score_batch"(void *argument) noexcept nogil:
     cdef Py_ssize_t i
     if batch.measure == LOG_LIKELIHOOD:
         for i in range(CELLS):
-            batch.scores[i] = log_likelihood(table_of(batch, i), 1 / n)
+            batch.scores[i] = log_likelihood(table_of(batch, i), 1 / n, True)
+        for i in range(CELLS):
+            if unlikely(fabs(batch.scores[i]) == INFINITY):
+                batch.scores[i] = log_likelihood(table_of(batch, i), 1 / n, False)
     elif batch.measure == CHI_SQUARED:
         for i in range(CELLS):
             batch.scores[i] = chi_squared(table_of(batch, i), n)
@@ -771,23 +774,38 @@ cdef inline Table table_of(const Batch *batch, Py_ssize_t i) noexcept nogil:
     return Table(a, b, c, d, fma(a, d, -(b * c)) + fma(-b, c, b * c))
 
 
-cdef inline double log_likelihood(Table t, double per_total) noexcept nogil:
+cdef inline double log_likelihood(Table t, double per_total, bint quick) noexcept nogil:
+    """Return the signed G². With `quick`, it is infinite unless b, c and d are near expectation.
+
+    They nearly always are, because one pair is a small part of each of its words' totals.
+    """
     cdef double excess = t.determinant * per_total, left = t.a + t.c, right = t.b + t.d
     cdef double top = (t.a + t.b) * per_total, bottom = (t.c + t.d) * per_total
     cdef double half = (
-        deviance(t.a, top * left, excess) + deviance(t.b, top * right, -excess)
-        + deviance(t.c, bottom * left, -excess) + deviance(t.d, bottom * right, excess)
+        deviance(t.a, top * left, excess, False)
+        + deviance(t.b, top * right, -excess, quick)
+        + deviance(t.c, bottom * left, -excess, quick)
+        + deviance(t.d, bottom * right, excess, quick)
     )
     return choose(excess == 0, 0, copysign(2 * half, excess))
 
 
-cdef inline double deviance(double observed, double expected, double excess) noexcept nogil:
+cdef inline double deviance(
+    double observed, double expected, double excess, bint quick
+) noexcept nogil:
     """Return O ln(O / E) − (O − E), in the manner of Loader (2000). `excess` is O − E.
 
     The excesses of the four cells add up to 0, so subtracting them leaves G² as it is. But it makes
     every term positive, and then no digits cancel in their sum.
     """
-    cdef Logarithm ln = logarithm(observed + TINY, expected + TINY, excess)
+    cdef Logarithm ln
+    cdef double v, w, series
+    if quick:  # `logarithm` without its scaling, and with the terms that |v| < 1/16 needs
+        v = excess / (observed + expected + TINY)
+        w = v * v
+        series = 2. / 3 + w * (2. / 5 + w * (2. / 7 + w * (2. / 9 + w * (2. / 11))))
+        return choose(w < 1. / 256, v * (excess + observed * w * series), INFINITY)
+    ln = logarithm(observed + TINY, expected + TINY, excess)
     # This uses 2 O v = gap × v + gap.
     return ln.gap * ln.v + (ln.gap - excess) + observed * (ln.octaves * LN2 + 2 * ln.tail)
 
