@@ -13,10 +13,10 @@ from bench.process import Work, in_fresh_process
 MEMORY = "200MB"
 
 
-def write_parquet(texts, path):
+def write_parquet(texts, path, **options):
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), path)
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), path, **options)
 
 
 def write_json_lines(texts, path):
@@ -29,7 +29,12 @@ def write_csv(texts, path):
         csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
 
 
-WRITERS = {".parquet": write_parquet, ".jsonl": write_json_lines, ".csv": write_csv}
+WRITERS = {
+    ".parquet": write_parquet,
+    ".pq": partial(write_parquet, compression="none"),
+    ".jsonl": write_json_lines,
+    ".csv": write_csv,
+}
 
 
 def save(text, path):
@@ -46,7 +51,7 @@ def read(suffix, text, memory):
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             in_fresh_process(save, text, path)  # doing it here would warm this process up
-    if suffix == ".parquet":
+    if suffix in (".parquet", ".pq"):
         import pyarrow.parquet  # noqa: F401  No contender's imports are timed.
 
     return Work(
@@ -60,6 +65,7 @@ def run(runner):
     contenders = {
         "plain text": partial(read, ""),
         "Parquet": Peer(partial(read, ".parquet"), "pyarrow", quick=True),
+        "Parquet, not compressed": Peer(partial(read, ".pq"), "pyarrow", quick=True),
         "JSON Lines": partial(read, ".jsonl"),
         "CSV": partial(read, ".csv"),
     }
