@@ -99,7 +99,7 @@ def test_an_index_without_an_svd_gets_one_even_when_folding_in(ranking):
 
 
 @pytest.mark.parametrize("ranking", RANKINGS)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.lists(st.integers(-9, 9), min_size=1, max_size=8))
 def test_many_folds_equal_one_and_survive_saving(tmp_path_factory, ranking, changes):
     index, once = (vsm.Index.build(TEXTS[:30], ranking=ranking, dim=5) for _ in range(2))

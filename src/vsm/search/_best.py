@@ -182,7 +182,8 @@ class Best(Scorer):
         weights = np.sqrt(counts @ spelling) * _term_weights(df, totals, size)
         cells = weights[terms] * found / (found + self._halves[positions])
         scores = np.bincount(positions, cells, size)
-        scale = share / (np.partition(scores, -min(2, size))[-2:][0] or scores.max())
+        first = scores.argmax()
+        scale = share / (np.delete(scores, first).max(initial=0) or scores[first])
         return _Terms(spelling, matches, weights * scale, scores * scale)
 
     def _project_query(self, query: Query) -> tuple[list[str], Floats]:
@@ -192,7 +193,7 @@ class Best(Scorer):
         that the space holds little of, and `energy` does the same for a whole collection.
         """
         model = self._model
-        words, counts = model.row(query)
+        words, counts = model.rows([query])
         weights = np.sqrt(counts.data) * model.weights[counts.indices]
         weights *= self._recipe.latent * min(model.energy, _MOST_ENERGY) / (_length(weights) or 1)
         kept = int(counts.indices.searchsorted(len(model.axes)))

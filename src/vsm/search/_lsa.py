@@ -46,21 +46,21 @@ class Lsa(Scorer):
         weights = unit(_sparse.with_values(counts, query_weights(counts, _SCHEME, model.weights)))
         return np.asarray(weights.astype(np.float32) @ model.axes)
 
-    def _direction(self, query: Query) -> Floats:
-        _, counts = self._model.row(query)
-        return np.asarray(unit(_weighted(self._model, counts) @ self._model.axes)[0])
+    def _directions(self, queries: Sequence[Query]) -> Floats:
+        _, counts = self._model.rows(queries)
+        return np.asarray(unit(_weighted(self._model, counts) @ self._model.axes))
 
     def search(
         self, queries: Sequence[Query], request: Request, context: Context, title: str
     ) -> Found:
-        directions = np.array([self._direction(query) for query in queries])
+        directions = self._directions(queries)
         return self._points.search(directions, request._replace(threshold=NOISE), context, title)
 
     def scores(self, query: Query) -> Floats:
-        return self._points.scores(self._direction(query))
+        return self._points.scores(self._directions([query])[0])
 
     def shares(self, query: Query, position: int) -> dict[str, float]:
-        words, counts = self._model.row(query)
+        words, counts = self._model.rows([query])
         axes = self._model.axes[counts.indices].astype(np.float64)
         parts = _weighted(self._model, counts).data[:, None] * axes
         direction = unit(self._points.take(np.array([position])))[0]

@@ -4,6 +4,7 @@ Folding in (Deerwester et al., 1990) projects new documents with the SVD as it i
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,15 +35,18 @@ class Model(NamedTuple):
     mean_length: float = 0.0  # "best" only: the mean length of the documents
     energy: float = 0.0  # "best" only: the share of Σ weight² that the SVD keeps
 
-    def row(self, query: Query) -> tuple[list[str], Sparse]:
-        """Return the query's words that the model has, and their counts as a sparse row."""
-        words = list(query)
+    def rows(self, queries: Sequence[Query]) -> tuple[list[str], Sparse]:
+        """Return the queries' counts of the model's words, and the word of each stored count."""
+        words = list(chain.from_iterable(queries))
+        counts = np.fromiter(chain.from_iterable(query.values() for query in queries), np.float64)
+        owners = np.arange(len(queries)).repeat(list(map(len, queries)))
         ids = _labels.look_up(self.words, intern.pack(words))
-        order = np.argsort(ids)[np.count_nonzero(ids < 0) :]
-        known = [words[i] for i in order.tolist()]
-        counts = np.array([query[word] for word in known], np.float64)
-        indptr, shape = np.array([0, len(known)]), (1, len(self.words))
-        return known, _sparse.assemble(counts, ids[order], indptr, shape, "csr")
+        order = np.lexsort((ids, owners))
+        order = order[ids[order] >= 0]
+        indptr = offsets_of(np.bincount(owners[order], minlength=len(queries)))
+        shape = len(queries), len(self.words)
+        rows = _sparse.assemble(counts[order], ids[order], indptr, shape, "csr")
+        return [words[i] for i in order.tolist()], rows
 
 
 def singular_vectors(weights: Sparse, k: int, context: Context) -> tuple[Array, Array]:
