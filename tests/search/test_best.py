@@ -50,8 +50,12 @@ def by_definition(documents, query, dim, k1, b):
     tables = [table(list), table(fragments)]
 
     def bm25(borrowing):
-        raised = [(x, x + borrowing @ x, q) for x, _, q in tables]
-        return sum(0.5 * (y / (y + 1) @ q) / sorted(x / (x + 1) @ q)[-2] for x, y, q in raised)
+        total = 0
+        for x, _, q in tables:
+            *_, second, highest = sorted(x / (x + 1) @ q)
+            raised = x + borrowing @ x
+            total += 0.5 * (raised / (raised + 1) @ q) / (second or highest)
+        return total
 
     x, w, q = tables[0]
     rows, k = unit(x / (x + 1) * w), min(2 * dim, np.count_nonzero(lengths) // 5)

@@ -98,7 +98,8 @@ class Best(Scorer):
     @staticmethod
     def fit(counts: Matrix, options: Json, context: Context) -> Fit:
         rows, size = _sparse.transposed(counts.values), counts.shape[1]
-        lengths, totals = _sparse.sums(rows, context)
+        sums, totals = _sparse.sums(rows, context)
+        lengths = sums.astype(np.int64)
         weights = _term_weights(np.bincount(rows.indices, minlength=len(totals)), totals, size)
         model = Model(counts.rows, weights, np.zeros(0), float(lengths.mean()))
 
