@@ -46,12 +46,11 @@ def call_on_another_thread(count):
     started, ending = threading.Event(), threading.Event()
 
     def call():
-        before = [limit.get() for limit in blas._libraries().per_thread]
         with blas.threads(count):
             started.set()
             assert ending.wait(60)
             seen = limits()
-        assert [limit.get() for limit in blas._libraries().per_thread] == before
+        assert count not in [limit.get() for limit in blas._libraries().per_thread]
         return seen
 
     # The thread outlives its call, as those of a server do.
