@@ -31,6 +31,7 @@ nav:
       - settings.md
       - format.md
       - limits.md
+      - platforms.md
   - Project:
       - benchmarks.md
       - architecture.md
