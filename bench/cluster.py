@@ -126,6 +126,7 @@ def counts_agree(ours, theirs):
 
 
 def counts(runner, text, large, copies, output):
+    runner.packages.add("dask")
     compare = partial(runner.compare, agree=counts_agree)
     rows = compare("One copy", COUNTERS, text, core.MIN_COUNT, output)
     rows += compare(f"{copies} copies", COUNTERS, large, copies * core.MIN_COUNT, output)
