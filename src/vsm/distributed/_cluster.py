@@ -49,7 +49,9 @@ class Cluster:
 
     def threads(self) -> list[Worker]:
         """Return the worker of each thread. Those of one worker are next to each other."""
-        counts = self._client.nthreads() if self._client else {None: thread_count(None)}
+        if not self._client:
+            return [None] * thread_count(None)
+        counts = self._client.nthreads()
         return [worker for worker in sorted(counts) for _ in range(counts[worker])] or [None]
 
     def memory(self) -> float:
