@@ -105,12 +105,7 @@ def _condition(wanted: Any, sample: Array, what: str) -> _Condition:
     if isinstance(wanted, slice):
         if wanted.step is not None:
             raise ValueError(f"{what} must be a slice without a step, not {wanted!r}")
-        start, stop = (
-            None if bound is None else _values([bound], sample, what)[0]
-            for bound in (wanted.start, wanted.stop)
-        )
-        if any(bound is not None and bound != bound for bound in (start, stop)):
-            raise ValueError(f"{what} has a bound that is missing; use None for no bound")
+        start, stop = (_bound(bound, sample, what) for bound in (wanted.start, wanted.stop))
         return _Condition(None, False, start, stop)
     if isinstance(wanted, Mapping) or callable(wanted):
         raise TypeError(
@@ -124,6 +119,15 @@ def _condition(wanted: Any, sample: Array, what: str) -> _Condition:
     values = _values([value for value in listed if value is not None], sample, what)
     absent = _metadata.missing(values)
     return _Condition(values[~absent], len(values) < len(listed) or bool(absent.any()))
+
+
+def _bound(bound: object, sample: Array, what: str) -> Any:
+    if bound is None:
+        return None
+    values = _values([bound], sample, what)
+    if _metadata.missing(values)[0]:
+        raise ValueError(f"{what} has the bound {bound!r}; use None for no bound")
+    return values[0]
 
 
 def _values(listed: list[Any], sample: Array, what: str) -> Array:

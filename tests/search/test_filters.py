@@ -1,0 +1,124 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vsm
+
+NAMES = list("abcde")
+METADATA = {
+    "lang": ["en", "fr", "en", None, "de"],
+    "year": [1999, 2000, 2009, 2010, 2005],
+    "stars": [1.5, None, 4.0, 2.0, 4.0],
+    "open": [True, False, True, True, False],
+    "day": [datetime.date(2020, 1, day) if day else None for day in (1, 2, 3, 0, 5)],
+}
+TEXTS = ["pie", "pie pie", "plum pie", "big pie tin", "pie tin"]
+
+
+@pytest.fixture(params=["built", "added one by one", "mapped"])
+def index(request, tune, tmp_path):
+    tune(SMALL_SEGMENT=0)
+    if request.param == "added one by one":
+        index = vsm.Index.build(["old pie " * 99], names=["old"])
+        for i, name in enumerate(NAMES):
+            index.add([TEXTS[i]], [name], metadata={c: v[i : i + 1] for c, v in METADATA.items()})
+        index.remove(["old"])
+        return index
+    index = vsm.Index.build(TEXTS, names=NAMES, metadata=METADATA)
+    index.save(tmp_path / "index.vsm")
+    return vsm.load(tmp_path / "index.vsm", mmap=True) if request.param == "mapped" else index
+
+
+CONDITIONS = [
+    ({}, "abcde"),
+    ({"lang": "en"}, "ac"),
+    ({"lang": "zu"}, ""),
+    ({"lang": ["fr", "de", "es"]}, "be"),
+    ({"lang": []}, ""),
+    ({"lang": None}, "d"),
+    ({"lang": {None, "fr"}}, "bd"),
+    ({"lang": slice("e", "fr")}, "ac"),
+    ({"year": slice(2000, 2010)}, "bce"),
+    ({"year": slice(None, 2000.5)}, "ab"),
+    ({"year": range(2009, 2011)}, "cd"),
+    ({"year": np.int32(2005)}, "e"),
+    ({"year": [None, 1999]}, "a"),
+    ({"year": pd.Series([2000, 2010])}, "bd"),
+    ({"stars": slice(None)}, "acde"),
+    ({"stars": [4, np.nan]}, "bce"),
+    ({"open": False}, "be"),
+    ({"day": slice("2020-01-02", datetime.datetime(2020, 1, 5))}, "bc"),
+    ({"day": ["2020-01-01", None]}, "ad"),
+    ({"day": pd.Timestamp("2020-01-03")}, "c"),
+    ({"lang": "en", "year": slice(2000, None)}, "c"),
+    ({"e", "a", "unknown"}, "ae"),
+    (["b", "b"], "b"),
+    (set(), ""),
+]
+
+
+def test_where_keeps_the_documents_that_match_with_their_scores(index):
+    whole, like = index.search("pie"), index.similar("c")
+    for where, names in CONDITIONS:
+        expected = [hit for hit in whole if hit[0] in names]
+        assert index.search("pie", where=where) == expected, where
+        assert index.search_many(["pie"], 1, where=where) == [expected[:1]]
+        assert index.similar("c", where=where) == [hit for hit in like if hit[0] in names]
+    both = index.search("pie", where={"lang": "en"}, mask=[False, True, True, True, True])
+    assert [name for name, _ in both] == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("where", "error", "message"),
+    [
+        ({"genre": "x"}, KeyError, "no metadata named 'genre'.*'lang'"),
+        ({"year": "2000"}, TypeError, r"where\['year'\] has strings.*numbers"),
+        ({"lang": slice(1, 2)}, TypeError, "has numbers.*strings"),
+        ({"year": slice(1, 9, 2)}, ValueError, "without a step"),
+        ({"year": slice(np.nan, 9)}, ValueError, "use None"),
+        ({"year": {"$gt": 1}}, TypeError, "a list of values or a slice"),
+        ({"day": "yesterday"}, ValueError, "dates such as"),
+        ("a", TypeError, "set of names, not str"),
+        ({1}, TypeError, "like 'a'"),
+        (np.ones(5, bool), TypeError, "mask="),
+    ],
+)
+def test_a_filter_that_makes_no_sense_is_refused(where, error, message):
+    with pytest.raises(error, match=message):
+        vsm.Index.build(TEXTS, names=NAMES, metadata=METADATA).search("pie", where=where)
+
+
+@pytest.mark.parametrize("ranking", ["bm25", "tfidf", "lsa", "hybrid"])
+def test_an_excluded_document_stays_out_after_changes(ranking):
+    index = vsm.Index.build(
+        [*TEXTS, "data"], metadata={"secret": [0, 1, 0, 0, 1, 0]}, ranking=ranking
+    )
+    index.remove([0])
+    index.add(["pie"], metadata={"secret": [1]})
+    assert {name for name, _ in index.search("pie", where={"secret": 0})} == {2, 3}
+    assert {name for name, _ in index.search("pie", where={0, 2, 6})} == {2, 6}
+
+
+def test_a_column_outlives_its_documents_and_is_missing_for_the_others(tune, tmp_path):
+    tune(SMALL_SEGMENT=0)
+    index = vsm.Index.build(["big pie tin"])
+    index.add(["pie"], metadata={"lang": ["en"]})
+    assert index.metadata["lang"].tolist() == [None, "en"]
+    index.remove([1])
+    index.save(tmp_path / "index.vsm")
+    for each in (index, vsm.load(tmp_path / "index.vsm")):
+        assert each.search("pie", where={"lang": "en"}) == []
+        assert len(each.search("pie", where={"lang": None})) == 1
+
+
+def test_metadata_comes_from_a_corpus_or_a_data_frame_and_is_a_read_only_copy():
+    frame = pd.DataFrame({"year": [1, 2]}, index=[9, 8])
+    for index in (
+        vsm.Index.build(["a", "b"], metadata=frame),
+        vsm.Index.build(vsm.Corpus.from_texts(["a", "b"], metadata=frame)),
+    ):
+        assert index.metadata["year"].tolist() == [1, 2]
+        assert not index.metadata["year"].flags.writeable
+        assert not np.shares_memory(index.metadata["year"], frame["year"].to_numpy())

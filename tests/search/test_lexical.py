@@ -1,0 +1,94 @@
+"""The kernels that invert, merge and search postings, against the definitions."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_same, zipf_documents
+
+import vsm
+from vsm import reference
+from vsm.search.index import documents_of
+
+runs = st.tuples(
+    st.sampled_from(["a", "b", "ab", "abcde", "abcdef", "é"]),
+    st.sampled_from([1, 1, 2, 255, 256, 700]),
+)
+documents = st.lists(runs, max_size=4).map(lambda runs: [w for w, n in runs for _ in range(n)])
+collections = st.lists(documents, min_size=1, max_size=20).filter(any)
+
+
+def defined_scores(token_lists, query, ranking, **options):
+    words, encoded = reference.encode(token_lists)
+    counts = reference.term_document(encoded)
+    asked = Counter(words.index(word) for word in query if word in words)
+    if ranking == "bm25":
+        rows = reference.bm25(counts, **options)
+        return [sum(n * rows[i].get(w, 0) for w, n in asked.items()) for i in range(len(encoded))]
+    df, rows = Counter(w for row in counts.values() for w in row), reference.tfidf(counts)
+    vector = {w: math.log10(n + 1) * math.log10(len(encoded) / df[w]) for w, n in asked.items()}
+    return [reference.cosine(vector, rows.get(i, {})) for i in range(len(encoded))]
+
+
+def assert_best(hits, scores, k):
+    best = sorted((score for score in scores if score > 0), reverse=True)[:k]
+    assert [score for _, score in hits] == pytest.approx(best, rel=1e-12)
+    assert [scores[name] for name, _ in hits] == pytest.approx(best, rel=1e-12)
+    assert hits == sorted(set(hits), key=lambda hit: (-hit[1], hit[0]))
+
+
+@given(
+    collections,
+    documents,
+    st.integers(0, 6),
+    st.sampled_from([{"ranking": "tfidf"}, {"ranking": "bm25"}])
+    | st.fixed_dictionaries(
+        {"ranking": st.just("bm25"), "k1": st.sampled_from([0, 1e6]), "b": st.sampled_from([0, 1])}
+    ),
+)
+def test_hits_are_the_best_by_definition(
+    small_segments, every_vector_path, lists, query, k, options
+):
+    index = vsm.Index.build(vsm.Corpus.from_tokens(lists, n_jobs=1), n_jobs=1, **options)
+    assert_best(index.search(query, k), defined_scores(lists, query, **options), k)
+
+
+@given(collections, st.integers(0, 20))
+def test_inverted_and_merged_counts_are_those_of_the_corpus(n_jobs, tune, lists, cut):
+    tune(GRAIN=300)
+    corpus = vsm.Corpus.from_tokens(lists, n_jobs=1)
+    index = vsm.Index.build(list(map(" ".join, lists[:cut])), n_jobs=n_jobs)
+    index.add(list(map(" ".join, lists[cut:])))
+    assert_same(documents_of(index).counts(), vsm.term_document(corpus, dtype=np.int32))
+
+
+@pytest.mark.parametrize("ranking", ["bm25", "tfidf"])
+def test_pruning_loses_no_hit_among_many_windows_and_blocks(ranking, every_vector_path):
+    lists = [list(map(str, words)) for words in zipf_documents(20_000, 12, 3000)]
+    corpus = vsm.Corpus.from_tokens(lists)
+    index, counts = vsm.Index.build(corpus, ranking=ranking), vsm.term_document(corpus)
+    weights = (vsm.bm25(counts) if ranking == "bm25" else vsm.tfidf(counts)).values.tocsr()
+    idf, lengths = vsm.Statistics.of(counts).idf, np.sqrt(weights.power(2).sum(axis=0))
+    queries = [query for query in lists[:60] if query] + [["-1"], ["0", "-1", "1"]]
+    for query, hits in zip(queries, index.search_many(queries, 7), strict=True):
+        words, asked = np.unique(list(map(corpus.vocabulary.index, query)), return_counts=True)
+        if ranking == "bm25":
+            scores = asked @ weights[words]
+        else:
+            vector = np.log10(asked + 1) * idf[words]
+            scores = vector @ weights[words] / np.linalg.norm(vector) / np.maximum(lengths, 1e-9)
+        assert_best(hits, scores.tolist(), 7)
+
+
+def test_of_many_equal_scores_the_earliest_win():
+    index = vsm.Index.build(["a b"] * 9000 + ["c"])
+    assert [name for name, _ in index.search("b a", 3)] == [0, 1, 2]
+
+
+def test_pruned_tokens_add_nothing_to_a_length():
+    pruned = vsm.Corpus.from_texts(["a x a y", "a b", "b z"], min_count=2)
+    clean = vsm.Index.build(["a a", "a b", "b"])
+    assert vsm.Index.build(pruned).search("a b x") == clean.search("a b")

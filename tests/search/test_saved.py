@@ -1,0 +1,109 @@
+"""A saved index is read only where it is used, and is trusted only as far as it was checked."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import zipf_documents
+from test_storage import rewritten
+
+import vsm
+from vsm._saving import pages
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+TEXTS = ["b c " + "a " * 300, "a d", "", "c d e"]
+
+
+def small(names):
+    return vsm.Index.build(TEXTS, names=names, store_text=True, metadata={"year": [1, 2, 3, 4]})
+
+
+def uses(index, name):
+    """Return each way to use an index. The first ones read only parts of the file."""
+    return [
+        *(lambda word=word: index.search(word) for word in ["a", "b", "c", "d", "e", "aa", "z"]),
+        lambda: index.text(name),
+        lambda: index.search("a", where={"year": 2}),
+        lambda: index.similar(name),
+        lambda: (index.remove([name]), index.search("c d"), list(index.names)),
+    ]
+
+
+@pytest.mark.parametrize("names", [["w", "x", "y", "z"], [9, 7, 8, 6]])
+def test_a_changed_byte_gives_an_error_or_the_right_answer(names, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE", 8)
+    small(names).save("good.vsm")
+    expected, good = [use() for use in uses(small(names), names[1])], Path("good.vsm").read_bytes()
+    with zipfile.ZipFile("good.vsm") as file:
+        members = [file.read(name) for name in file.namelist() if name.endswith(".npy")]
+    places = [good.index(data) + i for data in members for i in range(128, len(data), 4)]
+    n_answered = 0
+    for place in places:
+        Path("bad.vsm").write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
+        with pytest.raises(ValueError, match=r"bad\.vsm is damaged"):
+            vsm.load("bad.vsm")
+        try:
+            for use, answer in zip(
+                uses(vsm.load("bad.vsm", mmap=True), names[1]), expected, strict=True
+            ):
+                assert use() == answer
+                n_answered += 1
+        except ValueError as error:
+            assert str(error).startswith("bad.vsm is damaged")  # noqa: PT017
+    assert n_answered > len(places)
+
+
+@pytest.mark.parametrize(
+    ("member", "place", "value"),
+    [
+        ("entries", 0, 2**32 - 1),
+        ("entries", 1, 4 << 8 | 1),
+        ("entries", 1, 1),
+        ("entries", 2, 0),
+        ("starts", 1, 2**62),
+        ("starts", 1, -1),
+        ("starts", 1, 0),
+        ("words.bounds", 1, 2**62),
+        ("words.bounds", 2, -5),
+        ("large", 0, 99),
+        ("large", 1, -1),
+        ("names.bounds", 1, 99),
+        ("names.text", 0, 0xFF),
+        ("texts.bounds", 1, -1),
+        ("words.text", 0, ord("z")),
+        ("lengths", 0, 0),
+    ],
+)
+@pytest.mark.parametrize("mmap", [False, True])
+def test_wrong_numbers_under_right_checksums_never_reach_a_kernel(member, place, value, mmap):
+    def change(manifest, arrays):
+        array = arrays[f"segment.0.{member}"]
+        array.put(place, value)
+        if member != "large":
+            arrays[f"segment.0.{member}.checksums"][0] = zipfile.crc32(array)
+
+    path = rewritten(small(list("wxyz")), change)
+    with pytest.raises(ValueError, match=r"bad\.vsm is damaged: (?!.*checksum)"):
+        [use() for use in uses(vsm.load(path, mmap=mmap), "x")]
+
+
+def test_a_mapped_search_checks_a_small_part_of_the_file(monkeypatch):
+    texts = [" ".join(map(str, words)) for words in zipf_documents(20_000, 60, 50_000)]
+    index = vsm.Index.build([*texts, "rare"], names=list(map(str, range(20_001))), store_text=True)
+    index.save("index.vsm")
+    read, crc32 = [], pages.zlib.crc32
+    monkeypatch.setattr(
+        pages.zlib, "crc32", lambda data, *rest: read.append(data.nbytes) or crc32(data, *rest)
+    )
+    assert vsm.load("index.vsm", mmap=True).search("rare 777") == index.search("rare 777")
+    assert 0 < sum(read) < Path("index.vsm").stat().st_size / 10
+
+
+def test_a_file_has_no_trace_of_earlier_changes():
+    changed = vsm.Index.build(["secret", "plum"], names=["s", "p"], store_text=True)
+    changed.add(["cherry pie"], ["c"])
+    changed.remove(["s"])
+    changed.save("changed.vsm")
+    vsm.Index.build(["plum", "cherry pie"], names=["p", "c"], store_text=True).save("new.vsm")
+    assert Path("changed.vsm").read_bytes() == Path("new.vsm").read_bytes()
