@@ -38,6 +38,7 @@ class Search:
         offsets: Integers,
         words: Ids,
         weights: Floats,
+        limits: Floats,
         own: Integers | None,
         k: int,
     ) -> tuple[Integers, Floats, Integers]: ...

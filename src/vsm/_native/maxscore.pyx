@@ -5,18 +5,22 @@ impact depends on the count and on the document. Both are applied here, so posti
 other documents come and go. Words are added from the rarest to the commonest, in float64, so a
 score has the same bits however the documents are divided into segments.
 
-As in MaxScore (Turtle and Flood, 1995), most entries of the common words are never read:
+As in MaxScore (Turtle and Flood, 1995), a document is dropped as soon as a bound shows that it
+cannot reach the k-th best score so far. The likeliest hits are scored first, to make that high:
 
-1. The rare words are read in full, one window of documents at a time.
-2. Each common word has a bound on its impact in each block of 32 documents. A document that the
-   rare words found is looked up in the common words only while it can still reach the best k.
-3. The documents that have only common words are tried only in blocks whose bounds allow a hit.
+1. The documents that have several of the query's rare words, which two bitmaps reveal.
+2. The documents that have one rare word, for those words that are weighty enough.
+3. The documents that have common words only, in those blocks whose bounds allow a hit.
+
+A common word's entries are never read in full. It has a bound on its impact in each block of 32
+documents, and a bitmap that leads straight to a document's entry.
 """
 
 cimport cython
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.math cimport log10
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from vsm._native.machine cimport add_scaled, prefetch, trailing_zeros
 from vsm._native.postings cimport (
@@ -27,8 +31,9 @@ import numpy as np
 
 
 cdef enum:
-    WINDOW = 4096  # the sums of this many documents fit in the first-level cache
-    BATCH = 128    # the candidates that are collected before they are scored
+    BATCH = 128      # the candidates that are collected before their common words are added
+    AHEAD = 24       # how many entries ahead a document's length is prefetched
+    TOP_LEVEL = 255  # the highest bound, in steps
 
 cdef double ALMOST_ONE = 1 - 1e-13
 cdef double LOGS[FULL + 1]  # log10(1 + count)
@@ -56,6 +61,13 @@ cdef inline double impact(const Formula *formula, int64_t count, size_t document
     return count / (count + (formula.base + formula.slope * formula.lengths[document]))
 
 
+cdef inline void prefetch_document(const Formula *formula, size_t document) noexcept nogil:
+    if formula.scales:
+        prefetch(formula.scales + document)
+    else:
+        prefetch(formula.lengths + document)
+
+
 def add_squares(
     Postings postings not None, Py_ssize_t first, const double[::1] idf, double[::1] squares
 ):
@@ -71,7 +83,7 @@ def add_squares(
 
 @cython.final
 cdef class Bounds:
-    """A word's highest impact in each block, rounded up to a whole number of 255 steps."""
+    """A word's highest impact in each block, rounded up to a whole number of steps."""
 
     cdef uint8_t[::1] levels
     cdef const Block *blocks
@@ -114,7 +126,7 @@ cdef class Impacts:
                 highest[document >> BLOCK_BITS] = max(highest[document >> BLOCK_BITS], value)
             for i in range(n_blocks):
                 top = max(top, highest[i])
-            made.step = top / 254.5
+            made.step = top / (TOP_LEVEL - 0.5)
             for i in range(n_blocks if top > 0 else 0):
                 made.levels[i] = <int> (highest[i] / made.step) + (highest[i] > 0)
         return self.kept.setdefault(word, made)
@@ -126,7 +138,7 @@ cdef class Impacts:
 cdef struct Term:
     const uint32_t *entry
     const uint32_t *end
-    double weight
+    double weight, limit
     const Block *blocks    # this and the rest are set only for a common word
     const uint8_t *levels
     float step             # what one level adds to the bound on a score
@@ -139,6 +151,7 @@ cdef class Reader:
     cdef Postings postings
     cdef Formula formula
     cdef const uint32_t[::1] excluded
+    cdef bint has_excluded
     cdef int64_t first
     cdef Term *terms
     cdef object held
@@ -161,7 +174,7 @@ cdef class Reader:
         cdef Py_ssize_t i
         self.postings, self.excluded, self.first = postings, excluded, first
         self.formula, self.terms, self.held = impacts.formula, <Term *> &room[0], (impacts, room)
-        self.formula.slope = slope
+        self.formula.slope, self.has_excluded = slope, excluded is not None
         for i in range(words.shape[0]):
             if words[i] >= 0:
                 term = self.terms + i
@@ -171,6 +184,11 @@ cdef class Reader:
                     bounds = impacts.bounds(words[i])
                     term.blocks, term.levels = bounds.blocks, &bounds.levels[0]
                     term.step = bounds.step * growth
+
+    cdef inline uint32_t excluded_in(self, size_t block, int64_t own) noexcept nogil:
+        """Return a bit for each document of a block that may not be a hit, such as `own`."""
+        cdef uint32_t bits = <uint32_t> (<size_t> own >> BLOCK_BITS == block) << (own & 31)
+        return bits | self.excluded[block] if self.has_excluded else bits
 
     def add_scores(self, const int32_t[::1] words, const double[::1] weights, double[::1] scores):
         """Add what these words of a query contribute to the score of every document."""
@@ -200,6 +218,11 @@ cdef struct Hit:
     int64_t document
 
 
+cdef inline uint32_t bits_below(uint32_t bits, uint32_t document) noexcept nogil:
+    """Count the documents in a block's bitmap that come before this one."""
+    return count_bits(bits & (1u << (document & 31)) - 1)
+
+
 cdef inline bint is_worse(Hit a, Hit b) noexcept nogil:
     return a.score < b.score or (a.score == b.score and a.document > b.document)
 
@@ -216,69 +239,83 @@ cdef void replace_worst(Hit *heap, Py_ssize_t size, Hit hit) noexcept nogil:
     heap[i] = hit
 
 
+cdef inline void offer(Hit *heap, Py_ssize_t *size, Py_ssize_t k, Hit hit) noexcept nogil:
+    """Keep a hit if it is among the best k."""
+    cdef Py_ssize_t i = size[0]
+    if i < k:
+        while i and is_worse(hit, heap[(i - 1) // 2]):
+            heap[i], i = heap[(i - 1) // 2], (i - 1) // 2
+        heap[i] = hit
+        size[0] += 1
+    elif is_worse(heap[0], hit):
+        replace_worst(heap, k, hit)
+
+
+cdef struct Candidate:
+    double score  # from the words that have been added so far
+    float gain    # the most that the other words can add
+    uint32_t document
+
+
 @cython.final
 cdef class Search:
     """The buffers with which one thread searches, and the state of its current query."""
 
     cdef int level
-    cdef object held
+    cdef list held
     cdef Hit *heap
+    cdef Hit *spare_heap
     cdef Py_ssize_t k, n_hits
+    cdef double least      # k documents are known to score at least this
+    cdef double floor      # a little less, to allow for the rounding errors of bounds
+    cdef Candidate *candidates
+
+    # These describe the query in the current segment.
     cdef Term *rare
     cdef Term *common
     cdef Py_ssize_t n_rare, n_common
-    cdef uint32_t *seen    # a bit for each document that is excluded or has been a candidate
-    cdef float *ceilings   # for each block, the most that the common words can add
-    cdef double highest    # the most that they can add in any block
-    cdef double floor      # a document whose bound is below this cannot be a hit
-    cdef double sums[WINDOW]
-    # The candidates: each one's number, its score so far, and the most that it can still gain.
-    cdef uint32_t documents[WINDOW + BATCH + 1]
-    cdef double scores[WINDOW + BATCH + 1]
-    cdef float gains[WINDOW + BATCH + 1]
+    cdef double highest    # the most that the common words can add to a score
+    cdef int64_t own       # the document that the query must not find
+
+    # These have an entry for each block.
+    cdef uint32_t *once    # a bit for each document that has a rare word
+    cdef uint32_t *twice   # and for each that has several; all zeros between queries
+    cdef uint32_t *places  # where those documents start among the candidates
+    cdef uint32_t *shared  # the blocks that have such documents
+    cdef float *ceilings   # the most that the common words can add
 
     def __cinit__(self, int level):
         self.level = level
 
     cdef void *reserve(self, Py_ssize_t size) except NULL:
-        cdef uint8_t[::1] room = np.empty(size + 1, np.uint8)
-        self.held.append(room)
-        return &room[0]
+        self.held.append(PyByteArray_FromStringAndSize(NULL, size + 8))
+        return <void *> (<size_t> <char *> self.held[len(self.held) - 1] + 7 & ~<size_t> 7)
 
     def run(
         self, list readers not None, const int64_t[::1] offsets, const int32_t[::1] words,
-        const double[::1] weights, const int64_t[::1] own, Py_ssize_t k,
+        const double[::1] weights, const double[::1] limits, const int64_t[::1] own, Py_ssize_t k,
     ):
         """Return the documents and scores of each query's best k hits, and how many it has.
 
-        Query q has the words and weights from offsets[q] up to offsets[q + 1], the rarest first.
-        Unless `own` is None, it never finds document own[q].
+        Query q has the words from offsets[q] up to offsets[q + 1], the rarest first. Each has a
+        weight, and a limit on what it adds to any score. Unless `own` is None, the query never
+        finds document own[q].
         """
-        cdef Py_ssize_t query, i, n_blocks = 0, n_found = 0, n_queries = offsets.shape[0] - 1
+        cdef Py_ssize_t query, i, start, n_found = 0, n_queries = offsets.shape[0] - 1
         cdef Py_ssize_t n_readers = len(readers)
-        cdef Reader reader
-        cdef void **segments
+        cdef void **segments = self.allocate(readers, offsets, words, k)
         result = np.empty(n_queries * k, np.int64), np.empty(n_queries * k)
         sizes = np.empty(n_queries, np.int64)
         cdef int64_t[::1] found = result[0], n_hits = sizes
         cdef double[::1] scores = result[1]
-        self.held, self.k = [], k
-        segments = <void **> self.reserve(n_readers * sizeof(void *))
-        for i, reader in enumerate(readers):
-            segments[i] = <void *> reader
-            n_blocks = max(n_blocks, (reader.postings.n_documents >> BLOCK_BITS) + 1)
-        self.heap = <Hit *> self.reserve(k * sizeof(Hit))
-        self.rare = <Term *> self.reserve(words.shape[0] * sizeof(Term))
-        self.common = <Term *> self.reserve(words.shape[0] * sizeof(Term))
-        self.seen = <uint32_t *> self.reserve(n_blocks * sizeof(uint32_t))
-        self.ceilings = <float *> self.reserve(n_blocks * sizeof(float))
         with nogil:
             for query in range(n_queries):
-                self.n_hits = 0
-                for i in range(n_readers if offsets[query] < offsets[query + 1] else 0):
+                self.n_hits, self.least, start = 0, 0, offsets[query]
+                for i in range(n_readers if start < offsets[query + 1] else 0):
+                    self.own = -1 if own is None else own[query] - (<Reader> segments[i]).first
                     self.search_segment(
-                        <Reader> segments[i], &words[offsets[query]], &weights[offsets[query]],
-                        offsets[query + 1] - offsets[query], -1 if own is None else own[query],
+                        <Reader> segments[i], &words[start], &weights[start], &limits[start],
+                        offsets[query + 1] - start,
                     )
                 for i in reversed(range(self.n_hits)):
                     found[n_found + i], scores[n_found + i] = self.heap.document, self.heap.score
@@ -287,105 +324,171 @@ cdef class Search:
                 n_hits[query] = self.n_hits
         return result[0][:n_found], result[1][:n_found], sizes
 
+    cdef void **allocate(
+        self, list readers, const int64_t[::1] offsets, const int32_t[::1] words, Py_ssize_t k
+    ) except NULL:
+        """Make buffers that are large enough for these queries. Return the readers as pointers."""
+        cdef Py_ssize_t query, i, n_entries, n_shared = 0, n_blocks = 0
+        cdef Reader reader
+        cdef const Term *term
+        self.held, self.k = [], k
+        cdef void **segments = <void **> self.reserve(len(readers) * sizeof(void *))
+        for i, reader in enumerate(readers):
+            segments[i] = <void *> reader
+        for reader in readers:
+            n_blocks = max(n_blocks, (reader.postings.n_documents >> BLOCK_BITS) + 1)
+            for query in range(offsets.shape[0] - 1):
+                n_entries = 0
+                for i in range(offsets[query], offsets[query + 1]):
+                    term = reader.terms + words[i]
+                    n_entries += 0 if term.blocks else term.end - term.entry
+                n_shared = max(n_shared, min(n_entries // 2, reader.postings.n_documents))
+        self.candidates = <Candidate *> self.reserve((n_shared + 2 * BATCH) * sizeof(Candidate))
+        self.heap = <Hit *> self.reserve(2 * k * sizeof(Hit))
+        self.spare_heap = self.heap + k
+        self.rare = <Term *> self.reserve(2 * words.shape[0] * sizeof(Term))
+        self.common = self.rare + words.shape[0]
+        self.once = <uint32_t *> self.reserve(4 * n_blocks * sizeof(uint32_t))
+        self.twice, self.places = self.once + n_blocks, self.once + 2 * n_blocks
+        self.shared = self.once + 3 * n_blocks
+        self.ceilings = <float *> self.reserve(n_blocks * sizeof(float))
+        memset(self.twice, 0, n_blocks * sizeof(uint32_t))
+        return segments
+
     cdef void search_segment(
-        self, Reader reader, const int32_t *words, const double *weights, Py_ssize_t n_words,
-        int64_t own,
+        self, Reader reader, const int32_t *words, const double *weights, const double *limits,
+        Py_ssize_t n_words,
     ) noexcept nogil:
-        cdef Py_ssize_t i, n_blocks = (reader.postings.n_documents >> BLOCK_BITS) + 1
+        cdef Py_ssize_t i, n_shared, n_blocks = (reader.postings.n_documents >> BLOCK_BITS) + 1
+        cdef double total = 0
         cdef Term term
         self.n_rare = self.n_common = 0
         self.highest = 0
         for i in range(n_words):
             term = reader.terms[words[i]]
-            term.weight = weights[i]
+            term.weight, term.limit = weights[i], limits[i]
             if term.entry == term.end or not term.weight > 0:
                 continue
             if term.blocks:
                 term.step *= term.weight
-                self.highest += 255 * term.step
+                self.highest += TOP_LEVEL * term.step
                 self.common[self.n_common] = term
                 self.n_common += 1
             else:
                 prefetch(term.entry)
+                total += term.limit
                 self.rare[self.n_rare] = term
                 self.n_rare += 1
-        self.update_floor()
-        if not self.n_rare and (not self.n_common or self.highest < self.floor):
+        self.raise_floor(0)
+        if total + self.highest < self.floor:
             return
 
-        if reader.excluded is None:
-            memset(self.seen, 0, n_blocks * sizeof(uint32_t))
-        else:
-            memcpy(self.seen, &reader.excluded[0], n_blocks * sizeof(uint32_t))
-        own -= reader.first
-        if 0 <= own < reader.postings.n_documents:
-            self.seen[own >> BLOCK_BITS] |= 1u << (own & 31)
-        memset(self.ceilings, 0, n_blocks * sizeof(float))
-        for i in range(self.n_common):
-            term = self.common[i]
-            add_scaled(self.level, term.levels, term.step, n_blocks, self.ceilings)
-
-        self.read_rare_words(reader, reader.postings)
+        memset(self.once, 0, n_blocks * sizeof(uint32_t))
+        n_shared = self.mark_documents()
+        self.score_shared(reader, reader.postings, n_shared)
+        for i in range(self.n_rare):
+            self.score_alone(reader, reader.postings, self.rare[i])
+        for i in range(n_shared):
+            self.twice[self.shared[i]] = 0
         if self.n_common and self.highest >= self.floor:
-            self.read_common_words(reader, n_blocks)
+            self.score_common(reader, n_blocks)
 
-    cdef inline void update_floor(self) noexcept nogil:
-        """Set the floor below the k-th best score, by more than the bounds' rounding errors."""
-        cdef double least = self.heap.score if self.n_hits == self.k else 0
-        self.floor = least * (1 - 1e-9) - self.highest * (self.n_common + 4) * 3e-7
+    cdef inline void raise_floor(self, double least) noexcept nogil:
+        self.least = max(self.least, least)
+        self.floor = self.least * (1 - 1e-9) - self.highest * (self.n_common + 4) * 3e-7
 
-    cdef void read_rare_words(self, Reader reader, Postings postings) noexcept nogil:
-        """Score the documents that have any rare word."""
+    cdef Py_ssize_t mark_documents(self) noexcept nogil:
+        """Fill `once`, `twice` and `shared`, and return the number of shared blocks."""
+        cdef uint32_t *once = self.once
+        cdef const uint32_t *entries
+        cdef Py_ssize_t word, i, n_shared = 0
+        cdef uint32_t block, bit
+        for word in range(self.n_rare):
+            entries = self.rare[word].entry
+            for i in range(self.rare[word].end - entries):
+                block = entries[i] >> COUNT_BITS + BLOCK_BITS
+                bit = 1u << (entries[i] >> COUNT_BITS & 31)
+                if once[block] & bit:
+                    if not self.twice[block]:
+                        self.shared[n_shared] = block
+                        n_shared += 1
+                    self.twice[block] |= bit
+                once[block] |= bit
+        return n_shared
+
+    cdef void score_shared(
+        self, Reader reader, Postings postings, Py_ssize_t n_shared
+    ) noexcept nogil:
+        """Score the documents that have several rare words. They are the likeliest hits."""
         cdef Formula formula = reader.formula
-        cdef uint32_t *seen = self.seen
-        cdef const uint32_t *entry
-        cdef const uint32_t *end
-        cdef Py_ssize_t i, n_touched, n = 0
-        cdef size_t document, start = 0, stop, following
-        cdef double weight, score
-        cdef bint is_new
-        while self.n_rare and start < <size_t> postings.n_documents:
-            n_touched, stop, following = n, start + WINDOW, postings.n_documents
-            for i in range(self.n_rare):
-                entry, end, weight = self.rare[i].entry, self.rare[i].end, self.rare[i].weight
-                while entry != end:
-                    document = entry[0] >> COUNT_BITS
-                    if document >= stop:
-                        following = min(following, document)
-                        break
-                    is_new = not has_bit(seen, document)
-                    seen[document >> BLOCK_BITS] |= 1u << (document & 31)
-                    self.documents[n_touched] = document
-                    n_touched += is_new
-                    score = weight * impact(&formula, count_of(postings, entry), document)
-                    self.sums[document - start] = self.sums[document - start] * (1 - is_new) + score
-                    entry += 1
-                self.rare[i].entry = entry
-            for i in range(n, n_touched):
-                document = self.documents[i]
-                score = self.sums[document - start]
-                self.documents[n], self.scores[n] = document, score
-                self.gains[n] = self.ceilings[document >> BLOCK_BITS]
-                n += score + self.gains[n] >= self.floor
+        cdef const uint32_t *twice = self.twice
+        cdef const uint32_t *entries
+        cdef Py_ssize_t word, i, place, n = 0
+        cdef uint32_t block, bits, document
+        for i in range(n_shared):
+            block = self.shared[i]
+            self.twice[block] &= ~reader.excluded_in(block, self.own)
+            self.places[block], bits = n, twice[block]
+            while bits:
+                document = (block << BLOCK_BITS) + trailing_zeros(bits)
+                self.candidates[n] = Candidate(0, self.highest, document)
+                prefetch_document(&formula, document)
+                bits &= bits - 1
+                n += 1
+        for word in range(self.n_rare if n else 0):
+            entries = self.rare[word].entry
+            for i in range(self.rare[word].end - entries):
+                document = entries[i] >> COUNT_BITS
+                if has_bit(twice, document):
+                    place = self.places[document >> BLOCK_BITS]
+                    place += bits_below(twice[document >> BLOCK_BITS], document)
+                    self.candidates[place].score += self.rare[word].weight * impact(
+                        &formula, count_of(postings, entries + i), document
+                    )
+        self.finish(reader, postings, n)
+
+    cdef void score_alone(self, Reader reader, Postings postings, Term term) noexcept nogil:
+        """Score the documents whose only rare word is this one."""
+        cdef Formula formula = reader.formula
+        cdef const uint32_t *stop
+        cdef Py_ssize_t n = 0
+        cdef uint32_t document
+        cdef double score, needed
+        while term.entry < term.end and term.limit + self.highest >= self.floor:
+            stop, needed = term.entry + min(term.end - term.entry, BATCH), self.floor - self.highest
+            while term.entry < stop:
+                if term.end - term.entry > AHEAD:
+                    prefetch_document(&formula, term.entry[AHEAD] >> COUNT_BITS)
+                document = term.entry[0] >> COUNT_BITS
+                score = term.weight * impact(&formula, count_of(postings, term.entry), document)
+                self.candidates[n] = Candidate(score, self.highest, document)
+                n += (score >= needed) & ~(
+                    self.twice[document >> BLOCK_BITS]
+                    | reader.excluded_in(document >> BLOCK_BITS, self.own)
+                ) >> (document & 31)
+                term.entry += 1
             if n >= BATCH:
                 self.finish(reader, postings, n)
                 n = 0
-            start = following
         self.finish(reader, postings, n)
 
-    cdef void read_common_words(self, Reader reader, Py_ssize_t n_blocks) noexcept nogil:
+    cdef void score_common(self, Reader reader, Py_ssize_t n_blocks) noexcept nogil:
         """Score the documents that have common words only."""
         cdef Py_ssize_t i, block, n = 0
-        cdef uint32_t bits, needed, enough
+        cdef uint32_t bits, needed, enough, document
         cdef double ceiling, rest, bound
         cdef const Term *term
+        memset(self.ceilings, 0, n_blocks * sizeof(float))
+        for i in range(self.n_common):
+            term = self.common + i
+            add_scaled(self.level, term.levels, term.step, n_blocks, self.ceilings)
         for block in range(n_blocks):
             ceiling = rest = self.ceilings[block]
             if ceiling < self.floor:
                 continue
             # A hit has every word without which it stays below the floor. It also has one of the
             # rarest words, up to the word from which on the others do not suffice.
-            needed, enough = ~self.seen[block], 0
+            needed, enough = ~(self.once[block] | reader.excluded_in(block, self.own)), 0
             for i in range(self.n_common):
                 term = self.common + i
                 bits, bound = term.blocks[block].documents, term.step * term.levels[block]
@@ -394,8 +497,8 @@ cdef class Search:
                 rest -= bound
             bits = needed & enough
             while bits:
-                self.documents[n] = (block << BLOCK_BITS) + trailing_zeros(bits)
-                self.scores[n], self.gains[n] = 0, ceiling
+                document = (block << BLOCK_BITS) + trailing_zeros(bits)
+                self.candidates[n] = Candidate(0, self.highest, document)
                 bits &= bits - 1
                 n += 1
             if n >= BATCH:
@@ -410,54 +513,64 @@ cdef class Search:
         loops do not branch on the candidates, so that their cache misses overlap.
         """
         cdef Formula formula = reader.formula
+        cdef Candidate *candidates = self.candidates
         cdef Py_ssize_t i, word, n_kept
         cdef const uint32_t *entry
-        cdef uint32_t document, has
-        cdef double score, floor = self.floor
-        cdef float gain
+        cdef uint32_t has, level
+        cdef double floor
+        cdef Candidate one
         cdef Block block
         cdef Term term
-        # The first passes only ask which words a document lacks, which reads far less memory.
+        if self.n_common:
+            n = self.shortlist(n)
+        floor = self.floor
+        # The first passes only ask which words a document has, which reads far less memory.
         for word in range(self.n_common):
             term, n_kept = self.common[word], 0
             for i in range(n):
-                document, score = self.documents[i], self.scores[i]
-                has = term.blocks[document >> BLOCK_BITS].documents >> (document & 31) & 1
-                gain = self.gains[i] - term.step * (term.levels[document >> BLOCK_BITS] & has - 1)
-                self.documents[n_kept], self.scores[n_kept] = document, score
-                self.gains[n_kept] = gain
-                n_kept += score + gain >= floor
+                one = candidates[i]
+                has = term.blocks[one.document >> BLOCK_BITS].documents >> (one.document & 31) & 1
+                level = term.levels[one.document >> BLOCK_BITS] * has
+                one.gain -= term.step * <int> (TOP_LEVEL - level)
+                candidates[n_kept] = one
+                n_kept += one.score + one.gain >= floor
             n = n_kept
         for word in range(self.n_common):
             term, n_kept = self.common[word], 0
             for i in range(n):
-                document = self.documents[i]
-                block = term.blocks[document >> BLOCK_BITS]
-                has = block.documents >> (document & 31) & 1
-                entry = term.entry + has * (
-                    block.before + count_bits(block.documents & (1u << (document & 31)) - 1)
+                one = candidates[i]
+                block = term.blocks[one.document >> BLOCK_BITS]
+                has = block.documents >> (one.document & 31) & 1
+                entry = term.entry + has * (block.before + bits_below(block.documents, one.document))
+                one.score += has * (
+                    term.weight * impact(&formula, count_of(postings, entry), one.document)
                 )
-                score = term.weight * impact(&formula, count_of(postings, entry), document)
-                score = self.scores[i] + has * score
-                gain = self.gains[i] - term.step * (term.levels[document >> BLOCK_BITS] * has)
-                self.documents[n_kept], self.scores[n_kept] = document, score
-                self.gains[n_kept] = gain
-                n_kept += score + gain >= floor
+                one.gain -= term.step * <int> (term.levels[one.document >> BLOCK_BITS] * has)
+                candidates[n_kept] = one
+                n_kept += one.score + one.gain >= floor
             n = n_kept
         for i in range(n):
-            score = self.scores[i]
-            if formula.scales and score > ALMOST_ONE:
-                score = 1  # rounding would just miss the cosine of parallel vectors
-            if score > 0:
-                self.offer(Hit(score, reader.first + self.documents[i]))
-        self.update_floor()
+            one = candidates[i]
+            if formula.scales and one.score > ALMOST_ONE:
+                one.score = 1  # rounding would just miss the cosine of parallel vectors
+            if one.score > 0:
+                offer(self.heap, &self.n_hits, self.k, Hit(one.score, reader.first + one.document))
+        if self.n_hits == self.k:
+            self.raise_floor(self.heap.score)
 
-    cdef inline void offer(self, Hit hit) noexcept nogil:
-        cdef Py_ssize_t i = self.n_hits
-        if i < self.k:
-            while i and is_worse(hit, self.heap[(i - 1) // 2]):
-                self.heap[i], i = self.heap[(i - 1) // 2], (i - 1) // 2
-            self.heap[i] = hit
-            self.n_hits += 1
-        elif is_worse(self.heap[0], hit):
-            replace_worst(self.heap, i, hit)
+    cdef Py_ssize_t shortlist(self, Py_ssize_t n) noexcept nogil:
+        """Raise the floor to the k-th best score so far, and drop the candidates that it rules out.
+
+        Scores only grow, so that is safe before they are complete.
+        """
+        cdef Candidate *candidates = self.candidates
+        cdef Py_ssize_t i, size = 0, n_kept = 0
+        for i in range(n if n > self.k else 0):
+            if candidates[i].score > self.least:
+                offer(self.spare_heap, &size, self.k, Hit(candidates[i].score, 0))
+        if size == self.k:
+            self.raise_floor(self.spare_heap.score)
+        for i in range(n):
+            candidates[n_kept] = candidates[i]
+            n_kept += candidates[i].score + candidates[i].gain >= self.floor
+        return n_kept

@@ -24,6 +24,8 @@ from vsm.weighting import formulas
 # Each word of a query, with its count or with any other weight above 0.
 Query: TypeAlias = Mapping[str, float]
 
+_Weights: TypeAlias = tuple[Floats, Floats]
+
 ABOVE_ZERO = math.ulp(0)  # the least score of a hit
 
 _BATCH = 64  # the queries in one task
@@ -41,6 +43,7 @@ class _Plan(NamedTuple):
     offsets: Integers  # query q has the terms from offsets[q] up to offsets[q + 1]
     terms: Ids  # positions in `words`, from the rarest word of a query to its commonest
     weights: Floats
+    limits: Floats  # the most that each term can add to a score
 
 
 class _Lexical:
@@ -51,8 +54,8 @@ class _Lexical:
     def __init__(self, documents: Documents) -> None:
         self._documents = documents
 
-    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> Floats:
-        """Return the weight of each term, given its count, its df and the number of its query."""
+    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
+        """Return the weight and the limit of each term, given its count, its df and its query."""
         raise NotImplementedError
 
     def _impacts(self) -> list[Impacts]:
@@ -86,7 +89,7 @@ class _Lexical:
         order = np.lexsort((terms, frequencies[terms], owners))
         terms = terms[order]
         weights = self._weigh(counts[order], frequencies[terms], owners)
-        return _Plan(words, ids, frequencies, offsets_of(sizes), terms, weights)
+        return _Plan(words, ids, frequencies, offsets_of(sizes), terms, *weights)
 
     def _readers(self, plan: _Plan, excluded: list[Array | None] | None = None) -> list[Reader]:
         """Return a reader for each part. Only those with `excluded` bitmaps get block bounds."""
@@ -119,7 +122,7 @@ class _Lexical:
         def search_batch(batch: slice) -> tuple[Integers, Floats, Integers]:
             plan, skipped = self._plan(queries[batch]), None if own is None else own[batch]
             readers, search = self._readers(plan, excluded), maxscore.Search(tuning.VECTOR_LEVEL)
-            return search.run(readers, plan.offsets, plan.terms, plan.weights, skipped, k)
+            return search.run(readers, plan.offsets, plan.terms, plan.weights, plan.limits, skipped, k)
 
         if len(queries) == 1:
             slots, scores, sizes = search_batch(slice(0, 1))
@@ -158,8 +161,9 @@ class Bm25(_Lexical):
         self._key, self._base = (k1, b), k1 * (1 - b)
         self._slope = k1 * b / (documents.mean_length or 1)
 
-    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> Floats:
-        return counts * formulas.bm25_idf(frequencies, len(self._documents))
+    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
+        weights = counts * formulas.bm25_idf(frequencies, len(self._documents))
+        return weights, weights  # no impact is above 1
 
     def _impacts(self) -> list[Impacts]:
         found = []
@@ -183,11 +187,12 @@ class TfIdf(_Lexical):
         super().__init__(documents)
         self._built = Cache()
 
-    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> Floats:
+    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
         idf = formulas.idf(frequencies, len(self._documents))
         weights = np.log10(1 + counts) * idf
         lengths = np.sqrt(np.bincount(queries, weights**2))[queries]
-        return np.asarray(weights / np.where(lengths > 0, lengths, 1) * idf)
+        unit = weights / np.where(lengths > 0, lengths, 1)
+        return unit * idf, unit  # idf × impact is an entry of a unit vector too
 
     def _impacts(self) -> list[Impacts]:
         return self._built.get("impacts", self._measure)
