@@ -21,6 +21,7 @@ STANDARD = [
     "change",
     "sklearn",
     "search",
+    "neighbours",
     "ranking",
     "serial",
     "scaling",

@@ -1,25 +1,27 @@
-"""Search and nearest neighbours, against bm25s, tantivy, sparse_dot_topn, gensim and faiss."""
+"""Building, searching, changing and opening a BM25 index, against bm25s and tantivy."""
 
 import random
 import re
+import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
+from itertools import count
 
 import numpy as np
-import scipy.sparse
 
 import vsm
-from bench import corpora
+from bench import cache, corpora
 from bench.cache import prepared
 from bench.checks import assert_close
 from bench.harness import Peer
 from bench.machine import THREADS
 from bench.process import Work
 
-K, N_QUERIES, N_ROWS, N_WORDS, N_ASKED = 10, 1000, 50_000, 100_000, 2000
-N_NAMES, NAME_LENGTH = 100_000, 40
-CALLS = 100  # The time of a later call is the mean of this many, after as many that are not timed.
+K, N_QUERIES, N_CHANGES = 10, 1000, 1000
 K1 = 1.2  # tantivy does not allow another value.
+SCALE = 10  # how many copies of the documents the large index holds
+N_READERS, WRITER_PAUSE = 3, 0.01  # The writer sleeps this many seconds after each change.
 
 
 def collection(text):
@@ -36,6 +38,22 @@ def collection(text):
 class Ours:
     def __init__(self, documents):
         self.index = vsm.Index.build(documents, k1=K1)
+
+    @staticmethod
+    def save(documents, path):
+        Ours(documents).index.save(path)
+
+    @classmethod
+    def open(cls, path):
+        self = cls.__new__(cls)
+        self.index = vsm.load(path, mmap=True)
+        return self
+
+    def add(self, number, document):
+        self.index.add([document], [number])
+
+    def search_one(self, query):
+        return self.index.search(query, K)
 
     def search(self, queries):
         return self.index.search_many(queries, K)
@@ -62,13 +80,13 @@ class Bm25s:
 
 
 class Tantivy:
-    def __init__(self, documents):
+    def __init__(self, documents, path=None):
         import tantivy
 
         schema = tantivy.SchemaBuilder()
         schema.add_text_field("text", index_option="freq")
         schema.add_integer_field("id", fast=True)
-        self.index = tantivy.Index(schema.build())
+        self.index = tantivy.Index(schema.build(), path and str(path), reuse=False)
         writer = self.index.writer(THREADS * 256_000_000, THREADS)
         for number, text in enumerate(documents):
             writer.add_document(tantivy.Document(id=number, text=text))
@@ -77,14 +95,39 @@ class Tantivy:
         self.index.reload()
         self.searcher = self.index.searcher()
 
-    def search(self, queries):
-        def search_one(query):
-            return self.searcher.search(
-                self.index.parse_query(query, ["text"]), K, count=False
-            ).hits
+    @staticmethod
+    def save(documents, path):
+        shutil.rmtree(path, ignore_errors=True)
+        path.mkdir()
+        Tantivy(documents, path)
 
+    @classmethod
+    def open(cls, path):
+        import tantivy
+
+        self = cls.__new__(cls)
+        self.index = tantivy.Index.open(str(path))
+        self.searcher = self.index.searcher()
+        return self
+
+    def start_writing(self):
+        self.index.config_reader("manual")
+        self.writer = self.index.writer(15_000_000, 1)  # the smallest, which commits the fastest
+
+    def add(self, number, document):
+        import tantivy
+
+        self.writer.add_document(tantivy.Document(id=number, text=document))
+        self.writer.commit()
+        self.index.reload()
+        self.searcher = self.index.searcher()
+
+    def search_one(self, query):
+        return self.searcher.search(self.index.parse_query(query, ["text"]), K, count=False).hits
+
+    def search(self, queries):
         with ThreadPoolExecutor(THREADS) as pool:
-            return list(pool.map(search_one, queries))
+            return list(pool.map(self.search_one, queries))
 
     def hits(self, found):
         def numbers(hits):
@@ -106,9 +149,14 @@ def indexing(engine, text):
     return Work(lambda: engine(documents), lambda index: index.hits(index.search(queries)))
 
 
+def built(engine, text):
+    return engine(prepared(collection, text)[0])
+
+
 def searching(engine, text):
+    """bm25s takes long to build, so it is built once and then read from the cache."""
     documents, queries = collection_for(engine, text)
-    index = engine(documents)
+    index = prepared(built, engine, text) if engine is Bm25s else engine(documents)
     return Work(lambda: index.search(queries), index.hits)
 
 
@@ -124,190 +172,150 @@ def same_hits(ours, theirs):
     return assert_close(*([part] for part in scores), rtol=1e-5)
 
 
-# ---- All pairs of sparse rows
+def searching_after_changes(text):
+    """Remove documents and add them again, one at a time, so that the scores stay the same."""
+    documents, queries = collection_for(Ours, text)
+    ours = Ours(documents)
+    for name in random.Random(0).choices(range(len(documents)), k=N_CHANGES // 2):
+        ours.index.remove([name])
+        ours.index.add([documents[name]], [name])
+    return Work(lambda: ours.search(queries), ours.hits)
 
 
-def rows_of(text):
-    from vsm.sklearn import TfidfVectorizer
-
-    return TfidfVectorizer(dtype=np.float32).fit_transform(corpora.lines(text, N_ROWS))
-
-
-def pairs_vsm(text):
-    rows = prepared(rows_of, text)
-    return Work(
-        lambda: vsm.nearest(rows, rows, K), lambda found: (np.array([s.sum() for _, s in found]),)
-    )
+def new_documents(documents, queries):
+    """Yield a number, a document with a new word, and a query of which it is the best hit."""
+    for number in count(len(documents)):
+        words = " ".join([f"new{number}"] * 3)
+        yield (
+            number,
+            f"{documents[number % len(documents)]:.200} {words} {queries[0]}",
+            f"{words} {queries[0]}",
+        )
 
 
-def pairs_sparse_dot_topn(text):
-    from sparse_dot_topn import sp_matmul_topn
+def adding(engine, text):
+    documents, queries = collection_for(engine, text)
+    index, news = engine(documents), new_documents(documents, queries)
+    if engine is Tantivy:
+        index.start_writing()
 
-    rows = prepared(rows_of, text)
-    return Work(
-        lambda: sp_matmul_topn(rows, rows.T.tocsr(), K, sort=True, n_threads=THREADS),
-        lambda found: (scipy.sparse.csr_array(found).sum(axis=1),),
-    )
+    def add_and_search():
+        number, document, query = next(news)
+        index.add(number, document)
+        return number, index.search_one(query)
 
-
-# ---- One query among sparse rows
-
-
-def trigrams_of(text):
-    from vsm.sklearn import TfidfVectorizer
-
-    names = [line[:NAME_LENGTH] for line in corpora.lines(text, N_NAMES)]
-    options = {"analyzer": "char_wb", "ngram_range": (3, 3), "dtype": np.float32}
-    return TfidfVectorizer(**options).fit_transform(names)
+    return Work(add_and_search, lambda found: index.hits([found[1]])[0][0][0] == found[0])
 
 
-def spread(n_items, n):
-    """Return n positions, spread evenly over the items."""
-    return np.linspace(0, n_items, n, endpoint=False).astype(int).tolist()
+def building_afresh(text):
+    documents, queries = collection_for(Ours, text)
+    number, document, query = next(new_documents(documents, queries))
+    documents.append(document)
+    return Work(lambda: Ours(documents).search_one(query), lambda hits: hits[0][0] == number)
 
 
-def row_finder(library, rows):
-    """Return a function from a query to its best scores. Its first call prepares the items."""
-    if library == "vsm":
-        items = cache(lambda: vsm.Vectors(rows))
-        return lambda query: vsm.nearest(query, items(), K)[0][1]
-    from sparse_dot_topn import sp_matmul_topn
-
-    # Its threads each take a share of the queries, so for one query it is fastest without them.
-    items = cache(lambda: rows.T.tocsr())
-    return lambda query: sp_matmul_topn(query, items(), K, sort=True).data
+def found_the_new_document(ours, theirs):
+    if not (ours and theirs):
+        raise AssertionError("the document that was just added is not the best hit")
 
 
-def first_row(library, text):
-    rows = prepared(trigrams_of, text)
-    find, query = row_finder(library, rows), rows[[rows.shape[0] // 2]]
-    return Work(lambda: [find(query)], total_scores)
+def save(engine, text, copies):
+    """Save an index in the cache, and return its path."""
+    path = cache.entry("indexes", engine, text, copies).with_suffix("")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    engine.save(prepared(collection, text)[0] * copies, path)
+    return path
 
 
-def later_rows(library, text):
-    rows = prepared(trigrams_of, text)
-    queries = [rows[[i]] for i in spread(rows.shape[0], 2 * CALLS)]
-    return later_calls(row_finder(library, rows), queries)
+def saved(engine, text, copies=1):
+    return prepared(save, engine, text, copies)
 
 
-def later_calls(find, queries):
-    """Make half of the calls without timing them, and time the other half."""
-    for query in queries[::2]:
-        find(query)
-    return Work(lambda: [find(query) for query in queries[1::2]], total_scores, calls=CALLS)
+def opening(engine, text):
+    """Open a saved index, which is in the system's file cache, and search it once."""
+    queries, path = prepared(collection, text)[1], saved(engine, text)
+    for file in path.iterdir() if path.is_dir() else [path]:
+        file.read_bytes()
+    if engine is Tantivy:
+        import tantivy  # noqa: F401  loading the library is not timed
+
+    def open_and_search():
+        index = engine.open(path)
+        index.search_one(queries[0])
+        return index
+
+    return Work(open_and_search, lambda index: index.hits(index.search(queries)))
 
 
-def total_scores(results):
-    return (np.array([np.nansum(scores) for scores in results]),)
+def changing(copies, text):
+    documents = prepared(collection, text)[0]
+    index, names = vsm.load(saved(Ours, text, copies)), count()
+
+    def change():
+        for _ in range(N_CHANGES // 2):
+            index.remove([name := next(names) * 7919 % len(documents)])
+            index.add([documents[name]], [name])
+
+    return Work(change, lambda _: len(index) == copies * len(documents), calls=N_CHANGES)
 
 
-# ---- Dense rows
+def reading(with_writer, text):
+    """Let several threads make single searches, while another may be replacing documents."""
+    documents, queries = prepared(collection, text)
+    index, done = vsm.load(saved(Ours, text)), threading.Event()
+
+    def write():
+        for name in count():
+            if done.wait(WRITER_PAUSE):
+                return
+            index.add([documents[name % len(documents)]], [name % len(documents)], replace=True)
+
+    def read():
+        with ThreadPoolExecutor(N_READERS) as pool:
+            return list(pool.map(partial(index.search, k=K), queries))
+
+    if with_writer:
+        threading.Thread(target=write).start()
+    return Work(read, lambda found: found, close=done.set)
 
 
-def embedding_of(text):
-    return np.array(vsm.embed(vsm.Corpus.from_files(text, max_words=N_WORDS), min_count=1))
+def kept_their_size(*sizes):
+    if not all(sizes):
+        raise AssertionError("an index has lost or gained documents")
 
 
-def flat_index(values):
-    """Return faiss's exact index for the cosine, and the rows scaled to length 1."""
-    import faiss
-
-    index, unit = faiss.IndexFlatIP(values.shape[1]), values.copy()
-    faiss.normalize_L2(unit)
-    index.add(unit)
-    return index, unit
-
-
-def words_vsm(text):
-    values = prepared(embedding_of, text)
-    asked = spread(len(values), N_ASKED)
-    return Work(
-        lambda: vsm.nearest(values[asked], values, K + 1),
-        lambda found: total_scores(scores[1:] for _, scores in found),
-    )
-
-
-def words_faiss(text):
-    values = prepared(embedding_of, text)
-    asked = spread(len(values), N_ASKED)
-    flat_index(values[:1])  # This loads the library, which is not timed.
-
-    def run():
-        index, unit = flat_index(values)
-        return index.search(unit[asked], K + 1)
-
-    return Work(run, lambda found: total_scores(found[0][:, 1:]))
-
-
-def word_finder(library, values):
-    """Return a function from a word's position to the scores of its nearest other words."""
-    if library == "faiss":
-        flat_index(values[:1])
-        built = cache(lambda: flat_index(values))  # The others also prepare in their first call.
-
-        def find(i):
-            index, unit = built()
-            return index.search(unit[i : i + 1], K + 1)[0][0, 1:]
-
-        return find
-    words = list(map(str, range(len(values))))
-    if library == "vsm":
-        vectors = vsm.Vectors(values, words)
-    else:
-        from gensim.models import KeyedVectors
-
-        vectors = KeyedVectors(values.shape[1])
-        vectors.add_vectors(words, values)
-    return lambda i: [score for _, score in vectors.most_similar(words[i], topn=K)]
-
-
-def words_one_by_one(library, text):
-    values = prepared(embedding_of, text)
-    find, asked = word_finder(library, values), spread(len(values), N_ASKED)
-    return Work(lambda: [find(i) for i in asked], total_scores)
-
-
-def first_word(library, text):
-    values = prepared(embedding_of, text)
-    find = word_finder(library, values)
-    return Work(lambda: [find(len(values) // 20)], total_scores)
-
-
-def later_words(library, text):
-    values = prepared(embedding_of, text)
-    return later_calls(word_finder(library, values), spread(len(values), 2 * CALLS))
-
-
-def against(work, *libraries):
-    """Return vsm and some peers as contenders, for a `work` that takes the library's name first."""
-    packages = {"faiss": "faiss-cpu"}
-    peers = {n: Peer(partial(work, n), packages.get(n, n), quick=True) for n in libraries}
-    return {"vsm": partial(work, "vsm"), **peers}
+def against(work, *engines):
+    """Return vsm and some peers as contenders."""
+    peers = {Bm25s: "bm25s", Tantivy: "tantivy"}
+    return {"vsm": partial(work, Ours)} | {
+        peers[engine]: Peer(partial(work, engine), peers[engine]) for engine in engines
+    }
 
 
 def run(runner):
-    text, rows = runner.text or corpora.standard("all"), []
-    for step, work in {"Text to a BM25 index": indexing, "1,000 searches": searching}.items():
-        contenders = {
-            "vsm": partial(work, Ours),
-            "bm25s": Peer(partial(work, Bm25s), "bm25s"),
-            "tantivy": Peer(partial(work, Tantivy), "tantivy"),
-        }
-        rows += runner.compare(step, contenders, text, agree=same_hits)
-    yield "search", rows
-
-    topn, agree = "sparse_dot_topn", partial(assert_close, rtol=1e-4)
+    text = runner.text or corpora.standard("all")
+    searches, additions = against(searching, Bm25s, Tantivy), against(adding, Tantivy)
+    searches["vsm, after 1,000 changes"] = searching_after_changes
+    additions["vsm, building afresh"] = building_afresh
     steps = {
-        "All pairs of sparse rows": {"vsm": pairs_vsm, topn: Peer(pairs_sparse_dot_topn, topn)},
-        "One sparse query, the first": against(first_row, topn),
-        "One sparse query, a later one": against(later_rows, topn),
-        "Neighbours of 2,000 words": {
-            "vsm": words_vsm,
-            "faiss": Peer(words_faiss, "faiss-cpu", quick=True),
-            "gensim, word by word": Peer(partial(words_one_by_one, "gensim"), "gensim"),
-        },
-        "`most_similar`, the first call": against(first_word, "gensim", "faiss"),
-        "`most_similar`, a later call": against(later_words, "gensim", "faiss"),
+        "Text to a BM25 index": (against(indexing, Bm25s, Tantivy), same_hits),
+        "1,000 searches": (searches, same_hits),
+        "Add a document and search": (additions, found_the_new_document),
+        "Open an index and search": (against(opening, Tantivy), same_hits),
+        "One change among 1,000": (
+            {"vsm": partial(changing, 1), "vsm, ten times the documents": partial(changing, SCALE)},
+            kept_their_size,
+        ),
+        "1,000 searches from 3 threads": (
+            {"vsm": partial(reading, False), "vsm, beside a writer": partial(reading, True)},
+            same_hits,
+        ),
     }
-    rows = [row for step in steps for row in runner.compare(step, steps[step], text, agree=agree)]
-    yield "neighbours", rows
+    yield (
+        "search",
+        [
+            row
+            for step, (contenders, agree) in steps.items()
+            for row in runner.compare(step, contenders, text, agree=agree)
+        ],
+    )

@@ -1,0 +1,198 @@
+"""Nearest neighbours, against sparse_dot_topn, gensim and faiss."""
+
+from functools import cache, partial
+
+import numpy as np
+import scipy.sparse
+
+import vsm
+from bench import corpora
+from bench.cache import prepared
+from bench.checks import assert_close
+from bench.harness import Peer
+from bench.machine import THREADS
+from bench.process import Work
+
+K, N_ROWS, N_WORDS, N_ASKED = 10, 50_000, 100_000, 2000
+N_NAMES, NAME_LENGTH = 100_000, 40
+CALLS = 100  # The time of a later call is the mean of this many, after as many that are not timed.
+
+
+# ---- All pairs of sparse rows
+
+
+def rows_of(text):
+    from vsm.sklearn import TfidfVectorizer
+
+    return TfidfVectorizer(dtype=np.float32).fit_transform(corpora.lines(text, N_ROWS))
+
+
+def pairs_vsm(text):
+    rows = prepared(rows_of, text)
+    return Work(
+        lambda: vsm.nearest(rows, rows, K), lambda found: (np.array([s.sum() for _, s in found]),)
+    )
+
+
+def pairs_sparse_dot_topn(text):
+    from sparse_dot_topn import sp_matmul_topn
+
+    rows = prepared(rows_of, text)
+    return Work(
+        lambda: sp_matmul_topn(rows, rows.T.tocsr(), K, sort=True, n_threads=THREADS),
+        lambda found: (scipy.sparse.csr_array(found).sum(axis=1),),
+    )
+
+
+# ---- One query among sparse rows
+
+
+def trigrams_of(text):
+    from vsm.sklearn import TfidfVectorizer
+
+    names = [line[:NAME_LENGTH] for line in corpora.lines(text, N_NAMES)]
+    options = {"analyzer": "char_wb", "ngram_range": (3, 3), "dtype": np.float32}
+    return TfidfVectorizer(**options).fit_transform(names)
+
+
+def spread(n_items, n):
+    """Return n positions, spread evenly over the items."""
+    return np.linspace(0, n_items, n, endpoint=False).astype(int).tolist()
+
+
+def row_finder(library, rows):
+    """Return a function from a query to its best scores. Its first call prepares the items."""
+    if library == "vsm":
+        items = cache(lambda: vsm.Vectors(rows))
+        return lambda query: vsm.nearest(query, items(), K)[0][1]
+    from sparse_dot_topn import sp_matmul_topn
+
+    # Its threads each take a share of the queries, so for one query it is fastest without them.
+    items = cache(lambda: rows.T.tocsr())
+    return lambda query: sp_matmul_topn(query, items(), K, sort=True).data
+
+
+def first_row(library, text):
+    rows = prepared(trigrams_of, text)
+    find, query = row_finder(library, rows), rows[[rows.shape[0] // 2]]
+    return Work(lambda: [find(query)], total_scores)
+
+
+def later_rows(library, text):
+    rows = prepared(trigrams_of, text)
+    queries = [rows[[i]] for i in spread(rows.shape[0], 2 * CALLS)]
+    return later_calls(row_finder(library, rows), queries)
+
+
+def later_calls(find, queries):
+    """Make half of the calls without timing them, and time the other half."""
+    for query in queries[::2]:
+        find(query)
+    return Work(lambda: [find(query) for query in queries[1::2]], total_scores, calls=CALLS)
+
+
+def total_scores(results):
+    return (np.array([np.nansum(scores) for scores in results]),)
+
+
+# ---- Dense rows
+
+
+def embedding_of(text):
+    return np.array(vsm.embed(vsm.Corpus.from_files(text, max_words=N_WORDS), min_count=1))
+
+
+def flat_index(values):
+    """Return faiss's exact index for the cosine, and the rows scaled to length 1."""
+    import faiss
+
+    index, unit = faiss.IndexFlatIP(values.shape[1]), values.copy()
+    faiss.normalize_L2(unit)
+    index.add(unit)
+    return index, unit
+
+
+def words_vsm(text):
+    values = prepared(embedding_of, text)
+    asked = spread(len(values), N_ASKED)
+    return Work(
+        lambda: vsm.nearest(values[asked], values, K + 1),
+        lambda found: total_scores(scores[1:] for _, scores in found),
+    )
+
+
+def words_faiss(text):
+    values = prepared(embedding_of, text)
+    asked = spread(len(values), N_ASKED)
+    flat_index(values[:1])  # This loads the library, which is not timed.
+
+    def run():
+        index, unit = flat_index(values)
+        return index.search(unit[asked], K + 1)
+
+    return Work(run, lambda found: total_scores(found[0][:, 1:]))
+
+
+def word_finder(library, values):
+    """Return a function from a word's position to the scores of its nearest other words."""
+    if library == "faiss":
+        flat_index(values[:1])
+        built = cache(lambda: flat_index(values))  # The others also prepare in their first call.
+
+        def find(i):
+            index, unit = built()
+            return index.search(unit[i : i + 1], K + 1)[0][0, 1:]
+
+        return find
+    words = list(map(str, range(len(values))))
+    if library == "vsm":
+        vectors = vsm.Vectors(values, words)
+    else:
+        from gensim.models import KeyedVectors
+
+        vectors = KeyedVectors(values.shape[1])
+        vectors.add_vectors(words, values)
+    return lambda i: [score for _, score in vectors.most_similar(words[i], topn=K)]
+
+
+def words_one_by_one(library, text):
+    values = prepared(embedding_of, text)
+    find, asked = word_finder(library, values), spread(len(values), N_ASKED)
+    return Work(lambda: [find(i) for i in asked], total_scores)
+
+
+def first_word(library, text):
+    values = prepared(embedding_of, text)
+    find = word_finder(library, values)
+    return Work(lambda: [find(len(values) // 20)], total_scores)
+
+
+def later_words(library, text):
+    values = prepared(embedding_of, text)
+    return later_calls(word_finder(library, values), spread(len(values), 2 * CALLS))
+
+
+def against(work, *libraries):
+    """Return vsm and some peers as contenders, for a `work` that takes the library's name first."""
+    packages = {"faiss": "faiss-cpu"}
+    peers = {n: Peer(partial(work, n), packages.get(n, n), quick=True) for n in libraries}
+    return {"vsm": partial(work, "vsm"), **peers}
+
+
+def run(runner):
+    text = runner.text or corpora.standard("all")
+    topn, agree = "sparse_dot_topn", partial(assert_close, rtol=1e-4)
+    steps = {
+        "All pairs of sparse rows": {"vsm": pairs_vsm, topn: Peer(pairs_sparse_dot_topn, topn)},
+        "One sparse query, the first": against(first_row, topn),
+        "One sparse query, a later one": against(later_rows, topn),
+        "Neighbours of 2,000 words": {
+            "vsm": words_vsm,
+            "faiss": Peer(words_faiss, "faiss-cpu", quick=True),
+            "gensim, word by word": Peer(partial(words_one_by_one, "gensim"), "gensim"),
+        },
+        "`most_similar`, the first call": against(first_word, "gensim", "faiss"),
+        "`most_similar`, a later call": against(later_words, "gensim", "faiss"),
+    }
+    rows = [row for step in steps for row in runner.compare(step, steps[step], text, agree=agree)]
+    yield "neighbours", rows
