@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from bench import core, corpora, embeddings, process, search, sklearn, svd
+from bench import core, corpora, embeddings, neighbours, process, sklearn, svd
 from bench.harness import log
 from bench.machine import THREADS
 
@@ -31,7 +31,7 @@ STEPS = {
     embeddings.STEP: (embeddings.ours, "prose"),
     "Tf-idf: words": (partial(sklearn.fitting, sklearn.OURS, options={}), "all"),
     "`TruncatedSVD(100)`": (partial(sklearn.reducing, sklearn.OURS), "all"),
-    "`most_similar`, a later call": (partial(search.later_words, "vsm"), "all"),
+    "`most_similar`, a later call": (partial(neighbours.later_words, "vsm"), "all"),
 }
 
 

@@ -30,9 +30,33 @@ from vsm._native.postings cimport (
 import numpy as np
 
 
+cdef extern from "maxscore.h" nogil:
+    ctypedef struct Term "vsm_term":
+        const uint32_t *entry
+        const uint32_t *end
+        double weight, limit
+        const uint32_t *blocks
+        const uint8_t *levels
+        float step
+
+    ctypedef struct Outlook "vsm_outlook":
+        float weight, base, slope
+        const uint32_t *lengths
+        const Term *common
+        size_t n_common
+        float highest, floor
+
+    Py_ssize_t marked "vsm_marked"(
+        int level, const uint32_t *entries, size_t n, const uint32_t *bitmap, uint32_t *out
+    )
+    Py_ssize_t promising "vsm_promising"(
+        int level, const uint32_t *entries, size_t n, const Outlook *outlook, uint32_t *out
+    )
+
+
 cdef enum:
-    BATCH = 128      # the candidates that are collected before their common words are added
-    AHEAD = 24       # how many entries ahead a document's length is prefetched
+    BATCH = 32       # the candidates that are collected before their common words are added
+    CHUNK = 256      # the entries that are selected from at a time
     TOP_LEVEL = 255  # the highest bound, in steps
 
 cdef double ALMOST_ONE = 1 - 1e-13
@@ -118,7 +142,7 @@ cdef class Impacts:
         cdef double value, top = 0
         cdef size_t document
         cdef Bounds made = Bounds()
-        made.levels, made.blocks = np.zeros(n_blocks, np.uint8), postings.bitmap(word)
+        made.levels, made.blocks = np.zeros(n_blocks + 3, np.uint8), postings.bitmap(word)
         with nogil:
             for i in range(postings.starts[word], postings.starts[word + 1]):
                 document = entries[i] >> COUNT_BITS
@@ -133,15 +157,6 @@ cdef class Impacts:
 
 
 # ---- A segment, as one search sees it
-
-
-cdef struct Term:
-    const uint32_t *entry
-    const uint32_t *end
-    double weight, limit
-    const Block *blocks    # this and the rest are set only for a common word
-    const uint8_t *levels
-    float step             # what one level adds to the bound on a score
 
 
 @cython.final
@@ -182,7 +197,7 @@ cdef class Reader:
                 term.end = &postings.entries[0] + postings.starts[words[i] + 1]
                 if is_common is not None and is_common[i]:
                     bounds = impacts.bounds(words[i])
-                    term.blocks, term.levels = bounds.blocks, &bounds.levels[0]
+                    term.blocks, term.levels = <const uint32_t *> bounds.blocks, &bounds.levels[0]
                     term.step = bounds.step * growth
 
     cdef inline uint32_t excluded_in(self, size_t block, int64_t own) noexcept nogil:
@@ -269,6 +284,7 @@ cdef class Search:
     cdef double least      # k documents are known to score at least this
     cdef double floor      # a little less, to allow for the rounding errors of bounds
     cdef Candidate *candidates
+    cdef uint32_t chosen[CHUNK + 1]
 
     # These describe the query in the current segment.
     cdef Term *rare
@@ -343,12 +359,12 @@ cdef class Search:
                     term = reader.terms + words[i]
                     n_entries += 0 if term.blocks else term.end - term.entry
                 n_shared = max(n_shared, min(n_entries // 2, reader.postings.n_documents))
-        self.candidates = <Candidate *> self.reserve((n_shared + 2 * BATCH) * sizeof(Candidate))
+        self.candidates = <Candidate *> self.reserve((n_shared + 2 * CHUNK) * sizeof(Candidate))
         self.heap = <Hit *> self.reserve(2 * k * sizeof(Hit))
         self.spare_heap = self.heap + k
         self.rare = <Term *> self.reserve(2 * words.shape[0] * sizeof(Term))
         self.common = self.rare + words.shape[0]
-        self.once = <uint32_t *> self.reserve(4 * n_blocks * sizeof(uint32_t))
+        self.once = <uint32_t *> self.reserve((4 * n_blocks + 1) * sizeof(uint32_t))
         self.twice, self.places = self.once + n_blocks, self.once + 2 * n_blocks
         self.shared = self.once + 3 * n_blocks
         self.ceilings = <float *> self.reserve(n_blocks * sizeof(float))
@@ -384,36 +400,48 @@ cdef class Search:
             return
 
         memset(self.once, 0, n_blocks * sizeof(uint32_t))
-        n_shared = self.mark_documents()
+        n_shared = self.find_shared()
         self.score_shared(reader, reader.postings, n_shared)
         for i in range(self.n_rare):
             self.score_alone(reader, reader.postings, self.rare[i])
         for i in range(n_shared):
             self.twice[self.shared[i]] = 0
         if self.n_common and self.highest >= self.floor:
+            if self.n_rare:
+                self.mark(self.rare + self.n_rare - 1)
             self.score_common(reader, n_blocks)
 
     cdef inline void raise_floor(self, double least) noexcept nogil:
         self.least = max(self.least, least)
-        self.floor = self.least * (1 - 1e-9) - self.highest * (self.n_common + 4) * 3e-7
+        self.floor = self.least * (1 - 1e-6) - self.highest * (self.n_common + 4) * 3e-7
 
-    cdef Py_ssize_t mark_documents(self) noexcept nogil:
-        """Fill `once`, `twice` and `shared`, and return the number of shared blocks."""
+    cdef void mark(self, const Term *term) noexcept nogil:
+        """Add a word's documents to `once`."""
         cdef uint32_t *once = self.once
+        cdef const uint32_t *entries = term.entry
+        cdef Py_ssize_t i
+        for i in range(term.end - entries):
+            once[entries[i] >> COUNT_BITS + BLOCK_BITS] |= 1u << (entries[i] >> COUNT_BITS & 31)
+
+    cdef Py_ssize_t find_shared(self) noexcept nogil:
+        """Fill `twice` and `shared`, and return the number of shared blocks.
+
+        The last rare word, which has the most entries, is not yet added to `once`.
+        """
         cdef const uint32_t *entries
-        cdef Py_ssize_t word, i, n_shared = 0
-        cdef uint32_t block, bit
-        for word in range(self.n_rare):
+        cdef Py_ssize_t word, i, size, n_shared = 0
+        cdef uint32_t document
+        for word in range(1, self.n_rare):
+            self.mark(self.rare + word - 1)
             entries = self.rare[word].entry
-            for i in range(self.rare[word].end - entries):
-                block = entries[i] >> COUNT_BITS + BLOCK_BITS
-                bit = 1u << (entries[i] >> COUNT_BITS & 31)
-                if once[block] & bit:
-                    if not self.twice[block]:
-                        self.shared[n_shared] = block
-                        n_shared += 1
-                    self.twice[block] |= bit
-                once[block] |= bit
+            while entries < self.rare[word].end:
+                size = min(self.rare[word].end - entries, CHUNK)
+                for i in range(marked(self.level, entries, size, self.once, self.chosen)):
+                    document = entries[self.chosen[i]] >> COUNT_BITS
+                    self.shared[n_shared] = document >> BLOCK_BITS
+                    n_shared += not self.twice[document >> BLOCK_BITS]
+                    self.twice[document >> BLOCK_BITS] |= 1u << (document & 31)
+                entries += size
         return n_shared
 
     cdef void score_shared(
@@ -423,7 +451,7 @@ cdef class Search:
         cdef Formula formula = reader.formula
         cdef const uint32_t *twice = self.twice
         cdef const uint32_t *entries
-        cdef Py_ssize_t word, i, place, n = 0
+        cdef Py_ssize_t word, i, size, place, n = 0
         cdef uint32_t block, bits, document
         for i in range(n_shared):
             block = self.shared[i]
@@ -437,36 +465,42 @@ cdef class Search:
                 n += 1
         for word in range(self.n_rare if n else 0):
             entries = self.rare[word].entry
-            for i in range(self.rare[word].end - entries):
-                document = entries[i] >> COUNT_BITS
-                if has_bit(twice, document):
+            while entries < self.rare[word].end:
+                size = min(self.rare[word].end - entries, CHUNK)
+                for i in range(marked(self.level, entries, size, twice, self.chosen)):
+                    document = entries[self.chosen[i]] >> COUNT_BITS
                     place = self.places[document >> BLOCK_BITS]
                     place += bits_below(twice[document >> BLOCK_BITS], document)
                     self.candidates[place].score += self.rare[word].weight * impact(
-                        &formula, count_of(postings, entries + i), document
+                        &formula, count_of(postings, entries + self.chosen[i]), document
                     )
+                entries += size
         self.finish(reader, postings, n)
 
     cdef void score_alone(self, Reader reader, Postings postings, Term term) noexcept nogil:
         """Score the documents whose only rare word is this one."""
         cdef Formula formula = reader.formula
-        cdef const uint32_t *stop
-        cdef Py_ssize_t n = 0
-        cdef uint32_t document
-        cdef double score, needed
+        cdef Outlook outlook = Outlook(
+            term.weight, formula.base, formula.slope, formula.lengths, self.common, self.n_common,
+            self.highest, 0,
+        )
+        cdef const uint32_t *entry
+        cdef Py_ssize_t i, size, n_chosen, n = 0
+        cdef uint32_t document, block, skipped
+        cdef double score
         while term.entry < term.end and term.limit + self.highest >= self.floor:
-            stop, needed = term.entry + min(term.end - term.entry, BATCH), self.floor - self.highest
-            while term.entry < stop:
-                if term.end - term.entry > AHEAD:
-                    prefetch_document(&formula, term.entry[AHEAD] >> COUNT_BITS)
-                document = term.entry[0] >> COUNT_BITS
-                score = term.weight * impact(&formula, count_of(postings, term.entry), document)
+            n_chosen = size = min(term.end - term.entry, CHUNK if self.least else BATCH)
+            if not formula.scales:
+                outlook.floor = self.floor
+                n_chosen = promising(self.level, term.entry, size, &outlook, self.chosen)
+            for i in range(n_chosen):
+                entry = term.entry + (i if formula.scales else self.chosen[i])
+                document, block = entry[0] >> COUNT_BITS, entry[0] >> COUNT_BITS + BLOCK_BITS
+                score = term.weight * impact(&formula, count_of(postings, entry), document)
+                skipped = self.twice[block] | reader.excluded_in(block, self.own)
                 self.candidates[n] = Candidate(score, self.highest, document)
-                n += (score >= needed) & ~(
-                    self.twice[document >> BLOCK_BITS]
-                    | reader.excluded_in(document >> BLOCK_BITS, self.own)
-                ) >> (document & 31)
-                term.entry += 1
+                n += (score + self.highest >= self.floor) & ~skipped >> (document & 31)
+            term.entry += size
             if n >= BATCH:
                 self.finish(reader, postings, n)
                 n = 0
@@ -491,7 +525,7 @@ cdef class Search:
             needed, enough = ~(self.once[block] | reader.excluded_in(block, self.own)), 0
             for i in range(self.n_common):
                 term = self.common + i
-                bits, bound = term.blocks[block].documents, term.step * term.levels[block]
+                bits, bound = term.blocks[2 * block], term.step * term.levels[block]
                 needed &= bits | -<uint32_t> (ceiling - bound >= self.floor)
                 enough |= bits & -<uint32_t> (rest >= self.floor)
                 rest -= bound
@@ -529,7 +563,7 @@ cdef class Search:
             term, n_kept = self.common[word], 0
             for i in range(n):
                 one = candidates[i]
-                has = term.blocks[one.document >> BLOCK_BITS].documents >> (one.document & 31) & 1
+                has = term.blocks[2 * (one.document >> BLOCK_BITS)] >> (one.document & 31) & 1
                 level = term.levels[one.document >> BLOCK_BITS] * has
                 one.gain -= term.step * <int> (TOP_LEVEL - level)
                 candidates[n_kept] = one
@@ -539,7 +573,7 @@ cdef class Search:
             term, n_kept = self.common[word], 0
             for i in range(n):
                 one = candidates[i]
-                block = term.blocks[one.document >> BLOCK_BITS]
+                block = (<const Block *> term.blocks)[one.document >> BLOCK_BITS]
                 has = block.documents >> (one.document & 31) & 1
                 entry = term.entry + has * (block.before + bits_below(block.documents, one.document))
                 one.score += has * (
@@ -565,7 +599,7 @@ cdef class Search:
         """
         cdef Candidate *candidates = self.candidates
         cdef Py_ssize_t i, size = 0, n_kept = 0
-        for i in range(n if n > self.k else 0):
+        for i in range(n if n > self.k and self.n_hits < self.k else 0):
             if candidates[i].score > self.least:
                 offer(self.spare_heap, &size, self.k, Hit(candidates[i].score, 0))
         if size == self.k:
