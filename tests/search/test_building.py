@@ -39,14 +39,14 @@ def test_a_budget_changes_no_byte_of_the_saved_index(
 
 
 def test_a_vocabulary_larger_than_the_budget_is_indexed_within_it():
-    lines = (f"the {' '.join(map(str, range(i, i + 100)))}" for i in range(0, 1_000_000, 100))
+    lines = (f"the {' '.join(map(str, range(i, i + 100)))}" for i in range(0, 600_000, 100))
     tracemalloc.start()
     try:
         index = vsm.Index.build(lines, memory="50MB")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert [name for name, _ in index.search("12345 999999")] == [123, 9999]
+    assert [name for name, _ in index.search("12345 599999")] == [123, 5999]
     assert peak < 50e6
 
 

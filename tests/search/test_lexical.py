@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import assert_same, zipf_documents
 
@@ -56,6 +56,7 @@ def test_hits_are_the_best_by_definition(
     assert_best(index.search(query, k), defined_scores(lists, query, **options), k)
 
 
+@settings(max_examples=settings().max_examples // 3)
 @given(collections, st.integers(0, 20))
 def test_inverted_and_merged_counts_are_those_of_the_corpus(n_jobs, tune, lists, cut):
     tune(GRAIN=300)

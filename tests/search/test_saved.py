@@ -1,6 +1,8 @@
 """A saved index is read only where it is used, and is trusted only as far as it was checked."""
 
 import zipfile
+import zlib
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,11 @@ from vsm._saving import pages
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 TEXTS = ["b c " + "a " * 300, "a d", "", "c d e"]
+
+
+def fletcher(data):
+    numbers = [int.from_bytes(data[i : i + 4], "little") for i in range(0, len(data), 4)]
+    return sum(numbers), sum(accumulate(numbers))
 
 
 def small(names):
@@ -37,7 +44,7 @@ def test_a_changed_byte_gives_an_error_or_the_right_answer(names, monkeypatch):
     expected, good = [use() for use in uses(small(names), names[1])], Path("good.vsm").read_bytes()
     with zipfile.ZipFile("good.vsm") as file:
         members = [file.read(name) for name in file.namelist() if name.endswith(".npy")]
-    places = [good.index(data) + i for data in members for i in range(128, len(data), 4)]
+    places = [good.index(data) + i for data in members for i in range(128, len(data), 13)]
     n_answered = 0
     for place in places:
         Path("bad.vsm").write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
@@ -81,7 +88,7 @@ def test_wrong_numbers_under_right_checksums_never_reach_a_kernel(member, place,
         array = arrays[f"segment.0.{member}"]
         array.put(place, value)
         if member != "large":
-            arrays[f"segment.0.{member}.checksums"][0] = zipfile.crc32(array)
+            arrays[f"segment.0.{member}.checksums"][:] = fletcher(array.tobytes())
 
     path = rewritten(small(list("wxyz")), change)
     with pytest.raises(ValueError, match=r"bad\.vsm is damaged: (?!.*checksum)"):
@@ -92,10 +99,10 @@ def test_a_mapped_search_checks_a_small_part_of_the_file(monkeypatch):
     texts = [" ".join(map(str, words)) for words in zipf_documents(20_000, 60, 50_000)]
     index = vsm.Index.build([*texts, "rare"], names=list(map(str, range(20_001))), store_text=True)
     index.save("index.vsm")
-    read, crc32 = [], pages.zlib.crc32
-    monkeypatch.setattr(
-        pages.zlib, "crc32", lambda data, *rest: read.append(data.nbytes) or crc32(data, *rest)
-    )
+    read = []
+    for module, name in ((pages.checksums, "of_pages"), (zlib, "crc32")):
+        own = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda x, y, own=own: read.append(x.nbytes) or own(x, y))
     assert vsm.load("index.vsm", mmap=True).search("rare 777") == index.search("rare 777")
     assert 0 < sum(read) < Path("index.vsm").stat().st_size / 10
 

@@ -575,7 +575,8 @@ cdef class Search:
                 one = candidates[i]
                 block = (<const Block *> term.blocks)[one.document >> BLOCK_BITS]
                 has = block.documents >> (one.document & 31) & 1
-                entry = term.entry + has * (block.before + bits_below(block.documents, one.document))
+                entry = term.entry
+                entry += has * (block.before + bits_below(block.documents, one.document))
                 one.score += has * (
                     term.weight * impact(&formula, count_of(postings, entry), one.document)
                 )

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 
 cdef enum:
@@ -22,6 +22,9 @@ cdef class Postings:
     cdef dict bitmaps
 
     cdef int64_t large_count(self, const uint32_t *entry) noexcept nogil
+    cdef void search(
+        self, const uint8_t *text, const int64_t *bounds, Py_ssize_t n, int32_t *ids
+    ) noexcept nogil
     cdef const Block *bitmap(self, Py_ssize_t word) except NULL
 
 

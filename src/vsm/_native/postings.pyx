@@ -10,6 +10,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcmp, memcpy
 
+from vsm._native.machine cimport prefetch
+
 import numpy as np
 
 from vsm._base.arrays import restored
@@ -17,6 +19,11 @@ from vsm._base.arrays import restored
 # Documents are numbered in 24 bits, and the highest number stands for no document.
 MAX_DOCUMENTS = (1 << 32 - COUNT_BITS) - 1
 ENTRY_SHIFT, ENTRY_COUNT = COUNT_BITS, FULL
+
+
+cdef enum:
+    FEW_WORDS = 64  # finding these takes less time than getting the GIL back from another thread
+    AHEAD = 16      # how many tokens ahead the counting sort prefetches
 
 
 cdef inline int compare(
@@ -89,14 +96,24 @@ cdef class Postings:
         This is safe on arrays that have not been checked. The answer i or ~i is right if words
         i − 1 and i are intact, because the search ends by having compared the word with both.
         """
-        cdef Py_ssize_t i, low, high, middle, n = bounds.shape[0] - 1
-        cdef int64_t start, stop, size = self.text.shape[0]
-        cdef const uint8_t *own = start_of(self.text)
-        cdef const uint8_t *wanted = start_of(text)
-        cdef int order
-        cdef bint is_there
+        cdef Py_ssize_t n = bounds.shape[0] - 1
         result = np.empty(n, np.int32)
         cdef int32_t[::1] ids = result
+        if n > FEW_WORDS:
+            with nogil:
+                self.search(start_of(text), &bounds[0], n, &ids[0])
+        elif n:
+            self.search(start_of(text), &bounds[0], n, &ids[0])
+        return result
+
+    cdef void search(
+        self, const uint8_t *text, const int64_t *bounds, Py_ssize_t n, int32_t *ids
+    ) noexcept nogil:
+        cdef Py_ssize_t i, low, high, middle
+        cdef int64_t start, stop, size = self.text.shape[0]
+        cdef const uint8_t *own = start_of(self.text)
+        cdef int order
+        cdef bint is_there
         for i in range(n):
             low, high, is_there = 0, self.n_words, False
             while low < high:
@@ -104,14 +121,13 @@ cdef class Postings:
                 start = min(max(self.bounds[middle], 0), size)
                 stop = min(max(self.bounds[middle + 1], start), size)
                 order = compare(
-                    own + start, stop - start, wanted + bounds[i], bounds[i + 1] - bounds[i]
+                    own + start, stop - start, text + bounds[i], bounds[i + 1] - bounds[i]
                 )
                 if order < 0:
                     low = middle + 1
                 else:
                     high, is_there = middle, order == 0
             ids[i] = low if is_there else ~low
-        return result
 
     def are_sound(self, Py_ssize_t first, Py_ssize_t last):
         """Say whether each word of a range has entries in order and in range, as kernels assume."""
@@ -159,7 +175,8 @@ cdef class Postings:
             word = words[i]
             if word < 0:
                 continue
-            entry, size = &self.entries[self.starts[word]], self.starts[word + 1] - self.starts[word]
+            entry = &self.entries[self.starts[word]]
+            size = self.starts[word + 1] - self.starts[word]
             end = entry + size
             if not n_removed:
                 pass
@@ -203,7 +220,7 @@ def count_documents(
 
     `words` starts as zeros. A negative id is not a word, and adds nothing to a length.
     """
-    cdef Py_ssize_t i, document
+    cdef Py_ssize_t i, document, last = offsets[offsets.shape[0] - 1] - 1
     cdef uint32_t length, mark
     cdef uint32_t *word
     with nogil:
@@ -211,6 +228,7 @@ def count_documents(
             length, mark = 0, document + 1
             for i in range(offsets[document], offsets[document + 1]):
                 if ids[i] >= 0:
+                    prefetch(&words[max(ids[min(i + 2 * AHEAD, last)], 0), 0])
                     word = &words[ids[i], 0]
                     word[1] += word[0] != mark
                     word[0] = mark
@@ -226,7 +244,7 @@ def write_entries(
 
     words[w] is the last entry that word w wrote, at first that of no document, and its position.
     """
-    cdef Py_ssize_t i, document, n_large = 0
+    cdef Py_ssize_t i, document, n_large = 0, last = offsets[offsets.shape[0] - 1] - 1
     cdef uint32_t entry, fresh, is_new
     cdef uint32_t *word
     cdef bint overflowed
@@ -239,6 +257,8 @@ def write_entries(
             for i in range(offsets[document], offsets[document + 1]):
                 if ids[i] < 0:
                     continue
+                prefetch(&words[max(ids[min(i + 2 * AHEAD, last)], 0), 0])
+                prefetch(&entries[0] + <uint32_t> (words[max(ids[min(i + AHEAD, last)], 0), 1] + 1))
                 word = &words[ids[i], 0]
                 if word[0] == fresh | FULL:
                     excess[ids[i]] += 1
@@ -268,7 +288,8 @@ cdef struct Source:
     const int32_t *numbers  # each document's new number, or -1 to leave it out
     Py_ssize_t order        # its position among the sources
     Py_ssize_t word         # the next of its words to merge
-    const uint8_t *text     # and that word's UTF-8
+    const uint8_t *words    # the UTF-8 of all its words
+    const uint8_t *text     # and that of the next
     int64_t size
 
 
@@ -279,7 +300,7 @@ cdef inline bint precedes(const Source *a, const Source *b) noexcept nogil:
 
 cdef inline void load_word(Source *source) noexcept nogil:
     cdef const int64_t *bounds = &(<Postings> source.postings).bounds[source.word]
-    source.text = start_of((<Postings> source.postings).text) + bounds[0]
+    source.text = source.words + bounds[0]
     source.size = bounds[1] - bounds[0]
 
 
@@ -309,7 +330,9 @@ cdef class Merger:
         for postings, numbers in sources:
             if postings.n_words:
                 i = self.n_sources
-                self.heap[i] = Source(<void *> postings, &numbers[0], i, 0, NULL, 0)
+                self.heap[i] = Source(
+                    <void *> postings, &numbers[0], i, 0, start_of(postings.text), NULL, 0
+                )
                 load_word(self.heap + i)
                 self.n_sources += 1
         for i in reversed(range(self.n_sources // 2)):
@@ -319,7 +342,8 @@ cdef class Merger:
         cdef Py_ssize_t child
         while 2 * i + 1 < self.n_sources:
             child = 2 * i + 1
-            child += child + 1 < self.n_sources and precedes(self.heap + child + 1, self.heap + child)
+            if child + 1 < self.n_sources and precedes(self.heap + child + 1, self.heap + child):
+                child += 1
             if not precedes(self.heap + child, self.heap + i):
                 return
             self.heap[i], self.heap[child] = self.heap[child], self.heap[i]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +16,20 @@ from vsm._native import intern
 from vsm._native.postings import Postings
 from vsm._runtime import costs, parallel, tuning
 from vsm._runtime.budget import UNLIMITED, Budget
-from vsm._runtime.context import Context
+from vsm._runtime.context import SERIAL, Context
 from vsm.search._inversion import invert, sorted_words
 from vsm.search._segment import Segment
 from vsm.text import sources
 from vsm.text.corpus import Corpus
 from vsm.text.reading import read_texts
 from vsm.text.scanning import intern_tokens
+from vsm.text.tokenizer import Tokenizer
 
 # The peak bytes for each character of a batch, in text so varied that most of its words are new,
 # and for each token of a Corpus. A document costs as much as four more.
 _PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
+
+_FEW_TEXTS, _SHORT_TEXT = 4, 2000
 
 
 class Batch(NamedTuple):
@@ -49,6 +52,24 @@ def from_texts(
     quiet = replace(context, budget=UNLIMITED, progress=False)
     batches = (_read(group, tokenizer, store_text, quiet) for group in _groups(texts, size))
     return _spilled(chain.from_iterable(batches), context.budget)
+
+
+def from_added(texts: Any, tokenizer: Splitter | None, store_text: bool) -> list[Batch]:
+    """Read the documents of a change. A few short texts are quicker to split in Python."""
+    if not (
+        type(tokenizer) is Tokenizer
+        and type(texts) is list
+        and 0 < len(texts) <= min(_FEW_TEXTS, tuning.SEGMENT_DOCUMENTS)
+        and all(type(text) is str and len(text) <= _SHORT_TEXT for text in texts)
+    ):
+        iterator = sources.iterate(texts, "texts", "[text]")
+        return from_texts(iterator, tokenizer, store_text, Context.of())
+    documents = list(map(tokenizer, texts))
+    id_of = {word: i for i, word in enumerate(sorted(set(chain(*documents))))}
+    ids = np.array([id_of[token] for tokens in documents for token in tokens], np.int32)
+    offsets = np.array([0, *accumulate(map(len, documents))], np.int64)
+    postings = invert(ids, offsets, intern.pack(list(id_of)), SERIAL)
+    return [Batch(postings, intern.pack(texts) if store_text else None)]
 
 
 def _reporting(texts: Iterator[Any], context: Context) -> Iterator[Any]:

@@ -122,7 +122,9 @@ class _Lexical:
         def search_batch(batch: slice) -> tuple[Integers, Floats, Integers]:
             plan, skipped = self._plan(queries[batch]), None if own is None else own[batch]
             readers, search = self._readers(plan, excluded), maxscore.Search(tuning.VECTOR_LEVEL)
-            return search.run(readers, plan.offsets, plan.terms, plan.weights, plan.limits, skipped, k)
+            return search.run(
+                readers, plan.offsets, plan.terms, plan.weights, plan.limits, skipped, k
+            )
 
         if len(queries) == 1:
             slots, scores, sizes = search_batch(slice(0, 1))

@@ -62,6 +62,8 @@ class Segment:
 
     def names_of(self, documents: Integers) -> list[Label]:
         """Return the names of these documents."""
+        if _labels.is_positional(self.names):
+            return list(documents.tolist())
         return list(_labels.take(self.names, documents))
 
     def text(self, document: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from vsm._base import checks
 from vsm._base.types import Integers, Json, Label
 from vsm._runtime.budget import Budget
-from vsm._runtime.context import Context
+from vsm._runtime.context import SERIAL, Context
 from vsm.search import _filters, _latent
 from vsm.search._documents import Documents
 from vsm.search._latent import Latent
@@ -68,10 +68,14 @@ class Snapshot(NamedTuple):
         k: int,
         where: Any,
         mask: Any,
-        own: Integers | None,
-        context: Context,
+        own: Integers | None = None,
+        context: Context | None = None,
     ) -> list[Hits]:
-        """Return each query's hits. Query q never finds the document at position own[q]."""
+        """Return each query's hits. Query q never finds the document at position own[q].
+
+        A single query comes without a context, because only an SVD would use threads for it.
+        """
+        context = context or (Context.of() if isinstance(self.ranking, Latent) else SERIAL)
         k = checks.integer("k", k, 0)
         request = Request(k, ABOVE_ZERO, _filters.allowed(self.documents, where, mask), own)
         found = self.ranking.search(list(queries), request, context)

@@ -21,7 +21,7 @@ from vsm.search._documents import Documents
 from vsm.search._snapshot import RANKINGS, Hits, Snapshot
 from vsm.text import sources as _sources
 from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import record_of, resolve, restore
+from vsm.text.tokenizer import Tokenizer, record_of, resolve, restore
 
 __all__ = ["RANKINGS", "Index"]
 
@@ -181,13 +181,19 @@ class Index(stored.Stored):
         documents = self._snapshot.documents
         return documents.text(documents.index(name))
 
-    def _query(self, query: str | list[str]) -> Counter[str]:
+    def _query(self, query: str | list[str]) -> Mapping[str, int]:
+        """Return the count of each of a query's tokens."""
         if isinstance(query, list):
-            return Counter(query)
-        if self._tokenizer is None:
+            tokens = query
+        elif self._tokenizer is None:
             raise TypeError("this Index was made from tokens, so a query must be a list of tokens")
-        texts = iter([checks.instance("query", query, str)])
-        return Counter(next(_sources.split(texts, self._tokenizer)))
+        elif type(self._tokenizer) is Tokenizer and type(query) is str:
+            tokens = self._tokenizer(query)
+        else:  # these checks would take longer than the tokenizer above
+            texts = iter([checks.instance("query", query, str)])
+            tokens = next(_sources.split(texts, self._tokenizer))
+        counts = dict.fromkeys(tokens, 1)
+        return counts if len(counts) == len(tokens) else Counter(tokens)
 
     def search(
         self, query: str | list[str], k: int = 10, *, where: Any = None, mask: Any = None
@@ -216,7 +222,7 @@ class Index(stored.Stored):
         >>> index.search("pie", where={"year": slice(2000, 2010)})[0][0]
         1
         """
-        return self._snapshot.search([self._query(query)], k, where, mask, None, Context.of())[0]
+        return self._snapshot.search([self._query(query)], k, where, mask)[0]
 
     def search_many(
         self,
@@ -250,7 +256,7 @@ class Index(stored.Stored):
         snapshot = self._snapshot
         position = snapshot.documents.index(name)
         query, own = snapshot.documents.words_of(position), np.array([position], np.int64)
-        return snapshot.search([query], k, where, mask, own, Context.of())[0]
+        return snapshot.search([query], k, where, mask, own)[0]
 
     def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
         """Return the query's words with their shares of a document's score, largest first.
@@ -327,8 +333,7 @@ class Index(stored.Stored):
         if replace and names is None:
             raise ValueError("replace=True needs the names of the documents to replace")
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
-        texts = _sources.iterate(texts, "texts", "[text]")
-        batches = _building.from_texts(texts, self._tokenizer, has_texts, Context.of())
+        batches = _building.from_added(texts, self._tokenizer, has_texts)
         size = _building.size_of(batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")
