@@ -1,11 +1,12 @@
 """Splits text into words."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain
 from typing import Any
 
 from vsm._base import checks
+from vsm._base.cache import lazy
 from vsm._base.types import Ids, Integers, Json, Splitter
 from vsm._io.archive import Unsuitable
 from vsm._native import scan
@@ -181,15 +182,15 @@ class Tokenizer:
             words.respell(self._stem)
             words.remove([""])
 
-    @cached_property
+    @lazy
     def _rules(self) -> rules.Rules:
         return rules.Rules(self._version, self._lowercase, self._language)
 
-    @cached_property
+    @lazy
     def _scanner(self) -> scan.Scanner:
         return self._rules.scanner(self._punctuation or bool(self._phrases))
 
-    @cached_property
+    @lazy
     def _trie(self) -> Trie:
         """The phrases, spelled as the tokens that they match."""
         split = {word: self._split(word, self._scanner) for word in self._odd_words()}
