@@ -113,7 +113,7 @@ def test_a_bag_of_lines_gives_the_texts_that_dask_would(
     lines = dask.bag.read_text(tmp_path / "text", **options)
     assert (_bags._from_bytes(list, lines) is not None) == has_shortcut
     for texts in (lines, lines.map(str.swapcase)):
-        corpus = vsm.Corpus.from_texts(texts.compute(scheduler="sync"), tokenizer=str.split)
+        corpus = vsm.Corpus.from_texts(texts.compute(), tokenizer=str.split)
         found = distributed.term_document(texts, tokenizer=str.split)
         assert_same(found, vsm.term_document(corpus))
 
