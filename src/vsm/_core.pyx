@@ -827,7 +827,8 @@ cdef inline double npmi(Table t, double total) noexcept nogil:
 
 
 cdef inline double log_ratio(Table t) noexcept nogil:
-    cdef double elsewhere = choose(t.c == 0, 0.5, t.c), rest = choose(t.c + t.d == 0, 0.5, t.c + t.d)
+    cdef double elsewhere = choose(t.c == 0, 0.5, t.c)
+    cdef double rest = choose(t.c + t.d == 0, 0.5, t.c + t.d)
     cdef double x = t.a * rest, y = (t.a + t.b) * elsewhere
     return log2_of(x, y, choose(t.c == 0, x - y, t.determinant))
 
