@@ -26,7 +26,8 @@ _MAX_WORDS = 200
 _MAX_SIDE = 100
 _MAX_WRITTEN_SIDE = 16  # a heat map up to this size also shows its values as text
 _INK, _ACCENT, _FAINT = "#1f5fa8", "#c2410c", "#999999"
-_LITERAL = {"parse_math": False, "usetex": False}  # a label such as $x$ is text, not a formula
+# A label such as $x$ is text, not a formula.
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MEASURE_TITLES = {
     "log-likelihood": "log-likelihood (G²)",
     "chi-squared": "chi-squared (χ²)",
@@ -263,7 +264,8 @@ def keywords(
     best = [[cell for cell in scores.top(row, k) if cell[1] > 0] for row in chosen]
     gap = 1.6  # the room for a row's name, in bars
     height = sum(len(cells) + gap for cells in best)
-    ax, top, ticks = _axes(ax, 4.6, 0.7 + 0.19 * height), 0.0, {}
+    ax, top = _axes(ax, 4.6, 0.7 + 0.19 * height), 0.0
+    ticks: dict[float, str] = {}
     for row, cells in zip(chosen, best, strict=True):
         places, values = top + gap + np.arange(len(cells)), [value for _, value in cells]
         heading: dict[str, Any] = {"va": "center", "weight": "bold", **_LITERAL}

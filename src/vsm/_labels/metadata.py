@@ -34,7 +34,9 @@ class Metadata(Mapping[str, Array]):
 
     def __init__(self, columns: dict[str, Array], n_documents: int) -> None:
         """Take columns that `as_column` returned. Use `checked` for a user's columns."""
-        self._columns = {name: restored(column) for name, column in columns.items()}
+        self._columns: dict[str, Array] = {
+            name: restored(column) for name, column in columns.items()
+        }
         self._n_documents = n_documents
 
     def __getitem__(self, name: str) -> Array:
@@ -107,8 +109,8 @@ def as_column(values: Any, what: str) -> Array:
         raise TypeError(
             f"{what} must be a list with one value for each document, not {type(values).__name__}"
         )
-    if getattr(values, "ndim", 1) != 1:
-        raise ValueError(f"{what} must have one dimension, not {np.ndim(values)}")
+    if (ndim := getattr(values, "ndim", 1)) != 1:
+        raise ValueError(f"{what} must have one dimension, not {ndim}")
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and not np.ma.isMaskedArray(values):
         if dtype.kind in "bMm":

@@ -90,7 +90,7 @@ def concordance(
     corpus = encoded(texts, tokenizer, wanted, context, names)
 
     found = [_find(corpus, query.ids(corpus, texts, context)) for query in queries]
-    hits = found[0] if near is None else _near(*found, window)
+    hits = found[0] if near is None else _near(found[0], found[1], window)
     lines = []
     shown = zip(hits.documents[:limit].tolist(), hits.starts[:limit].tolist(), strict=True)
     for document, group in groupby(shown, lambda hit: hit[0]):
