@@ -62,7 +62,9 @@ def batches(
         header = file.schema_arrow.names
         keys = {name: header[place(path, name, header)] for name in columns.all}
         wanted = list(dict.fromkeys(keys.values()))
-        _check_pages(path, source, file.metadata, wanted, budget)
+        most = costs.largest_page(budget)
+        if budget.limited and (page := _pages.largest(source, wanted, most)) > most:
+            raise costs.too_long(budget, f"a page of {page / 1e6:.0f} MB in {path}")
         first, share = 1, source.size() / max(file.metadata.num_rows, 1)
         for rows in file.iter_batches(1, columns=wanted, use_threads=False):
             arrays = {name: rows.column(key) for name, key in keys.items()}
@@ -72,19 +74,6 @@ def batches(
             # The file's statistics cannot size a batch, since they count a repeated text once.
             fitting = 2 * tuning.GRAIN * len(rows) // (rows.nbytes + _PER_ROW * len(rows) + 1)
             file.reader.set_batch_size(max(1, min(fitting, 8 * len(rows))))
-
-
-def _check_pages(path: str, source: Any, metadata: Any, wanted: list[str], budget: Budget) -> None:
-    """Refuse, before anything is decompressed, a file whose pages do not fit in the budget."""
-    most = costs.largest_page(budget)
-    for group in map(metadata.row_group, range(metadata.num_row_groups if budget.limited else 0)):
-        chunks = [
-            c for c in map(group.column, range(group.num_columns)) if c.path_in_schema in wanted
-        ]
-        if sum(chunk.total_uncompressed_size for chunk in chunks) <= most:
-            continue
-        if (size := sum(_pages.largest(source, chunk) for chunk in chunks)) > most:
-            raise costs.too_long(budget, f"a page of {size / 1e6:.0f} MB in {path}")
 
 
 class Batch:
@@ -175,13 +164,12 @@ class Batch:
         if "string" in str(array.type) or "binary" in str(array.type):
             coded = self._strings(name).dictionary_encode(null_encoding="encode")
             distinct = np.array(coded.dictionary.to_pylist(), object)
-            return distinct[np.from_dlpack(coded.indices)]
+            return np.asarray(distinct[coded.indices.to_numpy()])
         is_float = types.is_floating(array.type)
         if is_float or types.is_timestamp(array.type) or types.is_date(array.type):
-            values: Array = array.to_numpy(zero_copy_only=False)
-            return values
+            return np.asarray(array.to_numpy(zero_copy_only=False))
         if types.is_integer(array.type) or (types.is_boolean(array.type) and not array.null_count):
-            values = array.to_numpy(zero_copy_only=False)  # a null makes these floats
+            values: Array = array.to_numpy(zero_copy_only=False)  # a null makes these floats
             if not (array.null_count and (np.abs(values) >= _LARGEST_EXACT).any()):
                 return values
         if types.is_time(array.type):
