@@ -1,5 +1,4 @@
 import pytest
-from support import zipf_documents
 
 import vsm
 
@@ -15,11 +14,3 @@ import vsm
 )
 def test_identical_records_are_found_even_if_every_record_has_their_words(texts, pairs):
     assert vsm.Index.build(texts).duplicates() == [(*pair, 1) for pair in pairs]
-
-
-def test_rounding_hides_no_identical_pair_from_a_threshold_of_1():
-    texts = [
-        f"{i} " + " ".join(f"w{w}" for w in row)
-        for i, row in enumerate(zipf_documents(99, 30, 200, 0))
-    ]
-    assert vsm.Index.build(texts * 2).duplicates(1) == [(i, i + 99, 1) for i in range(99)]

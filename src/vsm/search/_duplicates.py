@@ -11,8 +11,6 @@ from vsm.similarity.items import Items, Request
 from vsm.similarity.unit import unit
 from vsm.weighting.documents import tfidf
 
-_ROUNDING = 1e-12  # the cosine of a vector with itself may fall short of 1 by this much
-
 
 def duplicates(
     documents: Documents, threshold: float, context: Context
@@ -26,13 +24,12 @@ def duplicates(
     counts = documents.counts()
     weights = _sparse.transposed(tfidf(counts, n_jobs=context.threads).values)
     weights = _with_own_columns(weights, _sparse.transposed(counts.values))
-    request = Request(None, min(threshold, 1 - _ROUNDING))
+    request = Request(None, threshold)
     found = Items(weights, True, context).search(unit(weights), request, context, "comparing")
-    cosines = np.where(found.scores < 1 - _ROUNDING, found.scores, 1)
     earlier = np.arange(len(documents)).repeat(np.diff(found.offsets))
     pairs = np.flatnonzero(earlier < found.indices)
-    pairs = pairs[np.lexsort((found.indices[pairs], earlier[pairs], -cosines[pairs]))]
-    return earlier[pairs], found.indices[pairs], cosines[pairs]
+    pairs = pairs[np.argsort(-found.scores[pairs], kind="stable")]
+    return earlier[pairs], found.indices[pairs], found.scores[pairs]
 
 
 def _with_own_columns(weights: Sparse, counts: Sparse) -> Sparse:
