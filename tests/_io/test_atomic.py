@@ -75,6 +75,9 @@ def test_the_next_write_removes_a_killed_writers_hidden_file_and_no_other(monkey
         write(name, contents)
     kill_a_writer("hidden")
     assert b"half of the new" in folder().values()
+    if sys.platform == "win32":  # There a recent file is left alone.
+        for name in os.listdir():
+            os.utime(name, (1e9, 1e9))
     with atomic.replacing("b") as file:
         file.write(b"in progress")
         write("c", b"meanwhile")

@@ -7,12 +7,14 @@ with FILE_SHARE_DELETE, it can be renamed, and marked for deletion when the last
 import ctypes
 import os
 import sys
+import time
 from contextlib import suppress
 from typing import BinaryIO
 
 _GENERIC_READ = 0x80000000
 _SHARE_READ_WRITE_DELETE = 7
 _OPEN_EXISTING = 3
+_RECENT = 60  # seconds
 
 if sys.platform == "win32":
     import msvcrt
@@ -49,10 +51,13 @@ if sys.platform == "win32":
 
     def remove_unless_locked(name: str) -> None:
         """Remove a file, or raise OSError if it is open."""
-        os.unlink(name)
+        # A recent file may have been closed by `replace`, and be about to move.
+        if time.time() - os.path.getmtime(name) > _RECENT:
+            os.unlink(name)
 
     def replace(file: BinaryIO, name: str, target: str) -> None:
         """Close a file and move it from its name to the target, which may be mapped."""
+        os.utime(name)
         file.close()
         try:
             os.replace(name, target)
