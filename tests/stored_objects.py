@@ -8,7 +8,7 @@ import dataclasses
 import json
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ import vsm
 import vsm.sklearn
 
 FIXTURES = Path(__file__).parent / "fixtures"
+# The fixtures record the versions of the libraries that made them, and the tests run on others too.
+OTHER_LIBRARIES = "ignore:.*was made with (Unicode|PyStemmer)"
 TEXTS = ["The cats sat on café mats", "", "Cats and 猫 sat", "A cat"]
 MEALS = ["sweet cherry pie", "sweet plum pie pie", "hot plum tea", "big data sets", "big file sets"]
 
@@ -87,20 +89,46 @@ def build_others():
     } | {f"{name}-pipeline": make_pipeline(*steps).fit(MEALS) for name, steps in pipelines.items()}
 
 
+def build_since_format_2():
+    """Return objects that the first release could not make."""
+    about = {
+        "kind": ["pie", "pie", None, "data", "data"],
+        "year": [1999, 2004, 2004, 2010, 2021],
+        "sweet": [True, True, False, False, False],
+        "day": np.array(["1999-01-02", "NaT", "2004-05-06", "2010-07-08", "2021-09-10"], "M8[D]"),
+    }
+    tokenizer = vsm.Tokenizer(language="french", stemmer="english", phrases=["plum pie"])
+    corpus = vsm.Corpus.from_texts(MEALS, metadata=about)
+    best = vsm.Index.build(MEALS, names=list("abcde"), metadata=about, ranking="best")
+    best.add(["cats sat on plum pie"], ["b"], metadata={"year": [2022]}, replace=True, refit=False)
+    periods = vsm.Corpus.from_texts(["a grey mouse squeaks"] * 20 + ["my new mouse broke"] * 20)
+    vectors = vsm.Vectors(vsm.word_word(corpus).values.toarray()[:, :2], corpus.vocabulary)
+    return {
+        "metadata-corpus": corpus,
+        "phrase-corpus": vsm.Corpus.from_texts([*MEALS, "l'école"], tokenizer=tokenizer),
+        "keywords": vsm.association(vsm.term_document(corpus, by="year").T),
+        "best-index": best,
+        "empty-index": vsm.Index.build([], ranking="tfidf"),
+        "change": vsm.change(periods, [1] * 20 + [2] * 20, permutations=20),
+        "folding": vsm.Folding(vectors, corpus),
+    }
+
+
 def answers(value):
     """Return what a user can learn from an object, as JSON. Numbers are rounded to five places."""
     if scipy.sparse.issparse(value):
         return [value.format, answers(value.toarray())]
     if isinstance(value, np.ndarray):
-        return [value.dtype.name, answers(value.tolist())]
-    if isinstance(value, dict):
+        items = value.astype(str) if value.dtype.kind == "M" else value
+        return [value.dtype.name, answers(items.tolist())]
+    if isinstance(value, Mapping):
         return {name: answers(part) for name, part in value.items()}
     if isinstance(value, vsm.Vocabulary):
         return [list(value), answers(value.counts)]
     if isinstance(value, Sequence) and not isinstance(value, str):
         return list(map(answers, value))
     if isinstance(value, float):
-        return round(value, 5)
+        return round(value, 5) if value == value else "NaN"
     if isinstance(value, str | int | None):
         return value
     return answers(_questions(value))
@@ -116,7 +144,8 @@ def _questions(value):
         case vsm.Corpus():
             split = value.tokenizer if isinstance(value.tokenizer, vsm.Tokenizer) else None
             new = split and value.encode(["cats sat there"]).ids
-            return [parts("ids", "offsets", "names"), split, new, vsm.term_document(value).rows]
+            own = parts("ids", "offsets", "names", *["metadata"] * bool(value.metadata))
+            return [own, split, new, vsm.term_document(value).rows]
         case vsm.Matrix():
             totals = parts("row_totals", "column_totals", "total")
             cells = parts("values", "rows", "columns", "settings")
@@ -131,7 +160,15 @@ def _questions(value):
             return [parts("values", "labels", "settings"), nearest]
         case vsm.Index():
             texts = list(map(value.text, value.names)) if value.ranking == "bm25" else None
-            return [parts("names", "tokenizer", "ranking"), value.search("cats sat plum", 9), texts]
+            own = parts("names", "tokenizer", "ranking", *["metadata"] * bool(value.metadata))
+            hits = value.search("cats sat plum", 9)
+            if value.ranking == "best":  # It has float32 sums, which round differently by CPU.
+                hits = [(name, round(score, 2)) for name, score in hits]
+            return [own, hits, texts]
+        case vsm.Change():
+            return [value.groups, value.top(), value.p_value("mouse"), value.explain("mouse")]
+        case vsm.Folding():
+            return value.infer(["sweet apple pie"], "apple").astype(float).round(3)
         case vsm.evaluation.Score():
             return dataclasses.asdict(value)
     return [value.transform(["sweet plum tea tea", "big pie"]), value.get_feature_names_out()]
@@ -142,7 +179,7 @@ if __name__ == "__main__":
     (folder / "pickles").mkdir(parents=True, exist_ok=True)
     recorded = folder / "answers.json"
     known = json.loads(recorded.read_text()) if recorded.exists() else {}
-    for name, stored in (build() | build_others()).items():
+    for name, stored in (build() | build_others() | build_since_format_2()).items():
         if hasattr(stored, "save") and not (folder / f"{name}.vsm").exists():
             stored.save(folder / f"{name}.vsm")
         if name not in known:

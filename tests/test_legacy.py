@@ -5,12 +5,14 @@ import json
 import pickle
 
 import pytest
-from stored_objects import FIXTURES, answers
+from stored_objects import FIXTURES, OTHER_LIBRARIES, answers
 
 import vsm
 import vsm.sklearn
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning", OTHER_LIBRARIES
+)
 
 
 def each(pattern):

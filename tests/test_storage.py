@@ -72,6 +72,7 @@ def test_what_is_saved_comes_back(name, mmap):
     "version", sorted(int(f.name[1:]) for f in stored_objects.FIXTURES.iterdir())
 )
 @pytest.mark.parametrize("name", OBJECTS)
+@pytest.mark.filterwarnings(stored_objects.OTHER_LIBRARIES)
 def test_files_of_every_format_version_open_whole(name, version):
     loaded = vsm.load(stored_objects.FIXTURES / f"v{version}" / f"{name}.vsm")
     expected = contents(OBJECTS[name])
