@@ -83,6 +83,41 @@ def test_concordance_lines_are_named_by_file_and_line(shell):
     assert (row["left"], row["word"]) == ("Trade ", "war")
 
 
+@pytest.fixture
+def treebanks():
+    for name, words in {
+        "a": ["The/DET", "U.S./PROPN", "runs/VERB", "!/PUNCT"],
+        "b": ["10 000/NUM", "well-known/ADJ", "runs/VERB"],
+    }.items():
+        cells = (word.split("/") for word in words)
+        lines = (f"{i}\t{form}\t_\t{tag}" + "\t_" * 6 for i, (form, tag) in enumerate(cells, 1))
+        Path(f"{name}.conllu").write_text(("\n".join(lines) + "\n\n") * 10)
+
+
+def test_files_of_conllu_keep_their_words_as_groups(shell, treebanks):
+    files = "a.conllu b.conllu --column form --column upos"
+    words = {row["word"] for row in shell.json(f"keywords {files}")}
+    assert words == {"the_det", "u.s._propn", "runs_verb", "10 000_num", "well-known_adj"}
+    (row,) = shell.json(f"change {files} --min-count 5 --word runs_VERB")
+    assert set(row["lost"]) == {"the_det", "u.s._propn"}
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [
+        ("u.s.", ("The ", "U.S.", " runs !")),
+        ("'THE U.S. running' --stemmer english", ("", "The U.S. runs", " !")),
+        ("u.s._propn --column form --column upos", ("The_DET ", "U.S._PROPN", " runs_VERB !")),
+        ("'10 000'", ("", "10 000", " well-known runs")),
+        ("runs --near Well-known --window 1", ("well-known ", "runs", "")),
+    ],
+)
+def test_a_concordance_of_conllu_finds_the_counted_words(shell, treebanks, query, line):
+    rows = shell.json(f"concordance {query} a.conllu b.conllu")
+    assert [(row["left"], row["word"], row["right"]) for row in rows] == [line] * 10
+    assert "'known'" in shell.refuses("concordance known b.conllu")
+
+
 @pytest.mark.parametrize(
     ("line", "named"),
     [

@@ -5,11 +5,12 @@ import os
 import vsm
 from vsm._base.types import Json
 from vsm._io import archive
-from vsm._io.documents import Files
+from vsm._io.documents import Document, Files
 from vsm._runtime.context import Context
 from vsm.cli import _options
 from vsm.cli._options import Arguments
-from vsm.text.reading import read_documents
+from vsm.text import sources
+from vsm.text.corpus import assemble
 
 
 def whole_corpus(arguments: Arguments, run: Json) -> vsm.Corpus:
@@ -28,13 +29,19 @@ def whole_corpus(arguments: Arguments, run: Json) -> vsm.Corpus:
 def by_path(paths: list[str], arguments: Arguments, run: Json) -> tuple[vsm.Corpus, list[str]]:
     """Read each file or folder as a group. Return the corpus, and each document's path."""
     context, options = Context.of(1, run["progress"]), _options.files(arguments)
-    texts: list[str] = []
+    documents: list[Document] = []
     keys: list[str] = []
     seen = set()
     for path in paths:
         if os.path.realpath(path) in seen:
             raise ValueError(f"{path} is given twice, and the groups must differ")
         seen.add(os.path.realpath(path))
-        texts += read_documents(Files([path], **options), context)[0]
-        keys += [path] * (len(texts) - len(keys))
-    return vsm.Corpus.from_texts(texts, tokenizer=_options.tokenizer(arguments), **run), keys
+        files = Files([path], **options)
+        documents += files.documents(context)
+        files.check_not_empty(len(documents) - len(keys))
+        keys += [path] * (len(documents) - len(keys))
+    tokenizer = _options.tokenizer(arguments)
+    if tokenizer.phrases or all(document.words is None for document in documents):
+        return vsm.Corpus.from_texts((d.text for d in documents), tokenizer=tokenizer, **run), keys
+    split = vsm.Corpus.from_tokens(sources.annotated(documents, tokenizer), **run)
+    return assemble(split.ids, split.offsets, split.vocabulary, None, tokenizer, False), keys

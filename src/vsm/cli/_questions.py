@@ -8,14 +8,15 @@ import numpy as np
 import vsm
 from vsm import plotting
 from vsm._base import checks, display
-from vsm._base.types import Json, Label
+from vsm._base.types import Json, Label, Splitter
 from vsm._io.documents import Files
 from vsm._labels import metadata as _metadata
 from vsm._runtime.context import Context
 from vsm.cli import _groups, _options, _output
 from vsm.cli._options import Arguments, Commands, Parser, given, running
+from vsm.text import sources
 from vsm.text.corpus import groups_of
-from vsm.text.reading import read_documents
+from vsm.text.reading import gathered
 from vsm.text.tokenizer import as_token
 from vsm.weighting.contingency import MEASURES
 
@@ -146,9 +147,13 @@ def concordance(arguments: Arguments) -> None:
     """List the occurrences of a word or phrase, with the original text on each side."""
     limit, run = checks.integer("k", arguments.k, 0), running(arguments)
     files = Files(arguments.files, **_options.files(arguments))
-    texts, names, metadata = read_documents(files, Context.of(1, run["progress"]))
+    documents = list(files.documents(Context.of(1, run["progress"])))
+    texts, names, metadata = gathered(files, documents)
+    tokenizer: Splitter = (chosen := _options.tokenizer(arguments))
+    if not chosen.phrases and all(document.words is not None for document in documents):
+        tokenizer = sources.annotated_tokenizer(documents, chosen)
     options = given(arguments, "word", "near", "window")
-    options |= {"tokenizer": _options.tokenizer(arguments), "n_jobs": run["n_jobs"]}
+    options |= {"tokenizer": tokenizer, "n_jobs": run["n_jobs"]}
     # With groups, this call only refuses a word that none of them has.
     lines = vsm.concordance(texts, names=names, limit=0 if arguments.by else limit, **options)
     records = [line._asdict() for line in lines]

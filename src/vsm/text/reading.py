@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 
 from vsm._base.types import Splitter
-from vsm._io.documents import Files
+from vsm._io.documents import Document, Files
 from vsm._io.textfiles import Piece
 from vsm._labels import Labels
 from vsm._labels.metadata import Metadata
@@ -54,8 +54,15 @@ def read_documents(
 
     The columns of metadata that are named in `strings` stay text, even if they look like numbers.
     """
+    return gathered(files, files.documents(context), strings)
+
+
+def gathered(
+    files: Files, documents: Iterable[Document], strings: Sequence[str] = ()
+) -> tuple[list[str], Labels, Metadata | None]:
+    """Like `read_documents`, for a caller that reads the documents itself."""
     details, texts, places = Details(files), [], []
-    for document in details.noting(files.documents(context)):
+    for document in details.noting(documents):
         texts.append(document.text)
         places.append(f"{document.path}:{document.line}")
     files.check_not_empty(len(texts))

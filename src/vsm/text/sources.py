@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from itertools import chain, compress, count
 from typing import Any
@@ -107,6 +107,29 @@ def annotated(documents: Iterable[Document], tokenizer: Splitter) -> Iterator[li
             yield from split(iter([document.text]), tokenizer)
         else:
             yield list(filter(None, map(token, document.words)))
+
+
+def annotated_tokenizer(documents: Sequence[Document], tokenizer: Splitter) -> Splitter:
+    """Return a function that splits the texts of such documents as `annotated` does.
+
+    It splits any other text, such as a query, at its spaces.
+    """
+    words = dict.fromkeys(word for document in documents for word in document.words or ())
+
+    def alone(words: Iterable[str]) -> list[Document]:
+        return [Document(conllu.text_of([word]), "", 0, words=[word]) for word in words]
+
+    known = [*alone(words), *documents]
+    tokens = dict(zip((d.text for d in known), annotated(known, tokenizer), strict=True))
+
+    def tokenize(text: str) -> list[str]:
+        if text in tokens:
+            return tokens[text]
+        parts = text.split()
+        untagged = annotated(alone(part for part in parts if part not in tokens), tokenizer)
+        return [t for part in parts for t in (tokens[part] if part in tokens else next(untagged))]
+
+    return tokenize
 
 
 def id_arrays(
