@@ -55,6 +55,16 @@ def test_an_empty_group_is_named(shell, capsys):
     assert "warning: the group 'c' is empty" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("true", "FALSE"), ("2", "1.50"), ("2.0", "1.0"), ("007", "7")]
+)
+def test_a_group_is_named_as_in_the_table(shell, first, second):
+    Path("t.csv").write_text("g,text\n" + f"{first},x y\n{second},x z\n" * 20)
+    assert shell.json(f"keywords t.csv --by g --group {first}")[0]["word"] == "y"
+    (row,) = shell.json(f"change t.csv --by g --groups {first} {second}")
+    assert (row["lost"], row["gained"]) == (["y"], ["z"])
+
+
 def test_collocates_in_all_and_in_each_group(shell):
     options = "--window 1 --direction left --measure t-score"
     # Of the seven bigrams, three end in "war", and two start with "cold".
@@ -124,7 +134,7 @@ def test_a_concordance_of_conllu_finds_the_counted_words(shell, treebanks, query
         ("keywords fruit.txt", "only one, fruit.txt"),
         ("keywords fruit.txt ./fruit.txt", "given twice"),
         ("keywords talks.csv --by genre", "genre"),
-        ("keywords talks.csv --by year --group 1991", "1991"),
+        ("keywords talks.csv --by year --group 1991", "'1991'; the groups are 1990, 2020"),
         ("collocates wars talks.csv", "'wars'; did you mean 'war'"),
         ("collocates wars talks.csv --by year", "'wars'"),
         ("concordance wars talks.csv --by year", "'wars'"),

@@ -83,7 +83,8 @@ def _by_field(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, An
                 f"{labels[1]!r}; choose two with --groups FROM TO"
             )
         return corpus, arguments.by, None
-    wanted = _labels.locate(_labels.Labels(map(str, labels)), arguments.groups, "--groups")
+    keys = [_groups.named(key, labels) for key in arguments.groups]
+    wanted = _labels.locate(labels, keys, "--groups")
     return corpus.select(np.isin(codes, wanted)), arguments.by, labels[wanted[0]]
 
 

@@ -1,11 +1,13 @@
 """Reads the groups of documents that a command compares."""
 
 import os
+from contextlib import suppress
 
 import vsm
-from vsm._base.types import Json
+from vsm._base.types import Json, Label
 from vsm._io import archive
 from vsm._io.documents import Document, Files
+from vsm._labels import Labels
 from vsm._runtime.context import Context
 from vsm.cli import _options
 from vsm.cli._options import Arguments
@@ -45,3 +47,16 @@ def by_path(paths: list[str], arguments: Arguments, run: Json) -> tuple[vsm.Corp
         return vsm.Corpus.from_texts((d.text for d in documents), tokenizer=tokenizer, **run), keys
     split = vsm.Corpus.from_tokens(sources.annotated(documents, tokenizer), **run)
     return assemble(split.ids, split.offsets, split.vocabulary, None, tokenizer, False), keys
+
+
+def named(key: str, groups: Labels) -> Label:
+    """Return the group that a key names. Numbers and booleans may be written as in the table."""
+    by_text = {str(group): group for group in groups}
+    spellings = [key, key.capitalize()] if key.lower() in ("true", "false") else [key]
+    with suppress(ValueError):
+        spellings += [str(float(key)), str(float(key)).removesuffix(".0")]
+    for spelling in spellings:
+        if spelling in by_text:
+            return by_text[spelling]
+    listed = ", ".join(map(repr, groups[:10])) + ", ..." * (len(groups) > 10)
+    raise ValueError(f"there is no group {key!r}; the groups are {listed}")

@@ -128,7 +128,7 @@ def keywords(arguments: Arguments) -> None:
         corpus, by = _groups.by_path(paths, arguments, run)
     counts = vsm.term_document(corpus, by, **run).T
     scores = _scored(counts, arguments)
-    wanted = [_options.spelled(key, counts.rows, {}) for key in arguments.group or ()]
+    wanted = [_groups.named(key, counts.rows) for key in arguments.group or ()]
     groups = []
     for group in dict.fromkeys(wanted or counts.rows):
         if counts.row_totals[counts.rows.index(group)]:
