@@ -35,6 +35,12 @@ def test_keywords_of_a_saved_corpus(shell):
     assert shell("keywords talks.vsm --by year") == shell("keywords talks.csv --by year")
 
 
+def test_what_a_saved_corpus_lacks_is_named(shell):
+    vsm.Corpus.from_files("talks.csv").select([0]).save("first.vsm")
+    assert "'trade' does not occur in first.vsm" in shell.refuses("collocates trade first.vsm")
+    assert "first.vsm is a saved file" in shell.refuses("concordance war first.vsm")
+
+
 @pytest.mark.parametrize("files", ["books", "books/a.txt books/b.txt"])
 def test_each_file_is_a_group(shell, files):
     Path("books").mkdir()
@@ -110,6 +116,7 @@ def test_files_of_conllu_keep_their_words_as_groups(shell, treebanks):
     assert words == {"the_det", "u.s._propn", "runs_verb", "10 000_num", "well-known_adj"}
     (row,) = shell.json(f"change {files} --min-count 5 --word runs_VERB")
     assert set(row["lost"]) == {"the_det", "u.s._propn"}
+    assert {row["word"] for row in shell.json("collocates U.S. a.conllu")} == {"the", "runs"}
 
 
 @pytest.mark.parametrize(
@@ -137,6 +144,8 @@ def test_a_concordance_of_conllu_finds_the_counted_words(shell, treebanks, query
         ("keywords talks.csv --by year --group 1991", "'1991'; the groups are 1990, 2020"),
         ("collocates wars talks.csv", "'wars'; did you mean 'war'"),
         ("collocates wars talks.csv --by year", "'wars'"),
+        ("collocates and talks.csv --stop-words english", "'and' is never counted"),
+        ("collocates 'Cold war' talks.csv", "'Cold war' is not one token but 2"),
         ("concordance wars talks.csv --by year", "'wars'"),
     ],
 )

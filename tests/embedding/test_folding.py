@@ -105,3 +105,16 @@ def test_bad_vectors_and_corpora_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             vsm.Folding(*arguments)
+
+
+def test_a_word_that_is_in_the_texts_is_not_called_absent():
+    vectors, texts = language()
+    tokenizer = vsm.Tokenizer(stop_words=["the"], stemmer=lambda word: word.removesuffix("s"))
+    folding = vsm.Folding(vectors, vsm.Corpus.from_texts(texts["w1"], tokenizer=tokenizer))
+    text = ["w1 the new glass w2"]
+    # "glas" is the stem, and stemming it again would give "gla".
+    np.testing.assert_array_equal(folding.infer(text, "glas"), folding.infer(text, "Glass"))
+    with pytest.raises(ValueError, match="'the' is never counted"):
+        folding.infer(text, "the")
+    with pytest.raises(ValueError, match="'new glass' is not one token but 2"):
+        folding.infer(text, "new glass")

@@ -17,7 +17,7 @@ from vsm.cli._options import Arguments, Commands, Parser, given, running
 from vsm.text import sources
 from vsm.text.corpus import groups_of
 from vsm.text.reading import gathered
-from vsm.text.tokenizer import as_token
+from vsm.text.tokenizer import one_token
 from vsm.weighting.contingency import MEASURES
 
 
@@ -87,8 +87,9 @@ def collocates(arguments: Arguments) -> None:
     """List the words that occur near a word more often than chance would have them."""
     run = running(arguments)
     corpus = _groups.whole_corpus(arguments, run)
-    word = arguments.word
-    word = word if word in corpus.vocabulary else as_token(word, corpus.tokenizer)
+    word = one_token(arguments.word, corpus.tokenizer, corpus.vocabulary)
+    if not corpus.counts[corpus.vocabulary.index(word)]:  # A sub-corpus keeps its parent's words.
+        raise ValueError(f"{word!r} does not occur in {arguments.files[0]}")
 
     def listed(part: vsm.Corpus) -> list[Json]:
         options = given(arguments, "window", "direction") | run
@@ -146,6 +147,10 @@ def keywords(arguments: Arguments) -> None:
 def concordance(arguments: Arguments) -> None:
     """List the occurrences of a word or phrase, with the original text on each side."""
     limit, run = checks.integer("k", arguments.k, 0), running(arguments)
+    if arguments.files[0].endswith(".vsm"):
+        raise ValueError(
+            f"{arguments.files[0]} is a saved file; a concordance reads the text files"
+        )
     files = Files(arguments.files, **_options.files(arguments))
     documents = list(files.documents(Context.of(1, run["progress"])))
     texts, names, metadata = gathered(files, documents)

@@ -15,7 +15,7 @@ from vsm._runtime.context import Context
 from vsm.embedding._occurrences import Occurrences, checked_corpus, checked_window, window_weights
 from vsm.similarity.unit import unit
 from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import as_token
+from vsm.text.tokenizer import one_token
 from vsm.vectors.labelled import Vectors
 
 __all__ = ["Folding"]
@@ -102,7 +102,7 @@ class Folding:
             Texts that use the word; others are ignored. They are lists of tokens if the corpus
             was made from tokens.
         word : str
-            It is tokenized as the texts are.
+            A token of these texts, or else a word that is tokenized as they are.
 
         Examples
         --------
@@ -110,11 +110,12 @@ class Folding:
         >>> Folding(vsm.embed(corpus, 2, min_count=1), corpus).infer(["big x sets"], "x").shape
         (2,)
         """
-        word = as_token(checks.instance("word", word, str), self._tokenizer)
+        word = checks.instance("word", word, str)
         if self._tokenizer is None:
             corpus = Corpus.from_tokens(texts)
         else:
             corpus = Corpus.from_texts(texts, tokenizer=self._tokenizer)
+        word = one_token(word, self._tokenizer, corpus.vocabulary)
         if word not in corpus.vocabulary:
             raise ValueError(f"the word {word!r} is in none of the texts")
         words = np.array([corpus.vocabulary.index(word)])

@@ -1,6 +1,6 @@
 """Splits text into words."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -375,6 +375,29 @@ def as_token(word: str, tokenizer: Splitter | None) -> str:
     """Return a word's token if a Tokenizer gives exactly one, and otherwise the word itself."""
     tokens = tokenizer(word) if isinstance(tokenizer, Tokenizer) else []
     return tokens[0] if len(tokens) == 1 else word
+
+
+def one_token(word: str, tokenizer: Splitter | None, words: Container[object]) -> str:
+    """Return the token that stands for a word, or say why no single token can.
+
+    One of `words` is taken as it is, because stemming a stem can change it again.
+    """
+    if word in words or not isinstance(tokenizer, Tokenizer):
+        return word
+    tokens = tokenizer(word)
+    if not tokens:
+        raise ValueError(
+            f"{word!r} is never counted: the tokenizer gives no token for it, "
+            "as for a stop word or a punctuation mark"
+        )
+    if len(tokens) == 1:
+        return tokens[0]
+    if tokenizer.lowercase and word.lower() in words:  # a word of CoNLL-U, which is not split
+        return word.lower()
+    raise ValueError(
+        f"{word!r} is not one token but {len(tokens)}, {tokens}; give one of them, "
+        "or read the text with phrases that join them"
+    )
 
 
 def _name(function: object) -> str:
