@@ -51,7 +51,7 @@ def by_path(paths: list[str], arguments: Arguments, run: Json) -> tuple[vsm.Corp
 
 def named(key: str, groups: Labels) -> Label:
     """Return the group that a key names. Numbers and booleans may be written as in the table."""
-    by_text = {str(group): group for group in groups}
+    by_text: dict[str, Label] = {str(group): group for group in groups}
     spellings = [key, key.capitalize()] if key.lower() in ("true", "false") else [key]
     with suppress(ValueError):
         spellings += [str(float(key)), str(float(key)).removesuffix(".0")]
