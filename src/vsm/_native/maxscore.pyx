@@ -24,7 +24,7 @@ from libc.string cimport memset
 
 from vsm._native.machine cimport add_scaled, prefetch, trailing_zeros
 from vsm._native.postings cimport (
-    BLOCK_BITS, COUNT_BITS, FULL, Block, Postings, count_bits, count_of, has_bit,
+    BLOCK_BITS, CHUNK, COUNT_BITS, FULL, Block, Postings, count_bits, count_of, marked,
 )
 
 import numpy as np
@@ -46,9 +46,6 @@ cdef extern from "maxscore.h" nogil:
         size_t n_common
         float highest, floor
 
-    Py_ssize_t marked "vsm_marked"(
-        int level, const uint32_t *entries, size_t n, const uint32_t *bitmap, uint32_t *out
-    )
     Py_ssize_t promising "vsm_promising"(
         int level, const uint32_t *entries, size_t n, const Outlook *outlook, uint32_t *out
     )
@@ -56,7 +53,6 @@ cdef extern from "maxscore.h" nogil:
 
 cdef enum:
     BATCH = 32       # the candidates that are collected before their common words are added
-    CHUNK = 256      # the entries that are selected from at a time
     TOP_LEVEL = 255  # the highest bound, in steps
 
 cdef double ALMOST_ONE = 1 - 1e-13

@@ -1,10 +1,17 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 
+cdef extern from "maxscore.h" nogil:
+    Py_ssize_t marked "vsm_marked"(
+        int level, const uint32_t *entries, size_t n, const uint32_t *bitmap, uint32_t *out
+    )
+
+
 cdef enum:
     COUNT_BITS = 8  # an entry is document << COUNT_BITS | count
     FULL = 255      # the largest count that an entry holds
     BLOCK_BITS = 5  # a block is 32 consecutive documents
+    CHUNK = 256     # the entries that vector code selects from at a time
 
 
 cdef struct Block:
@@ -25,6 +32,9 @@ cdef class Postings:
     cdef void search(
         self, const uint8_t *text, const int64_t *bounds, Py_ssize_t n, int32_t *ids
     ) noexcept nogil
+    cdef int64_t count_removed(
+        self, Py_ssize_t word, const int64_t[::1] removed, const uint32_t *bits, int level
+    ) noexcept nogil
     cdef const Block *bitmap(self, Py_ssize_t word) except NULL
 
 
@@ -38,10 +48,6 @@ cdef inline uint32_t count_bits(uint32_t bits) noexcept nogil:
     bits -= bits >> 1 & 0x55555555u
     bits = (bits & 0x33333333u) + (bits >> 2 & 0x33333333u)
     return <uint32_t> ((bits + (bits >> 4) & 0x0F0F0F0Fu) * 0x01010101u) >> 24
-
-
-cdef inline bint has_bit(const uint32_t *bits, size_t document) noexcept nogil:
-    return bits[document >> BLOCK_BITS] >> (document & 31) & 1
 
 
 cdef inline const uint32_t *first_from(

@@ -22,8 +22,10 @@ ENTRY_SHIFT, ENTRY_COUNT = COUNT_BITS, FULL
 
 
 cdef enum:
-    FEW_WORDS = 64  # finding these takes less time than getting the GIL back from another thread
-    AHEAD = 16      # how many tokens ahead the counting sort prefetches
+    # With no more words than these, a call ends sooner than it would get the GIL back.
+    FEW_WORDS = 64
+    SMALL_VOCABULARY = 1 << 14
+    AHEAD = 16  # how many tokens ahead the counting sort prefetches
 
 
 cdef inline int compare(
@@ -99,7 +101,7 @@ cdef class Postings:
         cdef Py_ssize_t n = bounds.shape[0] - 1
         result = np.empty(n, np.int32)
         cdef int32_t[::1] ids = result
-        if n > FEW_WORDS:
+        if n > FEW_WORDS and self.n_words > SMALL_VOCABULARY:
             with nogil:
                 self.search(start_of(text), &bounds[0], n, &ids[0])
         elif n:
@@ -160,38 +162,56 @@ cdef class Postings:
 
     def add_frequencies(
         self, const int32_t[::1] words, const int64_t[::1] removed, const uint32_t[::1] bits,
-        int64_t[::1] totals,
+        int64_t[::1] totals, int level,
     ):
         """Add to totals[i] the number of documents that have words[i], if that id is not negative.
 
         The `removed` documents, which are also given as a bit for each document, do not count.
         """
-        cdef Py_ssize_t i, k, word, n_removed = removed.shape[0]
-        cdef const uint32_t *entry
-        cdef const uint32_t *end
+        cdef Py_ssize_t i, k, word, n_left = 0, n_removed = removed.shape[0]
         cdef const Block *blocks
         cdef int64_t size
+        cdef int64_t[::1] left = np.empty(words.shape[0], np.int64) if n_removed else None
         for i in range(words.shape[0]):
             word = words[i]
             if word < 0:
                 continue
-            entry = &self.entries[self.starts[word]]
             size = self.starts[word + 1] - self.starts[word]
-            end = entry + size
-            if not n_removed:
-                pass
-            elif n_removed < size and word in self.bitmaps:
+            if 0 < n_removed < size and word in self.bitmaps:
                 blocks = self.bitmap(word)
                 for k in range(n_removed):
                     size -= blocks[removed[k] >> BLOCK_BITS].documents >> (removed[k] & 31) & 1
-            elif 32 * n_removed < size:
-                for k in range(n_removed):
-                    entry = first_from(entry, end, removed[k])
-                    size -= entry < end and entry[0] >> COUNT_BITS == removed[k]
-            else:
-                for k in range(end - entry):
-                    size -= has_bit(&bits[0], entry[k] >> COUNT_BITS)
+            elif n_removed:
+                left[n_left] = i
+                n_left += 1
             totals[i] += size
+        if n_left > FEW_WORDS and self.n_words > SMALL_VOCABULARY:
+            with nogil:
+                for i in range(n_left):
+                    totals[left[i]] -= self.count_removed(words[left[i]], removed, &bits[0], level)
+        else:
+            for i in range(n_left):
+                totals[left[i]] -= self.count_removed(words[left[i]], removed, &bits[0], level)
+
+    cdef int64_t count_removed(
+        self, Py_ssize_t word, const int64_t[::1] removed, const uint32_t *bits, int level
+    ) noexcept nogil:
+        """Count a word's removed documents, by searching for each or by reading all its entries."""
+        cdef const uint32_t *entry = &self.entries[self.starts[word]]
+        cdef const uint32_t *end = &self.entries[0] + self.starts[word + 1]
+        cdef uint32_t chosen[CHUNK]
+        cdef Py_ssize_t k, size
+        cdef int64_t count = 0
+        if 64 * removed.shape[0] < end - entry:
+            for k in range(removed.shape[0]):
+                entry = first_from(entry, end, removed[k])
+                count += entry < end and entry[0] >> COUNT_BITS == removed[k]
+            return count
+        while entry < end:
+            size = min(end - entry, CHUNK)
+            count += marked(level, entry, size, bits, chosen)
+            entry += size
+        return count
 
     def counts_in(self, Py_ssize_t document, const int32_t[::1] words):
         """Return how often each word occurs in one document. A negative id gets 0."""

@@ -44,7 +44,7 @@ COMMON_TERM = 32
 SEGMENT_DOCUMENTS = 2**24 - 1
 
 # A segment with up to this many tokens and documents is merged with whatever is added after it.
-SMALL_SEGMENT = 1 << 12
+SMALL_SEGMENT = 1 << 13
 
 # In an Index, a word gets block bounds if more than one document in COMMON_WORD has it, except in
 # a segment of fewer than FEW_DOCUMENTS.

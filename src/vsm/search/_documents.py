@@ -210,9 +210,9 @@ class Documents:
     def look_up(self, words: list[str]) -> tuple[list[Ids], Integers]:
         """Return the words' ids in each part, and the number of documents that have each word."""
         packed, frequencies, ids = intern.pack(words), np.zeros(len(words), np.int64), []
-        for segment, _, removed, bits in self.parts:
-            ids.append(segment.find(packed))
-            segment.postings.add_frequencies(ids[-1], removed, bits, frequencies)
+        for part in self.parts:
+            ids.append(part.segment.find(packed))
+            part.add_frequencies(ids[-1], frequencies)
         return ids, frequencies
 
     def frequencies(self, words: list[str]) -> Integers:

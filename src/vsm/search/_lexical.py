@@ -214,12 +214,9 @@ class TfIdf(_Lexical):
     def _frequencies(self) -> list[Integers]:
         """Return the document frequency, in the whole index, of each word of each part."""
         parts, own = self._documents.parts, []
-        for segment, _, removed, bits in parts:
-            postings = segment.checked()
-            own.append(np.zeros(postings.n_words, np.int64))
-            postings.add_frequencies(
-                np.arange(len(own[-1]), dtype=np.int32), removed, bits, own[-1]
-            )
+        for part in parts:
+            own.append(np.zeros(part.segment.checked().n_words, np.int64))
+            part.add_frequencies(np.arange(len(own[-1]), dtype=np.int32), own[-1])
         totals = [frequencies.copy() for frequencies in own]
         by_size = sorted(range(len(parts)), key=lambda i: len(own[i]))
         for smaller, larger in combinations(by_size, 2):

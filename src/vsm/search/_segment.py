@@ -14,6 +14,7 @@ from vsm._labels.metadata import Metadata
 from vsm._native import intern
 from vsm._native.maxscore import Impacts
 from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Postings
+from vsm._runtime import tuning
 from vsm._sparse import arrays as _sparse
 
 
@@ -122,6 +123,11 @@ class Part(NamedTuple):
         removed = np.insert(self.removed, self.removed.searchsorted(documents), documents)
         n_tokens = self.n_tokens - int(self.segment.lengths(documents).sum(dtype=np.int64))
         return Part(self.segment, n_tokens, removed, bits)
+
+    def add_frequencies(self, words: Ids, totals: Integers) -> None:
+        """Add to totals[i] the number of remaining documents that have the word words[i]."""
+        level = tuning.VECTOR_LEVEL
+        self.segment.postings.add_frequencies(words, self.removed, self.bits, totals, level)
 
     def kept(self, values: Array) -> Array:
         """Take an array with a value for each of the segment's documents, and drop the removed."""
