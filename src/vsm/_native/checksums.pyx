@@ -1,4 +1,4 @@
-"""Fletcher's checksum of each page of an array. It is many times faster than zlib's CRC-32."""
+"""Fletcher's checksum of each page of an array. It needs only two additions for four bytes."""
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
@@ -12,7 +12,7 @@ def of_pages(const uint8_t[::1] data, Py_ssize_t page):
     first sum adds the numbers, and the second adds their running totals. Neither overflows in a
     page of up to 256 KB, so no change to one or two of the numbers leaves both as they were.
     """
-    cdef Py_ssize_t place, i, size, n_pages = (data.shape[0] + page - 1) // page
+    cdef Py_ssize_t _, place, i, size, n_pages = (data.shape[0] + page - 1) // page
     cdef uint64_t total, totals
     cdef const uint8_t *at
     result = np.empty(2 * n_pages, np.uint64)
@@ -20,7 +20,7 @@ def of_pages(const uint8_t[::1] data, Py_ssize_t page):
     for place in range(n_pages):
         at, size = &data[place * page], min(page, data.shape[0] - place * page)
         total = totals = 0
-        for i in range(size // 4):
+        for _ in range(size // 4):
             total += at[0] | <uint32_t> at[1] << 8 | <uint32_t> at[2] << 16 | <uint32_t> at[3] << 24
             totals += total
             at += 4

@@ -198,17 +198,17 @@ class SavedSegment(Segment):
             return self._texts.string(document)
 
     @lazy
-    def names(self) -> Labels:  # type: ignore[override]
+    def names(self) -> Labels:
         with self._file.checking():
             return self._read_names()
 
     @lazy
-    def texts(self) -> Packed | None:  # type: ignore[override]
+    def texts(self) -> Packed | None:
         with self._file.checking():
             return self._texts.whole() if self._texts else None
 
     @lazy
-    def metadata(self) -> Metadata:  # type: ignore[override]
+    def metadata(self) -> Metadata:
         with self._file.checking():
             return self._read_metadata()
 
