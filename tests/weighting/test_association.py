@@ -162,3 +162,12 @@ def test_bad_input_is_named():
         vsm.association(vsm.association(COUNTS))
     with pytest.raises(ValueError, match="must not be negative"):
         vsm.association(-COUNTS)
+
+
+def test_an_empty_group_among_others_is_named_when_it_is_asked_for():
+    corpus = vsm.Corpus.from_texts(["a b", "b c", ""])
+    counts = vsm.term_document(corpus, by=["x", "y", "silent"]).T
+    with pytest.raises(ValueError, match="'silent' has no scores"):
+        vsm.association(counts).top("silent")
+    assert vsm.association(counts).select(columns=["c"]).top("x") == []
+    assert vsm.association(counts, min_count=2).top("x") == []

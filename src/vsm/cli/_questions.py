@@ -94,6 +94,8 @@ def collocates(arguments: Arguments) -> None:
     def listed(part: vsm.Corpus) -> list[Json]:
         options = given(arguments, "window", "direction") | run
         counts = vsm.word_word(part, targets=[word], **options)
+        if not counts.values.nnz:  # Some groups may not use the word.
+            return []
         return _best(counts, _scored(counts, arguments), word, arguments)
 
     if arguments.by is None:

@@ -189,6 +189,7 @@ class Matrix(Traced):
         """Return a row's `k` largest stored cells as (column, value). Ties are in column order.
 
         For the scores of `association`, the list also prints as a table and has ``to_pandas()``.
+        There, a row that had no counts is a ValueError.
 
         Examples
         --------
@@ -203,6 +204,8 @@ class Matrix(Traced):
         weighting = self._provenance.weighting
         if weighting is None or "measure" not in weighting.parameters:
             return cells
+        if not line.nnz and weighting.parameters["min_count"] <= 1 and self._whole is None:
+            raise ValueError(f"{row!r} has no scores, because nothing was counted for it")
         heading = "word" if isinstance(self._columns, Vocabulary) else "column"
         return display.Rows(cells, [heading, str(weighting.parameters["measure"])])
 
