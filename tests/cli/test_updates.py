@@ -1,3 +1,4 @@
+import datetime
 import os
 from pathlib import Path
 
@@ -38,6 +39,14 @@ def found(shell, options=""):
 def test_added_documents_get_the_tokenizer_and_the_columns_of_the_index(shop, options, names):
     assert shop.json("add shop.vsm b.csv --name-column id")["documents"] == 4
     assert found(shop, options) == names
+
+
+def test_added_cells_become_dates_and_decide_the_type_of_a_column_without_values(shell):
+    metadata = {"day": [datetime.date(2004, 6, 30)], "price": [None]}
+    vsm.Index.build(["pie"], names=["a"], metadata=metadata).save("shop.vsm")
+    Path("b.csv").write_text("id,text,day,price\nb,pie,2020-01-01,10\nc,pie,,9\n")
+    shell("add shop.vsm b.csv --name-column id")
+    assert found(shell, "--where day>=2005") == found(shell, "--where price>=10") == "b"
 
 
 def test_hits_show_their_metadata(shop):

@@ -52,6 +52,10 @@ CONDITIONS = [
     ({"day": slice("2020-01-02", datetime.datetime(2020, 1, 5))}, "bc"),
     ({"day": ["2020-01-01", None]}, "ad"),
     ({"day": pd.Timestamp("2020-01-03")}, "c"),
+    ({"day": None}, "d"),
+    ({"day": ["2020-01-01T00:00Z", "2020-01-02 05:30+05:30", "2020-01-02T22:00-02"]}, "abc"),
+    ({"day": "2020-01-01T00:01"}, ""),
+    ({"day": slice("2020-01-01T00:01", "2020-01-03T00:01")}, "bc"),
     ({"lang": "en", "year": slice(2000, None)}, "c"),
     ({"e", "a", "unknown"}, "ae"),
     (["b", "b"], "b"),
@@ -80,6 +84,8 @@ def test_where_keeps_the_documents_that_match_with_their_scores(index):
         ({"year": slice(np.nan, 9)}, ValueError, "use None"),
         ({"year": {"$gt": 1}}, TypeError, "a list of values or a slice"),
         ({"day": "yesterday"}, ValueError, "dates such as"),
+        ({"day": slice("20200102", None)}, ValueError, "dates such as.*not '20200102'"),
+        ({"day": "2020-13-01"}, ValueError, "dates such as.*not '2020-13-01'"),
         ("a", TypeError, "set of names, not str"),
         ({1}, TypeError, "like 'a'"),
         (np.ones(5, bool), TypeError, "mask="),
@@ -88,6 +94,32 @@ def test_where_keeps_the_documents_that_match_with_their_scores(index):
 def test_a_filter_that_makes_no_sense_is_refused(where, error, message):
     with pytest.raises(error, match=message):
         vsm.Index.build(TEXTS, names=NAMES, metadata=METADATA).search("pie", where=where)
+
+
+@pytest.mark.parametrize(
+    ("column", "wanted", "names"),
+    [
+        (np.array(["1999", "2004"], "M8[ns]"), slice(datetime.date.min, datetime.date.max), [0, 1]),
+        (np.array(["1999", "2004"], "M8[ns]"), slice("1600", "2000"), [0]),
+        (np.array(["1999", "2004"], "M8[ns]"), slice("2300", None), []),
+        (np.array(["1600", "9999"], "M8[D]"), slice(np.datetime64("2000", "ns"), None), [1]),
+        (np.array([1, 2], "m8[ns]"), slice(datetime.timedelta(days=200_000)), [0, 1]),
+    ],
+)
+def test_times_are_compared_beyond_the_range_of_nanoseconds(column, wanted, names):
+    index = vsm.Index.build(["pie", "pie"], metadata={"time": column})
+    assert [name for name, _ in index.search("pie", where={"time": wanted})] == names
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_date_that_would_overflow_the_unit_of_its_column_is_refused(order, tune):
+    tune(SMALL_SEGMENT=0)  # the refusal must not be left to a later merge
+    columns = np.array(["1999", "2004"], "M8[ns]"), np.array(["2000", "1500"], "M8[D]")
+    first, second = columns[::order]
+    index = vsm.Index.build(["pie " * 99] * 2, metadata={"day": first})
+    with pytest.raises(ValueError, match="holds 1500-01-01, which is out of range"):
+        index.add(["pie"] * 2, metadata={"day": second})
+    assert len(index) == 2
 
 
 @pytest.mark.parametrize("ranking", ["bm25", "tfidf", "lsa", "hybrid"])

@@ -13,9 +13,11 @@ Every column has one of these types, whatever it was given as:
 A time with a zone is converted to UTC. A column that has no value at all fits any of the types.
 """
 
+import contextlib
 import datetime
 import decimal
 import numbers
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
@@ -27,6 +29,10 @@ from vsm._labels.labels import Labels
 
 _LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 _KINDS = {"O": "strings", "b": "booleans", "M": "dates", "m": "durations"}
+_ISO_DATE = re.compile(
+    r"(?P<date>\d{4}(-\d\d){0,2})"
+    r"((?P<time>[T ][\d:.]+)(Z|(?P<sign>[+-])(?P<hours>\d\d)(:?(?P<minutes>\d\d))?)?)?"
+)
 
 
 class Metadata(Mapping[str, Array]):
@@ -183,6 +189,36 @@ def _in_utc(date: Any) -> Any:
     return date.astimezone(datetime.timezone.utc).replace(tzinfo=None)
 
 
+def parsed_dates(column: Array, what: str) -> Array:
+    """Convert a column of strings in the form of ISO 8601 to dates in UTC."""
+    dates = [None if text is None else _parsed_date(text, what) for text in column]
+    return np.array(dates, "datetime64")
+
+
+def _parsed_date(text: str, what: str) -> np.datetime64:
+    # NumPy alone would read "20040630" as a year, and would warn about a time zone.
+    if match := _ISO_DATE.fullmatch(text):
+        with contextlib.suppress(ValueError):  # such as a thirteenth month
+            date = np.datetime64(match["date"] + (match["time"] or ""))
+            if not match["sign"]:
+                return date
+            offset = np.timedelta64(60 * int(match["hours"]) + int(match["minutes"] or 0), "m")
+            return date - offset if match["sign"] == "+" else date + offset
+    raise ValueError(
+        f"{what} must hold dates such as '1999-12-31' or '1999-12-31T23:59Z', not {text!r}"
+    )
+
+
+def in_unit(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """Convert dates or durations to another unit, and return a mask of those that stay the same.
+
+    A coarser unit rounds down. A finer one may overflow, which NumPy does not report: nanoseconds
+    span only the years 1678 to 2261.
+    """
+    converted = times.astype(dtype)
+    return converted, (converted.astype(times.dtype) == times) | missing(times)
+
+
 def kind_of(column: Array) -> str:
     """Return "strings", "numbers", "booleans", "dates" or "durations"."""
     return _KINDS.get(column.dtype.kind, "numbers")
@@ -243,6 +279,14 @@ def _joined(pieces: list[Array], what: str) -> Array:
     for piece in converted:
         if abs(largest := max(int(piece.min()), int(piece.max()), key=abs)) > _LARGEST_EXACT:
             raise _too_large(what, largest)
+    for piece in typed:
+        if piece.dtype.kind in "Mm" and piece.dtype != joined.dtype:
+            _, fits = in_unit(piece, joined.dtype)
+            if not fits.all():
+                raise ValueError(
+                    f"{what} holds {piece[fits.argmin()]}, which is out of range for the "
+                    f"{joined.dtype} of other documents; give those a coarser unit"
+                )
     return joined
 
 

@@ -84,7 +84,12 @@ def add(arguments: Arguments) -> None:
         columns = documents_of(index).columns
         inherited = [] if arguments.metadata or arguments.no_metadata else list(columns)
         arguments.metadata = arguments.metadata or inherited
-        strings = [name for name in columns if _metadata.kind_of(columns[name]) == "strings"]
+        kinds = {  # a column that has no value yet has no type
+            name: _metadata.kind_of(column)
+            for name, column in columns.items()
+            if not _metadata.missing(column).all()
+        }
+        strings = [name for name in kinds if kinds[name] == "strings"]
         context = Context.of(1, running(arguments)["progress"])
         try:
             files = Files(arguments.files, **_options.files(arguments))
@@ -101,7 +106,11 @@ def add(arguments: Arguments) -> None:
             if name in index:
                 raise ValueError(f"there already is a document named {name!r}; see --replace")
         replace = arguments.replace and names is not None
-        index.add(texts, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
+        values = dict(metadata or {})
+        for title, column in values.items():
+            if kinds.get(title) == "dates" and _metadata.kind_of(column) == "strings":
+                values[title] = _metadata.parsed_dates(column, f"the column {title!r}")
+        index.add(texts, names, metadata=values, replace=replace, refit=not arguments.no_refit)
 
 
 def remove(arguments: Arguments) -> None:

@@ -259,10 +259,12 @@ def _words(segment: Segment) -> tuple[Array, Integers]:
 def _sample(pieces: list[Metadata]) -> Metadata:
     """Join metadata, and return the one value of each column that best shows what it can join.
 
-    That is a value which is not missing, and among integers the one furthest from 0.
+    That is a value which is not missing, and among integers and times the one furthest from 0.
     """
     columns = {}
     for name, column in _metadata.concatenate(pieces).items():
-        strength = np.abs(column) if column.dtype.kind == "i" else ~_metadata.missing(column)
+        strength = ~_metadata.missing(column)
+        if column.dtype.kind in "iMm":
+            strength = np.where(strength, np.abs(column.view(np.int64)), -1)
         columns[name] = column[[strength.argmax()]]
     return Metadata(columns, 1)

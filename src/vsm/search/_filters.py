@@ -42,6 +42,26 @@ class _Condition(NamedTuple):
             )
         return mask | (column != column) if self.allows_missing else mask
 
+    def in_unit(self, dtype: np.dtype[Any]) -> "_Condition":
+        """Restate a condition on dates or durations in a column's unit, so nothing overflows."""
+        if self.values is None:
+            start, stop = (_rounded_up(bound, dtype) for bound in (self.start, self.stop))
+            return self._replace(start=start, stop=stop)
+        values, same = _metadata.in_unit(self.values, dtype)
+        return self._replace(values=values[same])
+
+
+def _rounded_up(bound: Any, dtype: np.dtype[Any]) -> Any:
+    """Round a date or duration up to a unit, or clip it to that unit's range."""
+    if bound is None:
+        return None
+    (converted,), (same,) = _metadata.in_unit(np.array([bound]), dtype)
+    if same:
+        return converted
+    if np.can_cast(bound.dtype, dtype):  # the unit is finer, so the bound has overflowed
+        return (np.sign(bound.astype(np.int64)) * np.iinfo(np.int64).max).astype(dtype)
+    return (converted.astype(np.int64) + 1).astype(dtype)
+
 
 def allowed(documents: Documents, where: Any, mask: Any) -> Array | None:
     """Return a byte for each position, which is 0 if the document may not be a hit."""
@@ -87,6 +107,8 @@ def _matches(segment: Segment, name: str, condition: _Condition) -> Array:
     column = segment.metadata.get(name)
     if column is not None and column.dtype != object:
         if not segment.derived.get(("blank", name), lambda: _metadata.missing(column).all()):
+            if column.dtype.kind in "Mm":
+                condition = condition.in_unit(column.dtype)
             return condition.holds(column)
     elif column is not None:
         # Strings are slow to compare, so each distinct one is tested once.
@@ -137,10 +159,7 @@ def _values(listed: list[Any], sample: Array, what: str) -> Array:
         return values
     kind, expected = _metadata.kind_of(values), _metadata.kind_of(sample)
     if (kind, expected) == ("strings", "dates"):
-        try:
-            return values.astype("datetime64")
-        except ValueError as error:
-            raise ValueError(f"{what} must hold dates such as '1999-12-31': {error}") from None
+        return _metadata.parsed_dates(values, what)
     if kind != expected and {kind, expected} != {"booleans", "numbers"}:
         raise TypeError(
             f"{what} has {kind} such as {listed[0]!r}, "
