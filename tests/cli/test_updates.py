@@ -49,6 +49,12 @@ def test_added_cells_become_dates_and_decide_the_type_of_a_column_without_values
     assert found(shell, "--where day>=2005") == found(shell, "--where price>=10") == "b"
 
 
+def test_an_emptied_index_still_reads_its_columns(shop):
+    shop("remove shop.vsm a b c")
+    shop("add shop.vsm a.csv --name-column id")
+    assert found(shop, "--where year>=2000") == "b"
+
+
 def test_hits_show_their_metadata(shop):
     (hit,) = shop.json("search shop.vsm chart")
     assert hit["metadata"] == {"lang": "fr", "year": None, "code": "X1", "sold": True}

@@ -1,4 +1,5 @@
 import datetime
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -143,6 +144,19 @@ def test_a_column_outlives_its_documents_and_is_missing_for_the_others(tune, tmp
     for each in (index, vsm.load(tmp_path / "index.vsm")):
         assert each.search("pie", where={"lang": "en"}) == []
         assert len(each.search("pie", where={"lang": None})) == 1
+
+
+def test_an_empty_index_keeps_its_columns_but_not_their_types(tmp_path):
+    emptied = vsm.Index.build(["pie"], metadata={"code": ["x"], "lang": ["en"]})
+    emptied.remove([0])
+    emptied.save(tmp_path / "index.vsm")
+    declared = vsm.Index.build([], metadata={"code": [], "lang": []})
+    copies = vsm.load(tmp_path / "index.vsm"), pickle.loads(pickle.dumps(emptied))
+    for index in (emptied, declared, *copies):
+        assert [(c, len(v)) for c, v in index.metadata.items()] == [("code", 0), ("lang", 0)]
+        index.add(["pie"], metadata={"code": [2**60]})
+        assert [column.tolist() for column in index.metadata.values()] == [[2**60], [None]]
+        assert index.search("pie", where={"lang": "en"}) == []
 
 
 def test_metadata_comes_from_a_corpus_or_a_data_frame_and_is_a_read_only_copy():

@@ -41,6 +41,13 @@ class Documents:
         return cls(list(map(Part.of, segments)), has_texts)
 
     @classmethod
+    def empty(cls, columns: Sequence[str], has_texts: bool) -> "Documents":
+        """Return no documents, with some columns of metadata that have no type yet."""
+        documents = cls([], has_texts)
+        documents.columns = _blank(columns)
+        return documents
+
+    @classmethod
     def built(cls, segments: Sequence[Segment], has_texts: bool, budget: Budget) -> "Documents":
         """Merge the segments of a new index, and do now what its first change would have to do."""
         documents = cls.of(
@@ -53,6 +60,8 @@ class Documents:
         return self.first_positions[-1]
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if not len(self):
+            return Documents.empty, (list(self.columns), self.has_texts)
         return Documents.of, (list(self.compacted(UNLIMITED)), self.has_texts)
 
     # ---- Changes
@@ -62,8 +71,8 @@ class Documents:
         parts = list(self.parts)
         for i, _, documents in self.split(removed):
             parts[i] = parts[i].without(documents)
-        remain = len(removed) < len(self)
-        columns = [self.columns] * remain + [added.columns] * bool(len(added))
+        own = self.columns if len(removed) < len(self) else _blank(list(self.columns))
+        columns = [own, added.columns] if len(added) else [own]
         sample = _sample(columns)  # refuses a column that cannot be joined, before any merging
         changed = Documents(_merging.balanced(parts + list(added.parts), budget), self.has_texts)
         changed.columns = sample
@@ -256,13 +265,19 @@ def _words(segment: Segment) -> tuple[Array, Integers]:
     return np.pad(segment.arrays.text, (0, intern.SLACK)), segment.arrays.bounds
 
 
+def _blank(columns: Sequence[str]) -> Metadata:
+    return Metadata({name: np.zeros(0, object) for name in columns}, 0)
+
+
 def _sample(pieces: list[Metadata]) -> Metadata:
     """Join metadata, and return the one value of each column that best shows what it can join.
 
     That is a value which is not missing, and among integers and times the one furthest from 0.
     """
-    columns = {}
-    for name, column in _metadata.concatenate(pieces).items():
+    columns, joined = {}, _metadata.concatenate(pieces)
+    if not any(map(len, joined.values())):
+        return joined
+    for name, column in joined.items():
         strength = ~_metadata.missing(column)
         if column.dtype.kind in "iMm":
             strength = np.where(strength, np.abs(column.view(np.int64)), -1)

@@ -28,12 +28,18 @@ def write_documents(file: Writer, documents: Documents, budget: Budget) -> Json:
     """
     segments = enumerate(documents.compacted(budget))
     records = [_write_segment(file, f"segment.{i}", segment) for i, segment in segments]
-    return {"segments": records, "texts": documents.has_texts}
+    fields: Json = {"segments": records, "texts": documents.has_texts}
+    if not records and documents.columns:
+        fields["empty_columns"] = list(documents.columns)
+    return fields
 
 
 def read_documents(file: Reader, fields: Json) -> Documents:
     """Open the documents. Unless the file is memory-mapped, check all of them now."""
     has_texts = checks.flag("texts", fields["texts"])
+    if not fields["segments"]:
+        columns = checks.instance("empty_columns", fields.get("empty_columns", []), list)
+        return Documents.empty([checks.instance("a column", c, str) for c in columns], has_texts)
     segments = [
         SavedSegment(file, f"segment.{i}", record, has_texts)
         for i, record in enumerate(fields["segments"])

@@ -140,7 +140,10 @@ class Index(stored.Stored):
         size = _building.size_of(batches)
         labels = labels_for(names, size, "names", "documents")
         segments = _building.segments(batches, labels, _metadata.checked(metadata, size))
-        documents = Documents.built(segments, store_text, context.budget)
+        if size:
+            documents = Documents.built(segments, store_text, context.budget)
+        else:
+            documents = Documents.empty(list(metadata), store_text)
         next_number = size if _labels.is_positional(labels) or not size else None
         self._snapshot = Snapshot.of(documents, self._options, next_number)
         if not context.budget.limited:
