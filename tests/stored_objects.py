@@ -101,6 +101,8 @@ def build_since_format_2():
     corpus = vsm.Corpus.from_texts(MEALS, metadata=about)
     best = vsm.Index.build(MEALS, names=list("abcde"), metadata=about, ranking="best")
     best.add(["cats sat on plum pie"], ["b"], metadata={"year": [2022]}, replace=True, refit=False)
+    folded = vsm.Index.build(MEALS, ranking="hybrid", dim=2)
+    folded.add(["cats sat on plum pie"], refit=False)
     periods = vsm.Corpus.from_texts(["a grey mouse squeaks"] * 20 + ["my new mouse broke"] * 20)
     vectors = vsm.Vectors(vsm.word_word(corpus).values.toarray()[:, :2], corpus.vocabulary)
     return {
@@ -108,7 +110,8 @@ def build_since_format_2():
         "phrase-corpus": vsm.Corpus.from_texts([*MEALS, "l'école"], tokenizer=tokenizer),
         "keywords": vsm.association(vsm.term_document(corpus, by="year").T),
         "best-index": best,
-        "empty-index": vsm.Index.build([], ranking="tfidf"),
+        "folded-index": folded,
+        "empty-index": vsm.Index.build([], metadata={"kind": []}, ranking="tfidf"),
         "change": vsm.change(periods, [1] * 20 + [2] * 20, permutations=20),
         "folding": vsm.Folding(vectors, corpus),
     }
