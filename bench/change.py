@@ -139,12 +139,13 @@ def run(runner):
     contenders = {"vsm": ours, "gensim's skip-gram, once": embeddings.SKIP_GRAM}
     step = "File to every word's change"
     yield "change-time", runner.compare(step, contenders, texts[0], agree=lambda a, b: None)
+    if runner.wants("new words"):
+        yield "folding", [{"Corpus": name, **folding(corpus)} for name, corpus in read.items()]
     if runner.wants("quality"):
         yield from quality(read, first, texts[0].name)
 
 
 def quality(read, first, name):
-    yield "folding", [{"Corpus": name, **folding(corpus)} for name, corpus in read.items()]
     offsets = np.append(first.offsets[:-1:LINES_JOINED], len(first.ids))
     read[f"{name}, long documents"] = vsm.Corpus.from_ids(first.ids, offsets, first.vocabulary)
     rows = [

@@ -228,13 +228,20 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
     if 0 < n_gained < len(places):
         ax.axhline(n_gained - 0.2, color=_FAINT, linewidth=0.6, linestyle=":")
     ax.set_yticks(places, [_text(row[1]) for row in found.table], **_LITERAL)
-    ax.set(ylim=(places[-1] + 0.7, -0.7), xlim=(-0.02 * rates.max(), 1.05 * rates.max()))
+    # On a linear axis, a word such as "the" would squeeze all the others against zero.
+    ax.set_xscale(
+        "function", functions=(lambda x: np.sign(x) * np.abs(x) ** 0.5, lambda x: x * abs(x))
+    )
+    ticks = np.outer(10.0 ** np.arange(-4, 6), [1, 2, 5]).ravel()
+    ticks = [0, *ticks[(rates.max() / 50 < ticks) & (ticks <= 1.1 * rates.max())]]
+    ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    ax.set(ylim=(places[-1] + 0.7, -0.7), xlim=(-0.0005 * rates.max(), 1.1 * rates.max()))
     ax.spines[["top", "right"]].set_visible(False)
     name, test = (
         _text(found.word),
         f"score {result.score(word):.1f}, p = {result.p_value(word):.2g}",
     )
-    ax.set_xlabel(f"times in the window, per 100 uses of “{name}”", **_LITERAL)
+    ax.set_xlabel(f"times in the window, per 100 uses of “{name}” (square-root scale)", **_LITERAL)
     ax.set_title(f"Contexts of “{name}” ({test})", loc="left", pad=26, **_LITERAL)
     return ax
 

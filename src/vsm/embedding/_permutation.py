@@ -16,7 +16,7 @@ from vsm.text.corpus import Corpus
 
 DIM = 32  # of a context word's vector; 64 finds no more planted shifts
 IDENTITY = 0.3  # the length of the random part of a context's vector; the learned part has 1
-ENOUGH_EVIDENCE = 100  # Past this `_size`, more evidence does not raise a score.
+ENOUGH_EVIDENCE = 25  # Past this `_size`, more evidence does not raise a score.
 ENOUGH_ORIGINALS = 10  # A word with this many distinct documents in each group ignores copies.
 TIED = 1e-4  # Ratios that are this close differ only by rounding.
 

@@ -52,7 +52,7 @@ def change(
 
         score = (F − mean F*) / sd F*,        p = (1 + #{F* ≥ F}) / (1 + permutations).
 
-    The score of a word in more than about 400 documents is scaled down to that amount of evidence,
+    The score of a word in more than about 100 documents is scaled down to that amount of evidence,
     so that a slight difference in a common word does not outrank a large one in a rarer word.
 
     Parameters
