@@ -17,6 +17,7 @@ nav:
       - embeddings.md
       - linguistics.md
       - change.md
+      - study.md
       - svd.md
       - search.md
       - ranking.md

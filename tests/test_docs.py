@@ -48,7 +48,9 @@ def transcript(block):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
 @pytest.mark.usefixtures("in_scratch_folder")
-@each_page
+@pytest.mark.parametrize(  # The study needs files, which tests/test_study.py provides.
+    "page", [page for page in PAGES if page.name != "study.md"], ids=lambda page: page.name
+)
 def test_every_code_block_runs(page):
     names, ci = {"__name__": "__main__"}, (ROOT / ".ci" / "run").read_text().splitlines()
     for language, block in blocks(page):

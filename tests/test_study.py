@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 PAGE = Path(__file__).parents[1] / "docs" / "study.md"
-EARLY = ["the general welfare", "public welfare", "we shall report", "social security"]
-LATE = ["get off welfare", "welfare reform", "thank you (Applause.)", "social security"]
+EARLY = ["general welfare", "public welfare", "we shall report", "social security"]
+LATE = ["off welfare", "welfare reform", "thank you (Applause.)", "social security"]
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

@@ -232,8 +232,8 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
     ax.set_xscale(
         "function", functions=(lambda x: np.sign(x) * np.abs(x) ** 0.5, lambda x: x * abs(x))
     )
-    ticks = np.outer(10.0 ** np.arange(-4, 6), [1, 2, 5]).ravel()
-    ticks = [0, *ticks[(rates.max() / 50 < ticks) & (ticks <= 1.1 * rates.max())]]
+    steps = np.outer(10.0 ** np.arange(-4, 6), [1, 2, 5]).ravel()
+    ticks = [0, *steps[(rates.max() / 50 < steps) & (steps <= 1.1 * rates.max())]]
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     ax.set(ylim=(places[-1] + 0.7, -0.7), xlim=(-0.0005 * rates.max(), 1.1 * rates.max()))
     ax.spines[["top", "right"]].set_visible(False)

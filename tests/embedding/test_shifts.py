@@ -117,7 +117,7 @@ def test_threads_ranges_and_batches_change_nothing(n_jobs, tune):
 
 
 def test_chosen_words_keep_their_results_and_the_seed_changes_them():
-    result = run(shifted(), words=["5_5", "0_0", "5_5"])
+    result = run(shifted(), words=np.array(["5_5", "0_0", "5_5"]))
     assert result.top() == [(word, planted().score(word)) for word in ("0_0", "5_5")]
     assert run(shifted(), words=["5_5"], seed=1).score("5_5") != result.score("5_5")
     with pytest.raises(KeyError, match="'2_2' was not scored"):

@@ -237,7 +237,7 @@ def sizes(labels: Labels) -> tuple[int, int]:
 def place(labels: Labels, label: object) -> int:
     """Return the position of one label, or -1."""
     if isinstance(label, str):
-        return labels._table.find(label)
+        return labels._table.find(str.__str__(label))  # The kernel takes no subclass, as np.str_.
     if labels._kind == "strings" or not _is_integer(label):
         return -1
     if not isinstance(labels._source, range):

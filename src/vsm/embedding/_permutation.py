@@ -152,4 +152,6 @@ class _Tally:
         mean = self._sum / n
         deviation = np.sqrt(np.maximum(self._squares / n - mean**2, 0))
         scale = deviation * np.maximum(1, sizes / ENOUGH_EVIDENCE)
-        return np.divide(self._observed - mean, scale, out=np.zeros(len(n)), where=deviation > TIED)
+        scores = np.zeros(len(n))
+        np.divide(self._observed - mean, scale, out=scores, where=deviation > TIED)
+        return scores
