@@ -70,10 +70,11 @@ def test_p_values_are_those_of_shuffling_whole_documents():
 @pytest.mark.parametrize("way", ["new documents", "copies"])
 def test_a_word_that_only_becomes_commoner_has_not_changed(way):
     documents, words = topical(), [f"{topic}_3" for topic in range(TOPICS)]
-    source = topical(seed=1) if way == "new documents" else documents[1::2] * 2
+    source = topical(seed=1) if way == "new documents" else documents[1::2] * 9
     more = [document for document in source if set(document) & set(words)]
     result = run(documents + more, HALVES + ["b"] * len(more), words=words)
     assert abs(np.mean([score for _, score in result.top()])) < 1
+    assert np.median(p_values(result)) > 0.15
 
 
 def test_groups_with_the_same_documents_have_not_changed():

@@ -9,6 +9,7 @@ fit in the first-level cache, and a split adds one row of each to its sum in a s
 Every split sums in the same order. So splits that divide a word's documents alike tie exactly.
 """
 
+cimport cython
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
@@ -89,6 +90,8 @@ cdef inline double squared_length(const float *vector, Py_ssize_t n) noexcept no
     return (a + b) + (c + d)
 
 
+@cython.final
+@cython.auto_pickle(False)
 cdef class Contexts:
     """A corpus, a vector for each of its words, and the weight of each word in a window.
 
