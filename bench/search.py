@@ -311,11 +311,7 @@ def run(runner):
             same_hits,
         ),
     }
-    yield (
-        "search",
-        [
-            row
-            for step, (contenders, agree) in steps.items()
-            for row in runner.compare(step, contenders, text, agree=agree)
-        ],
-    )
+    rows = []
+    for step, (contenders, agree) in steps.items():
+        rows += runner.compare(step, contenders, text, agree=agree)
+    yield "search", rows
