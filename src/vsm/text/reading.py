@@ -8,6 +8,8 @@ from vsm._io.documents import Document, Files
 from vsm._io.textfiles import Piece
 from vsm._labels import Labels
 from vsm._labels.metadata import Metadata
+from vsm._runtime import costs
+from vsm._runtime.budget import Budget
 from vsm._runtime.context import Context
 from vsm.text import sources
 from vsm.text.details import Details
@@ -20,7 +22,18 @@ def read_texts(texts: Iterator[str], tokenizer: Splitter, context: Context) -> I
     """Tokenize and tally texts."""
     if type(tokenizer) is Tokenizer:  # a subclass may override __call__, so it runs in Python
         return _scan(sources.utf8(texts), tokenizer, False, context)
+    if context.budget.limited:
+        texts = _short_enough(texts, context.budget)
     return intern_tokens(sources.split(texts, tokenizer), context)
+
+
+def _short_enough(texts: Iterator[str], budget: Budget) -> Iterator[str]:
+    """Refuse a text whose tokens would not fit, since a function returns them all at once."""
+    longest = costs.longest_text(budget)
+    for position, text in enumerate(texts):
+        if isinstance(text, str) and len(text) > longest:
+            raise costs.too_long(budget, f"the text at position {position}")
+        yield text
 
 
 def read_files(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
+from operator import length_hint
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -61,16 +62,39 @@ def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[
     def chunks() -> Iterator[tuple[list[str], list[int], int]]:
         tokens: list[str] = []
         ends: list[int] = []
-        first = 0
+        first = size = 0
+        most, limited = max(tuning.GRAIN // 16, 1), context.budget.limited
         for document in documents:
-            tokens += document
+            if limited or len(document) > most:
+                for run, n_characters in _runs(document, most, context.budget):
+                    if len(tokens) > most or size > tuning.GRAIN:
+                        yield tokens, ends, first
+                        tokens, ends, first, size = [], [], first + len(ends), 0
+                    tokens += run
+                    size += n_characters
+            else:
+                tokens += document
             ends.append(len(tokens))
-            if len(tokens) + len(ends) > tuning.GRAIN // 16:
+            if len(tokens) + len(ends) > most:
                 yield tokens, ends, first
-                tokens, ends, first = [], [], first + len(ends)
+                tokens, ends, first, size = [], [], first + len(ends), 0
         yield tokens, ends, first
 
     return _parts(number, chunks(), Lexicon.part, replace(context, threads=1))
+
+
+def _runs(document: list[str], most: int, budget: Budget) -> Iterator[tuple[list[str], int]]:
+    """Cut a document into short runs of tokens, each with its number of characters."""
+    for start in range(0, len(document), most):
+        run = document[start : start + most]
+        size = sum(map(length_hint, run))  # unlike len, it accepts a token of the wrong type
+        if size <= tuning.GRAIN:
+            yield run, size
+            continue
+        for token in run:
+            if isinstance(token, str) and len(token) > costs.longest_word(budget):
+                raise costs.too_long(budget, f"the word with {token[:20]!r} in it")
+            yield [token], length_hint(token)
 
 
 def _parts(
