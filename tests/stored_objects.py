@@ -110,6 +110,9 @@ def build_since_format_2():
         "phrase-corpus": vsm.Corpus.from_texts([*MEALS, "l'école"], tokenizer=tokenizer),
         "keywords": vsm.association(vsm.term_document(corpus, by="year").T),
         "best-index": best,
+        "text-index": vsm.Index.build(
+            [*MEALS[:4], "plum " * 300], names=list("abcde"), metadata=about, store_text=True
+        ),
         "folded-index": folded,
         "empty-index": vsm.Index.build([], metadata={"kind": []}, ranking="tfidf"),
         "change": vsm.change(periods, [1] * 20 + [2] * 20, permutations=20),

@@ -1,8 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+import vsm
 from vsm._base.cache import Cache
 
 
@@ -26,3 +28,9 @@ def test_a_failed_build_is_tried_again():
     with pytest.raises(ZeroDivisionError):
         cache.get("key", lambda: 1 / 0)
     assert cache.get("key", lambda: cache.get("other", lambda: 2)) == 2
+
+
+def test_no_module_uses_the_class_wide_lock_of_cached_property():
+    """Before Python 3.12, a child that is forked while that lock is held would wait for ever."""
+    sources = Path(vsm.__file__).parent.rglob("*.py")
+    assert not [path for path in sources if "@cached_property" in path.read_text("utf-8")]

@@ -11,7 +11,6 @@ Labels are of one of four kinds, which are also the names that a saved file uses
 import difflib
 import numbers
 from collections.abc import Iterable, Iterator, Sequence, Set
-from functools import cached_property
 from itertools import accumulate, chain
 from typing import Any, TypeGuard, TypeVar, cast, overload
 
@@ -144,8 +143,8 @@ class UnknownLabel(KeyError):
     def __init__(self, label: object, labels: Labels) -> None:
         self._label, self._labels = label, labels
 
-    @cached_property
-    def args(self) -> tuple[str]:  # type: ignore[override]
+    @lazy
+    def args(self) -> tuple[str]:
         """The message."""
         label, labels = self._label, self._labels
         message = f"unknown label {label!r}"

@@ -1,7 +1,7 @@
 """The operators of matrices that are stored as NumPy or SciPy arrays."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vsm._base.arrays import aligned_zeros, is_mapped
+from vsm._base.cache import lazy
 from vsm._base.types import Array, Floats, Sparse
 from vsm._native import products
 from vsm._runtime import parallel, tuning
@@ -60,7 +61,7 @@ class StoredMatrix(ScaledOperator):
     def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
         raise NotImplementedError
 
-    @cached_property
+    @lazy
     def energy(self) -> float:
         """The sum of the squares of the scaled entries."""
 
@@ -212,7 +213,7 @@ class SparseMatrix(StoredMatrix):
             entries = self._cells(self._lines, lines, panel.dtype)
             self._context.run(partial(scatter, lines, entries), self._bands)
 
-    @cached_property
+    @lazy
     def _bands(self) -> list[tuple[Array, Array]]:
         """For each band of indices, where its part of every line starts and stops.
 
@@ -227,7 +228,7 @@ class SparseMatrix(StoredMatrix):
         cuts = self._context.map(partial(products.cut_lines, starts, stops, array.indices), limits)
         return list(pairwise([starts, *cuts, stops]))
 
-    @cached_property
+    @lazy
     def _is_symmetric(self) -> bool:
         """Whether the array equals its transpose, judged by a 64-bit checksum."""
         array = self._lines

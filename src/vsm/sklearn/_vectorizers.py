@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import repeat
 from numbers import Integral
 from typing import Any
@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer as TheirCountVectori
 from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
 from vsm import _labels
+from vsm._base.cache import lazy
 from vsm._base.types import Array, Ids, Sparse
 from vsm._labels import Labels
 from vsm._native import intern
@@ -46,7 +47,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
     # The learned terms. Once `vocabulary_` exists it takes precedence, because users may change it.
     _terms: Labels
 
-    @cached_property
+    @lazy
     def vocabulary_(self) -> dict[Any, int]:
         """The column of each term."""
         if "_terms" not in vars(self):

@@ -1,13 +1,13 @@
 """Documents as token ids."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from vsm import _core, _labels
 from vsm._base.arrays import frozen, offsets_of
+from vsm._base.cache import lazy
 from vsm._base.types import Array, FilePath, Ids, Integers, Json, Label, Splitter
 from vsm._io.archive import Reader, Writer
 from vsm._io.documents import Files
@@ -397,7 +397,7 @@ class Corpus(stored.Stored):
         """The tokenizer, or None if tokens or ids were given."""
         return self._tokenizer
 
-    @cached_property
+    @lazy
     def _counted(self) -> Vocabulary:
         return Vocabulary(self._vocabulary, _count(self._ids, len(self._vocabulary)))
 
