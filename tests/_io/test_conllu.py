@@ -45,6 +45,7 @@ def test_a_sentence_is_a_document_of_its_syntactic_words():
         "\ufeff" + TEXT.replace("\n", "\r\n").rstrip(),
         "\n" + TEXT.replace("\n\n", "\n \n\n"),
         TEXT.replace("\n\n", "\n"),
+        TEXT.replace("_\n", "_\t\t\n"),  # empty cells, as a spreadsheet adds them
         "".join(line for line in TEXT.splitlines(True) if line[0] not in "#\n"),
     ],
 )

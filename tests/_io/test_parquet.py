@@ -144,3 +144,10 @@ def test_a_missing_or_damaged_file_and_a_missing_library(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(ImportError, match="pip install pyarrow"):
         vsm.Corpus.from_files("a.parquet")
+
+
+@pytest.mark.parametrize("grain", [7, 8, 9])
+def test_a_very_long_row_is_cut_between_characters(tune, grain):
+    tune(GRAIN=grain)
+    corpus = read({"text": ["short", "été 猫 " * 100, "end"]})
+    assert words_of(corpus) == [["short"], ["été", "猫"] * 100, ["end"]]
