@@ -47,17 +47,16 @@ def test_a_changed_byte_gives_an_error_or_the_right_answer(names, monkeypatch):
     places = [good.index(data) + i for data in members for i in range(128, len(data), 13)]
     n_answered = 0
     for place in places:
-        Path("bad.vsm").write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
-        with pytest.raises(ValueError, match=r"bad\.vsm is damaged"):
-            vsm.load("bad.vsm")
+        bad = f"bad-{place}.vsm"  # The last one may still be mapped, so it must not be overwritten.
+        Path(bad).write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
+        with pytest.raises(ValueError, match=f"{bad} is damaged"):
+            vsm.load(bad)
         try:
-            for use, answer in zip(
-                uses(vsm.load("bad.vsm", mmap=True), names[1]), expected, strict=True
-            ):
+            for use, answer in zip(uses(vsm.load(bad, mmap=True), names[1]), expected, strict=True):
                 assert use() == answer
                 n_answered += 1
         except ValueError as error:
-            assert str(error).startswith("bad.vsm is damaged")  # noqa: PT017
+            assert str(error).startswith(f"{bad} is damaged")  # noqa: PT017
     assert n_answered > len(places)
 
 
