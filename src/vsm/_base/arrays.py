@@ -14,6 +14,7 @@ from vsm._base.types import Array
 _A = TypeVar("_A", bound=Array)
 
 ALIGNMENT = 64
+LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 
 # Pages that are never written take no memory, so a growing array reserves room ahead. It does so
 # in two steps, so that a small job takes little address space, and a large one copies little.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vsm._base.arrays import LARGEST_EXACT
 from vsm._base.types import Array
 
 # A leading zero or plus sign marks an id or a phone number. So does a form like 12E3, because
@@ -19,7 +20,6 @@ _BOOLEANS = {"true": True, "false": False}
 _MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
 _MISSING |= {"#div/0!", "#value!", "#ref!", "#num!"}  # a spreadsheet's failed formulas
 _GROUPED = re.compile(r"-?[0-9]+(?:,[0-9]+|(?:[,. \xa0\u202f'][0-9]{3})+(?:[,.][0-9]+)?)")
-_LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 
 
 class Text(str):
@@ -75,5 +75,5 @@ def _values(cells: Collection[str], complete: bool) -> dict[str, Any] | None:
         else:
             return None
     integers = [abs(value) for value in values.values() if isinstance(value, int)]
-    largest = 2**63 - 1 if complete and len(integers) == len(values) else _LARGEST_EXACT
+    largest = 2**63 - 1 if complete and len(integers) == len(values) else LARGEST_EXACT
     return values if max(integers, default=0) <= largest else None

@@ -74,7 +74,7 @@ class Files:
         self.columns = Columns.of(column, name_column, metadata, header)
         self._all_tables = (self.columns, self._dialect) != (Columns(), Dialect())
         self.paths, self._span = _files.expand(paths), _files.WHOLE
-        if any(map(parquet.is_parquet, self.paths)):
+        if self._has_parquet:
             self.paths = [p for p in self.paths if os.path.basename(p) not in parquet.SIDE_FILES]
         if document != "line" and (self._all_tables or self.has_words or self._has_parquet):
             unit = "in CoNLL-U each sentence" if self.has_words else "in a table each row"

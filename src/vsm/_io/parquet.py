@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vsm._base.arrays import LARGEST_EXACT
 from vsm._base.types import Array, Integers, Packed
 from vsm._io import _pages
 from vsm._io.cells import Text
@@ -24,7 +25,6 @@ SIDE_FILES = ("_SUCCESS", "_metadata", "_common_metadata")
 
 _NAME = re.compile(r"\.(parquet|parq|pq)(\.(gzip|gz|snappy|zstd))?$", re.IGNORECASE)
 _PER_ROW = 16  # the bytes that a row takes besides its text
-_LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 
 
 def is_parquet(path: str) -> bool:
@@ -170,7 +170,7 @@ class Batch:
             return np.asarray(array.to_numpy(zero_copy_only=False))
         if types.is_integer(array.type) or (types.is_boolean(array.type) and not array.null_count):
             values: Array = array.to_numpy(zero_copy_only=False)  # a null makes these floats
-            if not (array.null_count and (np.abs(values) >= _LARGEST_EXACT).any()):
+            if not (array.null_count and (np.abs(values) >= LARGEST_EXACT).any()):
                 return values
         if types.is_time(array.type):
             array = self._strings(name)

@@ -23,11 +23,10 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base.arrays import frozen, restored
+from vsm._base.arrays import LARGEST_EXACT, frozen, restored
 from vsm._base.types import Array, Ids
 from vsm._labels.labels import Labels
 
-_LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 _KINDS = {"O": "strings", "b": "booleans", "M": "dates", "m": "durations"}
 _ISO_DATE = re.compile(
     r"(?P<date>\d{4}(-\d\d){0,2})"
@@ -157,7 +156,7 @@ def _from_objects(items: list[Any], what: str) -> Array:
         return np.array(items, bool)
     integers = [int(item) for item in items if isinstance(item, numbers.Integral)]
     whole = len(integers) == len(items)
-    limit = 2**63 - 1 if whole else _LARGEST_EXACT
+    limit = 2**63 - 1 if whole else LARGEST_EXACT
     if abs(largest := max(integers, key=abs, default=0)) > limit:
         raise _too_large(what, largest)
     return np.array(integers, np.int64) if whole else np.array(items, np.float64)
@@ -277,7 +276,7 @@ def _joined(pieces: list[Array], what: str) -> Array:
     )
     converted = [piece for piece in typed if piece.dtype.kind == "i" and joined.dtype.kind == "f"]
     for piece in converted:
-        if abs(largest := max(int(piece.min()), int(piece.max()), key=abs)) > _LARGEST_EXACT:
+        if abs(largest := max(int(piece.min()), int(piece.max()), key=abs)) > LARGEST_EXACT:
             raise _too_large(what, largest)
     for piece in typed:
         if piece.dtype.kind in "Mm" and piece.dtype != joined.dtype:

@@ -52,14 +52,6 @@ class Block(NamedTuple):
         """The number of cells."""
         return int(self.ends[-1]) if len(self.ends) else 0
 
-    def cut(self, n_lines: int) -> list["Block"]:
-        """Split the block after `n_lines` lines. If it has no more than that, return it alone."""
-        if n_lines >= len(self.ends):
-            return [self]
-        size = self.ends[n_lines - 1]
-        rest = Block(self.indices[size:], self.values[size:], self.ends[n_lines:] - size)
-        return [self._replace(ends=self.ends[:n_lines]), rest]
-
 
 @dataclass(frozen=True)
 class Blocks:

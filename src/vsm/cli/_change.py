@@ -31,7 +31,7 @@ def register(commands: Commands) -> None:
     add("--permutations", type=int, metavar="N", help="shuffles (default: 200)")
     add("--seed", type=int, metavar="N", help="of the shuffles (default: 0)")
     add("-k", type=int, default=10, help="how many to list (default: 10)")
-    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_jobs(parser)
     _options.add_json(parser)
 
 

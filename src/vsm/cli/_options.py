@@ -87,7 +87,7 @@ def add_metadata(parser: argparse._ActionsContainer) -> None:
 def add_output(parser: Parser) -> None:
     """Add the options of a command that works for a while and writes a file."""
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
-    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    add_jobs(parser)
     add_json(parser)
 
 
@@ -98,6 +98,11 @@ def add_scale(parser: Parser, cluster: bool = True) -> None:
     add("--scratch", metavar="FOLDER", help="for --memory (default: the temporary folder)")
     if cluster:
         add("--scheduler", metavar="ADDRESS", help="do the work on this running Dask cluster")
+
+
+def add_jobs(parser: Parser) -> None:
+    """Add the option for the number of threads."""
+    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
 
 
 def add_json(parser: Parser) -> None:

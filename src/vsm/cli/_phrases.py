@@ -18,7 +18,7 @@ def register(commands: Commands) -> None:
     add("--max-length", type=int, default=3, metavar="N", help="in words (default: %(default)s)")
     add("-k", type=int, default=20, help="how many to print (default: %(default)s)")
     add("-o", "--output", metavar="OUT", help="write all of them to this file, for --phrases")
-    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_jobs(parser)
     _options.add_json(parser)
 
 

@@ -50,7 +50,7 @@ def _add_common(parser: Parser, by: str) -> None:
     _options.add_reading(parser, min_count=None)
     parser.add_argument("--by", metavar="COLUMN", help=by)
     parser.add_argument("-k", type=int, default=20, help="how many to list (default: 20)")
-    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_jobs(parser)
     _options.add_json(parser)
 
 

@@ -43,7 +43,7 @@ def register(commands: Commands) -> None:
     parser = _options.command(commands, "duplicates", duplicates)
     parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
     parser.add_argument("--threshold", type=float, help="the minimum cosine (default: 0.9)")
-    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _options.add_jobs(parser)
     _options.add_json(parser)
 
 

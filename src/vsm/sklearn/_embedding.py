@@ -73,24 +73,22 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         check_is_fitted(self)
         # An estimator from an old pickle keeps the word rules that it was fitted with.
         tokenizer = as_recorded(self.tokenizer, provenance_of(self.vectors_).tokenizer)
-        corpus = encoded(X, tokenizer, self.vectors_.labels, context := Context.of())
-        return self._average(term_document(corpus, dtype=np.float32, n_jobs=context.threads))
+        corpus = encoded(X, tokenizer, self.vectors_.labels, Context.of())
+        return self._average(term_document(corpus, dtype=np.float32))
 
     def _fit(self, texts: Iterable[str]) -> Matrix:
-        n_jobs, least = Context.of().threads, self.min_count
+        least = self.min_count
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=least, n_jobs=n_jobs)
-        self.vectors_ = embed(
-            corpus, self.dim, window=self.window, min_count=least, seed=seed, n_jobs=n_jobs
-        )
+        corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=least)
+        self.vectors_ = embed(corpus, self.dim, window=self.window, min_count=least, seed=seed)
         self._directions = _rows.unit(self.vectors_.values).astype(np.float32)
         self._n_features_out = self._directions.shape[1]
-        counts = term_document(corpus, dtype=np.float32, n_jobs=n_jobs)
-        self.statistics_ = Statistics.of(counts, n_jobs=n_jobs)
+        counts = term_document(corpus, dtype=np.float32)
+        self.statistics_ = Statistics.of(counts)
         return counts
 
     def _average(self, counts: Matrix) -> Array:
-        weights = tfidf(counts, "sklearn", statistics=self.statistics_, n_jobs=Context.of().threads)
+        weights = tfidf(counts, "sklearn", statistics=self.statistics_)
         rows: Array = _rows.unit(weights.T.values @ self._directions).astype(np.float32)
         return rows
 

@@ -212,8 +212,8 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts = _counts.as_counts(self._counts(X, reset=False), Context.of())
         context = Context.of()
+        counts = _counts.as_counts(self._counts(X, reset=False), context)
         seen = self.column_totals_ > 0
         smoothed = np.where(seen, formulas.smoothed_totals(self.column_totals_, self.alpha), np.inf)
         rows, total = margins_of(counts, context)[0].sums, (smoothed[seen].sum() or 1) / self.shift

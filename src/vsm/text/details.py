@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from vsm import _labels
-from vsm._base.arrays import offsets_of
-from vsm._base.types import Packed
 from vsm._io import cells
 from vsm._io.documents import Document, Files, where
 from vsm._io.parquet import Batch
@@ -28,7 +26,7 @@ class Details:
 
     def __init__(self, files: Files) -> None:
         self._files, self._n_documents = files, 0
-        self._packed: list[Packed] = []
+        self._packed: list[Labels] = []  # `names` checks that these are distinct
         self._names: list[str] = []  # those that are not packed yet
         # Where each name stood: its line, and its file as a run that starts at a name's position.
         self._lines, self._starts, self._paths = array("q"), list[int](), list[str]()
@@ -60,7 +58,7 @@ class Details:
                 self._enter(batch.path)
                 rows = np.arange(batch.first, batch.first + len(batch), dtype=np.int64)
                 self._lines.frombytes(rows.tobytes())
-                self._packed.append(names)
+                self._packed.append(_labels.from_packed(names))
             if self._cells:
                 self._batches.append(_metadata.checked(batch.metadata()))
             yield from batch.pieces()
@@ -71,7 +69,7 @@ class Details:
             self._paths.append(path)
 
     def _pack(self) -> None:
-        self._packed.append(intern.pack(self._names))
+        self._packed.append(_labels.from_packed(intern.pack(self._names)))
         self._names = []
 
     def names(self) -> Labels | None:
@@ -85,12 +83,8 @@ class Details:
         if not self._lines or len(self._lines) < self._n_documents:
             return None
         self._pack()
-        texts = [text[: bounds[-1]] for text, bounds in self._packed]
-        sizes = np.concatenate([np.diff(bounds) for _, bounds in self._packed])
-        self._packed = [
-            (np.concatenate([*texts, np.zeros(intern.SLACK, np.uint8)]), offsets_of(sizes))
-        ]
-        names = _labels.from_packed(self._packed[0])
+        names = _labels.concatenated(self._packed)
+        self._packed = [names]
         repeats = np.flatnonzero(_labels.find(names, names) != np.arange(len(names)))
         if not len(repeats):
             return names
