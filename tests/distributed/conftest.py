@@ -10,9 +10,15 @@ from vsm.distributed import _cluster
 
 @pytest.fixture(scope="package")
 def cluster():
-    """Two worker processes. Dask sets variables in this process's environment as it starts them."""
+    """Two worker processes, each of which is restarted however often it dies."""
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with mock.patch.dict(os.environ), LocalCluster(2, threads_per_worker=1, **options) as cluster:
+    with (
+        mock.patch.dict(os.environ),  # Dask sets variables here as it starts the workers.
+        # By default Dask closes a worker for good if it is absent 15 seconds after a death. One
+        # that a later test has just killed again would be absent at that moment.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "24h"}),
+        LocalCluster(2, threads_per_worker=1, **options) as cluster,
+    ):
         yield cluster
 
 
