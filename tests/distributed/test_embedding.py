@@ -107,5 +107,5 @@ def test_the_products_are_those_of_the_whole_matrix(dtype, width, peak):
         out = np.full((len(expected), width), np.nan, dtype)
         product(block, out)
         assert_allclose(out, expected @ block, rtol=20 * np.finfo(dtype).eps)
-    for found, axis in zip(operator.empty_lines(), (1, 0), strict=True):
-        assert_array_equal(found, ~matrix.any(axis=axis))
+    for axis in (0, 1):
+        assert_array_equal(operator.empty_lines(axis), ~matrix.any(axis=1 - axis))

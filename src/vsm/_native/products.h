@@ -18,11 +18,13 @@
 typedef float vsm_floats __attribute__((vector_size(16), may_alias));
 typedef double vsm_doubles __attribute__((vector_size(16), may_alias));
 #define vsm_prefetch_once(address) __builtin_prefetch(address, 0, 0)
+#define vsm_prefetch_far(address) __builtin_prefetch(address, 0, 2) /* as far as the L2 cache */
 #define VSM_UNROLL _Pragma("GCC unroll 16")
 #else
 typedef float vsm_floats;
 typedef double vsm_doubles;
 #define vsm_prefetch_once(address) vsm_prefetch(address)
+#define vsm_prefetch_far(address) vsm_prefetch(address)
 #define VSM_UNROLL
 #endif
 #define vsm_set1_ps(x) ((x) - (vsm_floats){0})
@@ -93,6 +95,64 @@ typedef double vsm_doubles;
             vsm_prefetch(VSM_ROW(V, out, later[i]));                                             \
             VSM_EACH(V) row[c] = isa##_add_##type(row[c], isa##_mul_##type(value, line[c]));     \
         }                                                                                        \
+    }
+
+/* ---- Tile × panel.
+ *
+ * A tile is a part of a sparse matrix with so few columns that their panel rows stay in the L2
+ * cache, and need no prefetch. Its cells are stored in runs, one for each row that has any. A run
+ * is described by row × 2¹⁶ + its number of cells. A cell's column is stored times 8, which an
+ * address can scale to bytes with no further instruction. The terms of each sum are in the same
+ * order as above, so the results have the same bits. */
+
+#define VSM_TILE_PARAMETERS(real)                                                                \
+    size_t n_runs, const uint64_t *runs, const uint16_t *columns, const float *values,           \
+        const real *in, real *out
+#define VSM_TILE_ARGUMENTS n_runs, runs, columns, values, in, out
+
+#define VSM_RUNS_AHEAD 8 /* so many entries past the last run are read in order to prefetch */
+#define VSM_COLUMN(V, panel, i) ((V *)((uintptr_t)(panel) + 8 * (size_t)columns[i]))
+
+/* Applies `step` to each cell of run r, and moves on to the next run's cells. */
+#define VSM_EACH_CELL(step, real, V, isa, type)                                                  \
+    for (size_t left = runs[r] & 0xFFFF;; left -= 8, columns += 8, values += 8) {                \
+        vsm_prefetch_far(VSM_AHEAD(columns, 2048));                                              \
+        vsm_prefetch_far(VSM_AHEAD(values, 2048));                                               \
+        if (left < 8) {                                                                          \
+            for (; left; left--, columns++, values++) step(real, V, isa, type, 0)                \
+            break;                                                                               \
+        }                                                                                        \
+        VSM_UNROLL for (int j = 0; j < 8; j++) step(real, V, isa, type, j)                       \
+    }
+
+#define VSM_ADD_PRODUCT(real, V, isa, type, i, target, source)                                   \
+    {                                                                                            \
+        V *to = target, value = isa##_set1_##type((real)values[i]);                              \
+        const V *from = source;                                                                  \
+        VSM_EACH(V) to[c] = isa##_add_##type(to[c], isa##_mul_##type(value, from[c]));           \
+    }
+#define VSM_GATHER_CELL(real, V, isa, type, i)                                                   \
+    VSM_ADD_PRODUCT(real, V, isa, type, i, line, VSM_COLUMN(V, in, i))
+#define VSM_SCATTER_CELL(real, V, isa, type, i)                                                  \
+    VSM_ADD_PRODUCT(real, V, isa, type, i, VSM_COLUMN(V, out, i), line)
+
+/* out[row] += Σ value × in[column]. */
+#define VSM_GATHER_TILE(real, V, isa, type)                                                      \
+    for (size_t r = 0; r < n_runs; r++) {                                                        \
+        V line[VSM_WIDTH(V)], *row = VSM_ROW(V, out, runs[r] >> 16);                             \
+        vsm_prefetch(VSM_ROW(V, out, runs[r + VSM_RUNS_AHEAD] >> 16));                           \
+        VSM_EACH(V) line[c] = row[c];                                                            \
+        VSM_EACH_CELL(VSM_GATHER_CELL, real, V, isa, type)                                       \
+        VSM_EACH(V) row[c] = line[c];                                                            \
+    }
+
+/* out[column] += value × in[row]. */
+#define VSM_SCATTER_TILE(real, V, isa, type)                                                     \
+    for (size_t r = 0; r < n_runs; r++) {                                                        \
+        V line[VSM_WIDTH(V)];                                                                    \
+        vsm_prefetch(VSM_ROW(V, in, runs[r + VSM_RUNS_AHEAD] >> 16));                            \
+        VSM_EACH(V) line[c] = VSM_ROW(V, in, runs[r] >> 16)[c];                                  \
+        VSM_EACH_CELL(VSM_SCATTER_CELL, real, V, isa, type)                                      \
     }
 
 /* ---- Panel × panel.
@@ -166,6 +226,9 @@ typedef double vsm_doubles;
 #define VSM_DEFINE_SPARSE(name, loop, real, index, type, d)                                      \
     VSM_DEFINE(name##_##real##_##index, loop, VSM_SPARSE_PARAMETERS(real, index),                \
                VSM_SPARSE_ARGUMENTS, const index *later;, real, type, d)
+#define VSM_DEFINE_TILE(name, loop, real, type, d)                                               \
+    VSM_DEFINE(name##_##real, loop, VSM_TILE_PARAMETERS(real), VSM_TILE_ARGUMENTS, ;, real,      \
+               type, d)
 #define VSM_DEFINE_DENSE(name, loop, real, type, d)                                              \
     VSM_DEFINE(name##_##real, loop, VSM_DENSE_PARAMETERS(real), VSM_DENSE_ARGUMENTS, ;, real,    \
                type, d)
@@ -174,6 +237,8 @@ typedef double vsm_doubles;
     VSM_DEFINE_SPARSE(vsm_gather, VSM_GATHER, real, int64_t, type, d)                            \
     VSM_DEFINE_SPARSE(vsm_scatter, VSM_SCATTER, real, int32_t, type, d)                          \
     VSM_DEFINE_SPARSE(vsm_scatter, VSM_SCATTER, real, int64_t, type, d)                          \
+    VSM_DEFINE_TILE(vsm_gather_tile, VSM_GATHER_TILE, real, type, d)                             \
+    VSM_DEFINE_TILE(vsm_scatter_tile, VSM_SCATTER_TILE, real, type, d)                           \
     VSM_DEFINE_DENSE(vsm_inner, VSM_INNER, real, type, d)                                        \
     VSM_DEFINE_DENSE(vsm_update, VSM_UPDATE, real, type, d)
 
@@ -195,6 +260,14 @@ static inline void vsm_product(int transposed, int level, size_t real_size, size
     } else {
         VSM_BY_SIZES(vsm_gather)
     }
+}
+
+static inline void vsm_tile_product(int transposed, int level, size_t real_size,
+                                    VSM_TILE_PARAMETERS(void)) {
+    if (transposed && real_size == 4) vsm_scatter_tile_float(level, VSM_TILE_ARGUMENTS);
+    else if (transposed) vsm_scatter_tile_double(level, VSM_TILE_ARGUMENTS);
+    else if (real_size == 4) vsm_gather_tile_float(level, VSM_TILE_ARGUMENTS);
+    else vsm_gather_tile_double(level, VSM_TILE_ARGUMENTS);
 }
 
 static inline void vsm_inner(int level, size_t real_size, VSM_DENSE_PARAMETERS(void)) {

@@ -5,7 +5,7 @@ three-dimensional array, and stands for the matrix that has them side by side. T
 in products.h, where each is compiled for three instruction sets.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from vsm._native.machine cimport mix, prefetch
@@ -29,10 +29,15 @@ ctypedef fused bits_t:  # for values that are only moved or hashed
 cdef extern from "products.h" nogil:
     enum:
         VSM_PANEL_BYTES
+        VSM_RUNS_AHEAD
     void vsm_product(
         bint transposed, int level, size_t real_size, size_t index_size, size_t n_lines,
         const void *starts, const void *stops, Py_ssize_t first, Py_ssize_t n_cells,
         const void *indices, const void *values, const void *panel, void *out,
+    )
+    void vsm_tile_product(
+        bint transposed, int level, size_t real_size, size_t n_runs, const uint64_t *runs,
+        const uint16_t *columns, const float *values, const void *panel, void *out,
     )
     void vsm_inner(int level, size_t real_size, size_t n, const void *a, const void *b, void *out)
     void vsm_update(int level, size_t real_size, size_t n, const void *a, const void *b, void *out)
@@ -40,10 +45,11 @@ cdef extern from "products.h" nogil:
 
 cdef enum:
     # How many rows are processed at a time, so that the reused operand stays in cache.
-    TILE = 512
-    ROTATION_TILE = 128
+    STRIP = 512
+    ROTATION_STRIP = 128
 
 PANEL_BYTES = VSM_PANEL_BYTES
+RUNS_AHEAD = VSM_RUNS_AHEAD
 
 
 def multiply(
@@ -67,6 +73,29 @@ def multiply(
             )
 
 
+def multiply_tiles(
+    const int64_t[:, :] tiles, storage, bint transposed, int level, const real_t[:, ::1] panel,
+    real_t[:, ::1] out,
+):
+    """Add the products of some tiles, or of their transposes, with a panel to `out`.
+
+    A tile is given by its first run, its first cell, its number of runs and its first column.
+    """
+    cdef const uint64_t[::1] runs = storage.runs
+    cdef const uint16_t[::1] columns = storage.columns
+    cdef const float[::1] values = storage.values
+    cdef Py_ssize_t t, cell, column
+    with nogil:
+        for t in range(tiles.shape[0]):
+            cell, column = tiles[t, 1], tiles[t, 3]
+            if tiles[t, 2]:
+                vsm_tile_product(
+                    transposed, level, sizeof(real_t), tiles[t, 2], &runs[tiles[t, 0]],
+                    &columns[cell], &values[cell], &panel[0 if transposed else column, 0],
+                    &out[column if transposed else 0, 0],
+                )
+
+
 def inner(const real_t[:, :, ::1] stack, const real_t[:, ::1] panel, rows, int level):
     """Return stackᵀ panel in float64, summed over a slice of the rows."""
     cdef Py_ssize_t width = panel.shape[1], start = rows.start, stop = rows.stop, p, i
@@ -79,12 +108,12 @@ def inner(const real_t[:, :, ::1] stack, const real_t[:, ::1] panel, rows, int l
             for p in range(stack.shape[0]):
                 memset(part, 0, width * VSM_PANEL_BYTES)
                 vsm_inner(
-                    level, sizeof(real_t), min(TILE, stop - start), &stack[p, start, 0],
+                    level, sizeof(real_t), min(STRIP, stop - start), &stack[p, start, 0],
                     &panel[start, 0], part,
                 )
                 for i in range(width * width):
                     sums[p * width * width + i] += part[i]
-            start += TILE
+            start += STRIP
     return result
 
 
@@ -103,10 +132,10 @@ def update(
                 if are_zeros(&factor[p * panel.shape[1], 0], panel.shape[1] * panel.shape[1]):
                     continue
                 vsm_update(
-                    level, sizeof(real_t), min(TILE, stop - start), &stack[p, start, 0],
+                    level, sizeof(real_t), min(STRIP, stop - start), &stack[p, start, 0],
                     &factor[p * panel.shape[1], 0], &panel[start, 0],
                 )
-            start += TILE
+            start += STRIP
 
 
 def rotate(real_t[:, :, ::1] stack, const real_t[:, :, ::1] factor, rows, int level):
@@ -115,21 +144,21 @@ def rotate(real_t[:, :, ::1] stack, const real_t[:, :, ::1] factor, rows, int le
     The factor is a stack too, and has no more panels than the stack.
     """
     cdef Py_ssize_t width = stack.shape[2], start = rows.start, stop = rows.stop, size, p, q
-    cdef Py_ssize_t tile_bytes = ROTATION_TILE * VSM_PANEL_BYTES
-    cdef unsigned char[::1] room = np.empty((factor.shape[0] + 1) * tile_bytes, np.uint8)
-    cdef char *tiles = aligned(&room[0])
+    cdef Py_ssize_t strip_bytes = ROTATION_STRIP * VSM_PANEL_BYTES
+    cdef unsigned char[::1] room = np.empty((factor.shape[0] + 1) * strip_bytes, np.uint8)
+    cdef char *strips = aligned(&room[0])
     with nogil:
         while start < stop:
-            size = min(ROTATION_TILE, stop - start)
-            memset(tiles, 0, factor.shape[0] * tile_bytes)
+            size = min(ROTATION_STRIP, stop - start)
+            memset(strips, 0, factor.shape[0] * strip_bytes)
             for p in range(stack.shape[0]):
                 for q in range(factor.shape[0]):
                     vsm_update(
                         level, sizeof(real_t), size, &stack[p, start, 0],
-                        &factor[q, p * width, 0], tiles + q * tile_bytes,
+                        &factor[q, p * width, 0], strips + q * strip_bytes,
                     )
             for q in range(factor.shape[0]):
-                memcpy(&stack[q, start, 0], tiles + q * tile_bytes, size * VSM_PANEL_BYTES)
+                memcpy(&stack[q, start, 0], strips + q * strip_bytes, size * VSM_PANEL_BYTES)
             start += size
 
 
@@ -171,6 +200,20 @@ def asymmetry(
     return total
 
 
+cdef inline Py_ssize_t first_not_below(
+    const index_t *ascending, Py_ssize_t low, Py_ssize_t high, int64_t bound
+) noexcept nogil:
+    """Return the first position from `low` whose entry is at least `bound`, or else `high`."""
+    cdef Py_ssize_t middle
+    while low < high:
+        middle = (low + high) // 2
+        if ascending[middle] < bound:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 def cut_lines(
     const index_t[::1] starts, const index_t[::1] stops, const index_t[::1] indices,
     int64_t bound,
@@ -178,36 +221,49 @@ def cut_lines(
     """Return the first cell of each line whose index is at least `bound`."""
     result = np.array(starts)
     cdef index_t[::1] cuts = result
-    cdef Py_ssize_t line, low, high, middle
+    cdef Py_ssize_t line
     with nogil:
         for line in range(starts.shape[0]):
-            low, high = starts[line], stops[line]
-            while low < high:
-                middle = (low + high) // 2
-                if indices[middle] < bound:
-                    low = middle + 1
-                else:
-                    high = middle
-            cuts[line] = <index_t> low
+            cuts[line] = <index_t> first_not_below(&indices[0], starts[line], stops[line], bound)
     return result
 
 
-def place_lines(
-    const int64_t[::1] sizes, const index_t[::1] indices, const float[::1] values,
-    const float[::1] factors, Py_ssize_t offset, int64_t[::1] cursors,
-    index_t[::1] new_indices, float[::1] new_values,
+def fill_tiles(
+    const index_t[::1] indptr, const index_t[::1] indices, const float[::1] values,
+    const float[::1] factors, Py_ssize_t first, const int64_t[::1] limits,
+    int64_t[:, :] cursors, storage,
 ):
-    """Copy each line to its cursor, times its factor, and add `offset` to its indices."""
-    cdef Py_ssize_t line, i, source = 0, target
+    """Copy the CSR rows from `first` on into one tile for each band, each row times its factor.
+
+    Band b has the columns from limits[b] up to limits[b + 1]. cursors[b] says where its next run
+    and its next cell go. If `storage` is None, nothing is copied and the cursors only advance,
+    which counts the runs and the cells that each tile will get.
+    """
+    cdef bint write = storage is not None
+    cdef uint64_t[::1] runs
+    cdef uint16_t[::1] columns
+    cdef float[::1] new_values
+    if write:
+        runs, columns, new_values = storage
+    cdef Py_ssize_t row, band, start, stop, size, cell, i
+    cdef index_t origin
     cdef float factor
     with nogil:
-        for line in range(sizes.shape[0]):
-            target, factor = cursors[line], factors[line]
-            for i in range(sizes[line]):
-                new_indices[target + i] = <index_t> (indices[source + i] + offset)
-                new_values[target + i] = values[source + i] * factor
-            cursors[line] += sizes[line]
-            source += sizes[line]
+        for row in range(indptr.shape[0] - 1):
+            start, stop, band, factor = indptr[row], indptr[row + 1], 0, factors[row]
+            while start < stop:
+                band = first_not_below(&limits[1], band, limits.shape[0] - 1, indices[start] + 1)
+                size = first_not_below(&indices[0], start, stop, limits[band + 1]) - start
+                if write:
+                    runs[cursors[band, 0]] = <uint64_t> (first + row) << 16 | size
+                    cell, origin = cursors[band, 1], <index_t> limits[band]
+                    for i in range(size):
+                        columns[cell + i] = <uint16_t> (8 * (indices[start + i] - origin))
+                    for i in range(size):
+                        new_values[cell + i] = values[start + i] * factor
+                cursors[band, 0] += 1
+                cursors[band, 1] += size
+                start += size
 
 
 def transpose(

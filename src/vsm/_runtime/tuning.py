@@ -60,6 +60,10 @@ SMALL_CORPUS = 20_000_000
 # The bytes for each document in one batch of `change`'s shuffles, which take a bit each.
 SPLIT_BYTES = 32
 
+# The most columns in a tile of the SVD's sparse products. Their part of a panel takes 512 KB. It
+# must not be raised, since a tile has 13 bits for a column.
+BAND_COLUMNS = 1 << 13
+
 # The restarts after which the Krylov solver gives up and warns.
 MAX_RESTARTS = 200
 

@@ -10,9 +10,12 @@ from functools import reduce
 
 import numpy as np
 
+from vsm._base.arrays import aligned_zeros
 from vsm._base.types import Array, Floats
+from vsm._native import products
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
+from vsm.decomposition.operator import panel_width
 
 _MIN_ROWS = 64  # BLAS is slow on fewer
 
@@ -37,9 +40,37 @@ def total(
     return reduce(lambda sums, part: np.add(sums, part, out=sums), parts)
 
 
+def peak(array: Array, context: Context) -> float:
+    """Return the largest magnitude of an entry, or 0 if there is none."""
+    parts = (array[rows] for rows in row_ranges(array))
+    return max(context.map(lambda x: max(float(x.max()), -float(x.min())), parts), default=0.0)
+
+
 def copy(source: Array, target: Array, context: Context) -> None:
     """Copy one array into another of the same shape."""
     each(source, lambda rows: np.copyto(target[rows], source[rows], "same_kind"), context)
+
+
+def by_panels(
+    multiply: Callable[[Array, Array], None], block: Array, out: Array, context: Context
+) -> None:
+    """Multiply a block of any width, with a function that takes only panels."""
+    if _is_panel(block) and _is_panel(out):
+        multiply(block, out)
+        return
+    width = panel_width(block.dtype)
+    source, target = (aligned_zeros((len(side), width), block.dtype) for side in (block, out))
+    for strip in parallel.spans(block.shape[1], width):
+        used = slice(strip.stop - strip.start)
+        copy(block[:, strip], source[:, used], context)
+        multiply(source, target)
+        copy(target[:, used], out[:, strip], context)
+
+
+def _is_panel(block: Array) -> bool:
+    row = products.PANEL_BYTES
+    is_packed = block.flags.c_contiguous and block.shape[1] * block.itemsize == row
+    return is_packed and block.ctypes.data % row == 0
 
 
 def transform(block: Array, matrix: Floats, context: Context) -> None:

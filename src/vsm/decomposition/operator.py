@@ -50,8 +50,8 @@ class ScaledOperator:
         """Set `out` to the transpose of the scaled matrix @ block."""
         raise NotImplementedError
 
-    def empty_lines(self) -> tuple[Array, Array]:
-        """Return masks of the rows and of the columns that are all zero."""
+    def empty_lines(self, axis: int) -> Array:
+        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
         raise NotImplementedError
 
 

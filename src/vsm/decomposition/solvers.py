@@ -49,8 +49,9 @@ def decompose(
     s = np.where(s > zero_level(operator.shape) * s[0], s, 0)
     if stored:
         # Rounding noise would give an empty row a nonzero vector, and so arbitrary cosines.
-        for side, empty in zip((u, v), stored.empty_lines(), strict=True):
-            side[np.ix_(empty[: len(side)], s > 0)] = 0
+        for axis, side in enumerate((u, v)):
+            if len(side):
+                side[np.ix_(stored.empty_lines(axis), s > 0)] = 0
         s = _unscaled(s, stored.scale, dtype)
     signs = _signs(u, context)
     for side in (u, v):

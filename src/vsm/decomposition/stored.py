@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm._base.arrays import aligned_zeros, is_mapped
+from vsm._base.arrays import is_mapped
 from vsm._base.cache import lazy
 from vsm._base.types import Array, Floats, Sparse
 from vsm._native import products
@@ -16,23 +16,19 @@ from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as sparse_arrays
 from vsm.decomposition import _tall
-from vsm.decomposition.operator import ScaledOperator, panel_width
+from vsm.decomposition.operator import ScaledOperator
+from vsm.decomposition.tiled import Scaled, TiledMatrix, is_worth_tiling
 from vsm.matrix.table import cells, float_type
 
 _SAMPLE = 1 << 14  # the cells from which the spread of a sparse matrix's indices is estimated
 _LOOKAHEAD = 64  # the cells past the end of a range that the kernel reads in order to prefetch
 
 
-def as_operator(values: Any, context: Context, may_copy: bool = True) -> "StoredMatrix":
-    """Return the operator of a NumPy array, or of a checked CSR or CSC array.
-
-    Without `may_copy`, the products read the array in place, which saves memory and is slower.
-    """
+def as_operator(values: Any, context: Context) -> "StoredMatrix":
+    """Return the operator of a NumPy array, or of a checked CSR or CSC array."""
     if not min(values.shape):
         raise ValueError(f"the matrix is empty: its shape is {values.shape}")
-    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(
-        values, context, may_copy
-    )
+    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(values, context, True)
 
 
 class StoredMatrix(ScaledOperator):
@@ -41,13 +37,14 @@ class StoredMatrix(ScaledOperator):
     def __init__(
         self, values: Any, context: Context, may_copy: bool, peak: float | None = None
     ) -> None:
-        """Wrap an array. If it is a part of a larger matrix, `peak` is that of the whole."""
+        """Wrap an array. If it is a part of a larger matrix, `peak` is that of the whole.
+
+        Without `may_copy`, the products read the array in place, which saves memory and is slower.
+        """
         self.values, self._context = values, context
         # A memory-mapped array may be larger than memory, so it is never copied whole.
         self._may_copy = may_copy and not (context.budget.limited or is_mapped(cells(values)))
-        if peak is None:
-            peaks = context.map(lambda x: max(float(x.max()), -float(x.min())), self._parts())
-            peak = max(peaks, default=0.0)
+        peak = _tall.peak(self._entries, context) if peak is None else peak
         super().__init__(values.shape, float_type(values), peak)
 
     def product(self, block: Array, out: Array) -> None:
@@ -65,10 +62,10 @@ class StoredMatrix(ScaledOperator):
     def energy(self) -> float:
         """The sum of the squares of the scaled entries."""
 
-        def squares(part: Array) -> float:
-            return float(np.square(self.scaled(part, np.float64)).sum())
+        def squares(rows: slice) -> float:
+            return float(np.square(self.scaled(self._entries[rows], np.float64)).sum())
 
-        return math.fsum(self._context.map(squares, self._parts()))
+        return math.fsum(self._context.map(squares, _tall.row_ranges(self._entries)))
 
     def scaled(self, part: Array, dtype: DTypeLike) -> Array:
         """Return some entries, scaled and as `dtype`. They are copied only if they change."""
@@ -89,10 +86,11 @@ class StoredMatrix(ScaledOperator):
         )
         return out
 
-    def _parts(self) -> list[Array]:
+    @property
+    def _entries(self) -> Array:
+        """The stored entries, with rows that are contiguous if the columns were."""
         entries = cells(self.values)
-        entries = entries.T if entries.flags.f_contiguous else entries
-        return [entries[rows] for rows in _tall.row_ranges(entries)]
+        return entries.T if entries.flags.f_contiguous else entries
 
 
 class DenseMatrix(StoredMatrix):
@@ -130,9 +128,9 @@ class DenseMatrix(StoredMatrix):
 
         return _tall.total(tall, part, self._context, min_rows=2 * tall.shape[1])
 
-    def empty_lines(self) -> tuple[Array, Array]:
-        """Return masks of the rows and of the columns that are all zero."""
-        return ~self.values.any(axis=1), ~self.values.any(axis=0)
+    def empty_lines(self, axis: int) -> Array:
+        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
+        return np.asarray(~self.values.any(axis=1 - axis))
 
 
 class SparseMatrix(StoredMatrix):
@@ -146,20 +144,26 @@ class SparseMatrix(StoredMatrix):
         self._copies: dict[bool, Sparse] = {}  # the lines and their transpose, in the type in use
 
     def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
-        across = transposed != (self.values.format == "csc") and not self._is_symmetric
+        across = transposed != (self.values.format == "csc")
+        if np.float32 in (block.dtype, self.dtype) and self._tiled:
+            (self._tiled.transposed_product if across else self._tiled.product)(block, out)
+            return
+        vars(self).pop("_tiled", None)  # The solver never returns to float32, and needs the memory.
+        across = across and not self._is_symmetric
         multiply = self._scatter if across else partial(self._gather, self._lines)
         if self._may_copy:
             multiply = partial(self._gather, self._copy(across, block.dtype))
-        if _is_panel(block) and _is_panel(out):
-            multiply(block, out)
-            return
-        width = panel_width(block.dtype)
-        source, target = (aligned_zeros((len(side), width), block.dtype) for side in (block, out))
-        for strip in parallel.spans(block.shape[1], width):
-            used = slice(strip.stop - strip.start)
-            _tall.copy(block[:, strip], source[:, used], self._context)
-            multiply(source, target)
-            _tall.copy(target[:, used], out[:, strip], self._context)
+        _tall.by_panels(multiply, block, out, self._context)
+
+    @lazy
+    def _tiled(self) -> TiledMatrix | None:
+        """The scaled lines in float32 tiles, if a copy is allowed and makes the products faster."""
+        if not (self._may_copy and is_worth_tiling(self._lines)):
+            return None
+        values = self._converted(self._lines.data, np.float32)
+        ones = np.ones(self._lines.shape[0], np.float32)
+        lines = Scaled(sparse_arrays.with_values(self._lines, values), ones)
+        return TiledMatrix([lines], self._context, is_scaled=True)
 
     def _copy(self, across: bool, dtype: DTypeLike) -> Sparse:
         """Return the scaled lines as `dtype`, or with `across` their transpose.
@@ -244,19 +248,15 @@ class SparseMatrix(StoredMatrix):
             and sum(self._context.map(checksum, parallel.ranges(array.indptr))) % 2**64 == 0
         )
 
-    def empty_lines(self) -> tuple[Array, Array]:
-        """Return masks of the rows and of the columns that are all zero."""
+    def empty_lines(self, axis: int) -> Array:
+        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
         array = self._lines
-        used = np.zeros(array.shape[1], bool)
+        if axis == (self.values.format == "csc"):
+            return np.asarray(np.diff(array.indptr) == 0)
+        empty = np.ones(array.shape[1], bool)
 
         def mark(span: slice) -> None:
-            used[array.indices[span]] = True
+            empty[array.indices[span]] = False
 
         _tall.each(array.indices, mark, self._context)
-        return sparse_arrays.oriented(self.values, np.diff(array.indptr) == 0, ~used)
-
-
-def _is_panel(block: Array) -> bool:
-    row = products.PANEL_BYTES
-    is_packed = block.flags.c_contiguous and block.shape[1] * block.itemsize == row
-    return is_packed and block.ctypes.data % row == 0
+        return empty

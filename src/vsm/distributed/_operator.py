@@ -57,17 +57,16 @@ class SpreadMatrix(ScaledOperator):
         for share, part in zip(self._shares, self._cluster.compute(parts), strict=True):
             out[share.columns] = part
 
-    def empty_lines(self) -> tuple[Array, Array]:
-        """Return masks of the rows and of the columns that are all zero."""
-        rows, columns = np.ones(self.shape[0], bool), np.ones(self.shape[1], bool)
-        masks = self._cluster.compute([self._task(_empty_lines, share) for share in self._shares])
-        for share, (own_rows, own_columns) in zip(self._shares, masks, strict=True):
-            rows &= own_rows
-            columns[share.columns] = own_columns
-        return rows, columns
+    def empty_lines(self, axis: int) -> Array:
+        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
+        empty = np.ones(self.shape[axis], bool)
+        masks = self._cluster.compute([self._task(_empty_lines, s, axis) for s in self._shares])
+        for share, mask in zip(self._shares, masks, strict=True):
+            empty[share.columns if axis else slice(None)] &= mask
+        return empty
 
-    def _task(self, function: Callable[..., object], share: Share, *ranges: Task) -> Task:
-        return task(function, share.block, self.shape[0], self.peak, *ranges)
+    def _task(self, function: Callable[..., object], share: Share, *arguments: Task) -> Task:
+        return task(function, share.block, self.shape[0], self.peak, *arguments)
 
     def _add(self, parts: list[Task], out: Array) -> None:
         (out[:],) = self._cluster.compute([tree(add_arrays, parts)])
@@ -101,5 +100,5 @@ def _gram_product(lines: Block, n_rows: int, peak: float, *ranges: Array) -> Arr
     return _product(lines, n_rows, peak, _transposed_product(lines, n_rows, peak, *ranges))
 
 
-def _empty_lines(lines: Block, n_rows: int, peak: float) -> tuple[Array, Array]:
-    return _operator(lines, n_rows, peak).empty_lines()
+def _empty_lines(lines: Block, n_rows: int, peak: float, axis: int) -> Array:
+    return _operator(lines, n_rows, peak).empty_lines(axis)

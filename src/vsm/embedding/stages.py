@@ -2,14 +2,16 @@
 
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from vsm._base.types import Array
+from vsm._runtime import parallel
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.counting.jobs import WordWord
 from vsm.counting.windows import WindowCounter
 from vsm.decomposition.operator import ScaledOperator
-from vsm.decomposition.stored import as_operator
-from vsm.embedding._joining import Scaled, side_by_side
+from vsm.decomposition.tiled import Scaled, TiledMatrix
 from vsm.matrix.labelled import Matrix, provenance_of, wrap
 from vsm.text.corpus import Corpus, counted_words
 from vsm.weighting import ppmi
@@ -48,15 +50,24 @@ class Local:
 
     def thin(self, counts: Matrix, chances: Array) -> Matrix:
         """Multiply each cell (w, c) by chances[w] × chances[c]."""
-        values = side_by_side([Scaled(counts.values, chances, chances)], self._context)
+        array = counts.values
+        cells = self._context.budget.empty(array.nnz, np.float32)
+
+        def scale(rows: slice) -> None:
+            bounds = array.indptr[parallel.with_end(rows)]
+            span, of_rows = slice(bounds[0], bounds[-1]), chances[rows].repeat(np.diff(bounds))
+            cells[span] = array.data[span] * chances[array.indices[span]] * of_rows
+
+        self._context.run(scale, parallel.ranges(array.indptr))
+        values = _sparse.with_values(array, cells)
         return wrap(values, counts.rows, counts.columns, provenance_of(counts))
 
     def weigh(self, counts: Matrix, alpha: float, shift: float, factors: Array) -> Scaled:
         """Return the PPMI of the counts. `join` applies the factors, which saves a copy."""
         weights = ppmi(counts, alpha=alpha, shift=shift, **self._context.options).values
+        weights = _sparse.with_values(weights, self._context.budget.converted(weights.data, "f4"))
         return Scaled(_sparse.in_layout(weights, "csr", self._context), factors)
 
     def join(self, blocks: list[Scaled]) -> ScaledOperator:
         """Return the float32 operator of the blocks side by side."""
-        values = side_by_side(blocks, self._context)
-        return as_operator(values, self._context, may_copy=False)  # a copy would raise the peak
+        return TiledMatrix(blocks, self._context)
