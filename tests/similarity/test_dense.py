@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vsm
+from vsm._native import topk
 from vsm._runtime import tuning
 
 KINDS = {
@@ -21,9 +22,21 @@ KINDS = {
 }
 
 
-@pytest.fixture(params=[1000, 0], ids=["8-bit", "float32"])
-def each_copy(request, tune):
-    tune(FEW_QUERIES=request.param)
+SEARCHES = {
+    "plain": {"FEW_QUERIES": 1000, "PLAIN_SEARCHES": 1000},
+    "8-bit": {"FEW_QUERIES": 1000, "PLAIN_SEARCHES": 0},
+    "float32": {"FEW_QUERIES": 0},
+}
+
+
+@pytest.fixture(autouse=True)
+def _copy_at_once(tune):
+    tune(PLAIN_SEARCHES=0)
+
+
+@pytest.fixture(params=SEARCHES)
+def each_search(request, tune):
+    tune(**SEARCHES[request.param])
 
 
 def assert_head_of_full_ranking(queries, items, k, **options):
@@ -44,11 +57,28 @@ def assert_head_of_full_ranking(queries, items, k, **options):
     st.one_of(st.integers(1, 5), st.integers(60, 270)),
     st.integers(1, 12),
 )
-def test_both_copies_give_the_head_of_the_full_ranking(kind, dtype, metric, n_items, width, k):
+def test_every_search_gives_the_same_head_of_the_full_ranking(
+    kind, dtype, metric, n_items, width, k
+):
     rows = KINDS[kind](np.random.default_rng(n_items), (n_items + 2, width)).astype(dtype)
-    for few in (8, 0):
-        with tuning.override(FEW_QUERIES=few):
-            assert_head_of_full_ranking(rows[:4], rows[2:], k, metric=metric)
+    results = []
+    for settings in SEARCHES.values():
+        with tuning.override(**settings):
+            found = assert_head_of_full_ranking(rows[:4], rows[2:], k, metric=metric)
+        results.append([(indices.tolist(), scores.tolist()) for indices, scores in found])
+    assert results[0] == results[1] == results[2]
+
+
+def test_only_a_second_search_builds_the_copy(tune, monkeypatch):
+    built, codes = [], topk.Codes
+    monkeypatch.setattr(topk, "Codes", lambda *arguments: built.append(1) or codes(*arguments))
+    tune(PLAIN_SEARCHES=1)
+    rows = np.random.default_rng(0).normal(size=(500, 20))
+    vectors, lengths = vsm.Vectors(rows), np.linalg.norm(rows, axis=1)
+    for i, n_built in enumerate([0, 1, 1]):
+        ((indices, _),) = vsm.nearest(rows[i], vectors, 5)
+        assert_array_equal(indices, np.argsort(-rows @ rows[i] / lengths)[:5])
+        assert len(built) == n_built
 
 
 @pytest.mark.parametrize("metric", ["cosine", "dot"])
@@ -86,7 +116,7 @@ def test_the_rounding_error_of_the_query_counts_in_the_bound():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
-@pytest.mark.usefixtures("each_copy")
+@pytest.mark.usefixtures("each_search")
 def test_ranges_and_threads_change_no_bit(n_jobs, tune, pools):
     rows = np.random.default_rng(0).integers(-2, 3, (700, 6)).astype(np.float32)
     expected = vsm.nearest(rows[:5], rows, 20).to_pandas()
@@ -99,7 +129,7 @@ def test_ranges_and_threads_change_no_bit(n_jobs, tune, pools):
     assert pools == ([3] if n_jobs > 1 else [])
 
 
-@pytest.mark.usefixtures("each_copy")
+@pytest.mark.usefixtures("each_search")
 def test_a_query_with_a_column_that_the_items_lack():
     random = np.random.default_rng(0)
     items = pd.DataFrame(random.normal(size=(500, 3)), columns=list("abc"))

@@ -29,7 +29,8 @@ def test_each_metric_gives_what_a_plain_array_gives(layout):
         assert search(ROWS[:n_queries], vectors, metric=metric) == expected
 
 
-def test_only_the_first_search_prepares_the_items(layout):
+def test_the_items_are_prepared_only_once(layout, tune):
+    tune(PLAIN_SEARCHES=0)
     vectors = vsm.Vectors(layout(ROWS))
 
     def peak_memory():

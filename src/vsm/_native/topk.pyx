@@ -32,6 +32,14 @@ cdef extern from "quantized.h" nogil:
         const int8_t *second, int32_t *products,
     )
 
+cdef extern from "lanes.h" nogil:
+    void sum_lanes_of_floats "vsm_sum_lanes_float"(
+        int level, const double *query, const float *item, size_t n, double *sums, double *squares
+    )
+    void sum_lanes_of_doubles "vsm_sum_lanes_double"(
+        int level, const double *query, const double *item, size_t n, double *sums, double *squares
+    )
+
 ctypedef fused query_t:
     float
     double
@@ -134,6 +142,19 @@ cdef class Heaps:
             return score
         return 1 if score > ALMOST_ONE else -1 if score < -ALMOST_ONE else score
 
+    def offer_all(self, const double[:, ::1] scores):
+        """Offer every item, given scores[item, query], and return these heaps."""
+        cdef Py_ssize_t query, item
+        cdef Heap heap
+        with nogil:
+            for query in range(scores.shape[1]):
+                heap = self.of(query)
+                for item in range(scores.shape[0]):
+                    if self.allows(query, item):
+                        offer(&heap, self.rounded(scores[item, query]), item)
+                self.sizes[query] = heap.size
+        return self
+
     def merge(self, Heaps other not None):
         """Add what the same queries found among other items, and return these heaps."""
         cdef Py_ssize_t query, i
@@ -184,12 +205,38 @@ cdef inline double dot(const query_t *query, const real_t *item, Py_ssize_t widt
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
-def measure(const real_t[:, ::1] rows, double[::1] lengths):
-    """Set each row's Euclidean length."""
-    cdef Py_ssize_t row
+cdef inline double dot_and_square(
+    const double *query, const real_t *item, Py_ssize_t width, int level, double *square
+) noexcept nogil:
+    """Return dot(query, item) and set `square` to dot(item, item), both to the same bits."""
+    cdef double sums[4]
+    cdef double squares[4]
+    cdef Py_ssize_t i, whole = width - width % 4
+    if real_t is float:
+        sum_lanes_of_floats(level, query, item, whole, sums, squares)
+    else:
+        sum_lanes_of_doubles(level, query, item, whole, sums, squares)
+    for i in range(whole, width):
+        sums[0] += query[i] * item[i]
+        squares[0] += <double> item[i] * item[i]
+    square[0] = (squares[0] + squares[1]) + (squares[2] + squares[3])
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+def measure(
+    const real_t[:, ::1] rows, const double[:, ::1] queries, double[:, ::1] products,
+    double[::1] lengths, int level,
+):
+    """Set each row's Euclidean length, and products[row, query] for one query or more."""
+    cdef Py_ssize_t row, query
+    cdef double square = 0
     with nogil:
         for row in range(rows.shape[0]):
-            lengths[row] = sqrt(dot(&rows[row, 0], &rows[row, 0], rows.shape[1]))
+            for query in range(queries.shape[0]):
+                products[row, query] = dot_and_square(
+                    &queries[query, 0], &rows[row, 0], rows.shape[1], level, &square
+                )
+            lengths[row] = sqrt(square)
 
 
 cdef double normalise(const double *values, Py_ssize_t n, double *unit) noexcept nogil:
@@ -223,17 +270,6 @@ cdef class Queries:
                 self.scales[query] = longest * normalise(
                     &self.values[query, 0], self.values.shape[1], &self.unit[query, 0]
                 )
-
-
-def score_all(
-    const real_t[:, ::1] items, const double[::1] divisors, const double[::1] query,
-    double[::1] scores,
-):
-    """Set every item's score."""
-    cdef Py_ssize_t item
-    with nogil:
-        for item in range(items.shape[0]):
-            scores[item] = dot(&query[0], &items[item, 0], items.shape[1]) / divisors[item]
 
 
 cdef inline float least_estimate(const Heap *heap, double scale, Py_ssize_t width) noexcept nogil:

@@ -54,6 +54,9 @@ FEW_DOCUMENTS = 256
 # In dense search, up to this many queries scan an 8-bit copy of the items. More use BLAS.
 FEW_QUERIES = 8
 
+# So many such searches score every item, before the 8-bit copy is built.
+PLAIN_SEARCHES = 1
+
 # Up to this many tokens × window, `embed` uses expected counts in place of subsampled ones.
 SMALL_CORPUS = 20_000_000
 

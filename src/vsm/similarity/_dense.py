@@ -2,7 +2,8 @@
 
 from collections.abc import Generator
 from functools import reduce
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from vsm._base.cache import Cache
 from vsm._base.types import Array, Floats
 from vsm._native import topk
 from vsm._runtime import blas, parallel, tuning
-from vsm._runtime.context import Context
+from vsm._runtime.context import SERIAL, Context
 from vsm.matrix.table import float_type
 from vsm.similarity.unit import longest, unit
 
@@ -19,95 +20,79 @@ _WIDEST_CODED = 1 << 15  # the 32-bit sums in quantized.h could overflow on wide
 _SAMPLE = 64  # the rows from which the centre of the 8-bit copy is estimated
 
 
+class _Rows(NamedTuple):
+    """Rows that have been measured. A score is query · row / the row's divisor."""
+
+    values: Array
+    divisors: Floats
+    scale: float  # no row is longer than this, once it is divided
+
+
 class DenseItems:
     """Dense rows to search.
 
     A few queries read an 8-bit copy of the rows, because their speed is limited by memory. Many
     queries are multiplied with a float32 copy, because BLAS then reuses each row that it loads.
     Both copies hold the rows scaled to length 1 or less, and each is built on first use.
+
+    The 8-bit copy pays only if the rows are searched again. So a first search with few queries
+    scores every row, in the same pass that measures the rows' lengths.
     """
 
-    def __init__(self, values: Array, cosine: bool, context: Context) -> None:
+    def __init__(self, values: Array, cosine: bool) -> None:
         self._values, self._cosine = np.ascontiguousarray(values, float_type(values)), cosine
-        lengths = self._lengths(context)
-        if cosine and (lengths.max() > 1e100 or self._values[lengths < 1e-100].any()):
-            self._values = unit(values)  # some squares have overflowed or underflowed
-            lengths = self._lengths(context)
-        self._divisors = np.where(lengths > 0, lengths, 1) if cosine else np.ones(len(values))
-        self._scale = 1.0 if cosine else longest(lengths)
-        self._copies = Cache()
+        self._built, self._searches = Cache(), count()
 
-    def _row_ranges(self) -> list[slice]:
-        n_rows, width = self._values.shape
-        return parallel.spans(n_rows, 1 + 4 * tuning.GRAIN // width)
-
-    def _lengths(self, context: Context) -> Floats:
-        lengths = np.empty(len(self._values))
-        context.run(
-            lambda rows: topk.measure(self._values[rows], lengths[rows]), self._row_ranges()
+    def _rows(self, context: Context) -> _Rows:
+        zero = np.zeros((1, self._values.shape[1]))  # only the lengths are wanted
+        return self._built.get(
+            "rows", lambda: _scored(self._values, self._cosine, zero, context)[0]
         )
-        return lengths
-
-    def _encode(self, context: Context) -> topk.Codes:
-        # The codes hold each row's difference from a centre. Any centre gives valid bounds, but
-        # one near the rows keeps them tight even if all rows point in much the same direction.
-        values, factors = self._values, 1 / (self._divisors * self._scale)
-        step = 1 + len(values) // _SAMPLE
-        sample = np.sort(values[::step] * factors[::step, None], axis=0)
-        codes = topk.Codes(len(values), sample[len(sample) // 2])
-        context.run(
-            lambda rows: codes.encode(values, factors, rows, tuning.VECTOR_LEVEL),
-            self._row_ranges(),
-        )
-        return codes
-
-    def _shrink(self, context: Context) -> Array:
-        factors = 1 / (self._divisors[:, None] * self._scale)
-        copy = np.empty(self._values.shape, np.float32)
-        context.run(
-            lambda rows: np.multiply(self._values[rows], factors[rows], out=copy[rows]),
-            self._row_ranges(),
-        )
-        return copy
-
-    def _prepared(self, queries: Any) -> topk.Queries:
-        values = queries if isinstance(queries, np.ndarray) else queries.toarray()
-        return topk.Queries(np.ascontiguousarray(values, np.float64), self._scale)
 
     def search(
         self, queries: Any, request: Any, context: Context, title: str
     ) -> Generator[topk.Heaps, None, None]:
         """Yield the filled heaps of each batch of queries."""
-        if queries.shape[0] <= tuning.FEW_QUERIES and queries.shape[1] <= _WIDEST_CODED:
+        n_queries, width = queries.shape
+        is_few = n_queries <= tuning.FEW_QUERIES
+        if is_few and next(self._searches) < tuning.PLAIN_SEARCHES:
+            rows, scores = _scored(self._values, self._cosine, _as_floats(queries), context)
+            self._built.get("rows", lambda: rows)
+            yield topk.Heaps(request, slice(0, n_queries), self._cosine).offer_all(scores)
+            return
+        if is_few and width <= _WIDEST_CODED:
             yield self._search_codes(queries, request, context, title)
             return
-        copy = self._copies.get("float32", lambda: self._shrink(context))
+        rows = self._rows(context)
+        copy = self._built.get("float32", lambda: _shrunk(rows, context))
 
         def search_batch(batch: slice) -> topk.Heaps:
-            part, heaps = self._prepared(queries[batch]), topk.Heaps(request, batch, self._cosine)
-            rows = np.array(part.unit, np.float32)
+            part = topk.Queries(_as_floats(queries[batch]), rows.scale)
+            units = np.array(part.unit, np.float32)
+            heaps = topk.Heaps(request, batch, self._cosine)
             # Each tile of estimates is small enough to be in cache when the kernel reads it.
             # If many items tie, it scores them all exactly, so wide rows get smaller tiles.
-            size = min(tuning.GRAIN // 2, 8 * tuning.LONGEST_CALL // rows.shape[1]) // len(rows)
+            size = min(tuning.GRAIN // 2, 8 * tuning.LONGEST_CALL // width) // len(units)
             for tile in parallel.pieces(slice(0, request.stop), size):
-                estimates = rows @ copy[tile].T
+                estimates = units @ copy[tile].T
                 topk.search_estimates(
-                    self._values, self._divisors, part, estimates, tile.start, heaps
+                    rows.values, rows.divisors, part, estimates, tile.start, heaps
                 )
             return heaps
 
-        batches = parallel.spans(queries.shape[0], min(_BATCH, 1 + 4 * tuning.GRAIN // request.k))
+        batches = parallel.spans(n_queries, min(_BATCH, 1 + 4 * tuning.GRAIN // request.k))
         # A single batch runs on this thread, so BLAS may use its own threads for it.
         with blas.threads(1 if len(batches) > 1 else context.threads):
             yield from context.map(search_batch, batches, title)
 
     def _search_codes(self, queries: Any, request: Any, context: Context, title: str) -> topk.Heaps:
-        codes = self._copies.get("8-bit", lambda: self._encode(context))
-        (n_queries, width), part = queries.shape, self._prepared(queries)
+        rows = self._rows(context)
+        codes = self._built.get("8-bit", lambda: _encoded(rows, context))
+        (n_queries, width), part = queries.shape, topk.Queries(_as_floats(queries), rows.scale)
 
-        def search_range(rows: slice) -> topk.Heaps:
+        def search_range(span: slice) -> topk.Heaps:
             heaps = topk.Heaps(request, slice(0, n_queries), self._cosine)
-            codes.search(self._values, self._divisors, part, rows, heaps, tuning.VECTOR_LEVEL)
+            codes.search(rows.values, rows.divisors, part, span, heaps, tuning.VECTOR_LEVEL)
             return heaps
 
         # The scan is about 64 times as fast per number as other kernels, so ranges are longer.
@@ -116,6 +101,53 @@ class DenseItems:
 
     def scores(self, query: Floats) -> Floats:
         """Return every item's score for one dense query."""
-        scores = np.empty(len(self._values))
-        topk.score_all(self._values, self._divisors, query, scores)
-        return scores
+        return _scored(self._values, self._cosine, _as_floats(query[None]), SERIAL)[1][:, 0]
+
+
+def _scored(values: Array, cosine: bool, queries: Floats, context: Context) -> tuple[_Rows, Floats]:
+    """Measure the rows, and return them with scores[row, query]. This reads them only once."""
+    lengths, products = np.empty(len(values)), np.empty((len(values), len(queries)))
+
+    def measure(span: slice) -> None:
+        topk.measure(values[span], queries, products[span], lengths[span], tuning.VECTOR_LEVEL)
+
+    context.run(measure, _row_ranges(values))
+    if not cosine:
+        return _Rows(values, np.ones(len(values)), longest(lengths)), products
+    short = np.flatnonzero(lengths < 1e-100)
+    if lengths.max() > 1e100 or values[short].any():
+        return _scored(unit(values), cosine, queries, context)  # squares overflowed or underflowed
+    lengths[short] = 1
+    products /= lengths[:, None]
+    return _Rows(values, lengths, 1.0), products
+
+
+def _encoded(rows: _Rows, context: Context) -> topk.Codes:
+    # The codes hold each row's difference from a centre. Any centre gives valid bounds, but one
+    # near the rows keeps them tight even if all rows point in much the same direction.
+    values, factors = rows.values, 1 / (rows.divisors * rows.scale)
+    step = 1 + len(values) // _SAMPLE
+    sample = np.sort(values[::step] * factors[::step, None], axis=0)
+    codes = topk.Codes(len(values), sample[len(sample) // 2])
+    context.run(
+        lambda span: codes.encode(values, factors, span, tuning.VECTOR_LEVEL), _row_ranges(values)
+    )
+    return codes
+
+
+def _shrunk(rows: _Rows, context: Context) -> Array:
+    values, factors = rows.values, 1 / (rows.divisors[:, None] * rows.scale)
+    copy = np.empty(values.shape, np.float32)
+    context.run(
+        lambda span: np.multiply(values[span], factors[span], out=copy[span]), _row_ranges(values)
+    )
+    return copy
+
+
+def _row_ranges(values: Array) -> list[slice]:
+    return parallel.spans(len(values), 1 + 4 * tuning.GRAIN // values.shape[1])
+
+
+def _as_floats(queries: Any) -> Floats:
+    values = queries if isinstance(queries, np.ndarray) else queries.toarray()
+    return np.ascontiguousarray(values, np.float64)

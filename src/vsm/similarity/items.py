@@ -50,8 +50,10 @@ class Items:
             check_range(values)
         if isinstance(values, np.ndarray) and not values.size:
             values = _sparse.adopt(scipy.sparse.csr_array(values))
-        kind = DenseItems if isinstance(values, np.ndarray) else SparseItems
-        self._rows, self._size = kind(values, cosine, context), values.shape[0]
+        is_dense, self._size = isinstance(values, np.ndarray), values.shape[0]
+        self._rows = (
+            DenseItems(values, cosine) if is_dense else SparseItems(values, cosine, context)
+        )
 
     def search(self, queries: Any, request: Request, context: Context, title: str = "") -> Found:
         """Return each query's items, best first. For cosines, the queries must have length 1."""
