@@ -35,6 +35,13 @@ def test_counts_stay_exact_while_the_table_and_its_cache_grow_and_words_are_evic
     assert counted([tokens[:1000], tokens[1000:]]) == (tokens, Counter(tokens))
 
 
+def test_counts_stay_exact_when_the_common_words_change():
+    # The cache is flushed after each million tokens, and other words then take its places.
+    numbers = (30_000 ** np.random.default_rng(0).random(700_000)).astype(int).tolist()
+    tokens = [f"{prefix}{number}" for prefix in "aba" for number in numbers]
+    assert counted([tokens]) == (tokens, Counter(tokens))
+
+
 @given(st.dictionaries(words, st.sampled_from([1, 2, 65_534, 65_535, 65_536, 2**40]), min_size=1))
 def test_words_are_ranked_by_falling_count_and_then_by_code_point(counts):
     listed = list(counts)

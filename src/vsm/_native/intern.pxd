@@ -17,12 +17,12 @@ cdef class WordTable:
     cdef Slot *slots
     cdef uint8_t *text      # the words' UTF-8, end to end
     cdef int64_t *bounds    # word i is text[bounds[i]:bounds[i + 1]]
-    cdef int64_t *tallies   # how often each word was counted, apart from the hits in `recent`
-    cdef Slot *recent       # the cache: one recently counted word in each slot
-    cdef int64_t *hits      # how often each word in the cache was counted since it entered
-    cdef Py_ssize_t n_recent
+    cdef int64_t *tallies   # how often each word was counted, apart from its `hits`
+    cdef Slot *cached       # the cache: one common word in each slot
+    cdef int64_t *hits      # the part of each cached word's count that is not in its tally
+    cdef Py_ssize_t n_cached, since_flush
     cdef Py_ssize_t word_room, text_room
-    cdef object slot_array, text_array, bound_array, tally_array, recent_array
+    cdef object slot_array, text_array, bound_array, tally_array, cached_array
 
     cdef int intern_spans(
         self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
@@ -32,6 +32,7 @@ cdef class WordTable:
         self, const uint8_t *text, const int64_t *spans, Py_ssize_t stride, Py_ssize_t n,
         int32_t *ids,
     ) except -1 nogil
+    cdef void compete(self, Slot key, int32_t word) noexcept nogil
     cdef Py_ssize_t cache_size(self) noexcept nogil
     cdef int resize_cache(self) except -1
     cdef void flush_hits(self) noexcept nogil

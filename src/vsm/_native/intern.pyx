@@ -4,7 +4,7 @@ A word of up to 12 bytes is stored inside its 16-byte slot, so finding it touche
 Words are looked up in batches, and all slots of a batch are prefetched before the first is read.
 
 The table of a large corpus does not fit in the CPU's cache, but a few thousand words make up most
-of the tokens. So counting first tries a small direct-mapped cache of recent words, in a loop
+of the tokens. So counting first tries a small direct-mapped cache of common words, in a loop
 without branches, and sends only the misses to the table.
 """
 
@@ -29,7 +29,8 @@ cdef enum:
     BATCH = 128
     SHORT = 12
     CACHE_BATCH = 1024
-    RECENT_BITS = 14  # the cache has at most 2 ** 14 words, which take 384 KB with their counts
+    CACHE_BITS = 14  # the cache has at most 2 ** 14 words, which take 384 KB with their counts
+    FLUSH_EVERY = 1 << 20  # tokens, after which a word that is no longer common can be displaced
     MAX_WORDS = 2_000_000_000
 
 # UTF-8 never contains the bytes FE and FF. So padding a short word with FF cannot make it equal to
@@ -212,74 +213,82 @@ cdef class WordTable:
         int32_t *ids,
     ) except -1 nogil:
         """Like `intern_spans`, but add every new word, and count each occurrence."""
-        cdef uint32_t places[CACHE_BATCH]
+        cdef Slot keys[CACHE_BATCH]  # the number of each is its place in the cache
         cdef int32_t misses[CACHE_BATCH]
         cdef int32_t found[CACHE_BATCH]
         cdef int64_t missed_spans[2 * CACHE_BATCH]
-        cdef Slot *recent
+        cdef Slot *cached
         cdef int64_t *hits
         cdef Slot key
         cdef uint64_t place, mask, differs
-        cdef Py_ssize_t i, count, size, n_misses
+        cdef Py_ssize_t i, count, n_misses
         while n > 0:
-            if self.n_recent < self.cache_size():
+            if self.n_cached < self.cache_size():
                 with gil:
                     self.resize_cache()
-            recent, hits, mask = self.recent, self.hits, self.n_recent - 1
+            elif self.since_flush > FLUSH_EVERY:
+                self.flush_hits()
+            cached, hits, mask = self.cached, self.hits, self.n_cached - 1
             count, n_misses = min(n, CACHE_BATCH), 0
-            # The first loop only reads the cache. If it also counted, the CPU would have to wait
-            # for each store, in case the next token is the same word.
             for i in range(count):
                 key = padded(text + spans[i * stride], spans[i * stride + 1] - spans[i * stride])
                 # A collision only costs a look-up in the table, so a simple hash is enough.
-                places[i] = place = ((key.head + key.tail) * GOLDEN >> 64 - RECENT_BITS) & mask
-                differs = (recent[place].head ^ key.head) | (recent[place].tail ^ key.tail)
-                ids[i] = (recent[place].number & -<int32_t> (differs == 0)) - 1
+                place = ((key.head + key.tail) * GOLDEN >> 64 - CACHE_BITS) & mask
+                keys[i] = Slot(key.head, key.tail, <int32_t> place)
+                prefetch(cached + place)
             for i in range(count):
+                place = <uint32_t> keys[i].number
+                differs = (cached[place].head ^ keys[i].head) | (cached[place].tail ^ keys[i].tail)
+                ids[i] = cached[place].number - 1
+                hits[place] += differs == 0
                 misses[n_misses] = i
-                n_misses += ids[i] < 0
-            for i in range(count):
-                hits[places[i]] += ids[i] >= 0
+                n_misses += differs != 0
 
             for i in range(n_misses):
                 memcpy(missed_spans + 2 * i, spans + misses[i] * stride, 2 * sizeof(int64_t))
-                prefetch(self.tallies + recent[places[misses[i]]].number - 1)
             self.intern_spans(text, missed_spans, 2, n_misses, found, True)
             for i in range(n_misses):
-                ids[misses[i]], place = found[i], places[misses[i]]
-                size = missed_spans[2 * i + 1] - missed_spans[2 * i]
-                self.tallies[recent[place].number - 1] += hits[place]
-                # A long or empty word is counted in the cache too, under a key that never hits.
-                key = padded(text + missed_spans[2 * i], size)
-                key.tail = key.tail if 0 < size <= SHORT else LONG
-                recent[place] = Slot(key.head, key.tail, found[i] + 1)
-                hits[place] = 1
+                ids[misses[i]] = found[i]
+                self.tallies[found[i]] += 1
+            for i in range(n_misses):
+                self.compete(keys[misses[i]], found[i])
+            self.since_flush += count
             spans += count * stride
             ids += count
             n -= count
         return 0
 
+    cdef inline void compete(self, Slot key, int32_t word) noexcept nogil:
+        """Give a word its place in the cache if it is commoner than the word that is there."""
+        cdef Py_ssize_t place = key.number
+        # The key of a long or empty word has FF in every byte, and so cannot identify it.
+        if self.tallies[word] > self.hits[place] and key.head != HEAD_PADDING[SHORT]:
+            self.tallies[self.cached[place].number - 1] += self.hits[place]
+            self.cached[place] = Slot(key.head, key.tail, word + 1)
+            self.hits[place], self.tallies[word] = self.tallies[word], 0
+
     cdef Py_ssize_t cache_size(self) noexcept nogil:
-        return min(1 << RECENT_BITS, <Py_ssize_t> (self.mask + 1) // 2)
+        return min(1 << CACHE_BITS, <Py_ssize_t> (self.mask + 1) // 2)
 
     cdef int resize_cache(self) except -1:
         """Replace the cache by an empty one that suits the size of the table."""
-        cdef Py_ssize_t i, n_recent = self.cache_size()
-        array = np.zeros(3 * n_recent, np.int64)
+        cdef Py_ssize_t i, n_cached = self.cache_size()
+        array = np.zeros(3 * n_cached, np.int64)
         self.flush_hits()
-        self.recent_array, self.n_recent = array, n_recent
-        self.recent = <Slot *> address(array)
-        self.hits = <int64_t *> (self.recent + n_recent)
-        for i in range(n_recent):
+        self.cached_array, self.n_cached = array, n_cached
+        self.cached = <Slot *> address(array)
+        self.hits = <int64_t *> (self.cached + n_cached)
+        for i in range(n_cached):
             # No short word matches this key, so it gets no hits and its eviction changes no count.
-            self.recent[i] = Slot(0, LONG, 1)
+            self.cached[i] = Slot(0, LONG, 1)
         return 0
 
     cdef void flush_hits(self) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(self.n_recent):
-            self.tallies[self.recent[i].number - 1] += self.hits[i]
+        for i in range(self.n_cached):
+            self.tallies[self.cached[i].number - 1] += self.hits[i]
             self.hits[i] = 0
+        self.since_flush = 0
 
     def count(self, const uint8_t[::1] text, const int64_t[::1] bounds):
         """Return the ids of packed tokens. Add the new words, and count each token."""
