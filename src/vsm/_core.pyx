@@ -15,8 +15,8 @@ It produces one row of the matrix at a time, and is fast for these reasons:
 5. Loops avoid branches that depend on the data. To keep an item only sometimes, they always write
    it, and advance the output by the result of the test: ``out[n] = item; n += keep``.
 
-Weighting reads and writes each cell once, in order. Almost all counts are small whole numbers, so
-their logarithms come from a table.
+Weighting reads and writes each cell once, in order. Few counts are distinct, so their logarithms
+come from a table.
 
 Every kernel works on a range of rows with the GIL released. One thread sums a whole row, always
 in the same order, so the number of threads cannot change a result.
@@ -40,8 +40,7 @@ from vsm._native.machine cimport (
 )
 
 
-cdef extern from * nogil:  # Cython defines these hints for the compiler's layout of branches.
-    bint likely(bint condition)
+cdef extern from * nogil:  # Cython defines this hint for the compiler's layout of branches.
     bint unlikely(bint condition)
 
 
@@ -504,7 +503,6 @@ cpdef enum Frequency:
 cdef enum:
     SMALL = 1024  # whole counts below this have their logarithms in tables
 
-cdef double LOG2[SMALL]
 cdef double FREQUENCIES[LOG_AVERAGE + 1][SMALL]
 
 
@@ -522,7 +520,6 @@ cdef inline double frequency(Frequency kind, double count) noexcept nogil:
 cdef void tabulate() noexcept:
     cdef int count, kind
     for count in range(1, SMALL):
-        LOG2[count] = log2(count)
         for kind in range(LOG_AVERAGE + 1):
             FREQUENCIES[kind][count] = frequency(<Frequency> kind, count)
 
@@ -625,21 +622,27 @@ def pmi(
     cdef double total = totals.total, min_count = least[0], min_weight = least[1]
     cdef Py_ssize_t line, i, size = 0
     cdef double weight, line_log
+    # Few counts are distinct, even if they are fractions, so recent ones keep their logarithms.
+    cdef count_t recent[SMALL]
     cdef double logs[SMALL]  # −∞ for a count that is too low, which saves a test for each cell
+    cdef size_t place
     cdef index_t index
     cdef count_t count
     with nogil:
         for i in range(SMALL):
-            logs[i] = LOG2[i] if i >= min_count else -INFINITY
+            recent[i], logs[i] = 0, -INFINITY
         for line in range(indptr.shape[0] - 1):
             line_log = line_logs[line]
             for i in range(indptr[line], indptr[line + 1]):
                 index, count = indices[i], counts[i]
-                if likely(is_small(count)):
-                    weight = logs[<int> count]
+                if count_t is int64_t:
+                    place = <size_t> count % SMALL
                 else:
-                    weight = log2(count) if count >= min_count else -INFINITY
-                weight -= line_log + index_logs[index]
+                    place = (bits_of(count) * 0x9E3779B97F4A7C15ULL >> 54) % SMALL
+                if unlikely(recent[place] != count):
+                    recent[place] = count
+                    logs[place] = log2(count) if count >= min_count else -INFINITY
+                weight = logs[place] - (line_log + index_logs[index])
                 if unlikely(fabs(weight) < 1.0 / 128):
                     # Subtracting nearly equal logarithms loses digits. The quotient does not, and
                     # it is exactly 1 if the word and the context are independent.

@@ -52,6 +52,13 @@ def test_pmi_and_ppmi_equal_the_reference(n_jobs, counts, alpha, shift, min_coun
     assert (weights.values.data > 0).all()
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.float32, np.float64])
+def test_pmi_with_more_distinct_counts_than_the_kernel_remembers(dtype):
+    counts = (np.random.default_rng(0).integers(8, 40_000, (80, 80)) / 8).astype(dtype)
+    expected = as_array(reference.pmi(as_dicts(counts), min_count=500), counts.shape)
+    assert_allclose(dense(vsm.pmi(counts, min_count=500)), expected, rtol=1e-6, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     "weigh",
     [
