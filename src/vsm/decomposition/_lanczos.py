@@ -114,8 +114,9 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
             is_hopeless = values[min(k - 1, size // 3)] < request.least_ratio * values[0]
             if excess <= 1 or is_hopeless:
                 break
-            # A convergence test costs more as T grows, so the tests are spaced farther apart.
-            schedule.plan(excess, size // 128)
+            # A test costs about size³, and a step at least size × the vectors' length. The tests
+            # are spaced farther apart as they become expensive.
+            schedule.plan(excess, min(size // 128, size**2 // (2 * operator.shape[0])))
             if basis.size == most:
                 if restarts == tuning.MAX_RESTARTS:
                     warnings.warn(
