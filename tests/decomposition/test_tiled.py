@@ -11,6 +11,7 @@ from vsm import reference
 from vsm._runtime import tuning
 from vsm._runtime.budget import UNLIMITED, Budget
 from vsm._runtime.context import Context
+from vsm.decomposition import stored
 from vsm.decomposition.operator import Transposed, times
 from vsm.decomposition.tiled import Scaled, TiledMatrix, is_worth_tiling
 
@@ -60,6 +61,21 @@ def test_full_bands_give_the_bits_of_a_plain_loop(threads):
         block = random.random((matrix.shape[1], 16), np.float32)
         expected = (matrix[:, :, None] * block).cumsum(axis=1)[:, -1]
         assert_array_equal(times(side, block), expected)
+
+
+@pytest.mark.parametrize("layout", [scipy.sparse.csr_array, scipy.sparse.csc_array])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tiles_change_no_bit_of_an_svd(layout, dtype, tune, monkeypatch):
+    random, built = np.random.default_rng(0), []
+    matrix = layout((random.random((700, 600)) * (random.random((700, 600)) < 0.2)).astype(dtype))
+    monkeypatch.setattr(
+        stored, "TiledMatrix", lambda *a, **k: built.append(1) or TiledMatrix(*a, **k)
+    )
+    tune(GRAIN=4096, BAND_COLUMNS=128)
+    tiled, in_place = vsm.svd(matrix, 5), vsm.svd(matrix, 5, memory="1GB")
+    assert len(built) == 1
+    for name in ("u", "s", "vt"):
+        assert_array_equal(getattr(tiled, name), getattr(in_place, name))
 
 
 def test_only_rows_with_many_cells_in_a_band_are_tiled(tune):

@@ -42,7 +42,8 @@ def test_only_dense_arrays_reach_the_client(client, monkeypatch):
     assert_agree(found, vsm.embed(TEXTS, 8))
     assert not any(isinstance(result, Block) for result in fetched)
     shapes = {result.shape for result in fetched if isinstance(result, np.ndarray)}
-    assert shapes == {(len(found), 2), (len(found), 16)}  # the totals, and the panels
+    # These are the totals, the panels, and the masks of empty rows.
+    assert shapes == {(len(found), 2), (len(found), 16), (len(found),)}
 
 
 @pytest.mark.parametrize(

@@ -145,10 +145,11 @@ class SparseMatrix(StoredMatrix):
 
     def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
         across = transposed != (self.values.format == "csc")
-        if np.float32 in (block.dtype, self.dtype) and self._tiled:
+        if np.float32 not in (block.dtype, self.dtype):
+            self._tiled = None  # The solver never returns to float32, and needs the memory.
+        if self._tiled:
             (self._tiled.transposed_product if across else self._tiled.product)(block, out)
             return
-        vars(self).pop("_tiled", None)  # The solver never returns to float32, and needs the memory.
         across = across and not self._is_symmetric
         multiply = self._scatter if across else partial(self._gather, self._lines)
         if self._may_copy:
@@ -157,8 +158,8 @@ class SparseMatrix(StoredMatrix):
 
     @lazy
     def _tiled(self) -> TiledMatrix | None:
-        """The scaled lines in float32 tiles, if a copy is allowed and makes the products faster."""
-        if not (self._may_copy and is_worth_tiling(self._lines)):
+        """The scaled lines in float32 tiles, if a copy is needed and allowed, and tiles suit it."""
+        if not self._may_copy or self._is_symmetric or not is_worth_tiling(self._lines):
             return None
         values = self._converted(self._lines.data, np.float32)
         ones = np.ones(self._lines.shape[0], np.float32)
