@@ -72,7 +72,7 @@ def test_tiles_change_no_bit_of_an_svd(layout, dtype, tune, monkeypatch):
         stored, "TiledMatrix", lambda *a, **k: built.append(1) or TiledMatrix(*a, **k)
     )
     tune(GRAIN=4096, BAND_COLUMNS=128)
-    tiled, in_place = vsm.svd(matrix, 5), vsm.svd(matrix, 5, memory="1GB")
+    tiled, in_place = vsm.svd(matrix, 5, n_jobs=2), vsm.svd(matrix, 5, memory="1GB")
     assert len(built) == 1
     for name in ("u", "s", "vt"):
         assert_array_equal(getattr(tiled, name), getattr(in_place, name))
@@ -80,6 +80,8 @@ def test_tiles_change_no_bit_of_an_svd(layout, dtype, tune, monkeypatch):
 
 def test_only_rows_with_many_cells_in_a_band_are_tiled(tune):
     array = csr(np.ones((5, 40)))
-    assert is_worth_tiling(array)
+    assert is_worth_tiling(array, 1)
+    tune(GRAIN=4)
+    assert not is_worth_tiling(array, 8)  # more threads need more bands
     tune(BAND_COLUMNS=2)
-    assert not is_worth_tiling(array)
+    assert not is_worth_tiling(array, 1)

@@ -159,7 +159,8 @@ class SparseMatrix(StoredMatrix):
     @lazy
     def _tiled(self) -> TiledMatrix | None:
         """The scaled lines in float32 tiles, if a copy is needed and allowed, and tiles suit it."""
-        if not self._may_copy or self._is_symmetric or not is_worth_tiling(self._lines):
+        needs_copy = self._may_copy and not self._is_symmetric
+        if not (needs_copy and is_worth_tiling(self._lines, self._context.threads)):
             return None
         values = self._converted(self._lines.data, np.float32)
         ones = np.ones(self._lines.shape[0], np.float32)

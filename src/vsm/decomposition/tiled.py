@@ -3,7 +3,7 @@
 Each cell of a product reads or writes one row of a panel, and a large panel does not fit in the
 CPU's cache. So the columns are cut into *bands* whose part of the panel does, and the rows into
 ranges. A *tile* holds the cells of one band in one range. Within a band a column number takes 16
-bits, so the copy is a quarter smaller than a CSR array.
+bits, so the copy of long rows is up to a quarter smaller than a CSR array.
 
 One copy serves both products. A range is one task of A @ X, and a band is one task of Aᵀ @ X. No
 two threads then write to the same row, and the terms of each sum are added in the order of their
@@ -45,9 +45,9 @@ class _Storage(NamedTuple):
     values: Array
 
 
-def is_worth_tiling(array: Sparse) -> bool:
+def is_worth_tiling(array: Sparse, threads: int) -> bool:
     """Say whether the rows of a CSR array have enough cells in each band."""
-    n_bands = -(-array.shape[1] // tuning.BAND_COLUMNS)
+    n_bands = len(_band_limits(array, _share(array.nnz, threads))) - 1
     return bool(array.nnz >= _LEAST_RUN * np.minimum(np.diff(array.indptr), n_bands).sum())
 
 
@@ -59,10 +59,10 @@ class TiledMatrix(ScaledOperator):
         self._context = context
         self._indptr = np.array([array.indptr for array, _ in blocks], np.int64).sum(axis=0)
         shape = len(self._indptr) - 1, sum(array.shape[1] for array, _ in blocks)
-        share = max(int(self._indptr[-1]) // (_TASKS_PER_THREAD * context.threads), tuning.GRAIN)
+        share = _share(int(self._indptr[-1]), context.threads)
         grain = max(min(_CELLS_PER_COLUMN * shape[1], share), tuning.GRAIN)
         self._ranges = parallel.ranges(self._indptr, grain)
-        limits = [_band_limits(array, 2 * share) for array, _ in blocks]
+        limits = [_band_limits(array, share) for array, _ in blocks]
         self._storage, starts, sizes = _filled(blocks, self._ranges, limits, context)
         first_columns = offsets_of(np.concatenate([np.diff(own) for own in limits]))[:-1]
         self._tiles = np.dstack([starts, sizes[..., 0], np.tile(first_columns, (len(sizes), 1))])
@@ -118,15 +118,21 @@ class TiledMatrix(ScaledOperator):
         return empty
 
 
-def _band_limits(array: Sparse, most_cells: int) -> Integers:
+def _share(n_cells: int, threads: int) -> int:
+    """Return about how many cells one task should have, so that all threads stay busy."""
+    return max(n_cells // (_TASKS_PER_THREAD * threads), tuning.GRAIN)
+
+
+def _band_limits(array: Sparse, share: int) -> Integers:
     """Return where each band begins, and the number of columns.
 
-    The first columns of text are the commonest words, and get narrower bands to share them out.
+    A band has at most about two shares of the cells. So the first columns of text, which are the
+    commonest words, get narrower bands.
     """
     step = array.nnz // _SAMPLE + 1
     sample, limits = np.sort(array.indices[::step]), [0]
     while (start := limits[-1]) < array.shape[1]:
-        beyond = sample[np.searchsorted(sample, start) + most_cells // step :]
+        beyond = sample[np.searchsorted(sample, start) + 2 * share // step :]
         stop = max(int(beyond[0]), start + 1) if len(beyond) else array.shape[1]
         limits.append(min(stop, start + tuning.BAND_COLUMNS))
     return np.array(limits, np.int64)
