@@ -1,5 +1,7 @@
 """The low-precision copies of dense items may skip work, but must never change a result."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,6 +129,25 @@ def test_ranges_and_threads_change_no_bit(n_jobs, tune, pools):
         found = vsm.nearest(rows[:5], items, 20, n_jobs=n_jobs)
         assert found.to_pandas().equals(expected)
     assert pools == ([3] if n_jobs > 1 else [])
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+@pytest.mark.usefixtures("each_search")
+def test_rows_whose_squares_underflow_or_overflow(size):
+    items = np.array([[0, 1], [3 * size, 4 * size], [0, 0], [1, 0]])
+    ((indices, scores),) = vsm.nearest([1, 0], items, 4)
+    assert indices.tolist() == [3, 1, 0, 2]
+    assert_allclose(scores, [1, 0.6, 0, 0])
+
+
+def test_a_plain_search_holds_the_scores_of_only_a_few_ranges(tune):
+    tune(PLAIN_SEARCHES=1, GRAIN=1 << 14)
+    rows = np.random.default_rng(0).random((200_000, 2))
+    tracemalloc.start()
+    vsm.nearest(rows[:8], rows, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(rows) * rows.itemsize / 2
 
 
 @pytest.mark.usefixtures("each_search")

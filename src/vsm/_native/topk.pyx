@@ -142,16 +142,16 @@ cdef class Heaps:
             return score
         return 1 if score > ALMOST_ONE else -1 if score < -ALMOST_ONE else score
 
-    def offer_all(self, const double[:, ::1] scores):
-        """Offer every item, given scores[item, query], and return these heaps."""
-        cdef Py_ssize_t query, item
+    def offer_all(self, const double[:, ::1] scores, Py_ssize_t first):
+        """Offer the items from `first` on, which have a row each in `scores`. Return the heaps."""
+        cdef Py_ssize_t query, i
         cdef Heap heap
         with nogil:
             for query in range(scores.shape[1]):
                 heap = self.of(query)
-                for item in range(scores.shape[0]):
-                    if self.allows(query, item):
-                        offer(&heap, self.rounded(scores[item, query]), item)
+                for i in range(scores.shape[0]):
+                    if self.allows(query, first + i):
+                        offer(&heap, self.rounded(scores[i, query]), first + i)
                 self.sizes[query] = heap.size
         return self
 

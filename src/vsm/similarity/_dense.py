@@ -44,10 +44,7 @@ class DenseItems:
         self._built, self._searches = Cache(), count()
 
     def _rows(self, context: Context) -> _Rows:
-        zero = np.zeros((1, self._values.shape[1]))  # only the lengths are wanted
-        return self._built.get(
-            "rows", lambda: _scored(self._values, self._cosine, zero, context)[0]
-        )
+        return self._built.get("rows", lambda: _measured(self._values, self._cosine, context))
 
     def search(
         self, queries: Any, request: Any, context: Context, title: str
@@ -55,10 +52,9 @@ class DenseItems:
         """Yield the filled heaps of each batch of queries."""
         n_queries, width = queries.shape
         is_few = n_queries <= tuning.FEW_QUERIES
-        if is_few and next(self._searches) < tuning.PLAIN_SEARCHES:
-            rows, scores = _scored(self._values, self._cosine, _as_floats(queries), context)
-            self._built.get("rows", lambda: rows)
-            yield topk.Heaps(request, slice(0, n_queries), self._cosine).offer_all(scores)
+        is_plain = is_few and next(self._searches) < tuning.PLAIN_SEARCHES
+        if is_plain and (found := self._search_plainly(queries, request, context, title)):
+            yield found
             return
         if is_few and width <= _WIDEST_CODED:
             yield self._search_codes(queries, request, context, title)
@@ -85,6 +81,28 @@ class DenseItems:
         with blas.threads(1 if len(batches) > 1 else context.threads):
             yield from context.map(search_batch, batches, title)
 
+    def _search_plainly(
+        self, queries: Any, request: Any, context: Context, title: str
+    ) -> topk.Heaps | None:
+        """Score every row. Return None if the rows turn out to need scaling first."""
+        values, queries = self._values, _as_floats(queries)
+        lengths = np.empty(len(values))
+
+        def search_range(span: slice) -> topk.Heaps:
+            scores = _products(values[span], queries, lengths[span])
+            if self._cosine:
+                with np.errstate(all="ignore"):  # `_with_lengths` rejects rows that overflow
+                    scores /= _divisors(lengths[span])[:, None]
+            heaps = topk.Heaps(request, slice(0, len(queries)), self._cosine)
+            return heaps.offer_all(scores, span.start)
+
+        ranges = _row_ranges(values, len(queries))
+        heaps = reduce(topk.Heaps.merge, context.map(search_range, ranges, title))
+        if (rows := _with_lengths(values, lengths, self._cosine)) is None:
+            return None
+        self._built.get("rows", lambda: rows)
+        return heaps
+
     def _search_codes(self, queries: Any, request: Any, context: Context, title: str) -> topk.Heaps:
         rows = self._rows(context)
         codes = self._built.get("8-bit", lambda: _encoded(rows, context))
@@ -101,25 +119,34 @@ class DenseItems:
 
     def scores(self, query: Floats) -> Floats:
         """Return every item's score for one dense query."""
-        return _scored(self._values, self._cosine, _as_floats(query[None]), SERIAL)[1][:, 0]
+        values, divisors, _ = self._rows(SERIAL)
+        return _products(values, _as_floats(query[None]), np.empty(len(values)))[:, 0] / divisors
 
 
-def _scored(values: Array, cosine: bool, queries: Floats, context: Context) -> tuple[_Rows, Floats]:
-    """Measure the rows, and return them with scores[row, query]. This reads them only once."""
-    lengths, products = np.empty(len(values)), np.empty((len(values), len(queries)))
+def _products(values: Array, queries: Floats, lengths: Floats) -> Floats:
+    """Return the dot product of each row with each query, and fill in the rows' lengths."""
+    products = np.empty((len(values), len(queries)))
+    topk.measure(values, queries, products, lengths, tuning.VECTOR_LEVEL)
+    return products
 
-    def measure(span: slice) -> None:
-        topk.measure(values[span], queries, products[span], lengths[span], tuning.VECTOR_LEVEL)
 
-    context.run(measure, _row_ranges(values))
+def _measured(values: Array, cosine: bool, context: Context) -> _Rows:
+    lengths, zero = np.empty(len(values)), np.zeros((1, values.shape[1]))
+    context.run(lambda span: _products(values[span], zero, lengths[span]), _row_ranges(values))
+    return _with_lengths(values, lengths, cosine) or _measured(unit(values), cosine, context)
+
+
+def _with_lengths(values: Array, lengths: Floats, cosine: bool) -> _Rows | None:
+    """Return the measured rows, or None if squares overflowed or underflowed for a cosine."""
     if not cosine:
-        return _Rows(values, np.ones(len(values)), longest(lengths)), products
-    short = np.flatnonzero(lengths < 1e-100)
-    if lengths.max() > 1e100 or values[short].any():
-        return _scored(unit(values), cosine, queries, context)  # squares overflowed or underflowed
-    lengths[short] = 1
-    products /= lengths[:, None]
-    return _Rows(values, lengths, 1.0), products
+        return _Rows(values, np.ones(len(values)), longest(lengths))
+    if lengths.max() > 1e100 or values[lengths < 1e-100].any():
+        return None
+    return _Rows(values, _divisors(lengths), 1.0)
+
+
+def _divisors(lengths: Floats) -> Floats:
+    return np.where(lengths > 0, lengths, 1)
 
 
 def _encoded(rows: _Rows, context: Context) -> topk.Codes:
@@ -144,8 +171,8 @@ def _shrunk(rows: _Rows, context: Context) -> Array:
     return copy
 
 
-def _row_ranges(values: Array) -> list[slice]:
-    return parallel.spans(len(values), 1 + 4 * tuning.GRAIN // values.shape[1])
+def _row_ranges(values: Array, n_queries: int = 1) -> list[slice]:
+    return parallel.spans(len(values), 1 + 4 * tuning.GRAIN // (values.shape[1] * n_queries))
 
 
 def _as_floats(queries: Any) -> Floats:
