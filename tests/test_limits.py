@@ -16,6 +16,7 @@ import vsm
 from vsm import _core
 from vsm._runtime import parallel as _parallel
 from vsm._runtime.context import Context
+from vsm.embedding._occurrences import Occurrences, contexts_of
 from vsm.similarity import items
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
@@ -139,6 +140,29 @@ def test_ctrl_c_ends_a_task_that_has_begun_at_its_next_piece():
     with pytest.raises(KeyboardInterrupt):
         Context(2).run(work, range(2))
     assert len(done) < 5_000
+
+
+@pytest.mark.parametrize("n_documents", [1, 500])
+@pytest.mark.parametrize("allowed", [0, 60, 110])
+def test_ctrl_c_stops_the_contexts_of_one_word_in_either_pass(
+    tune, monkeypatch, n_documents, allowed
+):
+    calls = []
+
+    def checkpoint():
+        calls.append(None)
+        if len(calls) > allowed:
+            raise KeyboardInterrupt
+
+    # With a checkpoint at about every 15th of 1,000 occurrences, the second pass has the 110th.
+    tune(LONGEST_CALL=15_000)
+    monkeypatch.setattr(_parallel, "checkpoint", checkpoint)
+    ids, offsets = np.tile(np.int32([0, 1]), 1000), np.arange(0, 2001, 2000 // n_documents)
+    found = Occurrences(ids, offsets, np.array([1000, 1000]), np.array([0])).of(0)
+    contexts = contexts_of(ids, offsets, np.eye(2, 4, dtype=np.float32), np.float32([1, 1]), 1)
+    with pytest.raises(KeyboardInterrupt):
+        contexts.ratios(*found, np.zeros((n_documents, 1), np.uint8), np.empty(1))
+    assert len(calls) == allowed + 1
 
 
 @pytest.mark.parametrize(

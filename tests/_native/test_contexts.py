@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support import N_WORDS, corpus_of
 
 from vsm import reference
-from vsm._native.contexts import Contexts, fingerprint
-from vsm.embedding._occurrences import Occurrences
+from vsm._native.contexts import fingerprint
+from vsm.embedding._occurrences import Occurrences, contexts_of
 
 documents = st.lists(
     st.lists(st.integers(-1, N_WORDS - 1), max_size=6), min_size=1, max_size=12
@@ -20,7 +20,7 @@ def prepared(documents, window, random):
     vectors = random.standard_normal((N_WORDS, 4), np.float32)
     weights = random.random(N_WORDS, np.float32)
     found = Occurrences(corpus.ids, corpus.offsets, corpus.counts, np.array([3, 0])).of(1)
-    contexts = Contexts(corpus.ids, corpus.offsets, vectors, weights, window)
+    contexts = contexts_of(corpus.ids, corpus.offsets, vectors, weights, window)
     return contexts, found, (documents, 0, vectors.tolist(), weights.tolist(), window)
 
 

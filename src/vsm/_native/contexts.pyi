@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import final
 
 from vsm._base.types import Array
@@ -10,7 +11,14 @@ def list_occurrences(
 @final
 class Contexts:
     def __init__(
-        self, ids: Array, offsets: Array, vectors: Array, weights: Array, window: int
+        self,
+        ids: Array,
+        offsets: Array,
+        vectors: Array,
+        weights: Array,
+        window: int,
+        checkpoint: Callable[[], None],
+        interval: int,
     ) -> None: ...
     def mean(self, positions: Array, documents: Array, out: Array) -> None: ...
     def ratios(self, positions: Array, documents: Array, sides: Array, out: Array) -> None: ...

@@ -96,17 +96,20 @@ cdef class Contexts:
     """A corpus, a vector for each of its words, and the weight of each word in a window.
 
     Each method takes the positions of one word, at least one and in order, and their documents.
+    After every `interval` positions it calls `checkpoint`, which may stop it by raising an error.
     """
 
     cdef const int32_t[::1] ids
     cdef const int64_t[::1] offsets
     cdef const float[:, ::1] vectors
     cdef const float[::1] weights
-    cdef Py_ssize_t window, dim, width
+    cdef Py_ssize_t window, dim, width, interval
+    cdef object checkpoint
 
-    def __init__(self, ids, offsets, vectors, weights, window):
+    def __init__(self, ids, offsets, vectors, weights, window, checkpoint, interval):
         self.ids, self.offsets, self.vectors, self.weights = ids, offsets, vectors, weights
         self.window, self.dim, self.width = window, vectors.shape[1], 3 * vectors.shape[1]
+        self.checkpoint, self.interval = checkpoint, interval
 
     def mean(self, const int64_t[::1] positions, const int32_t[::1] documents, double[::1] out):
         """Compute `vsm.reference.mean_context` of one word."""
@@ -149,7 +152,7 @@ cdef class Contexts:
 
     cdef Py_ssize_t sum_document(
         self, const int64_t[::1] positions, const int32_t[::1] documents, Py_ssize_t i, float *out
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Sum the contexts of occurrence i and the later ones in its document. Return how many."""
         cdef Py_ssize_t first = i, n = positions.shape[0], dim = self.dim, at, p, distance
         cdef int32_t document = documents[i], word = self.ids[positions[i]], other
@@ -174,11 +177,14 @@ cdef class Contexts:
                 if distance == 1:
                     add_multiple(vector, 1, dim, out + (2 * dim if p > at else dim))
             i += 1
+            if i % self.interval == 0:
+                with gil:
+                    self.checkpoint()
         return i - first
 
-    cdef void find_mean(
+    cdef int find_mean(
         self, const int64_t[::1] positions, const int32_t[::1] documents, float *spare, double *mean
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Average the documents' mean contexts into zeros. This leaves zeros in `spare`."""
         cdef Py_ssize_t i = 0, j, count
         cdef double total = 0, scale
@@ -192,11 +198,12 @@ cdef class Contexts:
         for j in range(self.width):
             mean[j] /= total
         memset(spare, 0, self.width * sizeof(float))
+        return 0
 
     cdef Totals sum_residuals(
         self, const int64_t[::1] positions, const int32_t[::1] documents,
         const uint8_t[:, ::1] sides, Py_ssize_t n_splits, Buffers buffers,
-    ) noexcept nogil:
+    ) except * nogil:
         """Sum the residuals and the totals of side 1 of each split. Return the totals of both."""
         cdef Totals whole = Totals(0, 0), own
         cdef Totals totals[TABLES * SUBSETS]

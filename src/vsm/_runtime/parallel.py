@@ -62,9 +62,17 @@ def pieces(span: slice, size: int) -> Iterator[slice]:
     """Cut a task's span into at least one piece. After Ctrl-C, end the task at the next piece."""
     size = max(size, 1)
     for start in range(span.start, max(span.stop, span.start + 1), size):
-        if _worker.abandoned.is_set():
-            raise CancelledError
+        checkpoint()
         yield slice(start, min(start + size, span.stop))
+
+
+def checkpoint() -> None:
+    """End the current task if Ctrl-C has been pressed, or another task has failed.
+
+    On the main thread, calling any Python function is enough to raise the KeyboardInterrupt.
+    """
+    if _worker.abandoned.is_set():
+        raise CancelledError
 
 
 def with_end(lines: slice) -> slice:

@@ -6,7 +6,7 @@ from vsm._base import checks
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers
 from vsm._native import contexts
-from vsm._runtime import parallel
+from vsm._runtime import parallel, tuning
 from vsm.text.corpus import Corpus
 
 _COMMON = 1e-3  # In a window, words above this relative frequency count for much less.
@@ -29,6 +29,16 @@ def checked_window(window: object) -> int:
 def window_weights(frequencies: Array) -> Array:
     """Return the weight in a window of words with these relative frequencies."""
     return np.asarray(np.sqrt(_COMMON / (_COMMON + frequencies)), np.float32)
+
+
+def contexts_of(
+    ids: Ids, offsets: Integers, vectors: Array, weights: Array, window: int
+) -> contexts.Contexts:
+    """Return the kernel that sums contexts. Ctrl-C can stop it in the middle of a word."""
+    # An occurrence adds a vector for each word in its window, and about one for each shuffle.
+    additions = vectors.shape[1] * (2 * window + 8 * tuning.SPLIT_BYTES)
+    interval = tuning.LONGEST_CALL // max(additions, 1) + 1
+    return contexts.Contexts(ids, offsets, vectors, weights, window, parallel.checkpoint, interval)
 
 
 class Occurrences:

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from vsm._base.types import Array, Floats, Integers
-from vsm._native.contexts import Contexts, fingerprint
+from vsm._native.contexts import fingerprint
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
-from vsm.embedding._occurrences import Occurrences, window_weights
+from vsm.embedding._occurrences import Occurrences, contexts_of, window_weights
 from vsm.embedding.words import embed
 from vsm.similarity.unit import unit
 from vsm.text.corpus import Corpus
@@ -32,7 +32,7 @@ def permutation_test(
 ) -> tuple[Floats, Floats]:
     """Return each word's score and p-value. `second` marks the second group's documents."""
     vectors, weights = _context_vectors(corpus, context)
-    contexts = Contexts(corpus.ids, corpus.offsets, vectors, weights, window)
+    contexts = contexts_of(corpus.ids, corpus.offsets, vectors, weights, window)
     occurrences = Occurrences(corpus.ids, corpus.offsets, corpus.counts, words)
     originals = _originals(corpus, seed)
     tasks = parallel.ranges(occurrences.bounds, tuning.GRAIN // (4 * window) + 1)

@@ -9,10 +9,15 @@ from vsm._base import checks
 from vsm._base.arrays import check_fits
 from vsm._base.types import Array, Floats
 from vsm._labels import Labels
-from vsm._native.contexts import Contexts
 from vsm._runtime import blas, parallel
 from vsm._runtime.context import Context
-from vsm.embedding._occurrences import Occurrences, checked_corpus, checked_window, window_weights
+from vsm.embedding._occurrences import (
+    Occurrences,
+    checked_corpus,
+    checked_window,
+    contexts_of,
+    window_weights,
+)
 from vsm.similarity.unit import unit
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import one_token
@@ -120,7 +125,7 @@ class Folding:
             raise ValueError(f"the word {word!r} is in none of the texts")
         words = np.array([corpus.vocabulary.index(word)])
         occurrences = Occurrences(corpus.ids, corpus.offsets, corpus.counts, words)
-        contexts = Contexts(
+        contexts = contexts_of(
             corpus.ids, corpus.offsets, *self._table(corpus.vocabulary), self._window
         )
         mean = np.empty(len(self._map))
@@ -161,7 +166,7 @@ class Folding:
         new_ids[shared] = np.arange(len(shared))
         ids, self._n = new_ids[corpus.ids], min(len(shared), _MAX_WORDS)
         table, weights = self._table(_labels.take(corpus.vocabulary, shared))
-        contexts = Contexts(ids, corpus.offsets, table, weights, self._window)
+        contexts = contexts_of(ids, corpus.offsets, table, weights, self._window)
         occurrences = Occurrences(ids, corpus.offsets, corpus.counts[shared], np.arange(self._n))
         sample = self._vectors.values[rows[shared[: self._n : self._n // _BLOCK + 1]]]
         self._length = float(np.median((sample * unit(sample)).sum(axis=1)))
