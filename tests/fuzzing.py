@@ -118,7 +118,11 @@ def archive(data):
 
 
 SEEDS = {
-    scanner: ["Don’t cafe\u0301 İz 我爱 a\u200db so\u00adft ΟΔΟΣ\n".encode()],
+    scanner: [
+        "Don’t cafe\u0301 İz 我爱 a\u200db so\u00adft ΟΔΟΣ\n".encode(),
+        "l'aigua porta'l col·lecció カナｶﾞaひ ภาษาa\n".encode(),
+        "\u05e6\u05d4\"\u05dc \u05d2' \u05d0\u05f4\u05d1 \u06cc\u200c\u062e\n".encode(),
+    ],
     tables: [b'Title\n\nid;text\n1;"a\nb"\n', b'1.5\t"a" b\n2\tc\n', b'"text"\n"1" "a\\"b"\n'],
     records: [b'{"id": 1, "text": "a\\u00e9", "year": 2e3}\n', b'[{"Text": "a"},\n"b"]'],
     conllu: [
