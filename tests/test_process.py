@@ -1,6 +1,8 @@
 """What vsm does to the process that it runs in."""
 
 import os
+import platform
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -34,6 +36,32 @@ if os.fork() == 0:
 print(os.wait()[1])
 """
     assert run_python(code) == ["0"]
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64") or sys.version_info >= (3, 14),
+    reason="elsewhere a thread may not be given so small a stack",
+)
+def test_a_call_needs_under_half_of_the_stack_that_musl_gives_a_thread():
+    code = """
+import threading, vsm
+from vsm._runtime import tuning
+texts = [f"W{i % 53} é{i % 7} {chr(0x4E00 + i)} w{i % 31} pie" for i in range(900)]
+def job():
+    corpus = vsm.Corpus.from_texts(texts, n_jobs=2)
+    counts = vsm.word_word(corpus, 2, n_jobs=2)
+    return (
+        vsm.Vectors(vsm.ppmi(counts, n_jobs=2)).most_similar("pie"),
+        vsm.tfidf(vsm.term_document(corpus, n_jobs=2), n_jobs=2).values.sum(),
+        vsm.Index.build(texts, n_jobs=2).search("w3 é1"),
+    )
+threading.stack_size(64 * 1024)
+with tuning.override(GRAIN=1024):
+    found = job()
+threading.stack_size(0)
+print(found == job())
+"""
+    assert run_python(code) == ["True"]
 
 
 def test_threads_may_share_objects():

@@ -28,7 +28,7 @@ cdef extern from "Python.h":
 cdef enum:
     BATCH = 128
     SHORT = 12
-    CACHE_BATCH = 1024
+    CACHE_BATCH = 256  # tokens, each of which takes 40 bytes of the stack
     CACHE_BITS = 14  # the cache has at most 2 ** 14 words, which take 384 KB with their counts
     FLUSH_EVERY = 1 << 20  # tokens, after which a word that is no longer common can be displaced
     MAX_WORDS = 2_000_000_000

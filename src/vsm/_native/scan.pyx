@@ -309,7 +309,8 @@ cdef class Scanner:
         cdef const uint8_t *text = chunk
         cdef uint8_t *folded = &scratch[0]
         cdef int32_t *out = &ids[0]
-        cdef int64_t edges[BLOCK + 64]
+        cdef int64_t[::1] edge_array = np.empty(BLOCK + 64, np.int64)  # too large for the stack
+        cdef int64_t *edges = &edge_array[0]
         cdef int64_t[::1] ends = np.empty(2 * BLOCK, np.int64)
         cdef Py_ssize_t size = len(chunk), n_tokens = 0, n_ends = 0, n_edges = 0
         cdef Py_ssize_t start, stop, limit, n
