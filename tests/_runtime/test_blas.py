@@ -45,12 +45,16 @@ def call_on_another_thread(count):
     """Start a call, and provide a function that ends it and returns the limits that it last saw."""
     started, ending = threading.Event(), threading.Event()
 
+    def own_limits():
+        return [limit.get() for limit in blas._libraries().per_thread]
+
     def call():
+        before = own_limits()
         with blas.threads(count):
             started.set()
             assert ending.wait(60)
             seen = limits()
-        assert count not in [limit.get() for limit in blas._libraries().per_thread]
+        assert own_limits() == before
         return seen
 
     # The thread outlives its call, as those of a server do.
