@@ -59,8 +59,8 @@ def _for_scipy(operator: Operator, dtype: Any) -> Any:
         return (operator.values * np.float64(operator.scale)).astype(dtype, copy=False)
     return LinearOperator(
         operator.shape,
-        lambda x: times(operator, x.reshape(-1, 1)),
-        lambda y: times(Transposed(operator), y.reshape(-1, 1)),
+        lambda x: times(operator, x.reshape(-1, 1)).ravel(),
+        lambda y: times(Transposed(operator), y.reshape(-1, 1)).ravel(),
         dtype=dtype,
     )
 
