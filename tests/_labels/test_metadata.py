@@ -106,3 +106,35 @@ def test_a_column_that_a_part_lacks_is_missing_there():
         metadata.concatenate([first, metadata.checked({"n": ["one"]})])
     with pytest.raises(ValueError, match="too large"):
         metadata.concatenate([first, metadata.checked({"id": [2**60]})])
+
+
+@pytest.mark.parametrize(
+    ("far", "fine"),
+    [
+        (dt.date(1500, 1, 1), np.datetime64("2001", "ns")),
+        (np.datetime64("9999"), np.datetime64("2001", "ns")),
+        (np.timedelta64(200_000, "D"), np.timedelta64(1, "ns")),
+    ],
+    ids=str,
+)
+def test_a_time_that_would_overflow_the_unit_of_another_is_refused(far, fine):
+    with pytest.raises(ValueError, match=f"when holds {far}, which is out of range"):
+        metadata.as_column([fine, None, far], "when")
+
+
+@pytest.mark.parametrize("fine", [np.datetime64(-1, "ns"), np.timedelta64(-1, "ns")], ids=str)
+def test_nanoseconds_are_kept_beside_coarser_times(fine):
+    column = metadata.as_column([fine, None, type(fine)(-1, "s")], "when")
+    assert column[[0, 2]].view(np.int64).tolist() == [-1, -(10**9)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["1500-01-01", "2001-01-01T00:00:00.000000001"], "holds 1500-01-01, which is out of"),
+        (["1500-01-01T00:00:00.000000001"], "at most six decimals"),
+    ],
+)
+def test_a_written_date_never_wraps_around(texts, message):
+    with pytest.raises(ValueError, match=message):
+        metadata.parsed_dates(np.array(texts, object), "when")

@@ -149,9 +149,9 @@ def _from_objects(items: list[Any], what: str) -> Array:
     if kind in ("strings", "missing"):
         return np.array([item if item is None else str.__str__(item) for item in items], object)
     if kind == "dates":
-        return np.array(list(map(_in_utc, items)), "datetime64")
+        return _times(list(map(_in_utc, items)), "datetime64", what)
     if kind == "durations":
-        return np.array(items, "timedelta64")
+        return _times(items, "timedelta64", what)
     if complete and kind == "booleans":
         return np.array(items, bool)
     integers = [int(item) for item in items if isinstance(item, numbers.Integral)]
@@ -164,6 +164,19 @@ def _from_objects(items: list[Any], what: str) -> Array:
 
 def _too_large(what: str, number: int) -> ValueError:
     return ValueError(f"{what} holds {number}, which is too large to keep exactly; pass strings")
+
+
+def _times(items: list[Any], kind: str, what: str) -> Array:
+    """Return dates or durations in the finest of their units, unless one would overflow it."""
+    with contextlib.suppress(OverflowError):  # NumPy reports only some overflows
+        times = np.array(items, kind)
+        if np.datetime_data(times.dtype)[0] not in ("ns", "ps", "fs", "as"):
+            return times
+        coarse = np.array(items, f"{kind}[us]")
+        if np.array_equal(times.astype(coarse.dtype), coarse, equal_nan=True):
+            return times
+    # Joining them one by one is slow, but names the value that does not fit.
+    return _joined([np.array([item], object if item is None else kind) for item in items], what)
 
 
 def _kind_of_value(value: object) -> str:
@@ -191,31 +204,45 @@ def _in_utc(date: Any) -> Any:
 def parsed_dates(column: Array, what: str) -> Array:
     """Convert a column of strings in the form of ISO 8601 to dates in UTC."""
     dates = [None if text is None else _parsed_date(text, what) for text in column]
-    return np.array(dates, "datetime64")
+    return _times(dates, "datetime64", what)
 
 
 def _parsed_date(text: str, what: str) -> np.datetime64:
     # NumPy alone would read "20040630" as a year, and would warn about a time zone.
+    date = None
     if match := _ISO_DATE.fullmatch(text):
         with contextlib.suppress(ValueError):  # such as a thirteenth month
             date = np.datetime64(match["date"] + (match["time"] or ""))
-            if not match["sign"]:
-                return date
-            offset = np.timedelta64(60 * int(match["hours"]) + int(match["minutes"] or 0), "m")
-            return date - offset if match["sign"] == "+" else date + offset
-    raise ValueError(
-        f"{what} must hold dates such as '1999-12-31' or '1999-12-31T23:59Z', not {text!r}"
-    )
+    if match is None or date is None:
+        raise ValueError(
+            f"{what} must hold dates such as '1999-12-31' or '1999-12-31T23:59Z', not {text!r}"
+        )
+    if not str(date).startswith(match["date"]):  # it has overflowed the unit of its decimals
+        raise ValueError(f"{what} holds {text!r}; give its seconds at most six decimals")
+    if not match["sign"]:
+        return date
+    offset = np.timedelta64(60 * int(match["hours"]) + int(match["minutes"] or 0), "m")
+    return date - offset if match["sign"] == "+" else date + offset
 
 
 def in_unit(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     """Convert dates or durations to another unit, and return a mask of those that stay the same.
 
-    A coarser unit rounds down. A finer one may overflow, which NumPy does not report: nanoseconds
-    span only the years 1678 to 2261.
+    A coarser unit rounds down. A finer one may overflow: nanoseconds span only the years 1678 to
+    2261.
     """
-    converted = times.astype(dtype)
-    return converted, (converted.astype(times.dtype) == times) | missing(times)
+    converted = _converted(times, dtype)
+    return converted, (_converted(converted, times.dtype) == times) | missing(times)
+
+
+def _converted(times: Array, dtype: np.dtype[Any]) -> Array:
+    """Convert times. One that overflows wraps around before NumPy 2.5, and then becomes NaT."""
+    try:
+        return times.astype(dtype)
+    except OverflowError:
+        if len(times) == 1:
+            return np.array(["NaT"], dtype)
+        return np.concatenate([_converted(half, dtype) for half in np.array_split(times, 2)])
 
 
 def kind_of(column: Array) -> str:
@@ -266,7 +293,16 @@ def _joined(pieces: list[Array], what: str) -> Array:
     kinds = sorted({kind_of(piece) for piece in typed})
     if len(kinds) > 1 and kinds != ["booleans", "numbers"]:
         raise TypeError(f"{what} has {kinds[0]} for some documents and {kinds[1]} for others")
-    dtype = typed[0].dtype if typed[0].dtype.kind in "OMm" else np.dtype(np.float64)
+    dtypes = {piece.dtype for piece in typed}
+    dtype = np.result_type(*dtypes) if typed[0].dtype.kind in "OMm" else np.dtype(np.float64)
+    for piece in typed:
+        if dtype.kind in "Mm" and piece.dtype != dtype:
+            _, fits = in_unit(piece, dtype)
+            if not fits.all():
+                raise ValueError(
+                    f"{what} holds {piece[fits.argmin()]}, which is out of range for the "
+                    f"{dtype} of other values; give those a coarser unit"
+                )
     joined = np.concatenate(
         [
             piece if has_values else np.full(len(piece), None).astype(dtype)
@@ -278,14 +314,6 @@ def _joined(pieces: list[Array], what: str) -> Array:
     for piece in converted:
         if abs(largest := max(int(piece.min()), int(piece.max()), key=abs)) > LARGEST_EXACT:
             raise _too_large(what, largest)
-    for piece in typed:
-        if piece.dtype.kind in "Mm" and piece.dtype != joined.dtype:
-            _, fits = in_unit(piece, joined.dtype)
-            if not fits.all():
-                raise ValueError(
-                    f"{what} holds {piece[fits.argmin()]}, which is out of range for the "
-                    f"{joined.dtype} of other documents; give those a coarser unit"
-                )
     return joined
 
 
