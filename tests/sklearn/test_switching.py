@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import decomposition
+from sklearn import decomposition, linear_model
 from sklearn.base import clone
 from sklearn.feature_extraction import text
 from sklearn.linear_model import LogisticRegression
@@ -127,7 +127,7 @@ def test_a_converted_model_is_served_without_vsm(patched, every_size):
         ours.CountVectorizer(analyzer="char"),
     )
     pipeline = make_pipeline(features, ours.TruncatedSVD(3), LogisticRegression())
-    model = GridSearchCV(pipeline, {"logisticregression__C": [1]}, cv=2).fit(TEXTS, LABELS)
+    model = GridSearchCV(pipeline, {"truncatedsvd__n_components": [3]}, cv=2).fit(TEXTS, LABELS)
     saved = pickle.dumps(ours.to_sklearn(model))
     assert b"vsm" not in saved
     assert b"vsm" in pickle.dumps(model)
@@ -143,7 +143,11 @@ def test_a_class_that_scikit_learn_lacks_is_not_converted(kind):
 
 @pytest.mark.filterwarnings("ignore")
 def test_skl2onnx_exports_a_converted_pipeline(tune):
-    skl2onnx, onnxruntime = map(pytest.importorskip, ("skl2onnx", "onnxruntime"))
+    # skl2onnx 1.20 imports this class, which scikit-learn 1.10 has removed.
+    has_class = hasattr(linear_model, "PassiveAggressiveClassifier")
+    excused = ModuleNotFoundError if has_class else ImportError
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=excused)
+    onnxruntime = pytest.importorskip("onnxruntime")
     tune(FEW_CHARACTERS=0)
     model = make_pipeline(ours.TfidfVectorizer(), ours.TruncatedSVD(2), LogisticRegression())
     model.fit(TEXTS, LABELS)
