@@ -1,6 +1,7 @@
 """Hard spectra. Each expected value is an entry of a diagonal matrix, or comes from LAPACK."""
 
 import signal
+import threading
 import tracemalloc
 import warnings
 
@@ -12,6 +13,7 @@ from numpy import linspace
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vsm
+from vsm._runtime import parallel
 from vsm._runtime.context import SERIAL
 from vsm.decomposition.solvers import decompose
 
@@ -124,6 +126,29 @@ def test_ctrl_c_is_a_keyboard_interrupt(solver):
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_propack_gives_up_after_ctrl_c_and_never_sees_the_exception():
+    callers = []
+
+    class Interrupted(RunningSums):
+        def product(self, block, out):
+            callers.append(threading.current_thread())
+            if len(callers) == 3:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGVTALRM)
+                assert parallel._worker.abandoned.wait(60)
+            super().product(block, out)
+
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            decompose(Interrupted(), 50, SERIAL, solver="propack")
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+    callers[0].join(60)
+    assert not callers[0].is_alive()
+    assert len(callers) == 3
 
 
 class RunningSums:

@@ -80,6 +80,17 @@ def with_end(lines: slice) -> slice:
     return slice(lines.start, lines.stop + 1)
 
 
+def _pool(threads: int) -> tuple[ThreadPoolExecutor, threading.Event]:
+    """Return a new pool, and the event that makes its tasks end at their next checkpoint."""
+    abandoned, inherit_blas_limits = threading.Event(), blas.inheritance()
+
+    def start_thread() -> None:
+        _worker.abandoned = abandoned
+        inherit_blas_limits()
+
+    return ThreadPoolExecutor(threads, "vsm", start_thread), abandoned
+
+
 def ordered_map(
     function: Callable[[_Task], _Result], tasks: Iterator[_Task], threads: int, ahead: int
 ) -> Iterator[_Result]:
@@ -93,13 +104,7 @@ def ordered_map(
         yield from map(function, chain(first, tasks))
         return
     pending: deque[Future[_Result]] = deque()
-    abandoned, inherit_blas_limits = threading.Event(), blas.inheritance()
-
-    def start_thread() -> None:
-        _worker.abandoned = abandoned
-        inherit_blas_limits()
-
-    pool = ThreadPoolExecutor(threads, "vsm", start_thread)
+    pool, abandoned = _pool(threads)
     try:
         for task in chain(first, tasks):
             pending.append(pool.submit(function, task))
@@ -112,17 +117,20 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def interruptible(call: Callable[[], _Result]) -> _Result:
+def interruptible(call: Callable[[], _Result], *, has_checkpoints: bool = False) -> _Result:
     """Make one long native call on another thread, so that Ctrl-C can end the wait for it.
 
-    After Ctrl-C the call still runs to its end, so it must not change any shared state.
+    After Ctrl-C, a call without checkpoints runs on in the background, so it must not change any
+    shared state.
     """
-    pool = ThreadPoolExecutor(1, "vsm", blas.inheritance())
-    future = pool.submit(call)
+    pool, abandoned = _pool(1)
+    future = None
     try:
+        future = pool.submit(call)
         return _result_of(future)
     finally:
-        pool.shutdown(wait=future.done())
+        abandoned.set()
+        pool.shutdown(wait=has_checkpoints or (future is not None and future.done()))
 
 
 def _result_of(future: Future[_Result]) -> _Result:

@@ -5,11 +5,15 @@ orthogonality. Neither reports such a failure.
 """
 
 import warnings
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from vsm._base.types import Array
+from vsm._runtime import parallel
 from vsm.decomposition import _krylov, _lapack
 from vsm.decomposition.operator import Deflated, Operator, Transposed, times
 from vsm.decomposition.problem import Factors, Problem, zero_level
@@ -40,14 +44,13 @@ def _run(problem: Problem, solver: str) -> Factors:
     from scipy.sparse.linalg import svds
 
     matrix, start = _for_scipy(problem.operator, problem.dtype), np.random.default_rng(problem.seed)
-    try:
-        u, s, vt = svds(matrix, problem.k, tol=problem.tol, solver=solver, random_state=start)
-    except SystemError as error:
-        # PROPACK ignores an exception in its callback, and Python then wraps it in SystemErrors.
-        cause: BaseException = error
-        while isinstance(cause, SystemError) and cause.__cause__:
-            cause = cause.__cause__
-        raise cause from None
+    call = partial(svds, k=problem.k, tol=problem.tol, solver=solver, random_state=start)
+    if solver == "propack":
+        # PROPACK can lose an exception that is raised in its callback. Ctrl-C is raised only on
+        # the main thread, so PROPACK runs on another.
+        u, s, vt = parallel.interruptible(partial(call, _stoppable(matrix)), has_checkpoints=True)
+    else:
+        u, s, vt = call(matrix)
     order = np.argsort(-s, kind="stable")
     return Factors(u[:, order], s[order].astype(np.float64), vt[order].T)
 
@@ -63,6 +66,20 @@ def _for_scipy(operator: Operator, dtype: Any) -> Any:
         lambda y: times(Transposed(operator), y.reshape(-1, 1)).ravel(),
         dtype=dtype,
     )
+
+
+def _stoppable(matrix: Any) -> Any:
+    """Wrap a matrix so that its products are zero after Ctrl-C, which makes PROPACK give up."""
+    from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+    def product(operator: Any, vector: Array) -> Any:
+        with suppress(CancelledError):
+            parallel.checkpoint()
+            return operator.matvec(vector)
+        return np.zeros(operator.shape[0], operator.dtype)
+
+    forward, backward = (partial(product, aslinearoperator(side)) for side in (matrix, matrix.T))
+    return LinearOperator(matrix.shape, forward, backward, dtype=matrix.dtype)
 
 
 def _flaw(problem: Problem, factors: Factors) -> str | None:
