@@ -151,6 +151,23 @@ def test_propack_gives_up_after_ctrl_c_and_never_sees_the_exception():
     assert len(callers) == 3
 
 
+@pytest.mark.parametrize("solver", ["krylov", "arpack", "propack"])
+@pytest.mark.parametrize("failing", [1, 3])
+def test_an_error_in_a_product_reaches_the_caller(solver, failing):
+    blocks = []
+
+    class Failing(RunningSums):
+        def product(self, block, out):
+            blocks.append(block)
+            if len(blocks) == failing:
+                raise MemoryError("no room for the product")
+            super().product(block, out)
+
+    with pytest.raises(MemoryError, match="no room for the product"):
+        decompose(Failing(), 50, SERIAL, solver=solver)
+    assert len(blocks) == failing
+
+
 class RunningSums:
     """The lower triangle of ones, which is never stored."""
 

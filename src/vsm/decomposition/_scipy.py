@@ -5,8 +5,7 @@ orthogonality. Neither reports such a failure.
 """
 
 import warnings
-from concurrent.futures import CancelledError
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -46,9 +45,8 @@ def _run(problem: Problem, solver: str) -> Factors:
     matrix, start = _for_scipy(problem.operator, problem.dtype), np.random.default_rng(problem.seed)
     call = partial(svds, k=problem.k, tol=problem.tol, solver=solver, random_state=start)
     if solver == "propack":
-        # PROPACK can lose an exception that is raised in its callback. Ctrl-C is raised only on
-        # the main thread, so PROPACK runs on another.
-        u, s, vt = parallel.interruptible(partial(call, _stoppable(matrix)), has_checkpoints=True)
+        # Ctrl-C is raised only on the main thread, at any line, so PROPACK runs on another.
+        u, s, vt = parallel.interruptible(partial(_guarded, call, matrix), has_checkpoints=True)
     else:
         u, s, vt = call(matrix)
     order = np.argsort(-s, kind="stable")
@@ -68,18 +66,31 @@ def _for_scipy(operator: Operator, dtype: Any) -> Any:
     )
 
 
-def _stoppable(matrix: Any) -> Any:
-    """Wrap a matrix so that its products are zero after Ctrl-C, which makes PROPACK give up."""
+def _guarded(propack: Callable[[Any], Any], matrix: Any) -> Any:
+    """Call PROPACK on a matrix, but keep exceptions out of its callback, where it can lose them.
+
+    Once a product has failed or been cancelled, all products are zero, which makes PROPACK give
+    up. The exception is raised then.
+    """
     from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
+    errors: list[Exception] = []
+
     def product(operator: Any, vector: Array) -> Any:
-        with suppress(CancelledError):
-            parallel.checkpoint()
-            return operator.matvec(vector)
+        if not errors:
+            try:
+                parallel.checkpoint()
+                return operator.matvec(vector)
+            except Exception as error:
+                errors.append(error)
         return np.zeros(operator.shape[0], operator.dtype)
 
     forward, backward = (partial(product, aslinearoperator(side)) for side in (matrix, matrix.T))
-    return LinearOperator(matrix.shape, forward, backward, dtype=matrix.dtype)
+    try:
+        return propack(LinearOperator(matrix.shape, forward, backward, dtype=matrix.dtype))
+    finally:
+        if errors:
+            raise errors[0] from errors[0].__cause__  # hides PROPACK's own complaint
 
 
 def _flaw(problem: Problem, factors: Factors) -> str | None:
