@@ -133,6 +133,7 @@ def test_nanoseconds_are_kept_beside_coarser_times(fine):
     [
         (["1500-01-01", "2001-01-01T00:00:00.000000001"], "holds 1500-01-01, which is out of"),
         (["1500-01-01T00:00:00.000000001"], "at most six decimals"),
+        (["1500-01-01T00:00:00.0000001"], "at most six decimals"),
     ],
 )
 def test_a_written_date_never_wraps_around(texts, message):

@@ -217,7 +217,9 @@ def _parsed_date(text: str, what: str) -> np.datetime64:
         raise ValueError(
             f"{what} must hold dates such as '1999-12-31' or '1999-12-31T23:59Z', not {text!r}"
         )
-    if not str(date).startswith(match["date"]):  # it has overflowed the unit of its decimals
+    # Only a unit finer than microseconds can overflow, and the date then reads back as another.
+    is_fine = len(match["time"] or "") > len("T23:59:59.999999")
+    if is_fine and not str(date).startswith(match["date"]):
         raise ValueError(f"{what} holds {text!r}; give its seconds at most six decimals")
     if not match["sign"]:
         return date
@@ -236,7 +238,7 @@ def in_unit(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
 
 
 def _converted(times: Array, dtype: np.dtype[Any]) -> Array:
-    """Convert times. One that overflows wraps around before NumPy 2.5, and then becomes NaT."""
+    """Convert times. One that overflows becomes NaT, or wraps around with NumPy before 2.5."""
     try:
         return times.astype(dtype)
     except OverflowError:
