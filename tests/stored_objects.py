@@ -120,12 +120,54 @@ def build_since_format_2():
     }
 
 
+def build_rarer_forms():
+    """Return the forms of format 2 that only less common options and results have."""
+    ours, stemming = vsm.sklearn, vsm.Tokenizer(stop_words="english", stemmer="english")
+    scripts = [*TEXTS, "_plum_ snake_case", "ฉันชอบกินข้าวผัด", "東京でコーヒー"]
+    about = {
+        "written": ["2020-5-2", "2020-10-01", None, "2019-12-31", "2021-01-01"],
+        "size": ["9", "-", "100", "07", "50"],
+        "took": np.array([1, 2, 3, 4, 5], "m8[s]"),
+        "share": np.array([0.1, 0.2, np.nan, 0.4, 0.5], np.float32),
+    }
+    corpus = vsm.Corpus.from_texts(MEALS, names=list("abcde"), metadata=about, tokenizer=stemming)
+    windows, embedded = vsm.word_word(corpus, 2), vsm.embed(corpus, 3, min_count=1)
+    shrunk = vsm.Index.build(MEALS, names=[9, 7, 5, 3, 1], ranking="lsa", dim=2)
+    shrunk.remove([7], refit=False)
+    periods = vsm.Corpus.from_texts(["a grey mouse squeaks"] * 20 + ["my new mouse broke"] * 20)
+    change = vsm.change(periods, ["old"] * 20 + ["new"] * 20, words=["mouse"], permutations=20)
+    pipelines = {
+        "hashing": [ours.HashingVectorizer(n_features=8), ours.TfidfTransformer()],
+        "tokenizer": [ours.TfidfVectorizer(analyzer=stemming)],
+        "stemmed-embedding": [ours.EmbeddingVectorizer(3, min_count=1, tokenizer=stemming)],
+    }
+    return {
+        "sub-corpus": corpus.select(["c", "a"]),
+        "encoded-corpus": corpus.encode(["plum pies", "cats"]),
+        "scripts-corpus": vsm.Corpus.from_texts(scripts),
+        "scripts-index": vsm.Index.build(scripts, store_text=True),
+        "stemmed-index": vsm.Index.build(
+            MEALS, metadata=about, tokenizer=stemming, store_text=True
+        ),
+        "shrunk-index": shrunk,
+        "log-dice": vsm.association(windows, "log-dice"),
+        "npmi-slice": vsm.association(vsm.term_document(corpus).T, "npmi").select(["a"]),
+        "pmi": vsm.pmi(windows),
+        "sum": windows + windows,
+        "embedded-folding": vsm.Folding(embedded, corpus),
+        "reversed-change": change.reversed(),
+        "explanation": change.explain("mouse"),
+        "concordance": vsm.concordance(MEALS, "plum"),
+        "metadata": corpus.metadata,
+    } | {f"{name}-pipeline": make_pipeline(*steps).fit(MEALS) for name, steps in pipelines.items()}
+
+
 def answers(value):
     """Return what a user can learn from an object, as JSON. Numbers are rounded to five places."""
     if scipy.sparse.issparse(value):
         return [value.format, answers(value.toarray())]
     if isinstance(value, np.ndarray):
-        items = value.astype(str) if value.dtype.kind == "M" else value
+        items = value.astype(str) if value.dtype.kind in "Mm" else value
         return [value.dtype.name, answers(items.tolist())]
     if isinstance(value, Mapping):
         return {name: answers(part) for name, part in value.items()}
@@ -177,7 +219,8 @@ def _questions(value):
             return value.infer(["sweet apple pie"], "apple").astype(float).round(3)
         case vsm.evaluation.Score():
             return dataclasses.asdict(value)
-    return [value.transform(["sweet plum tea tea", "big pie"]), value.get_feature_names_out()]
+    names = None if "hashingvectorizer" in value.named_steps else value.get_feature_names_out()
+    return [value.transform(["sweet plum tea tea", "big pie"]), names]
 
 
 if __name__ == "__main__":
@@ -185,7 +228,9 @@ if __name__ == "__main__":
     (folder / "pickles").mkdir(parents=True, exist_ok=True)
     recorded = folder / "answers.json"
     known = json.loads(recorded.read_text()) if recorded.exists() else {}
-    for name, stored in (build() | build_others() | build_since_format_2()).items():
+    for name, stored in (
+        build() | build_others() | build_since_format_2() | build_rarer_forms()
+    ).items():
         if hasattr(stored, "save") and not (folder / f"{name}.vsm").exists():
             stored.save(folder / f"{name}.vsm")
         if name not in known:
