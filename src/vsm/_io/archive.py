@@ -23,7 +23,7 @@ from vsm._io.atomic import open_replaceable, replacing
 from vsm._runtime import parallel
 
 FORMAT = "vsm"
-VERSION = 2
+VERSION = 3
 MANIFEST = "manifest.json"
 MAX_MANIFEST = 1 << 26
 
