@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import vsm
+from vsm._io.cells import typed
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 NAN = float("nan")
@@ -34,6 +35,12 @@ def check(column, expected, kind):
         (["9007199254740993", ""], ["9007199254740993", None], "O"),
         (["9" * 19, "1"], ["9" * 19, "1"], "O"),
         (["2024-05-01"], ["2024-05-01"], "O"),
+        (["9", "-", "100"], [9, NAN, 100], "f"),
+        (["1.1", "1.10", "2"], ["1.1", "1.10", "2"], "O"),
+        (["2", "2.0", "2.50"], [2, 2, 2.5], "f"),
+        (["1.250", "0.5"], [1.25, 0.5], "f"),
+        (["2", "1,5", "1 234"], ["2", "1,5", "1 234"], "O"),
+        (["true", "2"], ["true", "2"], "O"),
     ],
 )
 def test_a_csv_column_gets_the_type_of_all_its_cells(cells, expected, kind):
@@ -56,11 +63,15 @@ def test_json_keeps_its_own_types(values, expected, kind):
     check(vsm.Corpus.from_files("a.json", metadata="x").metadata["x"], expected, kind)
 
 
-@pytest.mark.parametrize("cell", ["1,5", "1,234", "1 234,5"])
-def test_numbers_that_can_be_read_in_two_ways_stay_text_with_a_warning(cell):
-    Path("a.csv").write_text(f"text;x\na;2\nb;{cell}\n")
-    with pytest.warns(UserWarning, match=f"'x' is kept as text.*{cell}"):
-        check(vsm.Corpus.from_files("a.csv", metadata=["x"]).metadata["x"], ["2", cell], "O")
+def test_a_point_that_may_mark_thousands_is_refused_where_the_comma_marks_decimals():
+    check(typed("price", ["1.250", "980"]), [1.25, 980], "f")
+    with pytest.raises(ValueError, match=r"'price' holds '1\.250'.*thousands"):
+        typed("price", ["1.250", "980"], decimal_comma=True)
+
+
+def test_cells_with_and_without_a_type_may_be_mixed():
+    check(typed("x", [9, "-", "100", None]), [9, NAN, 100, NAN], "f")
+    assert typed("x", [7, "007"]) == typed("x", [7, "007"], is_text=True) == ["7", "007"]
 
 
 def test_the_type_is_that_of_all_the_files():

@@ -1,8 +1,6 @@
-"""Gives a column of metadata its type, since the cells of a text file have none."""
+"""Reads text as numbers and dates, for the cells of a file and for the values of a filter."""
 
 import re
-import warnings
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,16 +8,21 @@ import numpy as np
 from vsm._base.arrays import LARGEST_EXACT
 from vsm._base.types import Array
 
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
+_NUMBER = re.compile(r"[-+]?(([0-9]{1,99}(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)")
 # A leading zero or plus sign marks an id or a phone number. So does a form like 12E3, because
 # programs write an exponent with a sign or after a decimal point.
-_WHOLE = r"-?(?:0|[1-9][0-9]*)"
-_INTEGER = re.compile(_WHOLE)
-_FLOAT = re.compile(rf"(?:{_WHOLE}\.[0-9]*|-?\.[0-9]+)(?:[eE][-+]?[0-9]+)?|{_WHOLE}[eE][-+][0-9]+")
-_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
+_ID = re.compile(r"\+|-?[0０]\d|-?\d+[eE]\d")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_DATE = re.compile(
+    r"(?P<year>\d{4})((?:[-/]|\.(?=\d+\.))(?P<month>\d\d?)([-/.](?P<day>\d\d?)"
+    r"([T ](?P<hour>\d\d?)(?P<rest>(:\d\d){0,2}(\.\d{1,6})?)\d{0,3}"
+    r" ?(Z|UTC|(?P<sign>[+-])(?P<hours>\d\d)(:?(?P<minutes>\d\d))?)?)?)?)?",
+    re.ASCII,
+)
 _BOOLEANS = {"true": True, "false": False}
-_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
-_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!"}  # a spreadsheet's failed formulas
-_GROUPED = re.compile(r"-?[0-9]+(?:,[0-9]+|(?:[,. \xa0\u202f'][0-9]{3})+(?:[,.][0-9]+)?)")
+_MISSING = {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "<na>", "nan", "nat", "null", "none"}
+_MISSING |= {"\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
 
 
 class Text(str):
@@ -28,52 +31,76 @@ class Text(str):
     __slots__ = ()
 
 
-def typed(name: str, cells: list[Any], is_text: bool = False) -> Array | list[Any]:
-    """Convert a column's strings to numbers or to booleans, if all of them are one or the other.
+def is_blank(text: str) -> bool:
+    """Say whether text stands for a missing value, where it is among numbers or dates."""
+    return text.strip().lower() in _MISSING
 
-    None is a missing value, and cells of other types already have their values. With `is_text`,
-    the strings stay as they are.
+
+def number(text: str) -> float | None:
+    """Return the integer, float or boolean that text spells, or None."""
+    plain = text.strip().lower().translate(_PLAIN_DIGITS)
+    if not _NUMBER.fullmatch(plain):
+        return _BOOLEANS.get(plain)
+    return int(plain) if plain.lstrip("+-").isdecimal() else float(plain)
+
+
+def date(text: str) -> np.datetime64 | None:
+    """Return the year, month, day or time in UTC that text spells with the year first, or None."""
+    if not (match := _DATE.fullmatch(text.strip())):
+        return None
+    iso = "-".join(part.zfill(2) for part in match.group("year", "month", "day") if part)
+    try:
+        if not match["hour"]:
+            return np.datetime64(iso)
+        time = np.datetime64(f"{iso}T{match['hour']:0>2}{match['rest']}", "us")
+    except ValueError:  # such as a thirteenth month
+        return None
+    offset = np.timedelta64(60 * int(match["hours"] or 0) + int(match["minutes"] or 0), "m")
+    return time - offset if match["sign"] == "+" else time + offset
+
+
+def typed(
+    name: str, cells: list[Any], is_text: bool = False, *, decimal_comma: bool = False
+) -> Array | list[Any]:
+    """Convert a column's cells to numbers or to booleans, if all are such and nothing is lost.
+
+    A cell is None if it is missing, a `str` if its file gives it no type, and otherwise a `Text`,
+    number, boolean or date. They may be mixed. With `is_text`, the result is strings.
+    `decimal_comma` says that some cells come from a file with `;`, where 1.250 may mean 1250.
     """
-    kinds = set(map(type, cells))
-    strings = {cell for cell in set(cells) if isinstance(cell, str)}
-    present = {cell for cell in strings if cell.lower() not in _MISSING}
-    complete = len(present) == len(strings) and type(None) not in kinds
-    is_text = is_text or Text in kinds
-    values = None if is_text or not present else _values(present, complete)
-    if values is None:
-        if not is_text:
-            _warn_of_local_numbers(name, present)
-        return [str(cell) if isinstance(cell, Text) else cell for cell in cells]
-    if kinds - {str, type(None)}:
-        return [values.get(cell) if isinstance(cell, str) else cell for cell in cells]
-    return np.array(list(map(values.get, cells)), None if complete else np.float64)
-
-
-def _warn_of_local_numbers(name: str, cells: Collection[str]) -> None:
-    """Warn of a column that is numbers but for commas or spaces, which can be read in two ways."""
-    if all(_GROUPED.fullmatch(c) or _INTEGER.fullmatch(c) or _FLOAT.fullmatch(c) for c in cells):
-        odd = sorted(c for c in cells if _GROUPED.fullmatch(c) and not _FLOAT.fullmatch(c))
-        if odd:
-            warnings.warn(
-                f"the column {name!r} is kept as text, because of values such as {odd[0]!r}; "
-                "for numbers, save it with decimal points and without thousands separators",
-                stacklevel=2,
-            )
-
-
-def _values(cells: Collection[str], complete: bool) -> dict[str, Any] | None:
-    """Return the value of each cell, or None if the column has to stay text."""
-    if all(cell.lower() in _BOOLEANS for cell in cells):
-        return {cell: _BOOLEANS[cell.lower()] for cell in cells}
+    kinds = set(map(type, cells)) - {type(None)}
+    if not is_text and not kinds & {str, Text}:
+        return cells
+    if kinds != {str}:
+        cells = [None if cell is None else str(cell) for cell in cells]
+    if is_text or Text in kinds:
+        return cells
+    distinct = set(cells)
     values: dict[str, Any] = {}
-    for cell in cells:
-        plain = cell if cell.isascii() else cell.translate(_PLAIN_DIGITS)
-        if len(plain) <= 20 and _INTEGER.fullmatch(plain):
-            values[cell] = int(plain)
-        elif _FLOAT.fullmatch(plain) or plain in ("inf", "-inf", "Inf", "-Inf"):
-            values[cell] = float(plain)
-        else:
-            return None
-    integers = [abs(value) for value in values.values() if isinstance(value, int)]
-    largest = 2**63 - 1 if complete and len(integers) == len(values) else LARGEST_EXACT
-    return values if max(integers, default=0) <= largest else None
+    for cell in distinct:
+        if cell is not None and not is_blank(cell):
+            values[cell] = None if _ID.match(cell) else number(cell)
+            if values[cell] is None:
+                return cells
+    is_complete = len(values) == len(distinct)
+    if not _is_lossless(list(values.values()), is_complete):
+        return cells
+    decimals = [cell for cell in values if "." in cell]
+    if decimal_comma and decimals and all(map(_THOUSANDS.fullmatch, decimals)):
+        raise ValueError(
+            f"the column {name!r} holds {min(decimals)!r}, and in a file with ';' that point may "
+            "mark decimals or thousands; remove thousands separators, or save it with commas"
+        )
+    return np.array(list(map(values.get, cells)), None if is_complete else np.float64)
+
+
+def _is_lossless(values: list[float], is_complete: bool) -> bool:
+    """Say whether an array of one type keeps the values of distinct cells exact and apart."""
+    kinds = set(map(type, values))
+    largest = 2**63 - 1 if is_complete and kinds == {int} else LARGEST_EXACT
+    fractions = [value for value in values if value % 1 > 0]
+    return (
+        (kinds == {bool} or (bool(kinds) and bool not in kinds))
+        and all(abs(value) <= largest for value in values if isinstance(value, int))
+        and len(set(fractions)) == len(fractions)  # unlike the sections 1.1 and 1.10
+    )
