@@ -20,11 +20,22 @@ from vsm._labels.labels import (
     place,
     sizes,
     sliced,
+    storable,
     take,
     union,
     unlabelled,
+    withheld,
+    withholding,
 )
-from vsm._labels.vocabulary import Vocabulary, checked_limits, counts_of, frequent, ranked
+from vsm._labels.vocabulary import (
+    Vocabulary,
+    checked_limits,
+    counts_of,
+    frequent,
+    is_fixed,
+    ranked,
+    with_counts,
+)
 
 __all__ = [
     "Labels",
@@ -38,6 +49,7 @@ __all__ = [
     "find",
     "frequent",
     "from_packed",
+    "is_fixed",
     "is_positional",
     "kind",
     "labels_for",
@@ -48,7 +60,11 @@ __all__ = [
     "ranked",
     "sizes",
     "sliced",
+    "storable",
     "take",
     "union",
     "unlabelled",
+    "with_counts",
+    "withheld",
+    "withholding",
 ]

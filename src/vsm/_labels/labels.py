@@ -6,12 +6,16 @@ Labels are of one of four kinds, which are also the names that a saved file uses
 - "integers" are stored as a Python sequence, as are the next two kinds.
 - "positions" are 0, 1, 2 and so on, the default of a Matrix that was given no labels.
 - "none" marks an axis of a plain array. It reads like "positions", but is never aligned by label.
+
+A selection of documents keeps the words of the whole, so that ids mean the same in both. The words
+that only other documents have are *withheld*: a file or a pickle has a placeholder for each.
 """
 
+import copy
 import difflib
 import numbers
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from typing import Any, TypeGuard, TypeVar, cast, overload
 
 import numpy as np
@@ -29,6 +33,8 @@ class Labels(HoldsArrays, Sequence[Any]):
 
     _kind: str
     _source: Any  # packed strings, or a sequence of integers
+    _withheld: Array | None = None  # True for each label that must not be stored
+    _fixed = False  # True if the user chose these words, so that no selection withholds them
 
     def __init__(self, labels: Iterable[Label], what: str = "labels") -> None:
         if isinstance(labels, Labels | range):
@@ -65,10 +71,22 @@ class Labels(HoldsArrays, Sequence[Any]):
     def _places(self) -> dict[int, int]:
         return {label: place for place, label in enumerate(self._source)}
 
+    @lazy
+    def _with_placeholders(self) -> "Labels":
+        spare = (name for i in count() if (name := f"<unused {i}>") not in self)
+        marked = zip(self, withheld(self).tolist(), strict=True)
+        result = copy.copy(self)
+        result._source = intern.pack([next(spare) if hide else word for word, hide in marked])
+        result._withheld = None
+        return result
+
     def _take(self, places: Array) -> "Labels":
         if self._kind == "strings":
             text, bounds = self._source
-            return from_packed(intern.take(text, bounds, places.astype(np.int32)))
+            part = from_packed(intern.take(text, bounds, places.astype(np.int32)))
+            part._withheld = None if self._withheld is None else self._withheld[places]
+            part._fixed = self._fixed
+            return part
         return _wrap([self._source[place] for place in places.tolist()], "integers")
 
     def index(self, label: Label) -> int:  # type: ignore[override]
@@ -118,7 +136,7 @@ class Labels(HoldsArrays, Sequence[Any]):
         return list(self) == list(other)
 
     def __getstate__(self) -> dict[str, Any]:
-        caches = "_items", "_table", "_places"
+        caches = "_items", "_table", "_places", "_with_placeholders"
         state = vars(self).copy()  # another thread may be filling a cache
         return {name: value for name, value in state.items() if name not in caches}
 
@@ -213,6 +231,25 @@ def check_distinct(labels: Labels, what: str) -> None:
         raise ValueError(f"{what} must be distinct, but {labels[repeats[0]]!r} is there twice")
 
 
+def withheld(labels: Labels) -> Array:
+    """Return True for each label that a file or a pickle must not hold."""
+    return np.zeros(len(labels), bool) if labels._withheld is None else labels._withheld
+
+
+def withholding(labels: _L, unused: Array) -> _L:
+    """Return the labels with the unused ones withheld, unless the user chose them."""
+    if labels._kind != "strings":
+        return labels
+    result, unused = copy.copy(labels), unused & withheld(labels) if labels._fixed else unused
+    result._withheld = unused if unused.any() else None
+    return result
+
+
+def storable(labels: Labels) -> Labels:
+    """Return the labels with a placeholder, such as "<unused 0>", for each that is withheld."""
+    return labels._with_placeholders if labels._withheld is not None else labels
+
+
 def kind(labels: Labels) -> str:
     """Return "strings", "integers", "positions" or "none"."""
     return labels._kind
@@ -299,6 +336,12 @@ def concatenated(parts: Sequence[Labels]) -> Labels:
 
 def union(first: Labels, second: Labels) -> Labels:
     """Return the first labels, followed by those of the second that are new."""
+    if first._withheld is not None or second._withheld is not None:
+        both = union(Labels(first), Labels(second))
+        unused = np.ones(len(both), bool)
+        for part in first, second:
+            unused[find(both, part)[~withheld(part)]] = False
+        return withholding(both, unused)
     if first == second:
         return first
     if len(first) and len(second) and bool(packed(first)) != bool(packed(second)):

@@ -77,7 +77,19 @@ class Vocabulary(Labels):
 
     def _take(self, places: Array) -> "Vocabulary":
         counts = None if self._counts is None else self._counts[places]
-        return Vocabulary(super()._take(places), counts)
+        return with_counts(super()._take(places), counts)
+
+
+def with_counts(words: Labels, counts: Integers | None, fixed: bool = False) -> Vocabulary:
+    """Return the words with these counts, and withhold the same ones. `fixed` is as in Labels."""
+    vocabulary = Vocabulary(words, counts)
+    vocabulary._withheld, vocabulary._fixed = words._withheld, words._fixed or fixed
+    return vocabulary
+
+
+def is_fixed(words: Labels) -> bool:
+    """Say whether the user chose these words, as opposed to their being learned from a text."""
+    return words._fixed
 
 
 def counts_of(labels: Labels) -> Integers | None:

@@ -15,7 +15,7 @@ from vsm import _labels
 from vsm._base import checks
 from vsm._base.types import Array, Json, Packed, Sparse
 from vsm._io.archive import Reader, Writer
-from vsm._labels import Labels, Vocabulary
+from vsm._labels import Labels
 from vsm._labels.metadata import Metadata, factorize
 from vsm._native import intern
 from vsm._runtime import parallel
@@ -77,7 +77,7 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     if labels is None:
         return None
     kind = _labels.kind(labels)
-    if strings := _labels.packed(labels):
+    if strings := _labels.packed(_labels.storable(labels)):
         write_strings(file, name, strings)
     elif kind == "integers":
         try:
@@ -87,7 +87,8 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     counts = _labels.counts_of(labels)
     if counts is not None:
         file.array(f"{name}.counts", counts)
-    return {"type": kind, "size": len(labels), "counts": counts is not None}
+    fixed = {"fixed": True} if _labels.is_fixed(labels) else {}
+    return {"type": kind, "size": len(labels), "counts": counts is not None, **fixed}
 
 
 def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[], Labels]:
@@ -108,7 +109,7 @@ def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[]
             labels = Labels(integers().tolist(), name)
         else:
             labels = _labels.unlabelled(size) if kind == "none" else Labels(range(size))
-        return Vocabulary(labels, counts()) if counts else labels
+        return _labels.with_counts(labels, counts(), "fixed" in record) if counts else labels
 
     return take
 

@@ -7,6 +7,7 @@ from vsm._base.arrays import HoldsArrays
 from vsm._base.types import FilePath, Json, Splitter
 from vsm._io import archive
 from vsm._io.archive import Reader, Writer
+from vsm._labels import Labels, storable
 
 # For each attribute of an object, a function that reads it from a file and checks it.
 Parts: TypeAlias = dict[str, Callable[[], object]]
@@ -50,7 +51,8 @@ class Stored(HoldsArrays):
 
     def __getstate__(self) -> dict[str, Any]:
         read_all(self)
-        return vars(self).copy()  # another thread may be filling a cache
+        state = vars(self).copy()  # another thread may be filling a cache
+        return {k: storable(v) if isinstance(v, Labels) else v for k, v in state.items()}
 
     if not TYPE_CHECKING:  # with a __getattr__, mypy would accept any attribute name
 

@@ -296,8 +296,10 @@ class Corpus(stored.Stored):
                     f"with no vocabulary, the largest id must be from 0 to "
                     f"{most - 1:,}, not {n_words - 1:,}"
                 )
-            given = Vocabulary(range(n_words), _count(flat, n_words))
-        return assemble(flat, bounds, given, names, None, False, metadata)
+            given = Vocabulary(range(n_words))
+        return assemble(
+            flat, bounds, _recounted(given, flat, fixed=True), names, None, False, metadata
+        )
 
     def encode(
         self,
@@ -310,8 +312,7 @@ class Corpus(stored.Stored):
     ) -> "Corpus":
         """Return new texts as a Corpus with this tokenizer and vocabulary.
 
-        A Corpus that was made from tokens takes lists of tokens. The vocabulary keeps the counts
-        that it has here. Those of the new texts are the new corpus's `counts`.
+        A Corpus that was made from tokens takes lists of tokens.
 
         Examples
         --------
@@ -327,8 +328,9 @@ class Corpus(stored.Stored):
     def select(self, documents: Iterable[bool] | Iterable[Label]) -> "Corpus":
         """Return some of the documents, with their names and metadata.
 
-        The vocabulary is shared, so it keeps its ids and this corpus's counts. The frequencies in
-        the selection are its `counts`.
+        Every word keeps its id, and has its count in the selection. A file or a pickle of it, or
+        of anything made from it, has a placeholder for each word that only other documents use.
+        A vocabulary that was given, and not learned, is stored whole.
 
         Parameters
         ----------
@@ -348,10 +350,11 @@ class Corpus(stored.Stored):
         # The bytes of the documents are gathered just as those of packed strings are.
         size = self._ids.itemsize
         data, _ = intern.take(self._ids.view(np.uint8), size * self._offsets, places)
+        ids = data[: size * offsets[-1]].view(np.int32)
         return assemble(
-            data[: size * offsets[-1]].view(np.int32),
+            ids,
             offsets,
-            self._vocabulary,
+            _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None),
             self._names and _labels.take(self._names, places),
             self._tokenizer,
             self._pruned,
@@ -385,10 +388,7 @@ class Corpus(stored.Stored):
 
     @property
     def counts(self) -> Integers:
-        """How often each word occurs in this corpus, by id: read-only int64.
-
-        After `select` or `encode`, ``vocabulary.counts`` still describes the original corpus.
-        """
+        """How often each word occurs in this corpus, by id: read-only int64."""
         assert self._counted.counts is not None
         return self._counted.counts.view()
 
@@ -399,7 +399,8 @@ class Corpus(stored.Stored):
 
     @lazy
     def _counted(self) -> Vocabulary:
-        return Vocabulary(self._vocabulary, _count(self._ids, len(self._vocabulary)))
+        # The counts in a file are not trusted, because the kernels size their buffers by them.
+        return _labels.with_counts(self._vocabulary, _count(self._ids, len(self._vocabulary)))
 
     def _settings(self) -> Json:
         return {"tokenizer": record_of(self._tokenizer), "pruned": self._pruned}
@@ -471,7 +472,7 @@ def encoded(
 
 
 def counted_words(corpus: Corpus) -> Vocabulary:
-    """Return the vocabulary with its counts in this corpus. A given one may have other counts."""
+    """Return the vocabulary with its counts in this corpus."""
     return corpus._counted
 
 
@@ -529,11 +530,19 @@ def _encode(
     """Choose the vocabulary unless it was given, and give the tokens their final ids."""
     if choice.given is not None:
         ids, offsets = parts.encode(choice.given, context)
-        return assemble(ids, offsets, choice.given, names, tokenizer, False, metadata)
-    words, pruned = choice.vocabulary(map(choice.shortlist, parts.shards()), context.budget)
-    corpus = assemble(*parts.encode(words, context), words, names, tokenizer, pruned, metadata)
+        words, pruned = _recounted(choice.given, ids, fixed=True), False
+    else:
+        words, pruned = choice.vocabulary(map(choice.shortlist, parts.shards()), context.budget)
+        ids, offsets = parts.encode(words, context)
+    corpus = assemble(ids, offsets, words, names, tokenizer, pruned, metadata)
     corpus._counted = words
     return corpus
+
+
+def _recounted(words: Vocabulary, ids: Ids, fixed: bool) -> Vocabulary:
+    """Return the words with their counts in these tokens, and withhold those that do not occur."""
+    counts = _count(ids, len(words))
+    return _labels.withholding(_labels.with_counts(words, counts, fixed), counts == 0)
 
 
 def assemble(
