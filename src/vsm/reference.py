@@ -41,17 +41,18 @@ __all__ = [
 _Vector: TypeAlias = Mapping[int, float]
 _Matrix: TypeAlias = Mapping[int, _Vector]
 
-_ASCII_WORD = r"\w+(?:(?<=[a-zA-Z])'(?=[a-zA-Z])\w+)*"
+_ASCII_WORD = r"[a-zA-Z0-9]+(?:(?:_+|(?<=[a-zA-Z])'(?=[a-zA-Z]))[a-zA-Z0-9]+)*"
 _ASCII = {False: re.compile(_ASCII_WORD, re.A), True: re.compile(f"{_ASCII_WORD}|[!-~]", re.A)}
 
 # A token, as a pattern over the kinds of its characters, which `_kind` lists.
 _INNER = "(?:(?<=[ahm])['.](?=[ahm])m*)*"
 _TOKEN = re.compile(
     f"""
-    (?: [ahd]m* {_INNER} (?=[ahd_]) | _m* {_INNER} (?=[ahd_k]) | m+ {_INNER} (?=[ahd_kt])
+    (?!_)
+    (?: [ahd]m* {_INNER} (?=[ahd_]) | _+m* {_INNER} (?=[ahd_k]) | m+ {_INNER} (?=[ahd_kt])
       | km* (?=[k_]) | tm* (?=t) | hm* " (?=h) )*
-    (?: hm* ' (?![ahm]) | [ahd_m]m* {_INNER} | [kt]m* )
-    | sm* | (?P<symbol> ['."p]m* )
+    (?: hm* ' (?![ahm]) | (?:[ahdm]|_+m)m* {_INNER} | [kt]m* )
+    | sm* | (?P<symbol> ['."_p]m* )
     """,
     re.VERBOSE,
 )
@@ -99,7 +100,7 @@ def _unicode_tokens(text: str, lowercase: bool, language: str | None) -> list[tu
     def is_elision(start: int, apostrophe: int) -> bool:
         if kinds[apostrophe] != "'" or kinds[start:apostrophe].rstrip("m").endswith("h"):
             return False
-        stop = len(kinds) - len(kinds[apostrophe + 1 :].lstrip("ahd_m"))
+        stop = len(kinds) - len(kinds[apostrophe + 1 :].lstrip("ahdm"))
         sides = spelled(start, apostrophe + 1), spelled(apostrophe, stop)
         return any(side.lower() in elisions for side in sides)
 

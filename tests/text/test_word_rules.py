@@ -1,4 +1,4 @@
-"""Version 2 of the word rules, the languages, and version 1 in saved tokenizers."""
+"""The word rules, the languages, and earlier versions of the rules in saved tokenizers."""
 
 import pickle
 import string
@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stored_objects import FIXTURES
+from stored_objects import FIXTURES, OTHER_LIBRARIES
 from support import both_ways, words_of
 
 import vsm
@@ -45,6 +45,8 @@ options = st.fixed_dictionaries(
         ("ﬁnal oﬃce Ĳssel ﬅop ǅep coŀlegi œuf", "final office ijssel stop džep col·legi œuf"),
         ("ＡＢＣ１ ｶﾞｲﾄﾞ 𝐁𝐨𝐥𝐝 𝚶𝚺 ⼈", "abc1 ガイド bold ος 人"),
         ("\ufeb3\ufefc\ufee1", "سلام"),
+        ("I told _you_ so, _very well_ ___ __bold__", "i told you so very well bold"),
+        ("snake_case a__1 _é_è_ コ_a ＿a＿b＿", "snake_case a__1 é_è コ_a a_b"),
         ("x² ½ ™ ㅋㅋ น้ำ", "x² ½ ㅋㅋ น้ำ"),
     ],
 )
@@ -90,7 +92,7 @@ def test_tokens_and_spans_equal_the_reference(text, options):
 
 
 def test_a_text_is_never_cut_inside_a_word(n_jobs):
-    words = ['צה"ל', "col·legi", "コーヒー"] * 20
+    words = ['צה"ל', "col·legi", "コーヒー", "a__b"] * 20
     assert words_of(vsm.Corpus.from_texts([" ".join(words)], n_jobs=n_jobs)) == [words]
 
 
@@ -121,6 +123,13 @@ def test_a_tokenizer_of_the_first_release_keeps_its_words(name, tmp_path):
         assert both_ways(tokenizer, FIRST_RULES[0]) == FIRST_RULES[1]
 
 
+@pytest.mark.filterwarnings(OTHER_LIBRARIES)
+def test_a_tokenizer_of_format_2_keeps_underscores_at_the_ends_of_words():
+    index = vsm.load(FIXTURES / "v2/scripts-index.vsm")
+    assert both_ways(index.tokenizer, "_plum_ _ a_b") == "_plum_ _ a_b"
+    assert [name for name, _ in index.search("_plum_")] == [4]
+
+
 def test_a_stemming_function_that_is_passed_again_gets_the_saved_rules(tmp_path):
     old = vsm.load(FIXTURES / "v1/corpus.vsm").tokenizer._with(_stemmer=str.upper)
     vsm.Corpus.from_texts(["b"], tokenizer=old).save(tmp_path / "a.vsm")
@@ -147,7 +156,7 @@ def test_counts_under_both_rules_add_up_with_a_warning_where_they_may_differ():
         return sum(map(vsm.term_document, corpora))
 
     assert total("final").row_totals.tolist() == [2]
-    with pytest.warns(UserWarning, match="versions 1 and 2 of the word rules"):
+    with pytest.warns(UserWarning, match="versions 1 and 3 of the word rules"):
         assert total("ﬁnal").rows == ["final", "ﬁnal"]
 
 
@@ -159,7 +168,7 @@ def test_a_stop_word_that_is_never_a_token_is_warned_of(entry):
 
 
 def test_a_long_list_of_such_entries_is_cut_short():
-    with pytest.warns(UserWarning, match=r"'\*' and 21 more$"):
+    with pytest.warns(UserWarning, match=r"'\*' and 22 more$"):
         vsm.Tokenizer(stop_words=list(string.punctuation))
     vsm.Tokenizer(stop_words=list(string.punctuation), punctuation=True)
 

@@ -17,6 +17,7 @@ SINGLE: int
 SYMBOL: int
 INVISIBLE: int
 IRREGULAR: int
+CONNECTOR: int
 KNOWN: int
 CODE_SHIFT: int
 RAW: int

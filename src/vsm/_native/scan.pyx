@@ -42,7 +42,8 @@ cpdef enum:
     SYMBOL = 1 << 9       # is visible, but is not a token
     INVISIBLE = 1 << 10   # neither ends a token nor starts one
     IRREGULAR = 1 << 11   # its token is copied unchanged after RAW, and Python normalises it
-    KNOWN = 1 << 12       # set in every entry that has been filled in
+    CONNECTOR = 1 << 12   # a run of these stays inside a word when between its characters
+    KNOWN = 1 << 13       # set in every entry that has been filled in
     CODE_SHIFT = 32
 
     RAW = 2               # first byte of a folded token that is IRREGULAR
@@ -53,6 +54,7 @@ cdef enum:
     BLANK = 0
     END = 1
     SLOW = 128    # in the byte map: this byte needs its table entry
+    NEEDS_CONTEXT = MARK | INNER | CONNECTOR | SINGLE | INVISIBLE | IRREGULAR
     BLOCK = 4096  # bytes whose tokens are found and interned together
     LONGEST_ELISION = 16
 
@@ -136,7 +138,7 @@ cdef class Scanner:
         self.table = np.zeros(N_CODE_POINTS, np.uint64)
         for byte in range(256):
             entry = self.learn(byte) if byte < 128 else IRREGULAR
-            if entry & (MARK | INNER | SINGLE | INVISIBLE | IRREGULAR) or code_of(entry) >= 128:
+            if entry & NEEDS_CONTEXT or code_of(entry) >= 128:
                 self.byte_maps[0][byte] = SLOW
             else:
                 self.byte_maps[0][byte] = code_of(entry) if entry & WORD else BLANK
@@ -225,6 +227,10 @@ cdef class Scanner:
             elif entry & QUOTE and accepts & ALPHABETIC and base & HEBREW:
                 written = encode(code_of(entry), written)
                 accepts = HEBREW
+            elif entry & CONNECTOR and accepts & (ALPHABETIC | KATAKANA):
+                written = encode(code_of(entry), written)
+                accepts = continues = ALPHABETIC | KATAKANA
+                last = base = entry
             elif not entry & INVISIBLE:
                 break
 
@@ -294,7 +300,7 @@ cdef class Scanner:
             if data[i] & 0xC0 != 0x80:
                 after = i
                 entry = self.read(data, size, &after)
-                if not entry & (WORD | INNER | QUOTE | INVISIBLE):
+                if not entry & (WORD | INNER | QUOTE | CONNECTOR | INVISIBLE):
                     return i
         return -1
 

@@ -15,7 +15,7 @@ from vsm._native import scan
 from vsm.text import characters, languages
 
 # Raise this when a change gives any text different tokens. Keep the old rules for saved files.
-VERSION = 2
+VERSION = 3
 
 _JOINER_RUN = re.compile(f"[{characters.JOINERS}]+")
 _LONG = 200  # the length from which a word's combining marks are sorted here
@@ -94,9 +94,10 @@ def _role(character: str, version: int) -> int:
     """Return a character's flags. SYMBOL marks a visible character that is not part of a word."""
     if version == 1:
         return _role_by_category(character)
+    if character == "_":
+        return scan.ALPHABETIC | scan.KATAKANA if version == 2 else scan.SYMBOL | scan.CONNECTOR
     if character.isascii():  # This spares a program that reads only ASCII from compiling patterns.
-        added = {'"': scan.QUOTE, "_": scan.KATAKANA}
-        return _role_by_category(character) | added.get(character, 0)
+        return _role_by_category(character) | (scan.QUOTE if character == '"' else 0)
     if (plain := _plain(character)) != character:
         return _role(plain[0], version)
     category = unicodedata.category(character)
@@ -124,7 +125,7 @@ def _role(character: str, version: int) -> int:
 
 
 def _role_by_category(character: str) -> int:
-    """Return a character's flags in version 1, which version 2 refines."""
+    """Return a character's flags in version 1, which later versions refine."""
     category = unicodedata.category(character)
     if not character.isascii():
         if category == "Cf" or _among(character, characters.VARIATION_SELECTORS):

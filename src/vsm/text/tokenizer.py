@@ -27,9 +27,9 @@ _SHOWN_PHRASES = 10
 class Tokenizer:
     """A function from a text to its tokens, which `Corpus` runs in native code.
 
-    A word is a run of Unicode letters, marks, digits and underscores, normalised to NFC and with
-    ligatures spelled out. An apostrophe between two letters stays inside the word. Each Han
-    character or hiragana is a word, and so is a run of katakana. The manual has the other rules.
+    A word is a run of Unicode letters, marks and digits, normalised to NFC and with ligatures
+    spelled out. An apostrophe or underscore inside a word stays there. Each Han character or
+    hiragana is a word, and so is a run of katakana. The manual has the other rules.
 
     Parameters
     ----------
