@@ -1,3 +1,4 @@
+import errno
 import os
 import zipfile
 from pathlib import Path
@@ -137,7 +138,7 @@ def test_merging_other_settings_names_the_file(shell):
     assert "two.vsm with four.vsm" in shell.refuses("merge four.vsm two.vsm -o sum.vsm")
 
 
-@pytest.mark.parametrize("command", ["count", "embed --dim 3"])
+@pytest.mark.parametrize("command", ["count", "embed --dim 3", "index"])
 def test_a_budget_changes_no_byte(shell, command):
     shell(f"{command} fruit.txt -o free.vsm")
     shell(f"{command} fruit.txt --memory 200MB --scratch . -o held.vsm")
@@ -165,3 +166,62 @@ def test_another_programs_zip_file_is_not_overwritten(shell):
 def test_a_forgotten_output_name_loses_no_text(shell):
     Path("other.txt").write_text("plum pie")
     assert "would be lost" in shell.refuses("count -o fruit.txt other.txt")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("count fruit.txt -o index.vsm", "another kind of object (index)"),
+        ("merge counts.vsm counts.vsm -o index.vsm", "another kind"),
+        ("weight counts.vsm -o words.vsm", "another kind"),
+        ("svd counts.vsm -o index.vsm", "another kind"),
+        ("embed fruit.txt -o counts.vsm", "another kind"),
+        ("index fruit.txt -o counts.vsm", "another kind"),
+        ("remove index.vsm fruit.txt:1 -o words.vsm", "another kind"),
+        ("phrases fruit.txt -o index.vsm", "another kind"),
+        ("export words.vsm -o index.vsm", "another kind"),
+        ("plot words words.vsm -o index.vsm", "another kind"),
+        ("count fruit.txt -o texts/text.vsm", "not a vsm file"),
+        ("weight counts.vsm -o ./counts.vsm", "also an input"),
+        ("export words.vsm -o words.vsm", "also an input"),
+        ("phrases texts -o texts/stop.txt", "also an input"),
+        ("phrases fruit.txt --stop-words texts/stop.txt -o texts/stop.txt", "also an input"),
+    ],
+)
+def test_an_output_destroys_no_input_and_no_object_of_another_kind(shell, line, message):
+    Path("texts").mkdir()
+    for name in ("stop.txt", "text.vsm"):
+        Path("texts", name).write_text("the\n")
+    shell("index fruit.txt -o index.vsm")
+    shell("count fruit.txt -o counts.vsm")
+    shell("embed fruit.txt --dim 2 -o words.vsm")
+    output = Path(line.split()[-1])
+    before = output.read_bytes()
+    assert message in shell.refuses(line)
+    assert output.read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["count", "embed --dim 2", "index"])
+def test_an_output_replaces_its_own_kind_even_in_the_folder_that_is_read(shell, command):
+    assert shell(f"{command} . -o out.vsm") == shell(f"{command} . -o out.vsm")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError("Unable to allocate 8.00 GiB for an array"),
+        OSError(errno.ENOMEM, "Cannot allocate memory"),
+        RuntimeError("can't start new thread"),
+    ],
+)
+@pytest.mark.parametrize("command", ["count", "index", "index --memory 1GB"])
+def test_running_out_of_memory_is_one_line_that_names_the_option(
+    shell, monkeypatch, command, error
+):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr("vsm._io.archive.writing", fail)
+    line = shell.refuses(f"{command} fruit.txt -o out.vsm")
+    assert "out of memory" in line
+    assert "--memory" in line

@@ -1,5 +1,7 @@
 import datetime
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -109,3 +111,41 @@ def test_a_numbered_index_is_folded_and_refitted(shell):
     shell("refit index.vsm")
     assert [hit["name"] for hit in shell.json("search index.vsm fox")] == [3]
     assert "whole numbers" in shell.refuses("remove index.vsm fox")
+
+
+def test_commands_that_change_one_index_at_once_take_turns(shell):
+    shell("index fruit.txt -o index.vsm")
+    # Each pauses between loading and saving, so that without a lock they would overlap.
+    program = (
+        "import sys, time, vsm, vsm.cli\n"
+        "vsm.Index.refit = lambda *_, **__: time.sleep(0.5)\n"
+        "sys.exit(vsm.cli.main(sys.argv[1:]))"
+    )
+    for word in ("fox", "jay"):
+        Path(f"{word}.txt").write_text(word)
+    lines = ["add index.vsm fox.txt", "add ./index.vsm jay.txt", "remove index.vsm fruit.txt:1"]
+    writers = [subprocess.Popen([sys.executable, "-c", program, *line.split()]) for line in lines]
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    expected = {"fox.txt:1", "jay.txt:1", *(f"fruit.txt:{line}" for line in range(2, 21))}
+    assert set(vsm.load("index.vsm").names) == expected
+
+
+@pytest.mark.parametrize("path", ["notes/a.txt", "./notes/a.txt", "{}/notes/a.txt", "notes"])
+@pytest.mark.parametrize("text", ["plum jam\n", ""])
+def test_replacing_a_file_removes_the_lines_that_it_has_lost(shell, path, text):
+    Path("notes").mkdir()
+    Path("notes/a.txt").write_text("plum pie\nred fox\nblue jay\n")
+    Path("a.txt").write_text("grey owl\nred deer\n")
+    shell("index a.txt notes -o index.vsm")
+    Path("notes/a.txt").write_text(text)
+    shell(f"add index.vsm {path.format(Path.cwd().as_posix())} --replace")
+    index = vsm.load("index.vsm")
+    assert list(map(index.text, index.names)) == ["grey owl", "red deer", *text.splitlines()]
+
+
+def test_replacing_a_json_array_removes_the_records_that_shared_a_line(shell):
+    Path("a.json").write_text('["red fox", "blue jay", "grey owl"]')
+    shell("index a.json -o index.vsm")
+    Path("a.json").write_text('["plum jam"]')
+    shell("add index.vsm a.json --replace")
+    assert list(vsm.load("index.vsm").names) == ["a.json:1"]

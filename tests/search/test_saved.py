@@ -113,3 +113,19 @@ def test_a_file_has_no_trace_of_earlier_changes():
     changed.save("changed.vsm")
     vsm.Index.build(["plum", "cherry pie"], names=["p", "c"], store_text=True).save("new.vsm")
     assert Path("changed.vsm").read_bytes() == Path("new.vsm").read_bytes()
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_saving_over_another_writers_change_is_refused(mmap):
+    built = vsm.Index.build(["cherry pie"], names=["pie"])
+    built.save("index.vsm")
+    first, second = (vsm.load("index.vsm", mmap=mmap) for _ in range(2))
+    for name in ("fox", "jay"):
+        first.add([name], [name])
+        first.save("index.vsm")
+    second.add(["owl"], ["owl"])
+    for late in (second, built):
+        late.save("copy.vsm")
+        with pytest.raises(ValueError, match=r"another program has changed .*index\.vsm"):
+            late.save("./index.vsm")
+    assert list(vsm.load("index.vsm").names) == ["pie", "fox", "jay"]

@@ -19,7 +19,7 @@ import numpy as np
 
 from vsm._base.arrays import ALIGNMENT, aligned_zeros, frozen
 from vsm._base.types import Array, FilePath, Json
-from vsm._io.atomic import open_replaceable, replacing
+from vsm._io import atomic
 from vsm._runtime import parallel
 
 FORMAT = "vsm"
@@ -81,7 +81,7 @@ class Writer:
 @contextmanager
 def writing(path: FilePath) -> Iterator[Writer]:
     """Write an archive atomically."""
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         yield Writer(file, archive)
 
 
@@ -99,7 +99,8 @@ class Reader:
 
     def __init__(self, path: FilePath, mapped: bool) -> None:
         self.path, self.mapped = os.fspath(path), mapped
-        with open_replaceable(self.path) as file:
+        with atomic.open_replaceable(self.path) as file:
+            self.file_version = atomic.version(file.fileno())
             if file.read(4) != _SIGNATURE:
                 raise ValueError(f"{self.path} is not a vsm file")
             try:

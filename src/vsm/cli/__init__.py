@@ -1,6 +1,7 @@
 """The ``vsm`` command."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -17,6 +18,7 @@ from vsm.cli import (
     _change,
     _demo,
     _info,
+    _options,
     _phrases,
     _query,
     _questions,
@@ -26,7 +28,9 @@ from vsm.cli import (
 
 __all__ = ["main"]
 
-_MISTAKES = (ValueError, TypeError, KeyError, OSError, ImportError, MemoryError)
+_MISTAKES = (ValueError, TypeError, KeyError, OSError, ImportError)
+# How Python reports that there was no room for a thread's stack, or for a shared library.
+_NO_ROOM = ("can't start new thread", "failed to map segment")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,6 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
+            _options.check_output(arguments)
             arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -79,10 +84,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    except _MISTAKES as error:
-        _report(_message(error))
+    except Exception as error:
+        if _is_out_of_memory(error):
+            _report(_memory_advice(arguments))
+        elif isinstance(error, _MISTAKES):
+            _report(_message(error))
+        else:
+            raise
         return 1
     return 0
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    if isinstance(error, RuntimeError | ImportError):
+        return any(sign in str(error) for sign in _NO_ROOM)
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
+def _memory_advice(arguments: argparse.Namespace) -> str:
+    if "memory" not in arguments:
+        return "out of memory; this command has no --memory, so give it less input or more memory"
+    if arguments.memory:
+        return f"out of memory, even with --memory {arguments.memory}; try a lower one"
+    return "out of memory; with --memory SIZE, such as 2GB, this command works in scratch files"
 
 
 def _message(error: BaseException) -> str:
@@ -90,7 +114,7 @@ def _message(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, KeyError):
         return str(error.args[0])
-    return str(error) or "out of memory"
+    return str(error)
 
 
 def _report(message: str) -> None:

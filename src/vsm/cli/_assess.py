@@ -94,7 +94,6 @@ def _record(path: str, measure: str, score: evaluation.Score) -> Json:
 
 def plot(arguments: Arguments) -> None:
     """Draw the energy curve, words in two dimensions, or a heat map."""
-    _options.check_output(arguments.output, [arguments.file])
     unused = {"energy": ("columns",), "words": ("columns", "dim"), "heatmap": ("dim",)}
     refuse(arguments, unused[arguments.picture], f"to {arguments.picture}")
     if arguments.picture == "energy":
@@ -129,6 +128,4 @@ def _slice(matrix: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
 
 def export(arguments: Arguments) -> None:
     """Write vectors for another program."""
-    if arguments.format != "projector":
-        _options.check_output(arguments.output, [arguments.model])
     _query.model(arguments.model).export(arguments.output, arguments.format)

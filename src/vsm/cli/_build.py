@@ -5,7 +5,7 @@ from typing import Any
 
 import vsm
 from vsm._base.types import Json
-from vsm._io import archive
+from vsm._io import archive, atomic
 from vsm._io import documents as _readers
 from vsm.cli import _info, _options, _output
 from vsm.cli._options import Arguments, Commands, given, refuse, running
@@ -67,9 +67,10 @@ def register(commands: Commands) -> None:
     add("--subsample", type=float, metavar="T", help="subsample words with a frequency above T")
     add("--seed", type=int, help="the random seed for --subsample (default: 0)")
     _options.add_scale(parser)
-    _options.add_output(parser)
+    _options.add_output(parser, vsm.Matrix)
 
     parser = _options.command(commands, "merge", merge)
+    parser.set_defaults(saves=vsm.Matrix)
     parser.add_argument("counts", nargs="+", metavar="COUNTS", help="files from vsm count")
     parser.add_argument("--min-count", type=int, metavar="N", help="then leave out rarer words")
     parser.add_argument(
@@ -79,7 +80,7 @@ def register(commands: Commands) -> None:
 
     parser = _options.command(commands, "weight", weight)
     add = parser.add_argument
-    add("counts", metavar="COUNTS", help="a file from vsm count")
+    add("input", metavar="COUNTS", help="a file from vsm count")
     add("--scheme", choices=list(_SCHEME_OPTIONS), help="default: ppmi, or tfidf for documents")
     add(
         "--alpha",
@@ -92,18 +93,18 @@ def register(commands: Commands) -> None:
     add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
     add("--words", choices=["rows", "columns"], help="where a hand-made matrix has its words")
     _options.add_scale(parser, cluster=False)
-    _options.add_output(parser)
+    _options.add_output(parser, vsm.Matrix)
 
     parser = _options.command(commands, "svd", svd)
     add = parser.add_argument
-    add("matrix", metavar="MATRIX", help="a file of weights or counts")
+    add("input", metavar="MATRIX", help="a file of weights or counts")
     add("-k", "--dim", type=int, metavar="N", help=f"components (default: {_COMPONENTS})")
     add("--energy", type=float, metavar="X", help="keep the fewest components with this share")
     add("--solver", choices=SOLVERS, help="default: auto")
     add("--tol", type=float, help="the error allowed in a singular value (default: 0.001)")
     add("--seed", type=int, help="the random seed (default: 0)")
     _options.add_scale(parser, cluster=False)
-    _options.add_output(parser)
+    _options.add_output(parser, vsm.SVD)
 
     parser = _options.command(commands, "embed", embed)
     _options.add_reading(parser, min_count=5)
@@ -117,12 +118,11 @@ def register(commands: Commands) -> None:
         flag = f"--{name.replace('_', '-')}"
         add(flag, type=kind, metavar=metavar, help=f"{about} (default: {default:g})")
     _options.add_scale(parser)
-    _options.add_output(parser)
+    _options.add_output(parser, vsm.Vectors)
 
 
 def count(arguments: Arguments) -> None:
     """Count words near words, or words in documents."""
-    _options.check_saving(arguments.output, arguments.files)
     run = running(arguments)
     options = given(arguments, "dtype", *_WINDOW) | run
     if arguments.matrix == "word-word":
@@ -151,22 +151,25 @@ def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
 
 def merge(arguments: Arguments) -> None:
     """Add counts up, as if all their text had been counted at once."""
-    _options.check_saving(arguments.output, [])
-    parts = [_options.load(path, vsm.Matrix) for path in arguments.counts]
-    for path, part in zip(arguments.counts, parts, strict=True):
+    with atomic.locked(arguments.output):  # which may be a running total that others add to
+        save(_total(arguments.counts).prune(arguments.min_count or 0), arguments)
+
+
+def _total(paths: list[str]) -> Any:
+    parts = [_options.load(path, vsm.Matrix) for path in paths]
+    for path, part in zip(paths, parts, strict=True):
         try:
             _sums.check_addable(provenance_of(parts[0]), provenance_of(part))
         except ValueError as error:
-            raise ValueError(f"cannot merge {path} with {arguments.counts[0]}: {error}") from None
+            raise ValueError(f"cannot merge {path} with {paths[0]}: {error}") from None
     while len(parts) > 1:  # in pairs, so that no cell is added more than log n times
         parts = [sum(parts[i + 1 : i + 2], parts[i]) for i in range(0, len(parts), 2)]
-    save(parts[0].prune(arguments.min_count or 0), arguments)
+    return parts[0]
 
 
 def weight(arguments: Arguments) -> None:
     """Turn counts into weights."""
-    _options.check_saving(arguments.output, [arguments.counts])
-    counts = _options.load(arguments.counts, vsm.Matrix)
+    counts = _options.load(arguments.input, vsm.Matrix)
     scheme = arguments.scheme or ("tfidf" if "words" in counts.settings else "ppmi")
     wanted = _SCHEME_OPTIONS[scheme]
     others = tuple(
@@ -181,15 +184,13 @@ def weight(arguments: Arguments) -> None:
 
 def svd(arguments: Arguments) -> None:
     """Find a matrix's largest singular values and their vectors."""
-    _options.check_saving(arguments.output, [arguments.matrix])
     k = _COMPONENTS if arguments.dim is None and arguments.energy is None else arguments.dim
     options = given(arguments, "energy", "solver", "tol", "seed") | running(arguments)
-    save(vsm.svd(_options.load(arguments.matrix, vsm.Matrix), k, **options), arguments)
+    save(vsm.svd(_options.load(arguments.input, vsm.Matrix), k, **options), arguments)
 
 
 def embed(arguments: Arguments) -> None:
     """Make word vectors from text, or from word-word counts."""
-    _options.check_saving(arguments.output, arguments.files)
     run = running(arguments)
     options = given(arguments, "min_count", *_EMBEDDING) | run
     if arguments.scheduler:

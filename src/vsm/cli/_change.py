@@ -44,8 +44,6 @@ def change(arguments: Arguments) -> None:
         _options.refuse(arguments, ("plot",), "without --explain WORD")
     else:
         _options.refuse(arguments, ("word",), "with --explain")
-    if arguments.plot:
-        _options.check_output(arguments.plot, arguments.files)
     run = _options.running(arguments)
     corpus, by, first = (_by_field if arguments.by else _by_file)(arguments, run)
     typed = arguments.word if arguments.explain is None else [arguments.explain]

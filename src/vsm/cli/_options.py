@@ -5,6 +5,8 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import vsm
@@ -13,6 +15,7 @@ from vsm._base.types import Json
 from vsm._io import archive, atomic
 from vsm._io import textfiles as _files
 from vsm._runtime.budget import Budget
+from vsm._saving.stored import kind_of
 from vsm.text import languages
 from vsm.text.corpus import without_rare_words
 from vsm.text.tokenizer import as_token, restore
@@ -26,6 +29,7 @@ else:
     Commands = Any
 
 _INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
+_SINGLE_INPUTS = ("input", "file", "model", "stop_words", "phrases")  # the options that name one
 
 
 def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> Parser:
@@ -84,8 +88,9 @@ def add_metadata(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--metadata", action="append", metavar="NAME", help=about)
 
 
-def add_output(parser: Parser) -> None:
-    """Add the options of a command that works for a while and writes a file."""
+def add_output(parser: Parser, kind: type) -> None:
+    """Add the options of a command that works for a while and saves an object of this kind."""
+    parser.set_defaults(saves=kind)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
     add_jobs(parser)
     add_json(parser)
@@ -133,31 +138,49 @@ def running(arguments: Arguments) -> Json:
     return options
 
 
-def check_output(output: str, inputs: list[str]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
+def check_output(arguments: Arguments) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy something.
+
+    A command that saves an object replaces only a saved object of the same kind. Other output,
+    such as a picture, never replaces a saved object. No output replaces an input, except that
+    `vsm merge` and the commands that change an index may write over what they have read.
+    """
+    options = vars(arguments)
+    output, kind = options.get("output") or options.get("plot"), options.get("saves")
+    if not output or options.get("format") == "projector":  # which writes into a folder
+        return
     folder = os.path.dirname(output) or "."
     if not os.path.isdir(folder):
         raise ValueError(f"cannot write to {output}: there is no folder {folder}")
     atomic.check_target(output)
-    if os.path.exists(output) and any(
-        os.path.exists(p) and os.path.samefile(p, output) for p in inputs
-    ):
-        raise ValueError(f"{output} is also an input, and would be lost; choose another output")
+    if not os.path.exists(output) or not os.path.getsize(output):
+        return
+    inputs = [*options.get("files", ()), *map(options.get, _SINGLE_INPUTS)]
+    if any(_reads(path, output) for path in inputs if path):
+        problem = "is also an input"
+    elif (found := _kind_in(output)) == (kind and kind_of(kind)):
+        return
+    else:
+        problem = f"holds another kind of object ({found})" if found else "is not a vsm file"
+    raise ValueError(f"{output} {problem}, and would be lost; choose another output")
 
 
-def check_saving(output: str, inputs: list[str]) -> None:
-    """Do the checks of `check_output`, and refuse to overwrite what looks like another file type.
+def _reads(path: str, output: str) -> bool:
+    """Say whether an input is the existing output, or is a folder that has it among its texts."""
+    if os.path.isdir(path):
+        is_inside = Path(output).resolve().is_relative_to(Path(path).resolve())
+        return is_inside and not archive.is_archive(output)
+    with suppress(OSError):  # a missing input is reported when it is read
+        status = os.fstat(0) if path == "-" else os.stat(path)
+        return os.path.samestat(status, os.stat(output))
+    return False
 
-    An existing file may be replaced if it is empty, is named *.vsm, or was written by vsm.
-    """
-    check_output(output, inputs)
-    is_filled = os.path.isfile(output) and os.path.getsize(output)
-    if is_filled and not output.endswith(".vsm"):
-        try:
-            archive.Reader(output, mapped=True)
-        except ValueError:
-            message = f"{output} is not a vsm file, and would be lost; choose another output"
-            raise ValueError(message) from None
+
+def _kind_in(path: str) -> str | None:
+    """Return the kind of object that a file holds, or None if vsm cannot open it."""
+    with suppress(ValueError):
+        return archive.Reader(path, mapped=True).kind
+    return None
 
 
 _FILES = ("document", "column", "name_column", "separator", "encoding", "errors")

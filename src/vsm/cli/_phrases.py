@@ -25,8 +25,6 @@ def register(commands: Commands) -> None:
 def phrases(arguments: Arguments) -> None:
     """List the runs of words that belong together, best first."""
     k = checks.integer("-k", arguments.k, 0)
-    if arguments.output:
-        _options.check_output(arguments.output, arguments.files)
     # Punctuation is read as tokens, so that no phrase is found across it.
     arguments.punctuation |= not any(map(archive.is_archive, arguments.files))
     context = Context.of(**_options.running(arguments))

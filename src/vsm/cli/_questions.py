@@ -116,8 +116,6 @@ def keywords(arguments: Arguments) -> None:
     The groups are the values of a table's field that --by names. Without it, each FILE is a group,
     or each file in the one folder that is given.
     """
-    if arguments.plot is not None:
-        _options.check_output(arguments.plot, arguments.files)
     run, paths = running(arguments), arguments.files
     if arguments.by is not None:
         corpus, by = _groups.whole_corpus(arguments, run), arguments.by

@@ -1,6 +1,9 @@
 """The commands that index and search documents."""
 
+import io
+import pickle
 from itertools import pairwise
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,7 @@ from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output, _where
 from vsm.cli._options import Arguments, Commands, given, running
 from vsm.search.index import RANKINGS, documents_of
-from vsm.text.reading import read_documents
+from vsm.text.reading import gathered
 from vsm.text.tokenizer import token_spans
 
 _FIELDS = ("name", "score", "snippet")
@@ -31,7 +34,8 @@ def register(commands: Commands) -> None:
     add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
     add("--dim", type=int, metavar="N", help="lsa, hybrid, best: components (default: 100)")
     add("--no-text", action="store_true", help="keep no texts, and so show no snippets")
-    _options.add_output(parser)
+    _options.add_scale(parser, cluster=False)
+    _options.add_output(parser, vsm.Index)
 
     parser = _options.command(commands, "search", search)
     parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
@@ -49,12 +53,23 @@ def register(commands: Commands) -> None:
 
 def index(arguments: Arguments) -> None:
     """Index documents for search. A document without a name is named by its file and line."""
-    _options.check_saving(arguments.output, arguments.files)
     files = _readers.Files(arguments.files, **_options.files(arguments))
-    texts, names, metadata = read_documents(files, Context.of(1, running(arguments)["progress"]))
-    options = given(arguments, "ranking", "k1", "b", "dim") | running(arguments)
+    run = running(arguments)
+    options = given(arguments, "ranking", "k1", "b", "dim") | run
     options |= {"tokenizer": _options.tokenizer(arguments), "store_text": not arguments.no_text}
-    _build.save(vsm.Index.build(texts, names=names, metadata=metadata, **options), arguments)
+    documents = files.documents(Context.of(1, run["progress"], run["memory"]))
+    # The metadata is known only after the last document, so the texts have to wait somewhere.
+    with TemporaryFile(dir=arguments.scratch) if arguments.memory else io.BytesIO() as waiting:
+
+        def without_text(document: _readers.Document) -> _readers.Document:
+            pickle.dump(document.text, waiting)
+            return document._replace(text="")
+
+        _, names, metadata = gathered(files, map(without_text, documents))
+        waiting.seek(0)
+        texts = (pickle.load(waiting) for _ in range(len(names)))
+        built = vsm.Index.build(texts, names=names, metadata=metadata, **options)
+    _build.save(built, arguments)
 
 
 def search(arguments: Arguments) -> None:

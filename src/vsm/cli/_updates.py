@@ -1,18 +1,21 @@
 """The commands that change a saved index."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import vsm
 from vsm._base.types import Label
+from vsm._io import atomic
 from vsm._io.documents import Files
 from vsm._labels import metadata as _metadata
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options
 from vsm.cli._options import Arguments, Commands, Parser, running
 from vsm.search.index import documents_of
-from vsm.text.reading import read_documents
+from vsm.text.reading import gathered
 
 
 def register(commands: Commands) -> None:
@@ -23,7 +26,8 @@ def register(commands: Commands) -> None:
     kept = parser.add_mutually_exclusive_group()
     _options.add_metadata(kept)
     kept.add_argument("--no-metadata", action="store_true", help="read none of the index's columns")
-    parser.add_argument("--replace", action="store_true", help="update documents of the same name")
+    about = "update the documents of the same name, and remove the lines that a file has lost"
+    parser.add_argument("--replace", action="store_true", help=about)
     _add_no_refit(parser)
 
     parser = _options.command(commands, "remove", remove)
@@ -35,6 +39,7 @@ def register(commands: Commands) -> None:
 
 
 def _add_index(parser: Parser) -> None:
+    parser.set_defaults(saves=vsm.Index)
     parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
     parser.add_argument("-o", "--output", metavar="OUT", help="the file to write (default: INDEX)")
     parser.add_argument("--jobs", type=int, metavar="N", help="SVD threads (default: all cores)")
@@ -48,21 +53,14 @@ def _add_no_refit(parser: Parser) -> None:
 
 @contextmanager
 def _changing(arguments: Arguments) -> Iterator[vsm.Index]:
-    """Open the index, and save it afterwards unless the change has failed."""
+    """Open the index, and save it afterwards unless the change has failed. Other writers wait."""
     arguments.output = arguments.output or arguments.index
-    _options.check_saving(arguments.output, getattr(arguments, "files", []))
-    opened, index = _version(arguments.index), _options.load(arguments.index, vsm.Index)
-    yield index
-    if not getattr(arguments, "no_refit", False):
-        index.refit(**running(arguments))
-    if arguments.output == arguments.index and _version(arguments.index) != opened:
-        raise ValueError(f"another program has changed {arguments.index}; run this command again")
-    _build.save(index, arguments)
-
-
-def _version(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_ino, status.st_mtime_ns
+    with atomic.locked(arguments.output):
+        index = _options.load(arguments.index, vsm.Index)
+        yield index
+        if not getattr(arguments, "no_refit", False):
+            index.refit(**running(arguments))
+        _build.save(index, arguments)
 
 
 def _is_numbered(index: vsm.Index) -> bool:
@@ -93,7 +91,11 @@ def add(arguments: Arguments) -> None:
         context = Context.of(1, running(arguments)["progress"])
         try:
             files = Files(arguments.files, **_options.files(arguments))
-            texts, labels, metadata = read_documents(files, context, strings)
+            documents = list(files.documents(context))
+            if not documents and arguments.replace and (stale := _named_after(index, files.paths)):
+                index.remove(stale, refit=not arguments.no_refit)
+                return
+            texts, labels, metadata = gathered(files, documents, strings)
         except ValueError as error:
             if not inherited:
                 raise
@@ -111,6 +113,21 @@ def add(arguments: Arguments) -> None:
             if kinds.get(title) == "dates" and _metadata.kind_of(column) == "strings":
                 values[title] = _metadata.parsed_dates(column, f"the column {title!r}")
         index.add(texts, names, metadata=values, replace=replace, refit=not arguments.no_refit)
+        if replace:
+            stale = [name for name in _named_after(index, files.paths) if name not in labels]
+            index.remove(stale, refit=not arguments.no_refit)
+
+
+def _named_after(index: vsm.Index, paths: list[str]) -> list[Label]:
+    """Return the names that are one of these files, or a line of one, however the path is spelt."""
+    files, resolved = set(map(os.path.realpath, paths)), cache(os.path.realpath)
+    base_names = set(map(os.path.basename, [*paths, *files]))
+
+    def is_from_files(name: Label) -> bool:
+        path = re.sub(r":\d+(#\d+)?$", "", str(name))
+        return os.path.basename(path) in base_names and resolved(path) in files
+
+    return [] if _is_numbered(index) else list(filter(is_from_files, index.names))
 
 
 def remove(arguments: Arguments) -> None:

@@ -1,5 +1,6 @@
 """Document search, in an index that can be changed, filtered, saved and opened at once."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from vsm import _labels
 from vsm._base import checks
 from vsm._base.cache import ProcessLock
 from vsm._base.types import Array, FilePath, Json, Label, Splitter
+from vsm._io import atomic
 from vsm._io.archive import Reader, Writer
 from vsm._labels import Labels, UnknownLabel, labels_for
 from vsm._labels import metadata as _metadata
@@ -44,13 +46,14 @@ class Index(stored.Stored):
     _options: Json
     _writing: ProcessLock
     _budget: Budget  # names the folder for merging segments that are on disk
+    _file_versions: dict[str, object]  # of each file when this object last loaded or saved it
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use Index.build(texts)")
 
     def __new__(cls, *arguments: object, **options: object) -> "Index":  # noqa: D102
         self = super().__new__(cls)
-        self._writing, self._budget = ProcessLock(), UNLIMITED
+        self._writing, self._budget, self._file_versions = ProcessLock(), UNLIMITED, {}
         return self
 
     @classmethod
@@ -401,6 +404,29 @@ class Index(stored.Stored):
                 snapshot.ranking.prepare(context)
                 self._snapshot = snapshot
 
+    def save(self, path: FilePath) -> None:
+        """Write this index to one file, which `vsm.load` reads.
+
+        If this object has loaded or saved that file before, and another writer has changed it
+        since, this raises a ValueError, because the other change would be lost.
+
+        Examples
+        --------
+        >>> Index.build(["cherry pie", "plum jam"]).save("index.vsm")
+        >>> vsm.load("index.vsm")
+        <Index: 2 documents, bm25>
+        """
+        target = os.path.realpath(path)
+        with atomic.locked(target):
+            seen = self._file_versions.get(target)
+            if seen and os.path.exists(target) and atomic.version(target) != seen:
+                raise ValueError(
+                    f"another program has changed {os.fspath(path)} since this Index was loaded "
+                    "or saved; load it again and repeat the change, or save to another file"
+                )
+            super().save(path)
+            self._file_versions[target] = atomic.version(target)
+
     def __len__(self) -> int:
         return len(self._snapshot.documents)
 
@@ -432,6 +458,7 @@ class Index(stored.Stored):
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
+        self._file_versions[os.path.realpath(file.path)] = file.file_version
         options, number = _checked(fields), fields["next_number"]
         number = None if number is None else checks.integer("next_number", number)
         read = _format1.read(file, fields) if file.version == 1 else _read_format2(file, fields)
