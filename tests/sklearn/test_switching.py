@@ -6,9 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition, linear_model
 from sklearn.base import clone
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.feature_extraction import text
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -114,6 +116,45 @@ def test_a_script_and_its_workers_run_patched(tmp_path):
     assert result.returncode == 3
 
 
+SPAWNING = """
+import atexit, multiprocessing, os, pickle, sys
+from sklearn.feature_extraction.text import CountVectorizer
+
+def work():
+    print(CountVectorizer.__module__.split(".")[0], flush=True)
+
+if __name__ == "__main__":
+    print(__file__, sys.argv, sys.path[0], __spec__, __package__, flush=True)
+    atexit.register(lambda: print(pickle.loads(pickle.dumps(work)) is work))
+    os.chdir("..")
+    for method in {"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods()):
+        worker = multiprocessing.get_context(method).Process(target=work)
+        worker.start()
+        worker.join()
+"""
+
+
+def test_a_script_runs_as_under_python_and_is_imported_by_patched_workers(tmp_path):
+    (tmp_path / "script.py").write_text(SPAWNING)
+    plain = python("script.py", "x", cwd=tmp_path).stdout
+    result = python("-m", "vsm.sklearn", "script.py", "x", cwd=tmp_path)
+    assert plain.endswith("sklearn\nTrue\n")
+    assert result.stdout == plain.replace("sklearn\n", "vsm\n"), result.stderr
+
+
+@pytest.mark.parametrize(
+    "name", [*HOMES, "Bm25Transformer", "PpmiTransformer", "EmbeddingVectorizer"]
+)
+def test_a_pickle_from_another_scikit_learn_gives_its_warning(name, monkeypatch):
+    estimator = getattr(ours, name)()
+    assert vars(pickle.loads(pickle.dumps(estimator))) == vars(estimator)
+    with monkeypatch.context() as patching:
+        patching.setattr(sklearn, "__version__", "1.0.2")
+        saved = pickle.dumps(estimator)
+    with pytest.warns(InconsistentVersionWarning, match=f"{name} from version 1.0.2"):
+        pickle.loads(saved)
+
+
 def test_a_missing_script_is_named():
     result = python("-m", "vsm.sklearn", "absent.py")
     assert result.returncode == 2
@@ -141,13 +182,48 @@ def test_a_class_that_scikit_learn_lacks_is_not_converted(kind):
         ours.to_sklearn(make_pipeline(kind()))
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_skl2onnx_exports_a_converted_pipeline(tune):
+EXPORTING = """
+import sys, numpy, onnxruntime, vsm.sklearn
+if sys.argv[1] == "before":
+    import skl2onnx
+vsm.sklearn.patch()
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+
+texts = ["cherry pie and cream", "plum pie", "big data", "data and more data"]
+model = make_pipeline(TfidfVectorizer(), TruncatedSVD(2)).fit(texts)
+models = model, vsm.sklearn.to_sklearn(model)
+import skl2onnx
+for each in models:
+    types = [("text", skl2onnx.common.data_types.StringTensorType([None]))]
+    options = {"tfidfvectorizer": {"locale": "C"}}
+    graph = skl2onnx.to_onnx(each, initial_types=types, options=options)
+    (rows,) = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"text": texts})
+    numpy.testing.assert_allclose(rows, model.transform(texts), atol=1e-5)
+"""
+
+
+@pytest.fixture
+def skl2onnx():
     # skl2onnx 1.20 imports this class, which scikit-learn 1.10 has removed.
     has_class = hasattr(linear_model, "PassiveAggressiveClassifier")
     excused = ModuleNotFoundError if has_class else ImportError
-    skl2onnx = pytest.importorskip("skl2onnx", exc_type=excused)
-    onnxruntime = pytest.importorskip("onnxruntime")
+    pytest.importorskip("onnxruntime")
+    return pytest.importorskip("skl2onnx", exc_type=excused)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("imported", ["before", "after"])
+def test_skl2onnx_exports_under_the_patch(skl2onnx, imported):
+    result = python("-c", EXPORTING, imported)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_skl2onnx_exports_a_converted_pipeline(skl2onnx, tune):
+    import onnxruntime
+
     tune(FEW_CHARACTERS=0)
     model = make_pipeline(ours.TfidfVectorizer(), ours.TruncatedSVD(2), LogisticRegression())
     model.fit(TEXTS, LABELS)

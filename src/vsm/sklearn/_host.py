@@ -2,6 +2,7 @@
 
 import abc
 import logging
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -9,6 +10,7 @@ from typing import Any, ClassVar, NoReturn
 
 import scipy.sparse
 import sklearn
+from sklearn.exceptions import InconsistentVersionWarning
 
 from vsm._base.types import Sparse
 from vsm._sparse.arrays import narrowed
@@ -17,7 +19,29 @@ from vsm.counting.terms import Rows
 LOG = logging.getLogger("vsm.sklearn")
 
 
-class DropIn(metaclass=abc.ABCMeta):  # noqa: B024
+class Versioned:
+    """Records scikit-learn's version in a pickle, which it does only for classes of its own."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_sklearn_version": sklearn.__version__}
+        # scikit-learn notes the address of the stop words when it first uses them. That means
+        # nothing in another process, and it would change the estimator's `joblib.hash`.
+        state.pop("_stop_words_id", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        version = vars(self).pop("_sklearn_version", sklearn.__version__)
+        if version != sklearn.__version__:
+            warning = InconsistentVersionWarning(
+                estimator_name=type(self).__name__,
+                current_sklearn_version=sklearn.__version__,
+                original_sklearn_version=version,
+            )
+            warnings.warn(warning, stacklevel=2)
+
+
+class DropIn(Versioned, metaclass=abc.ABCMeta):
     """A class that `patch` puts in the place of one of scikit-learn's.
 
     While it is there, instances of scikit-learn's class count as instances of this one. So an
@@ -36,14 +60,6 @@ class DropIn(metaclass=abc.ABCMeta):  # noqa: B024
     @classmethod
     def __subclasshook__(cls, other: type) -> Any:
         return DropIn._originals.get(cls) in other.__mro__ or NotImplemented
-
-    def __getstate__(self) -> dict[str, Any]:
-        # scikit-learn notes the address of the stop words when it first uses them. That means
-        # nothing in another process, and it would change the estimator's `joblib.hash`.
-        inherited: Any = super().__getstate__()
-        state = dict(inherited)
-        state.pop("_stop_words_id", None)
-        return state
 
 
 def overridden(estimator: Any, names: tuple[str, ...]) -> str | None:

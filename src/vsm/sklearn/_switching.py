@@ -2,8 +2,12 @@
 
 import copy
 import copyreg
+import importlib
 import multiprocessing
 import pkgutil
+import sys
+from contextlib import suppress
+from multiprocessing import spawn
 from typing import Any, TypeVar
 
 from sklearn import decomposition
@@ -26,6 +30,7 @@ _HOMES: dict[type, Any] = {
     TruncatedSVD: decomposition,
 }
 _ORIGINALS = {ours: getattr(home, ours.__name__) for ours, home in _HOMES.items()}
+_PREPARATION_DATA = spawn.get_preparation_data
 
 
 def patch() -> None:
@@ -48,7 +53,9 @@ def patch() -> None:
         setattr(_HOMES[ours], ours.__name__, ours)
         copyreg.pickle(theirs, _reduce_original)
     _host.DropIn.stand_in_for(_ORIGINALS)
-    _inherited_settings()[__name__] = _PatchOnArrival()
+    _inherited_settings()[__name__] = _OnArrival(_patch_worker)
+    spawn.get_preparation_data = _preparation_data
+    _register_with_skl2onnx()
 
 
 def unpatch() -> None:
@@ -67,6 +74,17 @@ def unpatch() -> None:
         copyreg.dispatch_table.pop(theirs, None)
     _host.DropIn.stand_in_for({})
     _inherited_settings().pop(__name__, None)
+    spawn.get_preparation_data = _PREPARATION_DATA
+    _register_with_skl2onnx()
+
+
+def _register_with_skl2onnx() -> None:
+    """Give both classes of each pair one converter. skl2onnx knows only the one it imported."""
+    if module := sys.modules.get("skl2onnx._supported_operators"):
+        names = module.sklearn_operator_name_map
+        for ours, theirs in _ORIGINALS.items():
+            if name := names.get(ours) or names.get(theirs):
+                names[ours] = names[theirs] = name
 
 
 def _inherited_settings() -> dict[str, Any]:
@@ -74,16 +92,26 @@ def _inherited_settings() -> dict[str, Any]:
     return getattr(multiprocessing.current_process(), "_config", {})
 
 
-class _PatchOnArrival:
-    """Calls `patch` in the process that unpickles it."""
+def _preparation_data(name: str) -> dict[str, Any]:
+    """Return what a spawned process unpickles first, before it imports the main script."""
+    data = _PREPARATION_DATA(name)
+    find_vsm = _OnArrival(spawn.prepare, {"sys_path": data["sys_path"]})
+    return {**data, __name__: [find_vsm, _OnArrival(_patch_worker)]}
+
+
+class _OnArrival:
+    """Calls a function in the process that unpickles it."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self.call = function, arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _patch_worker, ()
+        return self.call
 
 
-def _patch_worker() -> _PatchOnArrival:
+def _patch_worker() -> _OnArrival:
     patch()
-    return _PatchOnArrival()
+    return _OnArrival(_patch_worker)
 
 
 class _ByName:
@@ -128,6 +156,10 @@ def to_sklearn(estimator: _Estimator) -> _Estimator:
     >>> type(plain).__module__, plain.vocabulary_
     ('sklearn.feature_extraction.text', {'cherry': 0, 'pie': 1})
     """
+    if __name__ in _inherited_settings():  # skl2onnx, if imported later, would know only ours
+        with suppress(ImportError):
+            importlib.import_module("skl2onnx")
+        _register_with_skl2onnx()
     copies: dict[int, Any] = {}  # deepcopy records here every object that it makes, at any depth
     result = copy.deepcopy(estimator, copies)
     for part in copies.values():

@@ -114,7 +114,13 @@ def weigh(rows: Rows, idf: Array | None, sublinear: bool, norm: str | None) -> N
         Context.of().run(weigh_range, ranges)
 
 
-class _Weighting(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+class _Weighting(
+    _host.Versioned,
+    OneToOneFeatureMixin,
+    TransformerMixin,
+    BaseEstimator,
+    auto_wrap_output_keys=None,
+):  # type: ignore[misc, call-arg]
     """What the transformers of non-negative counts share."""
 
     def _counts(self, X: Any, reset: bool) -> Matrix:
