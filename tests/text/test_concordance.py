@@ -78,6 +78,37 @@ def test_a_limited_list_says_how_many_there_are():
     assert repr(lines).endswith("[20 of 30 occurrences]")
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("terror*", ["Terror", "terrorists", "terror’s"]),
+        ("TERROR?*", ["terrorists", "terror’s"]),
+        ("*’s", ["terror’s"]),
+        ("?rror", ["error"]),
+        ("of *", ["of Terror", "of well"]),
+        ("t*s of, well-known", ["terrorists of well-known"]),
+        ('"well-known"', ["well-known"]),
+        ("cafe\u0301*", ["cafés"]),
+    ],
+)
+def test_a_wildcard_stands_for_characters_of_one_token(query, expected):
+    texts = ["Reign of Terror: terrorists of well-known cafés", "terror’s error of"]
+    assert [line.word for line in vsm.concordance(texts, query)] == expected
+
+
+def test_a_wildcard_follows_the_tokenizer():
+    tokenizer = vsm.Tokenizer(lowercase=False, punctuation=True)
+    for query, expected in [("W*", ["Why"]), ("?", ["?"])]:
+        lines = vsm.concordance(["Why? a whale"], query, near="wh?le", tokenizer=tokenizer)
+        assert [line.word for line in lines] == expected
+
+
+@pytest.mark.parametrize("query", ["white -whale", "white|whale", "whale+", "[w]hale", "^whale"])
+def test_a_sign_that_would_be_dropped_is_an_error(query):
+    with pytest.raises(ValueError, match="the tokenizer drops the"):
+        vsm.concordance(SEA, query)
+
+
 def test_a_word_finds_every_form_of_its_stem():
     lines = vsm.concordance(SEA, "whaling", tokenizer=vsm.Tokenizer(stemmer="english"))
     assert [line.word for line in lines] == ["Whale", "WHALE’S", "whales", "whale"]
@@ -118,6 +149,7 @@ def test_the_tokens_of_a_function_are_traced_to_the_text(tokenizer, word, expect
         (SEA, "Whalle", {}, KeyError, "'Whalle'; did you mean 'whale'"),
         (SEA, "white shark", {}, KeyError, "'shark'"),
         (SEA, "white", {"near": "shark"}, KeyError, "'shark'"),
+        (SEA, "sh[a]rk*", {}, KeyError, "sh.a.rk"),
         (["..."], "shark", {}, KeyError, "'shark'"),
         (
             SEA,

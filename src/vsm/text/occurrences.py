@@ -4,6 +4,9 @@ The occurrences are found among token ids, so they are exactly the tokens that c
 the texts that are shown are then traced back to their characters, by `vsm.text.passages`.
 """
 
+import fnmatch
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -16,11 +19,14 @@ from vsm._base.types import Integers, Label, Splitter
 from vsm._labels import Labels, UnknownLabel
 from vsm._runtime.context import Context
 from vsm.text import sources
-from vsm.text.corpus import Corpus, encoded
+from vsm.text.corpus import Corpus
 from vsm.text.passages import Passages
 from vsm.text.tokenizer import resolve
 
 __all__ = ["concordance"]
+
+# Punctuation that a phrase may be typed with. Any other sign in a query is likely meant to count.
+_PROSE = re.compile(r"""(?<=\S)[-‐–—/](?=\w)|(?<=\S)[.,;:…，。、]|["'“”‘’«»]""")
 
 
 class Line(NamedTuple):
@@ -51,7 +57,8 @@ def concordance(
         One string per document.
     word : str or sequence of str
         A token of these texts, or else text that is tokenized as they are. Several tokens match
-        where they follow each other. A word that never occurs is a KeyError.
+        where they follow each other. Within a token, ``*`` stands for any characters and ``?``
+        for one. A word that never occurs is a KeyError.
     near : str or sequence of str, optional
         Keep only the occurrences that have this word or phrase at most `window` tokens away.
     window : int
@@ -83,13 +90,17 @@ def concordance(
     if isinstance(texts, Corpus):
         raise TypeError("a Corpus keeps no text; pass its texts, with tokenizer=corpus.tokenizer")
     tokenizer, context = resolve(tokenizer), Context.of(n_jobs)
-    queries = [_Query.of("word", word, tokenizer)]
-    queries += [] if near is None else [_Query.of("near", near, tokenizer)]
+    queries = [_query_text("word", word)]
+    queries += [] if near is None else [_query_text("near", near)]
     texts = list(sources.iterate(texts, "texts", "[text]"))
-    wanted = sorted({token for query in queries for token in (query.text, *query.tokens)})
-    corpus = encoded(texts, tokenizer, wanted, context, names)
+    try:
+        corpus = Corpus.from_texts(texts, tokenizer=tokenizer, names=names, n_jobs=n_jobs)
+    except ValueError:
+        if texts and not any(sources.split(iter(texts), tokenizer)):  # They hold no word at all.
+            raise UnknownLabel(queries[0], Labels([])) from None
+        raise
 
-    found = [_find(corpus, query.ids(corpus, texts, context)) for query in queries]
+    found = [_find(corpus, _ids(query, corpus.vocabulary, tokenizer)) for query in queries]
     hits = found[0] if near is None else _near(found[0], found[1], window)
     lines = []
     shown = zip(hits.documents[:limit].tolist(), hits.starts[:limit].tolist(), strict=True)
@@ -105,38 +116,60 @@ def concordance(
     return Rows(lines, Line._fields, caption, align + ">^<")
 
 
-class _Query(NamedTuple):
-    """A word or phrase as the user wrote it, and as the tokenizer splits it."""
+def _query_text(what: str, words: str | Sequence[str]) -> str:
+    if isinstance(words, list | tuple):
+        words = " ".join(checks.instance(f"each part of {what}", part, str) for part in words)
+    return checks.instance(what, words, str)
 
-    text: str
-    tokens: list[str]
 
-    @classmethod
-    def of(cls, what: str, words: str | Sequence[str], tokenizer: Splitter) -> "_Query":
-        if isinstance(words, list | tuple):
-            words = " ".join(checks.instance(f"each part of {what}", part, str) for part in words)
-        text = checks.instance(what, words, str)
-        return cls(text, next(sources.split(iter([text]), tokenizer)))
+def _tokens(text: str, tokenizer: Splitter) -> list[str]:
+    return next(sources.split(iter([text]), tokenizer))
 
-    def ids(self, corpus: Corpus, texts: list[str], context: Context) -> list[int]:
-        """Return the ids to look for, or raise an error that names the word which is absent."""
-        words = corpus.vocabulary
-        # A token is taken as it is, because stemming a stem can change it again.
-        if corpus.counts[words.index(self.text)]:
-            return [words.index(self.text)]
-        if not self.tokens:
-            raise ValueError(
-                f"{self.text!r} is never counted: the tokenizer gives no token for it, "
-                "as for a stop word or a punctuation mark"
-            )
-        for token in self.tokens:
-            if not corpus.counts[words.index(token)]:
-                known = Labels([])
-                if len(corpus.ids):  # Only this error needs all the words, to suggest spellings.
-                    options = {"tokenizer": corpus.tokenizer, **context.options}
-                    known = Corpus.from_texts(texts, **options).vocabulary
-                raise UnknownLabel(self.text if len(self.tokens) == 1 else token, known)
-        return [words.index(token) for token in self.tokens]
+
+def _has_wildcard(text: str) -> bool:
+    return "*" in text or "?" in text
+
+
+def _ids(query: str, words: Labels, tokenizer: Splitter) -> list[list[int]]:
+    """Return, for each token of a query, the ids of the words that match it."""
+    if query in words:  # A token is taken as it is, because stemming a stem can change it again.
+        return [[words.index(query)]]
+    ids = []
+    for is_pattern, parts in groupby(query.split(), _has_wildcard):
+        if is_pattern:
+            ids += [_matching(pattern, words, tokenizer) for pattern in parts]
+            continue
+        tokens = _tokens(text := " ".join(parts), tokenizer)
+        kept = "".join(tokens) + "_"
+        for sign in unicodedata.normalize("NFKC", _PROSE.sub("", text)):
+            if tokens and unicodedata.category(sign)[0] in "PS" and sign not in kept:
+                raise ValueError(
+                    f"the tokenizer drops the {sign!r} of {query!r}, so it cannot be searched for; "
+                    "the only wildcards are * and ?"
+                )
+        if len(tokens) == 1 and tokens[0] not in words:
+            raise UnknownLabel(text, words)
+        ids += [[words.index(token)] for token in tokens]
+    if not ids:
+        raise ValueError(
+            f"{query!r} is never counted: the tokenizer gives no token for it, "
+            "as for a stop word or a punctuation mark"
+        )
+    return ids
+
+
+def _matching(pattern: str, words: Labels, tokenizer: Splitter) -> list[int]:
+    """Return the ids of the words that match, in any letter case if the tokenizer ignores it."""
+    ignores_case = _tokens("Qx", tokenizer) == _tokens("qx", tokenizer)
+
+    def spelling(text: str) -> str:
+        return unicodedata.normalize("NFC", text).replace("’", "'")
+
+    expression = fnmatch.translate(spelling(pattern).replace("[", "[[]"))
+    matches = re.compile(expression, re.IGNORECASE if ignores_case else 0).match
+    if ids := [i for i, word in enumerate(words) if matches(spelling(word))]:
+        return ids
+    raise UnknownLabel(pattern, words)
 
 
 class _Hits(NamedTuple):
@@ -147,12 +180,12 @@ class _Hits(NamedTuple):
     length: int
 
 
-def _find(corpus: Corpus, ids: list[int]) -> _Hits:
-    starts = np.flatnonzero(corpus.ids == ids[0])
+def _find(corpus: Corpus, ids: list[list[int]]) -> _Hits:
+    starts = np.flatnonzero(np.isin(corpus.ids, ids[0]))
     documents = np.searchsorted(corpus.offsets, starts, "right") - 1
     kept = np.flatnonzero(starts + len(ids) <= corpus.offsets[documents + 1])
     for distance in range(1, len(ids)):
-        kept = kept[corpus.ids[starts[kept] + distance] == ids[distance]]
+        kept = kept[np.isin(corpus.ids[starts[kept] + distance], ids[distance])]
     return _Hits(documents[kept], starts[kept], len(ids))
 
 
