@@ -1,5 +1,6 @@
 import math
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -173,3 +174,26 @@ def test_queries_with_few_and_with_very_many_items_keep_their_order(layout, k):
         expected = best_first[query * items[best_first, 0] >= 3000][:k]
         assert indices.tolist() == expected.tolist()
         assert scores.tolist() == (query * items[expected, 0]).tolist()
+
+
+def test_memory_follows_the_stored_numbers_and_not_the_width():
+    last = 2**26 - 1
+    rows = scipy.sparse.csr_array(([3.0, 4, 1, 1, 2], [5, last, last, 5, 77], [0, 2, 3, 4, 5]))
+    query = scipy.sparse.csr_array(([4.0, 3], [6, last], [0, 2]))
+    tracemalloc.start()
+    try:
+        assert vsm.nearest(rows, k=1)[0][1].tolist() == [0.8]
+        assert vsm.nearest(query, rows, k=2, metric="dot")[0][1].tolist() == [12, 3]
+        assert vsm.cosine(query, rows)[0] == pytest.approx([0.48, 0.6, 0, 0])
+        vectors = vsm.Vectors(rows, ["a", "b", "c", "d"])
+        assert vectors.similarity("a", "b") == 0.8
+        assert vectors.most_similar("a") == [("b", 0.8), ("c", 0.6), ("d", 0)]
+        assert vectors.most_similar(query, topn=1) == [("b", 0.6)]
+        assert vectors.explain("a", "b") == [(last, 0.8)]
+        assert vectors.doesnt_match(["a", "b", "d"]) == "d"
+        ((_, score),) = vectors.analogy("d", "b", "c", method="multiplicative")
+        assert score == pytest.approx(0.9 * 0.8 / 0.5, rel=1e-5)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 10e6

@@ -16,8 +16,8 @@ def test_the_rotation_is_scipys_on_the_shared_labels(dtype, scale):
     np.testing.assert_allclose(aligned.values / scale, b @ rotation, atol=1e-5)
 
 
-def test_too_few_shared_labels_are_warned_of():
-    with pytest.warns(UserWarning, match="1 shared labels do not fix a rotation in 2 dimensions"):
+def test_too_few_shared_labels_are_refused():
+    with pytest.raises(ValueError, match="1 shared labels do not fix a rotation in 2 dimensions"):
         vsm.Vectors(np.eye(2), ["a", "b"]).align(vsm.Vectors(np.eye(2), ["a", "c"]))
 
 

@@ -11,7 +11,7 @@ from vsm._native import topk
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm.similarity.unit import longest, unit
+from vsm.similarity.unit import in_columns, longest, unit, used_columns
 
 _BATCH = 64  # the queries in one task
 _LARGEST = 2**31 - 1  # the index holds the positions of items and terms as int32
@@ -40,6 +40,8 @@ class SparseItems:
         if max(values.shape) > _LARGEST:
             raise ValueError(f"sparse items can have at most {_LARGEST:,} rows and columns")
         rows = unit(values, context) if cosine else _sparse.in_layout(values, "csr", context)
+        self._columns = used_columns(rows)
+        rows = in_columns(rows, self._columns)
         self._rows = _sparse.with_values(rows, np.asarray(rows.data, np.float64))
         scale = 1.0 if cosine else _longest_row(self._rows, context)
         self._index, self._cosine = _invert(self._rows, scale, context), cosine
@@ -50,9 +52,12 @@ class SparseItems:
         self, queries: Any, request: Any, context: Context, title: str
     ) -> Generator[topk.Heaps, None, None]:
         """Yield the filled heaps of each batch of queries."""
+        if not isinstance(queries, np.ndarray):
+            queries = _sparse.in_layout(queries, "csr", context)
+        queries = in_columns(queries, self._columns)
 
         def search_batch(batch: slice) -> topk.Heaps:
-            if isinstance(queries, np.ndarray) or queries.format != "csr":
+            if isinstance(queries, np.ndarray):
                 part = scipy.sparse.csr_array(queries[batch])
                 indptr = part.indptr
             else:  # slicing a SciPy array would take longer than most searches
@@ -72,9 +77,10 @@ class SparseItems:
         batches = parallel.spans(queries.shape[0], min(_BATCH, 1 + most))
         return context.map(search_batch, batches, title)
 
-    def scores(self, query: Floats) -> Floats:
-        """Return every item's score for one dense query."""
-        return np.asarray(self._rows @ query)
+    def scores(self, query: Any) -> Floats:
+        """Return every item's score for one query."""
+        query = in_columns(query, self._columns)
+        return np.asarray(self._rows @ (query if query.ndim == 1 else query.toarray()[0]))
 
 
 def _longest_row(rows: Sparse, context: Context) -> float:

@@ -130,9 +130,9 @@ class Items:
             pending = pending[(sizes[pending] == depth) & (not is_last)]
             depth, title = min(8 * depth, request.k), ""
 
-    def scores(self, query: Floats) -> Floats:
-        """Return every item's score for one dense query."""
-        return self._rows.scores(query)
+    def scores(self, query: Any) -> Floats:
+        """Return every item's score for one query: a dense vector, or for sparse items any row."""
+        return self._rows.scores(query.ravel() if isinstance(query, np.ndarray) else query)
 
 
 class KeepsItems(Stored):

@@ -18,7 +18,7 @@ from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix.table import as_table
 from vsm.similarity.items import Found, Items, KeepsItems, Request, check_range, kept_items
-from vsm.similarity.unit import unit
+from vsm.similarity.unit import in_columns, unit, used_columns
 
 __all__ = ["Neighbours", "cosine", "nearest"]
 
@@ -53,6 +53,8 @@ def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False)
     # counts towards their length.
     left = unit(first.values)
     right = second._replace(values=unit(second.values)).aligned(first.columns, "b")
+    columns = used_columns(right)
+    left, right = in_columns(left, columns), in_columns(right, columns)
     right = right.T if isinstance(right, np.ndarray) else right.T.tocsr()
     cosines = np.empty(shape)
     # Ctrl-C takes effect between blocks of rows. Dense blocks can be larger, because BLAS is about

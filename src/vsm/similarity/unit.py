@@ -1,10 +1,10 @@
-"""The lengths of rows, and rows scaled to length 1."""
+"""Prepares rows for comparing: scales them to length 1, and drops their empty columns."""
 
 from typing import Any
 
 import numpy as np
 
-from vsm._base.types import Floats
+from vsm._base.types import Array, Floats
 from vsm._runtime import parallel
 from vsm._runtime.context import SERIAL, Context
 from vsm._sparse import arrays as _sparse
@@ -38,6 +38,28 @@ def unit(values: Any, context: Context = SERIAL) -> Any:
 
     context.run(scale, parallel.ranges(rows.indptr))
     return _sparse.with_values(rows, scaled)
+
+
+def used_columns(rows: Any) -> Array | None:
+    """Return the columns in use, if CSR rows have more columns than numbers, or else None.
+
+    Hashed features have millions of columns, and an array of that length would dwarf the rows.
+    """
+    if isinstance(rows, np.ndarray) or rows.shape[1] <= rows.nnz:
+        return None
+    return np.union1d(rows.indices, [0])  # There is always one column.
+
+
+def in_columns(rows: Any, columns: Array | None) -> Any:
+    """Return only these columns of the rows. SciPy's indexing takes memory for all the others."""
+    if columns is None:
+        return rows
+    if isinstance(rows, np.ndarray):
+        return rows[..., columns]
+    places = np.searchsorted(columns, rows.indices)
+    kept = np.flatnonzero(columns.take(places, mode="clip") == rows.indices)
+    parts = rows.data[kept], places[kept], np.searchsorted(kept, rows.indptr)
+    return _sparse.assemble(*parts, (rows.shape[0], len(columns)), "csr")
 
 
 def longest(lengths: Floats) -> float:

@@ -2,11 +2,11 @@
 
 import numbers
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import DTypeLike
 
 from vsm import _labels
@@ -20,10 +20,10 @@ from vsm._runtime.context import Context
 from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
 from vsm.matrix.provenance import BY_HAND, Provenance, Traced
-from vsm.matrix.table import Table, as_table, float_type
+from vsm.matrix.table import Table, as_table, cells, float_type
 from vsm.similarity.items import KeepsItems, Request, kept_items
 from vsm.similarity.queries import cosine
-from vsm.similarity.unit import unit
+from vsm.similarity.unit import in_columns, unit, used_columns
 from vsm.vectors import formats
 
 __all__ = ["Vectors"]
@@ -101,9 +101,12 @@ class Vectors(KeepsItems, Traced):
     def __getitem__(self, word: Any) -> Array:
         """Return a word's vector as a dense array, or a row for each word of a list."""
         is_list = isinstance(word, list | np.ndarray | Labels)
-        rows = self._values[[self._labels.index(w) for w in (word if is_list else [word])], :]
+        rows = self._rows(word if is_list else [word])
         dense: Array = rows.toarray() if self._is_sparse else rows
         return dense if is_list else dense[0]
+
+    def _rows(self, words: Iterable[Label]) -> Any:
+        return self._values[[self._labels.index(word) for word in words], :]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if self._is_sparse:
@@ -119,7 +122,7 @@ class Vectors(KeepsItems, Traced):
         >>> Vectors([[1, 0], [3, 4]], ["a", "b"]).similarity("a", "b")
         0.6
         """
-        return float(cosine(self[a], self[b]))
+        return float(cosine(self._rows([a]), self._rows([b]))[0, 0])
 
     def most_similar(
         self,
@@ -159,12 +162,12 @@ class Vectors(KeepsItems, Traced):
         if not terms:
             raise ValueError("positive and negative are both empty; give a word or a vector")
         with np.errstate(over="ignore", invalid="ignore"):
-            query = np.add.reduce([weight * self._direction(term) for term, weight in terms])
-        if not np.isfinite(query).all():
+            query = sum(weight * self._direction(term) for term, weight in terms)
+        if not np.isfinite(cells(query)).all():
             raise ValueError("the sum of the query overflows; scale its vectors or weights down")
         asked = {self._labels.index(term) for term, _ in terms if _is_label(term)}
         context, request = Context.of(), Request(topn + len(asked), stop=stop)
-        found = kept_items(self, True, context).search(unit(query[None]), request, context)
+        found = kept_items(self, True, context).search(unit(query), request, context)
         return self._labelled(found.indices, found.scores, asked, topn)
 
     def analogy(
@@ -207,17 +210,21 @@ class Vectors(KeepsItems, Traced):
         listed: list[Label] = sorted(words) if isinstance(words, set) else list(words)
         if not listed:
             raise ValueError("words is empty")
-        rows = unit(self[listed])
+        rows = self._rows(listed)
+        rows = unit(in_columns(rows, used_columns(rows)))
         return listed[int((rows * rows.sum(axis=0)).sum(axis=1).argmin())]
 
-    def _direction(self, part: Any) -> Floats:
+    def _direction(self, part: Any) -> Any:
+        """Return a word at length 1, or a vector, as one float64 row. It is sparse if these are."""
         if _is_label(part):
-            return np.asarray(unit(self[part][None])[0])
+            return unit(self._rows([part]))
         table = as_table(part, "a query", vector=True)
         if len(table.rows) != 1:
             raise ValueError("a query must be a word or one vector; for many, use vsm.nearest")
         values = table.aligned(self._as_table().columns, "the query")
-        return np.asarray((values.toarray() if table.is_sparse else values)[0], np.float64)
+        if self._is_sparse:
+            return scipy.sparse.csr_array(values, dtype=np.float64)
+        return np.asarray(values.toarray() if table.is_sparse else values, np.float64)
 
     def _labelled(
         self, places: Array, scores: Array, asked: set[int], topn: int
@@ -243,10 +250,10 @@ class Vectors(KeepsItems, Traced):
             raise ValueError(
                 "explain needs sparse vectors, such as PPMI weights, whose dimensions are contexts"
             )
-        shares = np.prod(unit(self[[a, b]]), axis=0)
-        shared = np.flatnonzero(shares)
-        shared = shared[np.argsort(-shares[shared], kind="stable")]
-        return list(zip(_labels.take(self._contexts, shared), shares[shared].tolist(), strict=True))
+        shares = scipy.sparse.csr_array(self._direction(a) * self._direction(b))
+        order = np.argsort(-shares.data, kind="stable")
+        contexts = _labels.take(self._contexts, shares.indices[order])
+        return list(zip(contexts, shares.data[order].tolist(), strict=True))
 
     def align(self, other: "Vectors") -> "Vectors":
         """Return these vectors rotated onto `other`, so that the two can be compared and plotted.
@@ -280,10 +287,9 @@ class Vectors(KeepsItems, Traced):
                 f"and the others have {other._labels[:3]}"
             )
         if len(shared) < min(width, len(self)):
-            warnings.warn(
-                f"{len(shared):,} shared labels do not fix a rotation in {width:,} dimensions, so "
-                "the directions of the other vectors are partly arbitrary",
-                stacklevel=2,
+            raise ValueError(
+                f"{len(shared):,} shared labels do not fix a rotation in {width:,} dimensions; "
+                "use vectors with more words in common, or with fewer dimensions"
             )
         with blas.threads(1):
             rotation = _rotation(self._values[shared], other._values[places[shared]])
