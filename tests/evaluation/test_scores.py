@@ -218,6 +218,13 @@ def test_a_query_that_is_a_document_does_not_find_itself():
     assert evaluation.retrieval(index, ".", ignore_identical_ids=False)["map"].value == 0.5
 
 
+@pytest.mark.parametrize("grade", [1, 0])
+def test_a_hit_with_the_id_of_its_query_is_scored_only_if_relevant(grade):
+    index = vsm.Index.build(["plum pie", "a plum pie recipe", "tea"], names=["q", "d", "e"])
+    write_collection({"q": "plum pie"}, {"q": {"q": grade, "d": 1}})
+    assert {score.value for score in evaluation.retrieval(index, ".").values()} == {1}
+
+
 def test_the_words_of_a_test_are_stemmed_like_the_text():
     stemmer = vsm.Tokenizer(stemmer="english")
     corpus = vsm.Corpus.from_texts(["cherries ripen", "plums ripen"], tokenizer=stemmer)
@@ -243,3 +250,20 @@ def test_a_decomposed_accent_matches_a_composed_one():
     Path("pairs.csv").write_bytes("cafe\u0301,b,9\nb,c,5\ncaf\xe9,c,1\n".encode())
     vectors = vsm.Vectors([[1, 0], [2, 1], [0, 1]], ["caf\xe9", "b", "c"])
     assert evaluation.word_pairs(vectors, "pairs.csv") == evaluation.Score(1, 3, 3)
+
+
+@pytest.mark.parametrize("first", ["a,,9", ",b,9"])
+def test_a_first_pair_that_lacks_a_word_is_not_taken_for_a_title(first):
+    Path("pairs.csv").write_text(f"{first}\nb,c,5\na,c,1\n")
+    with pytest.raises(ValueError, match="line 1: expected two words"):
+        evaluation.word_pairs(OURS, "pairs.csv")
+
+
+@pytest.mark.parametrize(
+    "judgements", ["q 0 a 1\nq 0 7\n", "q\ta\tabout 1\nq\tb\t1\n", "q 0 a 1\nq 0 a 0\n"]
+)
+def test_a_broken_or_contradicted_judgement_is_refused(judgements):
+    write_collection({"q": "pie"}, {})
+    Path("qrels/test.tsv").write_text(judgements)
+    with pytest.raises(ValueError, match="line 2"):
+        evaluation.retrieval(vsm.Index.build(["pie"], names=["a"]), ".")

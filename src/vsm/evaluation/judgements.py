@@ -23,6 +23,7 @@ _BROKEN_SCORE = re.compile(
 # The shape of a row has an n for each number and a w for each word. In a row of a word pair, a
 # number before the words is the score only if none follows them. Otherwise it is a row number.
 _PAIR, _QUESTION = "n?ww+n+.*|nww|wnw", "wwww"
+_EMPTY_CELL = re.compile(r"[\t;,|]$|(^|[\t;,|]) *[\t;,|].*\d$")  # a score, or a word before one
 _ROUNDING = 0.051  # a mean may be written with only one decimal
 _BEIR_HEADER = re.compile(r"query[\s_-]id.*corpus[\s_-]id|corpus[\s_-]id.*query[\s_-]id", re.I)
 
@@ -96,7 +97,7 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
         """Say whether a row is a pair with a broken or missing score, rather than a heading."""
         if len(fields) == len(shape):
             return all(_BROKEN_SCORE.fullmatch(fields[i]) for i in scores)
-        return len(fields) == len(shape) - 1 and lines[number - 1].endswith(tuple("\t;,|"))
+        return len(fields) == len(shape) - 1 and bool(_EMPTY_CELL.search(lines[number - 1]))
 
     start = next(i for i, row in enumerate(rows) if fits(row[1]) or is_broken(*row))
     for number, fields in rows[start:]:
@@ -176,7 +177,9 @@ def queries(folder: str, split: str) -> list[Query]:
             raise ValueError(f"{path}, line {number}: {source} has no query {query!r}")
         if (whole := _number(grade)) is None or not whole.is_integer():
             raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
-        judged.setdefault(query, Query(query, texts[query], {})).grades[document] = int(whole)
+        grades = judged.setdefault(query, Query(query, texts[query], {})).grades
+        if grades.setdefault(document, int(whole)) != whole:
+            raise ValueError(f"{path}, line {number}: {document!r} has two grades for {query!r}")
     if not judged:
         raise ValueError(f"{path} holds no judgements")
     return list(judged.values())
@@ -205,16 +208,17 @@ def _judgements(path: str, known: Container[str | None]) -> Iterator[tuple[int, 
     def is_judgement(fields: list[str]) -> bool:
         return len(fields) in (3, 4) and _number(fields[-1]) is not None
 
-    started = False
+    width = 0  # the number of fields in the first judgement
     for number, fields in tables.positional_rows(lines, is_judgement):
         spaced = lines[number - 1].split()  # TREC's files may mix tabs and spaces
         if fields[0] not in known or not is_judgement(fields):
             fields = spaced if is_judgement(spaced) else fields
-        started = started or fields[0] in known or is_judgement(fields)
-        if not started or fields[0].startswith("#"):  # a title, a header or a comment
-            continue
-        if len(fields) not in (3, 4):
+        if fields[0].startswith("#") or not (width or fields[0] in known or is_judgement(fields)):
+            continue  # a comment, a title or a header
+        width = width or len(fields)
+        if len(fields) != width or width not in (3, 4):
             raise ValueError(
-                f"{path}, line {number}: expected a query, a document and a grade, not {fields}"
+                f"{path}, line {number}: expected a query, a document and a grade, in as many "
+                f"fields on every line, not {fields}"
             )
         yield number, (fields[0], *fields[-2:])

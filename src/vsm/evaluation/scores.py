@@ -16,7 +16,7 @@ from vsm._runtime.context import Context
 from vsm.evaluation import judgements
 from vsm.matrix.labelled import provenance_of
 from vsm.search.index import Index
-from vsm.similarity.unit import unit
+from vsm.similarity.unit import in_columns, unit, used_columns
 from vsm.text.tokenizer import Tokenizer, as_token, restore
 from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
 
@@ -189,8 +189,8 @@ def retrieval(
     split : str
         The name of the file in qrels.
     ignore_identical_ids : bool
-        As in BEIR, leave out a hit whose name is the query's id, since it is the query itself.
-        Pass False if queries and documents are numbered separately.
+        As in BEIR, leave out a hit whose name is the query's id, since it is the query itself,
+        unless it is judged relevant. Pass False if queries and documents are numbered apart.
     n_jobs, progress
         As in `vsm.nearest`.
 
@@ -212,8 +212,7 @@ def retrieval(
     texts, size = [query.text for query in queries], max(k, depth)
     found = index.search_many(texts, size + skips_itself, n_jobs=n_jobs, progress=progress)
     runs = [
-        _run(hits, query.name if skips_itself else None, size)
-        for query, hits in zip(queries, found, strict=True)
+        _run(hits, query, skips_itself, size) for query, hits in zip(queries, found, strict=True)
     ]
     values = np.array(
         [_measures(run, query.grades, k, depth) for query, run in zip(queries, runs, strict=True)]
@@ -222,8 +221,11 @@ def retrieval(
     return {name: Score(mean, sum(map(bool, runs)), len(runs)) for name, mean in means}
 
 
-def _run(hits: Iterable[tuple[Label, float]], skipped: str | None, size: int) -> list[str]:
-    """Return the names of the first hits other than `skipped`, in pytrec_eval's order."""
+def _run(
+    hits: Iterable[tuple[Label, float]], query: judgements.Query, skips_itself: bool, size: int
+) -> list[str]:
+    """Return the names of the first hits that are scored, in pytrec_eval's order."""
+    skipped = query.name if skips_itself and query.grades.get(query.name, 0) <= 0 else None
     kept = [(str(name), score) for name, score in hits if str(name) != skipped][:size]
     scores = np.array([score for _, score in kept], np.float32).tolist()
     ranked = sorted(zip(scores, (name for name, _ in kept), strict=True), reverse=True)
@@ -254,7 +256,7 @@ class _Words:
         keys = (self._key(str(label)) for label in labels[:size])
         # For each vector, the position of the first one whose word has the same key.
         self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
-        self._values = vectors.values
+        self._values = in_columns(vectors.values, used_columns(vectors.values))
         split = restore(provenance_of(vectors).tokenizer, None)
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
 
