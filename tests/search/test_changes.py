@@ -260,3 +260,14 @@ def test_names_beyond_64_bits_survive_merges(small_segments):
     for _ in range(9):
         index.add(["pie"], [len(index)])
     assert [name for name, _ in index.search("pie", 3)] == [2**70, 1, 2]
+
+
+@pytest.mark.usefixtures("small_segments")
+def test_a_replaced_document_keeps_the_metadata_that_is_not_given():
+    metadata = {"year": range(2000, 2020), "kind": list("abcdefghijklmnopqrst")}
+    index = vsm.Index.build(["pie"] * 20, metadata=metadata)
+    index.remove([1])
+    index.add(["jam"] * 4, [17, 50, 2, 9], replace=True)
+    assert index.metadata["kind"][-4:].tolist() == ["r", None, "c", "j"]
+    index.add(["tart"], [2], metadata={"kind": [None]}, replace=True)
+    assert (index.metadata["kind"][-1], index.metadata["year"][-1]) == (None, 2002)

@@ -207,3 +207,41 @@ def test_a_series_as_a_mask_is_aligned_by_name():
     mask = pd.Series({"b": False, "c": True, "a": False})
     assert [name for name, _ in index.search("pie", mask=mask)] == ["c"]
     assert [name for name, _ in index.search("pie", mask=mask.reset_index(drop=True))] == ["b"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("plum -jam", "-jam", 'plum -"red jam"', "+plum jam", "plum !jam", "plum-pie -jam"),
+        *("plu*", "*lum", "p*m", "pl?m", "plum~", "plum~2", "plum^2 jam", '"plum jam"'),
+        *("plum NOT jam", "plum AND jam", "plum OR jam"),
+    ],
+)
+def test_an_operator_is_refused_and_not_dropped(query):
+    index = vsm.Index.build(["plum pie", "plum jam"])
+    for ask in (index.search, lambda q: index.search_many([q]), lambda q: index.explain(q, 0)):
+        with pytest.raises(ValueError, match="no operators"):
+            ask(query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("plum-jam", "plum - jam", "plum -- jam", "plum at -5", "pre- and post-plum", "plum?"),
+        *("plum 2*3", "A* plum", "C++ plum", "plum x^2", 'who wrote "plum jam"', "PLUM AND JAM"),
+        *(
+            "plum flow -dash experimental papers .",
+            "Pflaumenmus und -kuchen, plum",
+            "東京~大阪 plum",
+        ),
+        "a passage on plum -jam that goes on for more than ten words",
+    ],
+)
+def test_punctuation_in_prose_is_no_operator(query):
+    index = vsm.Index.build(["plum pie", "plum jam"])
+    assert index.search(query) == index.search(index.tokenizer(query)) != []
+
+
+def test_a_sign_that_the_tokenizer_keeps_is_no_operator():
+    index = vsm.Index.build(["ls -l", "ls l"], tokenizer=str.split)
+    assert [name for name, _ in index.search("-l")] == [0]

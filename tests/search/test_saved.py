@@ -1,5 +1,6 @@
 """A saved index is read only where it is used, and is trusted only as far as it was checked."""
 
+import pickle
 import zipfile
 import zlib
 from itertools import accumulate
@@ -129,3 +130,34 @@ def test_saving_over_another_writers_change_is_refused(mmap):
         with pytest.raises(ValueError, match=r"another program has changed .*index\.vsm"):
             late.save("./index.vsm")
     assert list(vsm.load("index.vsm").names) == ["pie", "fox", "jay"]
+
+
+@pytest.mark.parametrize("ranking", ["bm25", "tfidf", "lsa", "hybrid", "best"])
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("change", ["remove", "replace", "remove all", "leave only a new one"])
+@pytest.mark.parametrize("reopened", [False, True])
+def test_nothing_of_a_removed_document_is_stored(ranking, refit, change, reopened):
+    texts = ["zqxword zqxword pie", *(f"pie w{i % 7} w{i % 5}" for i in range(20))]
+    names = ["old" if change == "replace" else "zqxname", *(f"d{i}" for i in range(20))]
+    metadata = {"author": ["zqxauthor", *"a" * 20], "code": [0x78717A78717A, *range(20)]}
+    index = vsm.Index.build(texts, names=names, metadata=metadata, ranking=ranking, store_text=True)
+    if reopened:
+        index.save("index.vsm")
+        index = vsm.load("index.vsm", mmap=True)
+    assert index.search("zqxword")
+    if change == "replace":
+        about = {"author": ["b"], "code": [1]}
+        index.add(["plum pie"], ["old"], metadata=about, replace=True, refit=refit)
+    else:
+        if change != "remove all":
+            index.add(["plum jam"], ["new"], refit=refit)
+        index.remove(names[:1] if change == "remove" else names, refit=refit)
+    hits = index.search("zqxword w1 pie")
+    assert hits == index.search("w1 pie")
+    index.save("index.vsm")
+    with open("index.vsm", "rb") as file:
+        contents = file.read() + pickle.dumps(index)
+    assert b"zqx" not in contents
+    assert "zqx".encode("utf-32-le") not in contents  # as fragments are kept
+    for stored in (vsm.load("index.vsm"), pickle.loads(pickle.dumps(index))):
+        assert stored.search("zqxword w1 pie") == hits

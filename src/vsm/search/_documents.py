@@ -203,6 +203,15 @@ class Documents:
         """The metadata of the document at each position."""
         return self._with_all_columns([part.metadata() for part in self.parts])
 
+    def metadata_at(self, positions: Integers) -> Metadata:
+        """Return the metadata at some positions, with missing values where a position is -1."""
+        order = np.argsort(positions)
+        known = positions[order][np.count_nonzero(positions < 0) :]
+        pieces = [Metadata({}, len(positions) - len(known))]
+        for i, _, documents in self.split(known):
+            pieces.append(_metadata.take(self.parts[i].segment.metadata, documents))
+        return _metadata.take(_metadata.concatenate(pieces), np.argsort(order))
+
     def _with_all_columns(self, pieces: list[Metadata]) -> Metadata:
         return _metadata.concatenate([_metadata.take(self.columns, np.zeros(0, int)), *pieces])
 

@@ -1,48 +1,54 @@
 """Pairs of documents that are the same, or nearly."""
 
 import numpy as np
-import scipy.sparse
 
-from vsm._base.types import Floats, Integers, Sparse
+from vsm._base import resources
+from vsm._base.types import Floats, Integers
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.search._documents import Documents
 from vsm.similarity.items import Items, Request
 from vsm.similarity.unit import unit
-from vsm.weighting.documents import tfidf
+from vsm.weighting import formulas
+
+# A few documents cannot tell which words are common: in two near-copies alone, every shared word
+# would have an idf of 0. So the idf is that of an index of at least this many documents.
+_MIN_DOCUMENTS = 100
+# Too small to alter a cosine, unless the documents have only words that are in every document.
+_MIN_IDF = 1e-12
+
+_SAMPLE = 128  # the documents from which the number of pairs is estimated
+_BYTES_PER_PAIR = 215  # at the peak, with the tuples that Index.duplicates returns
 
 
 def duplicates(
     documents: Documents, threshold: float, context: Context
 ) -> tuple[Integers, Integers, Floats]:
-    """Return the earlier position, the later one and the tf-idf cosine of each pair, closest first.
-
-    Documents with the same counts have a cosine of 1, unless they are empty.
-    """
+    """Return the earlier position, the later one and the tf-idf cosine of each pair, best first."""
     if not documents.mean_length:
         return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
-    counts = documents.counts()
-    weights = _sparse.transposed(tfidf(counts, n_jobs=context.threads).values)
-    weights = _with_own_columns(weights, _sparse.transposed(counts.values))
-    request = Request(None, threshold)
-    found = Items(weights, True, context).search(unit(weights), request, context, "comparing")
-    earlier = np.arange(len(documents)).repeat(np.diff(found.offsets))
+    counts, size = _sparse.transposed(documents.counts().values), len(documents)
+    idf = formulas.idf(np.bincount(counts.indices), max(size, _MIN_DOCUMENTS)).clip(_MIN_IDF)
+    weights = _sparse.with_values(counts, np.log10(1.0 + counts.data) * idf[counts.indices])
+    items, rows, request = Items(weights, True, context), unit(weights), Request(None, threshold)
+
+    # A sampled document stands for those that were passed over, but for no more than its matches.
+    step = size // _SAMPLE + 1
+    sample = np.random.default_rng(0).choice(size, size // step, replace=False)
+    matches = np.diff(items.search(rows[sample], request, context).offsets)
+    _check_fits(int(matches @ np.minimum(matches, step)) // 2, threshold)
+
+    found = items.search(rows, request, context, "comparing")
+    _check_fits(len(found.indices) // 2, threshold)
+    earlier = np.arange(size).repeat(np.diff(found.offsets))
     pairs = np.flatnonzero(earlier < found.indices)
     pairs = pairs[np.argsort(-found.scores[pairs], kind="stable")]
     return earlier[pairs], found.indices[pairs], found.scores[pairs]
 
 
-def _with_own_columns(weights: Sparse, counts: Sparse) -> Sparse:
-    """Give each row without weight a 1 in a new column, which it shares with identical rows.
-
-    Such a document has only words that are in every document, and so have an idf of 0.
-    """
-    blank = np.flatnonzero((weights.sum(axis=1) == 0) & (np.diff(counts.indptr) > 0))
-    if not len(blank):
-        return weights
-    # They all have the same words, so their counts form a full table.
-    _, groups = np.unique(counts[blank].data.reshape(len(blank), -1), axis=0, return_inverse=True)
-    marks = scipy.sparse.csr_array(
-        (np.ones(len(blank)), (blank, groups.ravel())), shape=(counts.shape[0], groups.max() + 1)
-    )
-    return _sparse.adopt(scipy.sparse.hstack([weights, marks], format="csr"))
+def _check_fits(n_pairs: int, threshold: float) -> None:
+    if n_pairs * _BYTES_PER_PAIR > resources.memory():
+        raise ValueError(
+            f"about {n_pairs:,} pairs reach threshold={threshold}, and they would not fit in "
+            "memory; raise the threshold, or keep only one of each set of equal documents"
+        )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vsm import _labels
 from vsm._base.arrays import offsets_of, restored
 from vsm._base.cache import Cache
 from vsm._base.types import Array, Integers, Json
@@ -78,17 +79,30 @@ class Latent:
             documents, self._options, Fit(fit.model, fit.points.changed(removed, vectors))
         )
 
-    def _with_known_words(self, queries: Sequence[Query]) -> list[int]:
-        """Return the numbers of the queries with a word that some document has."""
+    def stored_space(self) -> Fit | None:
+        """Return the fit to save or pickle, without the words that only removed documents had."""
+        fit = self.space(Context.of())
+        if fit is None or self._given is None:  # a fit of these very documents has no such word
+            return fit
+        model = fit.model
+        kept = np.flatnonzero(self._documents.frequencies(list(map(str, model.words))))
+        if not len(kept):
+            return None
+        words, axes = _labels.take(model.words, kept), model.axes[kept[kept < len(model.axes)]]
+        return Fit(model._replace(words=words, weights=model.weights[kept], axes=axes), fit.points)
+
+    def _known(self, queries: Sequence[Query]) -> list[Query]:
+        """Drop the words that no document has, which the SVD may know from removed ones."""
         words = list(set(chain.from_iterable(queries)))
         known = {words[i] for i in self._documents.frequencies(words).nonzero()[0].tolist()}
-        return [i for i, query in enumerate(queries) if not known.isdisjoint(query)]
+        return [{word: query[word] for word in query if word in known} for query in queries]
 
     def search(
         self, queries: Sequence[Query], request: Request, context: Context, title: str = "searching"
     ) -> Found:
         """Return the best documents for each query, among those that score above 0."""
-        asked, sizes = self._with_known_words(queries), np.zeros(len(queries), np.int64)
+        queries, sizes = self._known(queries), np.zeros(len(queries), np.int64)
+        asked = [i for i, query in enumerate(queries) if query]
         if not asked:
             return Found(np.zeros(0, np.int64), np.zeros(0), offsets_of(sizes))
         request = request._replace(own=None if request.own is None else request.own[asked])
@@ -98,6 +112,5 @@ class Latent:
 
     def shares(self, query: Query, position: int) -> dict[str, float]:
         """Return what each word of the query adds to a document's score."""
-        if not self._with_known_words([query]):
-            return {}
-        return self._scorer(Context.of()).shares(query, position)
+        (query,) = self._known([query])
+        return self._scorer(Context.of()).shares(query, position) if query else {}

@@ -59,8 +59,8 @@ class Snapshot(NamedTuple):
         return Snapshot(documents, self.options, ranking, next_number)
 
     def space(self) -> Any:
-        """Return the ranking's SVD, or None if it has none."""
-        return self.ranking.space(Context.of()) if isinstance(self.ranking, Latent) else None
+        """Return the ranking's SVD as it is stored, or None if it has none."""
+        return self.ranking.stored_space() if isinstance(self.ranking, Latent) else None
 
     def search(
         self,

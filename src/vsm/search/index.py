@@ -1,6 +1,7 @@
 """Document search, in an index that can be changed, filtered, saved and opened at once."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -26,6 +27,21 @@ from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import Tokenizer, record_of, resolve, restore
 
 __all__ = ["RANKINGS", "Index"]
+
+# The signs that other search engines take for operators, where a tokenizer would just drop them.
+_OPERATOR = re.compile(
+    r"""
+      (?<![^\s(]) (?<!und\s) (?<!oder\s) [-+!] (?=["(]?[^\W\d])  # -jam, but not German "und -ende"
+    | (?<=[^\W\d]{2}) \* | (?<!\S) \* (?=[^\W\d])                # terror*, *ism
+    | (?<=[a-z]) [*?] (?=[a-z])                                  # wom?n
+    | (?<=[a-z]{2}) (?: ~ (?![^\W\d]) | \^ (?=\d) )              # roam~, plum^2
+    | (?<!\S) (?:AND|OR|NOT) (?=\s)
+    | ^ " (?=[^"]+\s[^"]+"$)                                     # "plum jam"
+    """,
+    re.VERBOSE,
+)
+_SENTENCE_ENDS = tuple(".?!。？！")
+_MAX_KEYWORDS = 10  # a query with more words is a passage of text
 
 
 class Index(stored.Stored):
@@ -198,6 +214,8 @@ class Index(stored.Stored):
         else:  # these checks would take longer than the tokenizer above
             texts = iter([checks.instance("query", query, str)])
             tokens = next(_sources.split(texts, self._tokenizer))
+        if isinstance(query, str):
+            _check_no_operator(query, tokens)
         counts = dict.fromkeys(tokens, 1)
         return counts if len(counts) == len(tokens) else Counter(tokens)
 
@@ -211,7 +229,8 @@ class Index(stored.Stored):
         Parameters
         ----------
         query : str, or a list of tokens
-            Words that no document has are ignored.
+            Words that no document has are ignored. There are no operators, so a query such as
+            ``plum -jam`` or ``terror*`` raises a ValueError.
         k : int
             The most documents to return.
         where : mapping, or a set of names, optional
@@ -285,8 +304,8 @@ class Index(stored.Stored):
         """Return every pair whose tf-idf cosine is at least `threshold`, the closest first.
 
         Each pair comes once, as (earlier name, later name, cosine), whatever the ranking.
-        Documents with the same words and counts have a cosine of 1, even if every document has
-        those words. Empty documents are never a pair.
+        The idf is log10(max(N, 100) / df), so that the words which a few documents share still
+        count. Documents with the same counts have a cosine of 1. Empty ones are never a pair.
 
         Examples
         --------
@@ -322,7 +341,8 @@ class Index(stored.Stored):
         metadata : mapping or DataFrame, optional
             As in `build`. A column that only some documents have is missing for the others.
         replace : bool
-            Remove the documents that already have these names. The new ones come last in `names`.
+            Remove the documents that already have these names. The new ones come last in `names`,
+            and keep the old ones' values in the columns that `metadata` does not have.
         refit : bool
             For the rankings that have an SVD: whether the next search computes a new one. If not,
             the documents are folded into the present one. That is far quicker, but the results
@@ -354,6 +374,9 @@ class Index(stored.Stored):
                     f"there already is a document named {labels[known[0]]!r}; "
                     "to update it, pass replace=True"
                 )
+            if len(known):
+                former = snapshot.documents.metadata_at(positions)
+                metadata = _metadata.Metadata({**former, **metadata}, size)
             added = Documents.of(_building.segments(batches, labels, metadata), has_texts)
             removed = np.sort(positions[known])
             self._snapshot = snapshot.changed(removed, added, next_number, refit, self._budget)
@@ -486,6 +509,19 @@ def _read_format2(file: Reader, fields: Json) -> Callable[[], tuple[Documents, A
     documents = _saved.read_documents(file, fields)
     space = _latent.read_space(file, fields, len(documents)) if fields["space"] else lambda: None
     return lambda: (documents, space())
+
+
+def _check_no_operator(query: str, tokens: list[str]) -> None:
+    """Refuse keywords with an operator, since ignoring it would answer another question."""
+    if query.rstrip().endswith(_SENTENCE_ENDS) or len(query.split()) > _MAX_KEYWORDS:
+        return
+    for sign in _OPERATOR.findall(query):
+        is_operator = not query.isupper() if sign.isalpha() else sign not in "".join(tokens)
+        if is_operator:
+            raise ValueError(
+                f"a search has no operators, so it cannot obey the {sign} in {query!r}; "
+                "leave that out, or pass index.tokenizer(query) to search for the words alone"
+            )
 
 
 def _named(given: Labels | None, size: int, next_number: int | None) -> tuple[Labels, int | None]:
