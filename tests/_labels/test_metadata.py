@@ -126,16 +126,3 @@ def test_a_time_that_would_overflow_the_unit_of_another_is_refused(far, fine):
 def test_nanoseconds_are_kept_beside_coarser_times(fine):
     column = metadata.as_column([fine, None, type(fine)(-1, "s")], "when")
     assert column[[0, 2]].view(np.int64).tolist() == [-1, -(10**9)]
-
-
-@pytest.mark.parametrize(
-    ("texts", "message"),
-    [
-        (["1500-01-01", "2001-01-01T00:00:00.000000001"], "holds 1500-01-01, which is out of"),
-        (["1500-01-01T00:00:00.000000001"], "at most six decimals"),
-        (["1500-01-01T00:00:00.0000001"], "at most six decimals"),
-    ],
-)
-def test_a_written_date_never_wraps_around(texts, message):
-    with pytest.raises(ValueError, match=message):
-        metadata.parsed_dates(np.array(texts, object), "when")

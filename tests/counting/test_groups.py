@@ -1,6 +1,7 @@
 """Counting by group equals counting each group's documents as one."""
 
 import datetime as dt
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def test_groups_are_labelled_by_their_keys_in_order(by, labels):
     ("by", "error", "message"),
     [
         ("genre", KeyError, "no metadata named 'genre'; the documents have 'year', 'gap'"),
-        ("gap", ValueError, r"metadata\['gap'\] is missing for document 'y' and 1 more"),
+        ("gap", ValueError, r"metadata\['gap'\] is missing for document 'y'"),
         ([1, 2], ValueError, "2 keys for 3 documents"),
         (7, TypeError, "by must be a list"),
     ],
@@ -61,3 +62,17 @@ def test_groups_are_labelled_by_their_keys_in_order(by, labels):
 def test_bad_keys_are_named(by, error, message):
     with pytest.raises(error, match=message):
         vsm.term_document(CORPUS, by=by)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.Series])
+def test_the_groups_of_many_documents_are_counted_within_a_budget(form):
+    size = 1_500_000
+    corpus = vsm.Corpus.from_ids(np.arange(size, dtype=np.int32) % 2, np.arange(size + 1))
+    keys = form(2 - np.arange(size) // (size // 3))  # the smallest key comes last
+    tracemalloc.start()
+    counts = vsm.term_document(corpus, by=keys, memory="30MB", n_jobs=1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert counts.columns == [0, 1, 2]
+    assert dense(counts).tolist() == [[size // 6] * 3] * 2
+    assert peak < 30e6

@@ -1,4 +1,5 @@
 import datetime
+import json
 import pickle
 
 import numpy as np
@@ -71,16 +72,15 @@ def test_where_keeps_the_documents_that_match_with_their_scores(index):
         assert index.search("pie", where=where) == expected, where
         assert index.search_many(["pie"], 1, where=where) == [expected[:1]]
         assert index.similar("c", where=where) == [hit for hit in like if hit[0] in names]
-    both = index.search("pie", where={"lang": "en"}, mask=[False, True, True, True, True])
-    assert [name for name, _ in both] == ["c"]
 
 
 @pytest.mark.parametrize(
     ("where", "error", "message"),
     [
         ({"genre": "x"}, KeyError, "no metadata named 'genre'.*'lang'"),
-        ({"year": "2000"}, TypeError, r"where\['year'\] has strings.*numbers"),
-        ({"lang": slice(1, 2)}, TypeError, "has numbers.*strings"),
+        ({"year": "old"}, ValueError, r"where\['year'\].*holds numbers.*not 'old'"),
+        ({"year": datetime.date.min}, TypeError, "has dates.*have numbers"),
+        ({"lang": slice(1, 2)}, ValueError, "compares numbers, but a document has 'en'"),
         ({"year": slice(1, 9, 2)}, ValueError, "without a step"),
         ({"year": slice(np.nan, 9)}, ValueError, "use None"),
         ({"year": {"$gt": 1}}, TypeError, "a list of values or a slice"),
@@ -89,7 +89,7 @@ def test_where_keeps_the_documents_that_match_with_their_scores(index):
         ({"day": "2020-13-01"}, ValueError, "dates such as.*not '2020-13-01'"),
         ("a", TypeError, "set of names, not str"),
         ({1}, TypeError, "like 'a'"),
-        (np.ones(5, bool), TypeError, "mask="),
+        (np.ones(5, bool), TypeError, "names of documents, not a truth value"),
     ],
 )
 def test_a_filter_that_makes_no_sense_is_refused(where, error, message):
@@ -168,3 +168,115 @@ def test_metadata_comes_from_a_corpus_or_a_data_frame_and_is_a_read_only_copy():
         assert index.metadata["year"].tolist() == [1, 2]
         assert not index.metadata["year"].flags.writeable
         assert not np.shares_memory(index.metadata["year"], frame["year"].to_numpy())
+
+
+def from_csv(values, folder):
+    rows = "".join(f"pie;{value or ''}\n" for value in values)
+    (folder / "a.csv").write_text("text;x\n" + rows, encoding="utf-8")
+    return vsm.Index.build(vsm.Corpus.from_files(folder / "a.csv", metadata=["x"]))
+
+
+def from_json(values, folder):
+    (folder / "a.json").write_text(json.dumps([{"text": "pie", "x": value} for value in values]))
+    return vsm.Index.build(vsm.Corpus.from_files(folder / "a.json", metadata=["x"]))
+
+
+def from_frame(values, folder):
+    return vsm.Index.build(["pie"] * len(values), metadata=pd.DataFrame({"x": values}))
+
+
+def one_by_one(values, folder):
+    index = vsm.Index.build([])
+    for value in values:
+        index.add(["pie"], metadata={"x": [value]})
+    index.save(folder / "a.vsm")
+    return vsm.load(folder / "a.vsm")
+
+
+def found(index, wanted):
+    return sorted(name for name, _ in index.search("pie", where={"x": wanted}))
+
+
+each_source = pytest.mark.parametrize("build", [from_csv, from_json, from_frame, one_by_one])
+TIMES = ["2020-04-30 23:59", "2020-05-01T00:00:00", "2020-05-02T01:00+02:00", "2020-5-2", None]
+LONG = 2**60
+
+
+@each_source
+@pytest.mark.parametrize(
+    ("values", "wanted", "names"),
+    [
+        (["2020-5-2", "2020-10-01", "n/a"], slice("2020-06-01", None), [1]),
+        (["2020/5/2", "2020.10.01"], slice(datetime.date(2020, 6, 1)), [0]),
+        (["2019-12", "2020", "2020-5", "2021-1-1"], slice("2020", "2021"), [1, 2]),
+        (TIMES, "2020-05-01", [1, 2]),
+        (TIMES, datetime.date(2020, 5, 1), [1, 2]),
+        (TIMES, ["2020-05", None], [1, 2, 3, 4]),
+        (TIMES, "2020-05-01T23:00Z", [2]),
+        (["9", "-", "100"], slice(50, None), [2]),
+        (["9", "-", "100"], slice("50", None), [2]),
+        (["9", "-", "100"], slice(None, 50), [0]),
+        (["9", "-", "100"], None, [1]),
+        (["9", "-", "100"], [9, "100"], [0, 2]),
+        (["01", "06", "12"], slice("6", None), [1, 2]),
+        (["01", "06", "12"], [1, "6"], [0, 1]),
+        (["01", "06", "12"], "06", [1]),
+        (["007", "7", "07"], "007", [0]),
+        (["007", "7", "07"], "7", [1]),
+        (["007", "008"], "7", []),
+        (["1234", "1234-1"], "1234", [0]),
+        (["1.1", "1.10"], "1.10", [1]),
+        ([str(LONG), str(LONG + 1), None], slice(LONG + 1, None), [1]),
+        (["true", "FALSE"], False, [1]),
+        (["12/31/2019", "1/15/2020"], "1/15/2020", [1]),
+        (["NA", "FR", None], None, [2]),
+        (["1984", "Emma", "Ulysses"], slice("A", "F"), [1]),
+        (["2020Q1", "2020Q3"], slice("2020Q2", None), [1]),
+        ([None, None], slice("2020-01-01", None), []),
+        ([None, None], [1, datetime.date.min], []),
+    ],
+)
+def test_text_from_any_source_is_compared_as_what_it_spells(build, values, wanted, names, tmp_path):
+    assert found(build(values, tmp_path), wanted) == names
+
+
+@each_source
+@pytest.mark.parametrize(
+    ("values", "start", "named"),
+    [
+        (["12/31/2019", "1/15/2020"], "2020-01-01", "12/31/2019"),
+        (["12/31/2019", "1/15/2020"], "1/1/2020", "1/1/2020"),
+        (["Dec 31, 2019", "Jan 15, 2020"], "Jan 1, 2020", "Jan 1, 2020"),
+        (["5. März 2020", "1. Mai 2020"], "1. April 2020", "1. April 2020"),
+        (["2020-05-01", "soon"], "2020", "soon"),
+        (["2020-05-01", "2020-02-30"], "2020-01-01", "2020-02-30"),
+        (["980", "1,250"], "1000", "1,250"),
+        (["$9", "$100"], "$50", r"\$50"),
+    ],
+)
+def test_a_range_over_an_unclear_spelling_names_it(build, values, start, named, tmp_path):
+    with pytest.raises(ValueError, match=f"'{named}'.*like"):
+        found(build(values, tmp_path), slice(start, None))
+
+
+def test_a_removed_document_does_not_spoil_a_range(tmp_path):
+    index = from_frame(["soon", *["9"] * 8, "100"], tmp_path)
+    index.remove([0])
+    assert found(index, slice("50", None)) == [9]
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_date_stands_for_its_whole_day_month_or_year(unit, tmp_path):
+    times = np.array(["1969-12-31T23:00", "2020-05-01T00:00", "2020-05-01T23:59", "2020-05-02"])
+    index = from_frame(times.astype(f"M8[{unit}]"), tmp_path)
+    assert found(index, "2020-05-01") == found(index, datetime.date(2020, 5, 1)) == [1, 2]
+    assert found(index, "2020-05") == found(index, "2020") == [1, 2, 3]
+    assert found(index, ["1969-12-31", "2020-05-01T00:00"]) == [0, 1]
+
+
+def test_a_float32_equals_the_number_that_it_is_written_as(tmp_path):
+    index = from_frame(np.array([0.1, 0.7, 2**24], np.float32), tmp_path)
+    assert found(index, 0.1) == found(index, "0.1") == found(index, np.float32(0.1)) == [0]
+    assert found(index, slice(0.1, 0.7)) == [0]  # one is stored above its spelling, one below
+    assert found(index, slice(0.7, None)) == [1, 2]
+    assert found(index, [0.1000001, 2.0**24 + 1]) == []

@@ -12,7 +12,7 @@ _PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "012345
 _NUMBER = re.compile(r"[-+]?(([0-9]{1,99}(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)")
 # A leading zero or plus sign marks an id or a phone number. So does a form like 12E3, because
 # programs write an exponent with a sign or after a decimal point.
-_ID = re.compile(r"\+|-?[0０]\d|-?\d+[eE]\d")
+ID = re.compile(r"\+|-?[0０]\d|-?\d+[eE]\d")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _DATE = re.compile(
     r"(?P<year>\d{4})((?:[-/]|\.(?=\d+\.))(?P<month>\d\d?)([-/.](?P<day>\d\d?)"
@@ -79,7 +79,7 @@ def typed(
     values: dict[str, Any] = {}
     for cell in distinct:
         if cell is not None and not is_blank(cell):
-            values[cell] = None if _ID.match(cell) else number(cell)
+            values[cell] = None if ID.match(cell) else number(cell)
             if values[cell] is None:
                 return cells
     is_complete = len(values) == len(distinct)

@@ -13,12 +13,11 @@ Every column has one of these types, whatever it was given as:
 A time with a zone is converted to UTC. A column that has no value at all fits any of the types.
 """
 
-import contextlib
 import datetime
 import decimal
 import numbers
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,11 +26,15 @@ from vsm._base.arrays import LARGEST_EXACT, frozen, restored
 from vsm._base.types import Array, Ids
 from vsm._labels.labels import Labels
 
+_KEYS_AT_ONCE = 1 << 17  # so that grouping holds a few megabytes besides its result
 _KINDS = {"O": "strings", "b": "booleans", "M": "dates", "m": "durations"}
-_ISO_DATE = re.compile(
-    r"(?P<date>\d{4}(-\d\d){0,2})"
-    r"((?P<time>[T ][\d:.]+)(Z|(?P<sign>[+-])(?P<hours>\d\d)(:?(?P<minutes>\d\d))?)?)?"
-)
+_TYPES = {
+    "strings": str,
+    "booleans": (bool, np.bool_),
+    "dates": (datetime.date, np.datetime64),
+    "durations": (datetime.timedelta, np.timedelta64),
+    "numbers": (numbers.Real, decimal.Decimal),
+}
 
 
 class Metadata(Mapping[str, Array]):
@@ -87,21 +90,17 @@ def _title(name: str) -> str:
     return f"metadata[{name!r}]"
 
 
-def _names(metadata: Any) -> list[str]:
+def _names(table: Any) -> list[str]:
     """Return the names of the columns of a user's table."""
-    if metadata is None:
+    if table is None:
         return []
-    if isinstance(metadata, Mapping):
-        names = list(metadata)
-    elif hasattr(type(metadata), "column_names"):  # an Arrow table
-        names = metadata.column_names
-    elif hasattr(metadata, "columns"):
-        names = list(metadata.columns)
-    else:
+    if not isinstance(table, Mapping) and not hasattr(table, "columns"):
         raise TypeError(
             "metadata must be a DataFrame, or a mapping such as {'year': [1999, 2004]} with one "
-            f"value for each document, not {type(metadata).__name__}"
+            f"value for each document, not {type(table).__name__}"
         )
+    is_arrow = hasattr(type(table), "column_names")
+    names = list(table.column_names if is_arrow else getattr(table, "columns", table))
     for name in names:
         if not isinstance(name, str):
             raise TypeError(f"the names in metadata must be strings, but one is {name!r}")
@@ -122,77 +121,51 @@ def as_column(values: Any, what: str) -> Array:
             return frozen(np.array(values, dtype.newbyteorder("=")))
         if dtype.kind == "f" or np.can_cast(dtype, np.int64):
             return frozen(np.array(values, np.float64 if dtype.kind == "f" else np.int64))
-    if hasattr(values, "to_pylist"):  # an Arrow array
-        return frozen(_from_objects(values.to_pylist(), what))
-    items = getattr(values, "tolist", lambda: list(values))()
+    items = getattr(values, "to_pylist", getattr(values, "tolist", lambda: list(values)))()
     return frozen(_from_objects(items, what))
 
 
 def _from_objects(items: list[Any], what: str) -> Array:
-    if set(map(type, items)) <= {str, type(None)}:
+    types = set(map(type, items))
+    if types <= {str, type(None)}:
         return np.array(items, object)
-    kinds = [_kind_of_value(item) for item in items]
-    first = next((place for place, kind in enumerate(kinds) if kind != "missing"), 0)
-    for place, kind in enumerate(kinds):
-        if kind == "other":
+    kinds = {type_: _kind_of_type(type_) for type_ in types}
+    # NaN and NaT differ from themselves.
+    items = [
+        None if kinds[type(x)] == "missing" or (kinds[type(x)] and x != x) else x for x in items
+    ]
+    first = next((place for place, item in enumerate(items) if item is not None), 0)
+    kind = kinds.get(type(items[first]), "missing")
+    for place, item in enumerate(items):
+        if item is not None and not kinds[type(item)]:
             raise TypeError(
                 f"{what} must hold strings, numbers, booleans or dates, "
-                f"but position {place} holds a {type(items[place]).__name__}"
+                f"but position {place} holds a {type(item).__name__}"
             )
-        if kind not in ("missing", kinds[first]):
+        if item is not None and kinds[type(item)] != kind:
             raise TypeError(
                 f"{what} must hold values of one type, but position {first} holds "
-                f"{items[first]!r} and position {place} holds {items[place]!r}"
+                f"{items[first]!r} and position {place} holds {item!r}"
             )
-    items = [None if kind == "missing" else item for item, kind in zip(items, kinds, strict=True)]
-    kind, complete = kinds[first], "missing" not in kinds
     if kind in ("strings", "missing"):
         return np.array([item if item is None else str.__str__(item) for item in items], object)
-    if kind == "dates":
-        return _times(list(map(_in_utc, items)), "datetime64", what)
-    if kind == "durations":
-        return _times(items, "timedelta64", what)
-    if complete and kind == "booleans":
-        return np.array(items, bool)
-    integers = [int(item) for item in items if isinstance(item, numbers.Integral)]
-    whole = len(integers) == len(items)
-    limit = 2**63 - 1 if whole else LARGEST_EXACT
-    if abs(largest := max(integers, key=abs, default=0)) > limit:
-        raise _too_large(what, largest)
-    return np.array(integers, np.int64) if whole else np.array(items, np.float64)
+    if kind in ("dates", "durations"):
+        items, dtype = list(map(_in_utc, items)), "M8" if kind == "dates" else "m8"
+        if len({getattr(item, "dtype", None) for item in items if item is not None}) == 1:
+            return np.array(items, dtype)
+        return _joined([np.array([x], object if x is None else dtype) for x in items], what)
+    if kind == "booleans":
+        return np.array(items, np.float64 if None in items else bool)
+    integers = [int(item) for item in items if isinstance(item, int | np.integer)]
+    is_whole = len(integers) == len(items)
+    _check_exact(integers, 2**63 - 1 if is_whole else LARGEST_EXACT, what)
+    return np.array(items, np.int64 if is_whole else np.float64)
 
 
-def _too_large(what: str, number: int) -> ValueError:
-    return ValueError(f"{what} holds {number}, which is too large to keep exactly; pass strings")
-
-
-def _times(items: list[Any], kind: str, what: str) -> Array:
-    """Return dates or durations in the finest of their units, unless one would overflow it."""
-    with contextlib.suppress(OverflowError):  # NumPy reports only some overflows
-        times = np.array(items, kind)
-        if np.datetime_data(times.dtype)[0] not in ("ns", "ps", "fs", "as"):
-            return times
-        coarse = np.array(items, f"{kind}[us]")
-        if np.array_equal(times.astype(coarse.dtype), coarse, equal_nan=True):
-            return times
-    # Joining them one by one is slow, but names the value that does not fit.
-    return _joined([np.array([item], object if item is None else kind) for item in items], what)
-
-
-def _kind_of_value(value: object) -> str:
-    if isinstance(value, str):
-        return "strings"
-    if value is None or type(value).__name__ == "NAType":  # pandas.NA
+def _kind_of_type(type_: type) -> str | None:
+    if type_.__name__ in ("NoneType", "NAType"):  # None and pandas.NA
         return "missing"
-    for kind, types in (
-        ("booleans", (bool, np.bool_)),
-        ("dates", (datetime.date, np.datetime64)),
-        ("durations", (datetime.timedelta, np.timedelta64)),
-        ("numbers", (numbers.Real, decimal.Decimal)),
-    ):
-        if isinstance(value, types):
-            return kind if value == value else "missing"  # NaN and NaT differ from themselves
-    return "other"
+    return next((kind for kind, types in _TYPES.items() if issubclass(type_, types)), None)
 
 
 def _in_utc(date: Any) -> Any:
@@ -201,50 +174,9 @@ def _in_utc(date: Any) -> Any:
     return date.astimezone(datetime.timezone.utc).replace(tzinfo=None)
 
 
-def parsed_dates(column: Array, what: str) -> Array:
-    """Convert a column of strings in the form of ISO 8601 to dates in UTC."""
-    dates = [None if text is None else _parsed_date(text, what) for text in column]
-    return _times(dates, "datetime64", what)
-
-
-def _parsed_date(text: str, what: str) -> np.datetime64:
-    # NumPy alone would read "20040630" as a year, and would warn about a time zone.
-    date = None
-    if match := _ISO_DATE.fullmatch(text):
-        with contextlib.suppress(ValueError):  # such as a thirteenth month
-            date = np.datetime64(match["date"] + (match["time"] or ""))
-    if match is None or date is None:
-        raise ValueError(
-            f"{what} must hold dates such as '1999-12-31' or '1999-12-31T23:59Z', not {text!r}"
-        )
-    # Only a unit finer than microseconds can overflow, and the date then reads back as another.
-    is_fine = len(match["time"] or "") > len("T23:59:59.999999")
-    if is_fine and not str(date).startswith(match["date"]):
-        raise ValueError(f"{what} holds {text!r}; give its seconds at most six decimals")
-    if not match["sign"]:
-        return date
-    offset = np.timedelta64(60 * int(match["hours"]) + int(match["minutes"] or 0), "m")
-    return date - offset if match["sign"] == "+" else date + offset
-
-
-def in_unit(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """Convert dates or durations to another unit, and return a mask of those that stay the same.
-
-    A coarser unit rounds down. A finer one may overflow: nanoseconds span only the years 1678 to
-    2261.
-    """
-    converted = _converted(times, dtype)
-    return converted, (_converted(converted, times.dtype) == times) | missing(times)
-
-
-def _converted(times: Array, dtype: np.dtype[Any]) -> Array:
-    """Convert times. One that overflows becomes NaT, or wraps around with NumPy before 2.5."""
-    try:
-        return times.astype(dtype)
-    except OverflowError:
-        if len(times) == 1:
-            return np.array(["NaT"], dtype)
-        return np.concatenate([_converted(half, dtype) for half in np.array_split(times, 2)])
+def _check_exact(integers: list[int], limit: int, what: str) -> None:
+    if abs(largest := max(integers, key=abs, default=0)) > limit:
+        raise ValueError(f"{what} holds {largest}, too large to keep exactly; pass strings")
 
 
 def kind_of(column: Array) -> str:
@@ -258,16 +190,29 @@ def missing(column: Array) -> Array:
     return mask
 
 
+def blank(size: int, dtype: np.dtype[Any]) -> Array:
+    """Return a column of missing values that can be joined with a column of this type."""
+    return np.full(size, None).astype(dtype if dtype.kind in "OMm" else np.float64)
+
+
 def factorize(column: Array) -> tuple[Ids, Array]:
     """Return each document's code, or -1 if it has no value, and the sorted value of each code."""
+    values = _distinct(column)
+    return _coder(values)(column), values
+
+
+def _distinct(column: Array) -> Array:
     if column.dtype == object:
-        items = column.tolist()
-        values = sorted(set(items) - {None})
-        code_of = {None: -1} | {value: code for code, value in enumerate(values)}
-        return np.fromiter(map(code_of.get, items), np.int32, len(items)), np.array(values, object)
-    codes, present = np.full(len(column), -1, np.int32), ~missing(column)
-    distinct, codes[present] = np.unique(column[present], return_inverse=True)
-    return codes, distinct
+        return np.array(sorted(set(column.tolist()) - {None}), object)
+    return np.unique(column[~missing(column)])
+
+
+def _coder(values: Array) -> Callable[[Array], Ids]:
+    """Return a function that finds a column's entries among sorted values. Missing ones get -1."""
+    if values.dtype != object:
+        return lambda x: np.where(missing(x), -1, values.searchsorted(x)).astype(np.int32)
+    code_of = {None: -1} | {value: code for code, value in enumerate(values)}
+    return lambda x: np.fromiter(map(code_of.get, x.tolist()), np.int32, len(x))
 
 
 def take(metadata: Metadata, documents: Array) -> Metadata:
@@ -280,63 +225,70 @@ def concatenate(parts: Sequence[Metadata]) -> Metadata:
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part):
         pieces = [
-            part[name] if name in part else np.full(part._n_documents, None) for part in parts
+            part._columns.get(name, np.broadcast_to(None, part._n_documents)) for part in parts
         ]
         columns[name] = _joined(pieces, _title(name))
     return Metadata(columns, sum(part._n_documents for part in parts))
 
 
 def _joined(pieces: list[Array], what: str) -> Array:
-    filled = [not missing(piece).all() for piece in pieces]
-    typed = [piece for piece, has_values in zip(pieces, filled, strict=True) if has_values]
-    if not typed:
-        return np.full(sum(map(len, pieces)), None)
+    """Join columns in a type that holds each value exactly. Missing values fit any type."""
+    filled = {i: piece for i, piece in enumerate(pieces) if not missing(piece).all()}
     # Booleans with a missing value are already numbers, so those two kinds have to mix.
-    kinds = sorted({kind_of(piece) for piece in typed})
+    kinds = sorted({kind_of(piece) for piece in filled.values()})
     if len(kinds) > 1 and kinds != ["booleans", "numbers"]:
         raise TypeError(f"{what} has {kinds[0]} for some documents and {kinds[1]} for others")
-    dtypes = {piece.dtype for piece in typed}
-    dtype = np.result_type(*dtypes) if typed[0].dtype.kind in "OMm" else np.dtype(np.float64)
-    for piece in typed:
-        if dtype.kind in "Mm" and piece.dtype != dtype:
-            _, fits = in_unit(piece, dtype)
-            if not fits.all():
-                raise ValueError(
-                    f"{what} holds {piece[fits.argmin()]}, which is out of range for the "
-                    f"{dtype} of other values; give those a coarser unit"
-                )
-    joined = np.concatenate(
-        [
-            piece if has_values else np.full(len(piece), None).astype(dtype)
-            for piece, has_values in zip(pieces, filled, strict=True)
-            if len(piece)
-        ]
-    )
-    converted = [piece for piece in typed if piece.dtype.kind == "i" and joined.dtype.kind == "f"]
-    for piece in converted:
-        if abs(largest := max(int(piece.min()), int(piece.max()), key=abs)) > LARGEST_EXACT:
-            raise _too_large(what, largest)
-    return joined
+    dtype = np.result_type(*{piece.dtype for piece in filled.values()} or {object})
+    if any(len(piece) for i, piece in enumerate(pieces) if i not in filled):
+        dtype = blank(0, dtype).dtype
+    for piece in (piece for piece in filled.values() if piece.dtype != dtype):
+        _check_fit(piece, dtype, what)
+    pieces = [filled[i] if i in filled else blank(len(p), dtype) for i, p in enumerate(pieces)]
+    return np.concatenate(pieces, dtype=dtype, casting="unsafe")
 
 
-def groups(by: Any, metadata: Metadata, names: Labels | None = None) -> tuple[Ids, Labels]:
+def _check_fit(piece: Array, dtype: np.dtype[Any], what: str) -> None:
+    if piece.dtype.kind == "i":
+        _check_exact([int(piece.min()), int(piece.max())], LARGEST_EXACT, what)
+    elif dtype.kind in "Mm" and not np.can_cast(dtype, f"{dtype.kind}8[us]"):
+        # Nanoseconds span only the years 1678 to 2261, and NumPy may overflow in silence.
+        limit = np.array(2**63 - 1).astype(dtype).astype(f"{dtype.kind}8[us]")
+        fits = np.abs(piece.astype(limit.dtype).view(np.int64)) < limit.view(np.int64)
+        if not fits.all():
+            raise ValueError(
+                f"{what} holds {piece[fits.argmin()]}, which is out of range for the {dtype} of "
+                "other values; give those a coarser unit"
+            )
+
+
+def groups(
+    by: Any, metadata: Metadata, names: Labels | None = None, empty: Callable[..., Array] = np.empty
+) -> tuple[Ids, Labels]:
     """Return the group of each document, and the groups' labels in the order of their keys.
 
     `by` is a name in the metadata, or one key for each document. Strings and whole numbers label
-    their groups as they are, and other keys are written as strings.
+    their groups as they are, and other keys are written as strings. `empty` allocates the result.
     """
-    what = _title(by) if isinstance(by, str) else "by"
-    keys = metadata[by] if isinstance(by, str) else as_column(by, what)
+    what, keys = (_title(by), metadata[by]) if isinstance(by, str) else ("by", by)
+    if isinstance(keys, Mapping) or not hasattr(keys, "__getitem__") or np.isscalar(keys):
+        keys = as_column(keys, what)
     if len(keys) != metadata._n_documents:
         raise ValueError(f"by has {len(keys):,} keys for {metadata._n_documents:,} documents")
-    codes, values = factorize(keys)
-    if len(absent := np.flatnonzero(codes < 0)):
-        first = int(absent[0]) if names is None else names[absent[0]]
-        others = f" and {len(absent) - 1:,} more" * (len(absent) > 1)
-        raise ValueError(
-            f"{what} is missing for document {first!r}{others}; "
-            "give each document a group, or leave some out with corpus.select"
-        )
+    spans = [slice(start, start + _KEYS_AT_ONCE) for start in range(0, len(keys), _KEYS_AT_ONCE)]
+    codes, values, keys = empty(len(keys), np.int32), np.zeros(0), getattr(keys, "iloc", keys)
+    typed: Any = np.asarray if isinstance(by, str) else partial(as_column, what=what)
+    for span in spans:
+        column = typed(keys[span])
+        if (absent := missing(column)).any():
+            first = span.start + int(absent.argmax())
+            raise ValueError(
+                f"{what} is missing for document {first if names is None else names[first]!r}; "
+                "give each document a group, or leave some out with corpus.select"
+            )
+        values = _distinct(_joined([values, _distinct(column)], what))
+    coder = _coder(values)
+    for span in spans:
+        codes[span] = coder(typed(keys[span]))
     if kind_of(values) == "numbers" and np.isfinite(values).all() and not (values % 1).any():
         return codes, Labels(map(int, values))
     if kind_of(values) == "dates":

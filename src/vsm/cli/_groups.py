@@ -1,11 +1,10 @@
 """Reads the groups of documents that a command compares."""
 
 import os
-from contextlib import suppress
 
 import vsm
 from vsm._base.types import Json, Label
-from vsm._io import archive
+from vsm._io import archive, cells
 from vsm._io.documents import Document, Files
 from vsm._labels import Labels
 from vsm._runtime.context import Context
@@ -51,12 +50,11 @@ def by_path(paths: list[str], arguments: Arguments, run: Json) -> tuple[vsm.Corp
 
 def named(key: str, groups: Labels) -> Label:
     """Return the group that a key names. Numbers and booleans may be written as in the table."""
-    by_text: dict[str, Label] = {str(group): group for group in groups}
-    spellings = [key, key.capitalize()] if key.lower() in ("true", "false") else [key]
-    with suppress(ValueError):
-        spellings += [str(float(key)), str(float(key)).removesuffix(".0")]
-    for spelling in spellings:
-        if spelling in by_text:
-            return by_text[spelling]
+    if key in groups:
+        return key
+    value = cells.number(key)
+    equal = [group for group in groups if value is not None and cells.number(str(group)) == value]
+    if len(equal) == 1:
+        return equal[0]
     listed = ", ".join(map(repr, groups[:10])) + ", ..." * (len(groups) > 10)
     raise ValueError(f"there is no group {key!r}; the groups are {listed}")

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
+
 import vsm
 from vsm._base.types import Label
-from vsm._io import atomic
+from vsm._io import atomic, cells
 from vsm._io.documents import Files
 from vsm._labels import metadata as _metadata
 from vsm._runtime.context import Context
@@ -111,7 +113,7 @@ def add(arguments: Arguments) -> None:
         values = dict(metadata or {})
         for title, column in values.items():
             if kinds.get(title) == "dates" and _metadata.kind_of(column) == "strings":
-                values[title] = _metadata.parsed_dates(column, f"the column {title!r}")
+                values[title] = np.array([(text and cells.date(text)) or text for text in column])
         index.add(texts, names, metadata=values, replace=replace, refit=not arguments.no_refit)
         if replace:
             stale = [name for name in _named_after(index, files.paths) if name not in labels]

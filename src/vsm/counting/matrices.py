@@ -9,13 +9,14 @@ from vsm import _labels
 from vsm._base import checks
 from vsm._base.types import FilePath, Label
 from vsm._labels import labels_for
+from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord, provenance_of_corpus
 from vsm.counting.windows import WindowCounter
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, counted_words, groups_of
+from vsm.text.corpus import Corpus, counted_words
 
 __all__ = ["term_document", "word_word"]
 
@@ -80,7 +81,7 @@ def term_document(
         columns = labels_for(corpus.names, len(corpus), "names", "documents")
         blocks = _documents.count(corpus.ids, corpus.offsets, len(words), context)
     else:
-        groups, columns = groups_of(corpus, by)
+        groups, columns = _metadata.groups(by, corpus.metadata, corpus.names, context.budget.empty)
         blocks = _documents.count_groups(corpus.ids, corpus.offsets, groups, len(words), context)
     return job.matrix(blocks, words, columns, provenance_of_corpus(corpus), context)
 
