@@ -267,3 +267,9 @@ def test_a_broken_or_contradicted_judgement_is_refused(judgements):
     Path("qrels/test.tsv").write_text(judgements)
     with pytest.raises(ValueError, match="line 2"):
         evaluation.retrieval(vsm.Index.build(["pie"], names=["a"]), ".")
+
+
+def test_a_judged_query_is_plain_text_whatever_signs_it_has():
+    write_collection({"q": "rm -rf"}, {"q": {"a": 1}})
+    index = vsm.Index.build(["rm -rf", "ls"], names=["a", "b"])
+    assert evaluation.retrieval(index, ".")["map"].value == 1

@@ -1,6 +1,5 @@
 """The commands that index and search documents."""
 
-import io
 import pickle
 from itertools import pairwise
 from tempfile import TemporaryFile
@@ -58,8 +57,12 @@ def index(arguments: Arguments) -> None:
     options = given(arguments, "ranking", "k1", "b", "dim") | run
     options |= {"tokenizer": _options.tokenizer(arguments), "store_text": not arguments.no_text}
     documents = files.documents(Context.of(1, run["progress"], run["memory"]))
-    # The metadata is known only after the last document, so the texts have to wait somewhere.
-    with TemporaryFile(dir=arguments.scratch) if arguments.memory else io.BytesIO() as waiting:
+    if not arguments.memory:
+        texts, names, metadata = gathered(files, documents)
+        _build.save(vsm.Index.build(texts, names=names, metadata=metadata, **options), arguments)
+        return
+    # The metadata is complete only after the last document, so the texts wait in a scratch file.
+    with TemporaryFile(dir=arguments.scratch) as waiting:
 
         def without_text(document: _readers.Document) -> _readers.Document:
             pickle.dump(document.text, waiting)
@@ -67,9 +70,8 @@ def index(arguments: Arguments) -> None:
 
         _, names, metadata = gathered(files, map(without_text, documents))
         waiting.seek(0)
-        texts = (pickle.load(waiting) for _ in range(len(names)))
-        built = vsm.Index.build(texts, names=names, metadata=metadata, **options)
-    _build.save(built, arguments)
+        reread = (pickle.load(waiting) for _ in range(len(names)))
+        _build.save(vsm.Index.build(reread, names=names, metadata=metadata, **options), arguments)
 
 
 def search(arguments: Arguments) -> None:

@@ -210,7 +210,9 @@ def retrieval(
     if {name for query in queries for name in query.grades}.isdisjoint(map(str, index.names)):
         raise ValueError("no judged document is in the index; name its documents by their _id")
     texts, size = [query.text for query in queries], max(k, depth)
-    found = index.search_many(texts, size + skips_itself, n_jobs=n_jobs, progress=progress)
+    # As tokens, because a search refuses text that seems to have an operator, such as "rm -rf".
+    asked = texts if index.tokenizer is None else [list(index.tokenizer(text)) for text in texts]
+    found = index.search_many(asked, size + skips_itself, n_jobs=n_jobs, progress=progress)
     runs = [
         _run(hits, query, skips_itself, size) for query, hits in zip(queries, found, strict=True)
     ]
