@@ -10,7 +10,6 @@ from vsm._saving import libraries, stored
 from vsm.decomposition.truncated import SVD
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
-from vsm.text import first_format
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import resolve
 from vsm.vectors.labelled import Vectors
@@ -24,8 +23,7 @@ _KINDS = {stored.kind_of(kind): kind for kind in (Corpus, Statistics, Matrix, SV
 def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = None) -> Any:
     """Open a saved Corpus, Statistics, Matrix, SVD, Vectors or Index. Loading runs no code.
 
-    It warns if the object was made with a stemmer or a version of Unicode that gives other words
-    than the present one does.
+    It warns if the object depends on another release of Unicode or PyStemmer than the present one.
 
     Parameters
     ----------
@@ -55,7 +53,5 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = Non
         stored.read_all(loaded)
     with file.checking():
         settings = file.fields.get("settings", file.fields)
-        libraries.check(settings, file.path)
-        if file.version == 1:
-            first_format.check(file, settings)
+        libraries.check(settings, file.path, has_stems=file.fields.get("stems") is not None)
     return loaded

@@ -1,18 +1,15 @@
-"""Loading says when the stemmer or the version of Unicode has changed, and only then."""
+"""Saved objects keep their stems, or say that the stemmer or Unicode has changed."""
 
-import json
 import pickle
 import sys
 import unicodedata
-import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import Stemmer
-from stored_objects import FIXTURES
 
 import vsm
-from vsm._saving import stem_samples
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 TEXTS = ["the university cats", "a biologist sat", "cats sat"]
@@ -40,8 +37,6 @@ def corpus(stemmer="english"):
 
 
 MAKERS = {
-    "corpus": corpus,
-    "index": lambda: vsm.Index.build(corpus()),
     "matrix": lambda: vsm.word_word(corpus()),
     "blocks": lambda: vsm.Matrix.hstack({"a": vsm.word_word(corpus())}),
     "vectors": lambda: vsm.Vectors(vsm.word_word(corpus())),
@@ -50,15 +45,16 @@ MAKERS = {
 
 
 @pytest.mark.parametrize("kind", MAKERS)
-def test_a_change_of_stems_is_reported_with_an_example(kind, install):
-    install("2.2.0.3", university="univers")
+def test_an_object_without_stems_reports_another_release(kind, install):
+    install("2.2.0.3")
     MAKERS[kind]().save("a.vsm")
     pickled = pickle.dumps(vsm.load("a.vsm"))
-    install("3.0.0", university="universiti")
-    message = "'university' was 'univers' and is now 'universiti'.*install PyStemmer==2.2.0.3"
-    for mmap in (False, True):
-        with pytest.warns(UserWarning, match=f"a.vsm was made .* PyStemmer 3.0.0 .*{message}"):
-            loaded = vsm.load("a.vsm", mmap=mmap)
+    install("2.2.0.4")
+    vsm.load("a.vsm")
+    install("3.0.0")
+    message = "was made with PyStemmer 2.2.0.3, and this program has PyStemmer 3.0.0"
+    with pytest.warns(UserWarning, match=f"a.vsm {message}"):
+        loaded = vsm.load("a.vsm")
     with pytest.warns(UserWarning, match=message):
         pickle.loads(pickled)
     loaded.save("b.vsm")
@@ -66,32 +62,44 @@ def test_a_change_of_stems_is_reported_with_an_example(kind, install):
         vsm.load("b.vsm")
 
 
-def test_building_again_with_the_loaded_tokenizer_ends_the_warning(install):
-    install("3.1.0", university="univers")
-    corpus("en").save("a.vsm")
-    install("3.1.0", university="universiti")
-    with pytest.warns(UserWarning, match="Build it again from the texts$"):
-        old = vsm.load("a.vsm")
-    vsm.Index.build(TEXTS, tokenizer=old.tokenizer).save("b.vsm")
-    assert len(vsm.load("b.vsm").search("university")) == 1
-    with pytest.warns(UserWarning, match="counted under two spellings"):
-        vsm.word_word(old) + vsm.word_word(corpus("en"))
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("source", ["texts", "corpus", "few added", "many added"])
+def test_an_index_finds_the_same_documents_after_the_stems_have_changed(source, mmap, install):
+    install("2.2.0.3", university="univers", biologist="biologist")
+    start = {"texts": TEXTS, "corpus": corpus()}.get(source, [])
+    index = vsm.Index.build(start, tokenizer=vsm.Tokenizer(stemmer="english"))
+    if not len(index):
+        index.add(TEXTS if source == "few added" else iter(TEXTS))
+    index.save("a.vsm")
+    install("3.0.0", university="universiti", biologist="biolog")
+    loaded = vsm.load("a.vsm", mmap=mmap)
+    assert [[name for name, _ in loaded.search(q)] for q in ("University", "biologist")] == [
+        [0],
+        [1],
+    ]
+    loaded.add(["university of zebras"])
+    loaded.save("b.vsm")
+    install("4.0.0", university="uni", zebras="z")
+    again = vsm.load("b.vsm", mmap=mmap)
+    assert [sorted(dict(again.search(q))) for q in ("university", "zebras")] == [[0, 3], [3]]
 
 
-@pytest.mark.parametrize(("then", "now"), [("2.2.0.3", "3.1.0"), ("9.0.0", "9.0.1")])
-def test_a_release_with_the_same_stems_gets_no_warning(then, now, install):
-    install(then)
-    vsm.word_word(corpus()).save("a.vsm")
-    install(now)
-    assert (vsm.load("a.vsm") + vsm.word_word(corpus()))["cat", "sat"] == 2
-
-
-def test_a_release_that_the_samples_do_not_cover_is_reported(install):
-    install("3.1.0")
+def test_a_corpus_encodes_as_before_after_the_stems_have_changed(install):
+    install("2.2.0.3", university="univers")
     corpus().save("a.vsm")
-    install("9.0.0")
-    with pytest.warns(UserWarning, match="9.0.0 may stem english differently"):
-        vsm.load("a.vsm")
+    install("3.0.0", university="universiti")
+    loaded = vsm.load("a.vsm")
+    assert loaded.encode(["university"]).ids.tolist() == [loaded.vocabulary.index("univers")]
+
+
+def test_the_stems_of_documents_that_were_left_out_are_not_saved():
+    whole = corpus()
+    index = vsm.Index.build(whole)
+    index.remove([1])
+    for part in (index, whole.select([0, 2])):
+        part.save("a.vsm")
+        assert b"univers" in Path("a.vsm").read_bytes()
+        assert b"biolog" not in Path("a.vsm").read_bytes()
 
 
 def test_vectors_load_without_the_stemmer(monkeypatch):
@@ -105,55 +113,9 @@ def test_a_change_of_unicode_is_reported(monkeypatch):
     vsm.Corpus.from_tokens([["a"]]).save("tokens.vsm")
     pickled, then = pickle.dumps(vsm.Tokenizer()), unicodedata.unidata_version
     monkeypatch.setattr(unicodedata, "unidata_version", "99.0.0")
-    message = f"made with Unicode {then}, and this Python has Unicode 99.0.0"
+    message = f"made with Unicode {then}, and this program has Unicode 99.0.0"
     with pytest.warns(UserWarning, match=message):
         vsm.load("a.vsm")
     with pytest.warns(UserWarning, match=message):
         pickle.loads(pickled)
     vsm.load("tokens.vsm")
-
-
-def test_the_samples_and_codes_name_real_languages():
-    for code, language in stem_samples._NAMES.items():
-        if language in Stemmer.algorithms():
-            words = stem_samples.changed(code)
-            assert words == stem_samples.changed(language) != stem_samples.changed("russian")
-            assert len({tuple(Stemmer.Stemmer(x).stemWords(words)) for x in (code, language)}) == 1
-
-
-def in_format_1(name, stemmer=None, word=None):
-    """Copy a file of the first release, with another stemmer or with "café" replaced."""
-    with zipfile.ZipFile(FIXTURES / "v1" / name) as old, zipfile.ZipFile("old.vsm", "w") as new:
-        for member in old.namelist():
-            data = old.read(member)
-            if member == "manifest.json":
-                manifest = json.loads(data)
-                manifest["fields"]["tokenizer"]["stemmer"] = stemmer
-                data = json.dumps(manifest)
-            elif word:
-                data = data.replace("café".encode(), word.encode())
-            new.writestr(member, data)
-    return "old.vsm"
-
-
-def test_in_format_1_the_stored_texts_show_a_change_of_stems(install):
-    path = in_format_1("index.vsm", "english")
-    install("3.1.0", cats="cats", mats="mats")
-    vsm.load(path)
-    install("3.1.0", cats="cats")
-    with pytest.warns(UserWarning, match="'mats' is in its texts, but the stem 'mat' is not"):
-        vsm.load(path)
-
-
-def test_in_format_1_a_stem_that_cannot_be_given_shows_a_change(install):
-    path = in_format_1("corpus.vsm", "swedish", "huset")
-    install("2.2.0.3", huset="huset")
-    vsm.load(path)
-    install("3.1.0", huset="hus")
-    with pytest.warns(UserWarning, match="it has the stem 'huset', which is now 'hus'"):
-        vsm.load(path, mmap=True)
-
-
-def test_in_format_1_an_unknown_character_shows_a_later_unicode():
-    with pytest.warns(UserWarning, match=r"has words with U\+5ABCD"):
-        vsm.load(in_format_1("corpus.vsm", word="c\U0005abcd"))

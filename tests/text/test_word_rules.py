@@ -179,20 +179,18 @@ def test_a_long_list_of_such_entries_is_cut_short():
         ("of the", {}),
         ("Cats", {}),
         ("cafe\u0301", {}),
-        ("", {}),
-        ("the", {"stop_words": "english"}),
+        ("U.S.", {}),
         ("of the", {"stemmer": "english"}),
         ("cats", {"stemmer": "english"}),
     ],
 )
-def test_a_vocabulary_entry_that_is_never_a_token_is_warned_of(entry, options, tmp_path):
+def test_a_vocabulary_entry_that_would_never_be_counted_is_refused(entry, options, tmp_path):
     arguments = {"tokenizer": vsm.Tokenizer(**options), "vocabulary": ["dog", "absent", entry]}
     (tmp_path / "a.txt").write_text("the cats and a dog")
-    with pytest.warns(UserWarning, match=f"vocabulary entries.*: '{entry}'$"):
+    with pytest.raises(ValueError, match=f"vocabulary has '{entry}', which would never"):
         vsm.Corpus.from_files(tmp_path, **arguments)
-    with pytest.warns(UserWarning, match=f"vocabulary entries.*: '{entry}'$"):
-        corpus = vsm.Corpus.from_texts(["the cats and a dog"], **arguments)
-    assert corpus.encode(["dog"]).ids.tolist() == [0]  # with no second warning
+    with pytest.raises(ValueError, match=f"vocabulary has '{entry}', which would never"):
+        vsm.Corpus.from_texts(["the cats and a dog"], **arguments)
 
 
 @pytest.mark.parametrize(
@@ -200,17 +198,18 @@ def test_a_vocabulary_entry_that_is_never_a_token_is_warned_of(entry, options, t
     [
         (["agre", "univers"], {"stemmer": "english"}),  # Stemming changes these stems again.
         (["東_京", "new_york"], {"phrases": ["東京", "new york"]}),
+        (["cats", "the", "", ",", "<pad>", "[CLS]"], {"stop_words": "english"}),
         (["A B"], {"stemmer": lambda word: "A B"}),
         (["Cats", "!"], {"lowercase": False, "punctuation": True}),
     ],
 )
-def test_entries_that_can_be_tokens_get_no_warning(words, options):
+def test_entries_that_lose_no_count_are_accepted(words, options):
     tokenizer = vsm.Tokenizer(**options)
     corpus = vsm.Corpus.from_texts(["agreed 東京 Cats"], tokenizer=tokenizer, vocabulary=words)
     assert corpus.counts[0] > 0
 
 
-def test_a_vocabulary_from_another_tokenizer_is_warned_of():
+def test_a_vocabulary_from_another_tokenizer_is_refused():
     cased = vsm.Corpus.from_texts(["The cat"], tokenizer=vsm.Tokenizer(lowercase=False))
-    with pytest.warns(UserWarning, match="never counted: 'The'$"):
+    with pytest.raises(ValueError, match=r"has 'The', .* reads it as \['the'\]"):
         vsm.Corpus.from_texts(["The cat"], vocabulary=cased.vocabulary)

@@ -1,32 +1,16 @@
 """Notices when the libraries that decide what a word is have changed since an object was saved.
 
-Those are Python's Unicode tables and PyStemmer. A new release of PyStemmer leaves most languages
-alone, so its version is not enough. The stems of some test words are recorded too, and compared.
+Those are Python's Unicode tables and PyStemmer.
 """
 
-import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
 
 from vsm._base import checks
 from vsm._base.types import Json
-from vsm._saving import stem_samples
 
-ADVICE = "Build it again from the texts"
-
-
-def snowball(language: str) -> Any:
-    """Return a new stemmer. Threads cannot share one, because it keeps state while it works."""
-    try:
-        import Stemmer
-    except ImportError as error:
-        raise ImportError(f"stemmer={language!r} needs PyStemmer: pip install PyStemmer") from error
-    try:
-        return Stemmer.Stemmer(language, 0)
-    except (KeyError, UnicodeError):
-        known = ", ".join(Stemmer.algorithms())
-        raise ValueError(f"there is no stemmer for {language!r}; choose from {known}") from None
+_NAMES = {"unicode": "Unicode", "pystemmer": "PyStemmer"}
 
 
 def stemmer_version() -> str:
@@ -43,11 +27,7 @@ def stemmer_version() -> str:
 def record(stemmer: object) -> Json:
     """Describe the libraries that a tokenizer with this stemmer now uses."""
     found = {"unicode": unicodedata.unidata_version}
-    if not isinstance(stemmer, str):
-        return found
-    words = stem_samples.changed(stemmer)
-    pairs = zip(words, snowball(stemmer).stemWords(words), strict=True)
-    return found | {"pystemmer": stemmer_version(), "stems": list(map(" ".join, pairs))}
+    return found | {"pystemmer": stemmer_version()} if isinstance(stemmer, str) else found
 
 
 def tokenizers_in(settings: Json) -> Iterator[Json]:
@@ -58,58 +38,30 @@ def tokenizers_in(settings: Json) -> Iterator[Json]:
         yield from tokenizers_in(block)
 
 
-def check(settings: Json, source: str) -> None:
-    """Warn if the present libraries may give other words than those that the settings record."""
-    messages: list[str | None] = []
+def check(settings: Json, source: str, has_stems: bool = False) -> None:
+    """Warn if the present libraries may give other words than those that the settings record.
+
+    An object that holds its words' stems does not depend on the version of PyStemmer.
+    """
+    changes = set()
     for tokenizer in tokenizers_in(settings):
-        if saved := tokenizer.get("libraries"):
-            messages += _unicode_change(saved), _stemmer_change(tokenizer["stemmer"], saved)
-    for message in filter(None, dict.fromkeys(messages)):
-        checks.warn(f"{source} {message}")
-
-
-def _unicode_change(saved: Json) -> str | None:
-    then, now = saved["unicode"], unicodedata.unidata_version
-    if then == now:
-        return None
-    return (
-        f"was made with Unicode {then}, and this Python has Unicode {now}. A word with a character "
-        "that only one of them knows is now split differently, and will not be found. Other words "
-        f"are not affected. {ADVICE}, or use a Python that has Unicode {then}"
-    )
-
-
-def _stemmer_change(language: object, saved: Json) -> str | None:
-    if not isinstance(language, str):
-        return None
-    try:
-        stemmer = snowball(language)
-    except (ImportError, ValueError):  # Whatever needs to stem a word will raise this again.
-        return None
-    then, now = str(saved["pystemmer"]), stemmer_version()
-    old = dict(pair.split(" ", 1) for pair in saved["stems"])
-    new = dict(zip(old, stemmer.stemWords(list(old)), strict=True))
-    versions = f"was made with PyStemmer {then}, and the installed PyStemmer {now}"
-    advice = f"{ADVICE}, or run pip install PyStemmer=={then}" if then != now else ADVICE
-    changes = [f"{w!r} was {old[w]!r} and is now {new[w]!r}" for w in old if old[w] != new[w]]
-    if changes:
-        return (
-            f"{versions} stems {language} differently: {', '.join(changes[:2])}. "
-            f"Such words will not be found. {advice}"
+        with suppress(ImportError):  # Whatever needs to stem a word will raise this again.
+            present = record(None if has_stems else tokenizer.get("stemmer"))
+            changes.update(_changes(tokenizer.get("libraries") or {}, present))
+    for name, then, now in sorted(changes):
+        checks.warn(
+            f"{source} was made with {name} {then}, and this program has {name} {now}, which may "
+            f"give other words for new text. Build it again from the texts, or use {name} {then}"
         )
-    releases = _release(then), _release(now)
-    if releases[0] != releases[1] and max(releases) > stem_samples.NEWEST_RELEASE:
-        return (
-            f"{versions} may stem {language} differently. The test words have kept their stems, "
-            f"but they cover only the changes up to {stem_samples.NEWEST_RELEASE[0]}."
-            f"{stem_samples.NEWEST_RELEASE[1]}. {advice}"
-        )
-    return None
 
 
-def _release(version: str) -> tuple[int, ...]:
-    """Return the first two numbers of a version. The later ones are raised for packaging fixes."""
-    return tuple(map(int, re.findall(r"\d{1,9}", version)[:2]))
+def _changes(first: Json, second: Json) -> Iterator[tuple[str, str, str]]:
+    """Yield each library whose release differs. Its third number only counts packaging fixes."""
+    for key, name in _NAMES.items():
+        if key in first and key in second:
+            versions = str(first[key]), str(second[key])
+            if versions[0].split(".")[:2] != versions[1].split(".")[:2]:
+                yield name, *versions
 
 
 def without_versions(settings: Json) -> Json:
@@ -128,12 +80,9 @@ def difference(first: Json, second: Json, only_ascii: bool) -> str | None:
     Words in ASCII are the same under all versions of the rules and of Unicode.
     """
     for one, other in zip(tokenizers_in(first), tokenizers_in(second), strict=False):
-        ours, theirs = one.get("libraries", {}), other.get("libraries", {})
-        stems = [dict(pair.split(" ", 1) for pair in x.get("stems", ())) for x in (ours, theirs)]
-        if any(stems[1].get(word, stem) != stem for word, stem in stems[0].items()):
-            return f"PyStemmer {ours['pystemmer']} and {theirs['pystemmer']}"
+        for name, ours, theirs in _changes(one.get("libraries", {}), other.get("libraries", {})):
+            if name == "PyStemmer" or not only_ascii:
+                return f"{name} {ours} and {theirs}"
         if not only_ascii and one.get("rules") != other.get("rules"):
             return f"versions {one['rules']} and {other['rules']} of the word rules"
-        if not only_ascii and ours and theirs and ours["unicode"] != theirs["unicode"]:
-            return f"Unicode {ours['unicode']} and {theirs['unicode']}"
     return None

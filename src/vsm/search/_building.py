@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vsm import _core, _labels
-from vsm._base.types import Array, Integers, Packed, Splitter
+from vsm._base.types import Array, Ids, Integers, Packed, Splitter
 from vsm._labels import Labels
 from vsm._labels import metadata as _metadata
 from vsm._labels.metadata import Metadata
@@ -17,6 +17,7 @@ from vsm._native.postings import Postings
 from vsm._runtime import costs, parallel, tuning
 from vsm._runtime.budget import UNLIMITED, Budget
 from vsm._runtime.context import SERIAL, Context
+from vsm.search import _bigrams
 from vsm.search._inversion import invert, sorted_words
 from vsm.search._segment import Segment
 from vsm.text import sources
@@ -39,23 +40,30 @@ class Batch(NamedTuple):
     texts: Packed | None
 
 
-def from_texts(
-    texts: Iterator[Any], tokenizer: Splitter | None, store_text: bool, context: Context
-) -> list[Batch]:
+class Reading(NamedTuple):
+    """How an Index turns texts into terms."""
+
+    tokenizer: Splitter | None  # None if the documents are lists of tokens
+    bigrams: bool  # whether scripts without spaces are cut into characters and their pairs
+    store_text: bool
+
+
+def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list[Batch]:
     """Read texts or, if there is no tokenizer, lists of tokens."""
     if context.progress:
         texts = _reporting(texts, context)
     if not context.budget.limited:
-        return list(_read(texts, tokenizer, store_text, context))
+        return list(_read(texts, reading, context))
     costs.require(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
     size = costs.room_for_tokens(context.budget, context.threads, 0, 0) / _PER_CHARACTER
     quiet = replace(context, budget=UNLIMITED, progress=False)
-    batches = (_read(group, tokenizer, store_text, quiet) for group in _groups(texts, size))
+    batches = (_read(group, reading, quiet) for group in _groups(texts, size))
     return _spilled(chain.from_iterable(batches), context.budget)
 
 
-def from_added(texts: Any, tokenizer: Splitter | None, store_text: bool) -> list[Batch]:
+def from_added(texts: Any, reading: Reading) -> list[Batch]:
     """Read the documents of a change. A few short texts are quicker to split in Python."""
+    tokenizer = reading.tokenizer
     if not (
         type(tokenizer) is Tokenizer
         and type(texts) is list
@@ -63,13 +71,26 @@ def from_added(texts: Any, tokenizer: Splitter | None, store_text: bool) -> list
         and all(type(text) is str and len(text) <= _SHORT_TEXT for text in texts)
     ):
         iterator = sources.iterate(texts, "texts", "[text]")
-        return from_texts(iterator, tokenizer, store_text, Context.of())
+        return from_texts(iterator, reading, Context.of())
+    if tokenizer._stem_table is not None:
+        tokenizer._stem_table.note(tokenizer._words("\n".join(texts)))
     documents = list(map(tokenizer, texts))
     id_of = {word: i for i, word in enumerate(sorted(set(chain(*documents))))}
     ids = np.array([id_of[token] for tokens in documents for token in tokens], np.int32)
     offsets = np.array([0, *accumulate(map(len, documents))], np.int64)
-    postings = invert(ids, offsets, intern.pack(list(id_of)), SERIAL)
-    return [Batch(postings, intern.pack(texts) if store_text else None)]
+    postings = _postings(ids, offsets, intern.pack(list(id_of)), reading.bigrams, SERIAL)
+    return [Batch(postings, intern.pack(texts) if reading.store_text else None)]
+
+
+def _postings(
+    ids: Ids, offsets: Integers, words: Packed, bigrams: bool, context: Context
+) -> Postings:
+    """Return the postings of documents whose ids refer to sorted words."""
+    if bigrams and (terms := _bigrams.of_documents(ids, offsets, words)):
+        ids, offsets, words = terms
+        words, new_ids = sorted_words(words, np.ones(len(words[1]) - 1, bool))
+        _core.renumber(ids, new_ids)
+    return invert(ids, offsets, words, context)
 
 
 def _reporting(texts: Iterator[Any], context: Context) -> Iterator[Any]:
@@ -94,9 +115,8 @@ def _groups(texts: Iterator[Any], size: float) -> Iterator[Iterator[str]]:
     return map(group, numbered)
 
 
-def _read(
-    texts: Iterator[Any], tokenizer: Splitter | None, store_text: bool, context: Context
-) -> Iterator[Batch]:
+def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[Batch]:
+    tokenizer, bigrams, store_text = reading
     listed = list(texts) if store_text else None
     texts = texts if listed is None else iter(listed)
     if tokenizer is None:
@@ -108,11 +128,11 @@ def _read(
     ids, offsets = part.renumber(new_ids, context)
     del part  # frees the table of words before the postings are allocated
     for span in _spans(offsets, tuning.MAX_SEGMENT):
-        postings = invert(ids, offsets[parallel.with_end(span)], words, context)
+        postings = _postings(ids, offsets[parallel.with_end(span)], words, bigrams, context)
         yield Batch(postings, None if listed is None else intern.pack(listed[span]))
 
 
-def from_corpus(corpus: Corpus, context: Context) -> list[Batch]:
+def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
     """Take the documents of a Corpus whose vocabulary is of strings."""
     vocabulary, budget = _labels.packed(corpus.vocabulary), context.budget
     assert vocabulary is not None
@@ -129,7 +149,7 @@ def from_corpus(corpus: Corpus, context: Context) -> list[Batch]:
             _core.renumber(ids[tokens], new_ids)
 
         context.run(copy, parallel.spans(len(ids)))
-        return Batch(invert(ids, offsets - offsets[0], words, context), None)
+        return Batch(_postings(ids, offsets - offsets[0], words, bigrams, context), None)
 
     batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
     return _spilled(batches, budget) if budget.limited else list(batches)

@@ -19,12 +19,19 @@ from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import UNLIMITED, Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import stored
-from vsm.search import _building, _duplicates, _format1, _latent, _saved
+from vsm.search import _bigrams, _building, _duplicates, _format1, _latent, _saved
 from vsm.search._documents import Documents
 from vsm.search._snapshot import RANKINGS, Hits, Snapshot
 from vsm.text import sources as _sources
 from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import Tokenizer, record_of, resolve, restore
+from vsm.text.tokenizer import (
+    Tokenizer,
+    read_tokenizer,
+    record_of,
+    resolve,
+    with_stem_table,
+    write_stems,
+)
 
 __all__ = ["RANKINGS", "Index"]
 
@@ -59,6 +66,7 @@ class Index(stored.Stored):
     # it and then assigns that, so it happens completely or not at all.
     _snapshot: Snapshot
     _tokenizer: Splitter | None
+    _has_bigrams = False  # whether scripts without spaces are searched by pairs of characters
     _options: Json
     _writing: ProcessLock
     _budget: Budget  # names the folder for merging segments that are on disk
@@ -146,11 +154,16 @@ class Index(stored.Stored):
         if isinstance(source, Corpus):
             _check_searchable(source, tokenizer, store_text)
             self._tokenizer = source.tokenizer or tokenizer
-            names = source.names if names is None else names
-            batches = _building.from_corpus(source, context)
         else:
-            self._tokenizer, texts = resolve(tokenizer), _sources.iterate(source, "texts", "[text]")
-            batches = _building.from_texts(texts, self._tokenizer, store_text, context)
+            self._tokenizer = with_stem_table(resolve(tokenizer), context)
+        self._has_bigrams = type(self._tokenizer) is Tokenizer
+        if isinstance(source, Corpus):
+            names = source.names if names is None else names
+            batches = _building.from_corpus(source, self._has_bigrams, context)
+        else:
+            reading = _building.Reading(self._tokenizer, self._has_bigrams, store_text)
+            texts = _sources.iterate(source, "texts", "[text]")
+            batches = _building.from_texts(texts, reading, context)
             if not batches and isinstance(source, Iterator):
                 raise ValueError(
                     "there are no documents: texts is empty, or is a generator that was already "
@@ -216,6 +229,7 @@ class Index(stored.Stored):
             tokens = next(_sources.split(texts, self._tokenizer))
         if isinstance(query, str):
             _check_no_operator(query, tokens)
+        tokens = _bigrams.of_query(tokens) if self._has_bigrams else tokens
         counts = dict.fromkeys(tokens, 1)
         return counts if len(counts) == len(tokens) else Counter(tokens)
 
@@ -359,7 +373,8 @@ class Index(stored.Stored):
         if replace and names is None:
             raise ValueError("replace=True needs the names of the documents to replace")
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
-        batches = _building.from_added(texts, self._tokenizer, has_texts)
+        reading = _building.Reading(self._tokenizer, self._has_bigrams, has_texts)
+        batches = _building.from_added(texts, reading)
         size = _building.size_of(batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")
@@ -460,11 +475,12 @@ class Index(stored.Stored):
         return f"<Index: {len(self):,} documents, {self.ranking}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("_snapshot", "_tokenizer", "_options")}
+        names = "_snapshot", "_tokenizer", "_has_bigrams", "_options"
+        return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._tokenizer, self._options = state["_tokenizer"], state["_options"]
-        snapshot = state["_snapshot"]
+        snapshot, self._has_bigrams = state["_snapshot"], state.get("_has_bigrams", False)
         if isinstance(snapshot, _format1.Snapshot):
             documents, space = snapshot.converted()
             snapshot = Snapshot.of(documents, self._options, state["_next_number"], space)
@@ -478,10 +494,15 @@ class Index(stored.Stored):
             **self._settings(),
             "space": None if space is None else _latent.write_space(file, space),
             "next_number": snapshot.next_number,
+            "bigrams": self._has_bigrams,
+            "stems": write_stems(
+                file, self._tokenizer, lambda stems: snapshot.documents.frequencies(stems) > 0
+            ),
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         self._file_versions[os.path.realpath(file.path)] = file.file_version
+        self._has_bigrams = checks.flag("bigrams", fields.get("bigrams", False))
         options, number = _checked(fields), fields["next_number"]
         number = None if number is None else checks.integer("next_number", number)
         read = _format1.read(file, fields) if file.version == 1 else _read_format2(file, fields)
@@ -496,7 +517,7 @@ class Index(stored.Stored):
         return {
             "_options": lambda: options,
             "_snapshot": snapshot,
-            "_tokenizer": lambda: restore(fields["tokenizer"], tokenizer),
+            "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
         }
 
 

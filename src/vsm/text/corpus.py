@@ -26,7 +26,7 @@ from vsm.text.details import Details
 from vsm.text.parts import Part, inverse
 from vsm.text.reading import read_files, read_texts
 from vsm.text.scanning import intern_tokens
-from vsm.text.tokenizer import record_of, resolve, restore
+from vsm.text.tokenizer import read_tokenizer, record_of, resolve, with_stem_table, write_stems
 
 __all__ = ["Corpus"]
 
@@ -113,7 +113,8 @@ class Corpus(stored.Stored):
         """
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
-        tokenizer, metadata = resolve(tokenizer), _metadata.checked(metadata)
+        tokenizer = with_stem_table(resolve(tokenizer), context)
+        metadata = _metadata.checked(metadata)
         parts = _read_texts(texts, tokenizer, context)
         fixed_words.check(choice.given, tokenizer, parts.shards)
         return _encode(parts, choice, names, metadata, tokenizer, context)
@@ -184,7 +185,7 @@ class Corpus(stored.Stored):
         """  # noqa: D301
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
-        tokenizer = resolve(tokenizer)
+        tokenizer = with_stem_table(resolve(tokenizer), context)
         has_values = isinstance(metadata, Mapping) or hasattr(metadata, "columns")
         given = _metadata.checked(metadata) if has_values else None
         files = Files(
@@ -424,8 +425,13 @@ class Corpus(stored.Stored):
             "vocabulary": members.write_labels(file, "vocabulary", self._vocabulary),
             "names": members.write_labels(file, "names", self._names),
             "metadata": members.write_metadata(file, "metadata", self._metadata),
+            "stems": write_stems(file, self._tokenizer, self._has_words),
             **self._settings(),
         }
+
+    def _has_words(self, words: list[str]) -> Array:
+        """Say of each word whether a saved file lists it in the vocabulary."""
+        return _labels.look_up(_labels.storable(self._vocabulary), intern.pack(words)) >= 0
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         (n_tokens,), (n_offsets,) = file.shape("ids"), file.shape("offsets")
@@ -452,7 +458,7 @@ class Corpus(stored.Stored):
             "_metadata": members.read_metadata(
                 file, "metadata", fields.get("metadata", []), n_offsets - 1
             ),
-            "_tokenizer": lambda: restore(fields["tokenizer"], tokenizer),
+            "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
             "_pruned": lambda: bool(fields["pruned"]),
         }
 

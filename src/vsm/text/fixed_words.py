@@ -1,4 +1,4 @@
-"""Warns of the words of a given vocabulary that the tokenizer can never give."""
+"""Refuses a given vocabulary with entries that the text may have, but that are never counted."""
 
 from collections.abc import Callable, Iterable
 
@@ -6,7 +6,6 @@ from vsm import _labels
 from vsm._base.types import Splitter
 from vsm._labels import Vocabulary
 from vsm._native import intern
-from vsm.text import _word_lists
 from vsm.text.tally import Tally
 from vsm.text.tokenizer import Tokenizer, joined_words
 
@@ -20,35 +19,49 @@ def check(
     tokenizer: Splitter | None,
     shards: Callable[[], Iterable[Tally]] = tuple,
 ) -> None:
-    """Warn of entries that will never be counted. `shards` gives the words that the text has."""
+    """Refuse an entry that the tokenizer respells or splits. `shards` gives the text's words.
+
+    Stop words, punctuation and placeholders such as <pad> or [CLS] are meant to have no count.
+    """
     if vocabulary is None or type(tokenizer) is not Tokenizer or callable(tokenizer.stemmer):
         return
-    words = list(vocabulary if vocabulary.counts is None else vocabulary[:_SAMPLE])
-    possible = {*tokenizer._words("\n".join(words)), *joined_words(tokenizer)}
-    if tokenizer.stemmer is None:
-        possible -= tokenizer.stop_words
-    else:  # A stem need not be a word: it may end in an apostrophe, or not be normalised.
-        possible.update(w for w in words if " " not in w and ("'" in w or not w.isascii()))
-    never = [word for word in words if word not in possible]
-    _word_lists.warn("vocabulary entries", never, "so they are never counted")
-    if tokenizer.stemmer is not None and vocabulary.counts is None:
-        unstemmed = _unstemmed([word for word in words if word in possible], tokenizer, shards)
-        _word_lists.warn("vocabulary entries", unstemmed, "but only their stems")
+    is_from_text = vocabulary.counts is not None
+    entries = list(vocabulary[:_SAMPLE] if is_from_text else vocabulary)
+    possible = {*tokenizer._words("\n".join(entries)), *joined_words(tokenizer)}
+    odd = {entry: tokenizer._words(entry) for entry in entries if entry not in possible}
+    for entry, words in odd.items():
+        # A stem need not be a word: it may end in an apostrophe, or not be normalised.
+        may_be_stem = (
+            tokenizer.stemmer and " " not in entry and ("'" in entry or not entry.isascii())
+        )
+        # A file that is already split into words may have given one such as "c++".
+        may_be_word = is_from_text and tokenizer._rules.spell(entry) == entry
+        if words and entry[0] not in "<[" and not may_be_stem and not may_be_word:
+            raise _never_counted(entry, tokenizer)
+    if tokenizer.stemmer is not None and not is_from_text:
+        _check_stems([entry for entry in entries if entry in possible], tokenizer, shards)
 
 
-def _unstemmed(
-    words: list[str], tokenizer: Tokenizer, shards: Callable[[], Iterable[Tally]]
-) -> list[str]:
-    """Return the entries that do not occur, although their stems do and are not entries.
+def _check_stems(
+    entries: list[str], tokenizer: Tokenizer, shards: Callable[[], Iterable[Tally]]
+) -> None:
+    """Refuse an entry that does not occur, although its stem does and is not an entry.
 
     That an entry changes when it is stemmed proves nothing, because many stems do.
     """
-    listed = set(words)
-    changed = {word: stem for word, stem in tokenizer._stems(words).items() if stem not in listed}
-    if not changed:
-        return []
+    listed = set(entries)
+    changed = {word: stem for word, stem in tokenizer._stems(entries).items() if stem not in listed}
     wanted, seen = Vocabulary(sorted({*changed, *changed.values()})), set()
-    for shard in shards():
+    for shard in shards() if changed else ():
         found = (_labels.look_up(wanted, shard.words) >= 0) & (shard.counts > 0)
         seen.update(intern.unpack(*shard.take(found.nonzero()[0]).words))
-    return [word for word, stem in changed.items() if word not in seen and stem in seen]
+    for entry, stem in changed.items():
+        if entry not in seen and stem in seen:
+            raise _never_counted(entry, tokenizer)
+
+
+def _never_counted(entry: str, tokenizer: Tokenizer) -> ValueError:
+    return ValueError(
+        f"the vocabulary has {entry!r:.80}, which would never be counted, because the tokenizer "
+        f"reads it as {tokenizer(entry)!r:.200}; list the tokens, or change the tokenizer"
+    )

@@ -7,8 +7,8 @@ from typing import Any
 
 from vsm._base import checks
 from vsm._base.cache import lazy
-from vsm._base.types import Ids, Integers, Json, Splitter
-from vsm._io.archive import Unsuitable
+from vsm._base.types import Array, Ids, Integers, Json, Splitter
+from vsm._io.archive import Reader, Unsuitable, Writer
 from vsm._native import scan
 from vsm._runtime import tuning
 from vsm._runtime.context import Context
@@ -17,6 +17,7 @@ from vsm.text import _stop_words, _word_lists, languages, rules
 from vsm.text._lexicon import Finish, Lexicon
 from vsm.text.parts import Part
 from vsm.text.phrase_joining import SEPARATOR, Joiner, Trie
+from vsm.text.stemming import StemTable, snowball
 
 __all__ = ["Tokenizer"]
 
@@ -64,6 +65,7 @@ class Tokenizer:
     _language: str | None = None
     _phrases: tuple[tuple[str, ...], ...] = ()
     _libraries: Json | None = None
+    _stem_table: StemTable | None = None  # only the tokenizer of a Corpus or an Index has one
 
     def __init__(
         self,
@@ -98,7 +100,7 @@ class Tokenizer:
         self._language = languages.checked(language)
         if isinstance(stemmer, str):
             stemmer = stemmer.lower()
-            libraries.snowball(stemmer)
+            snowball(stemmer)
         elif stemmer is not None and not callable(stemmer):
             raise TypeError(f"stemmer must be a language or a callable, not {stemmer!r}")
         self._stemmer: str | Callable[[str], str] | None = stemmer
@@ -179,8 +181,13 @@ class Tokenizer:
         """Remove the stop words and stem the others, once for each distinct word."""
         words.remove(self._stop_words)
         if self._stemmer is not None:
-            words.respell(self._stem)
+            words.respell(self._stem_and_note)
             words.remove([""])
+
+    def _stem_and_note(self, words: list[str]) -> list[str]:
+        if self._stem_table is not None:
+            self._stem_table.note(words)
+        return self._stem(words)
 
     @lazy
     def _rules(self) -> rules.Rules:
@@ -234,8 +241,10 @@ class Tokenizer:
     def _stem(self, words: list[str]) -> list[str]:
         if self._stemmer is None:
             return words
+        if self._stem_table is not None:
+            return self._stem_table.stems(words)
         if isinstance(self._stemmer, str):
-            return list(libraries.snowball(self._stemmer).stemWords(words))
+            return list(snowball(self._stemmer).stemWords(words))
         stems = list(map(self._stemmer, words))
         for word, stem in zip(words, stems, strict=True):
             if not isinstance(stem, str):
@@ -255,11 +264,11 @@ class Tokenizer:
 
     def _with(self, **attributes: Any) -> "Tokenizer":
         changed = type(self).__new__(type(self))
-        vars(changed).update(self.__getstate__(), **attributes)
+        vars(changed).update(self.__getstate__() | {"_stem_table": self._stem_table} | attributes)
         return changed
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = "_rules", "_scanner", "_trie"
+        cached = "_rules", "_scanner", "_trie", "_stem_table"
         state = vars(self).copy()  # another thread may be filling a cache
         return {name: value for name, value in state.items() if name not in cached}
 
@@ -313,6 +322,34 @@ def resolve(tokenizer: Splitter | None) -> Splitter:
         return tokenizer
     present = libraries.record(tokenizer.stemmer)
     return tokenizer if tokenizer._libraries == present else tokenizer._with(_libraries=present)
+
+
+def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
+    """Return a tokenizer that notes the words that it stems, so that their stems can be saved.
+
+    The table grows with the number of distinct words, so there is none under a memory budget.
+    """
+    if type(tokenizer) is not Tokenizer or not isinstance(tokenizer.stemmer, str):
+        return tokenizer
+    table = tokenizer._stem_table or StemTable(tokenizer.stemmer)
+    return tokenizer._with(_stem_table=None if context.budget.limited else table.saved_part())
+
+
+def write_stems(
+    file: Writer, tokenizer: Splitter | None, is_used: Callable[[list[str]], Array]
+) -> int | None:
+    """Write a tokenizer's table of stems and return its size, or None if it has none."""
+    table = tokenizer._stem_table if isinstance(tokenizer, Tokenizer) else None
+    return None if table is None else table.write(file, is_used)
+
+
+def read_tokenizer(file: Reader, fields: Json, given: Splitter | None) -> Splitter | None:
+    """Return the tokenizer of a saved Corpus or Index, with the stems that the file holds."""
+    tokenizer = restore(fields["tokenizer"], given)
+    if fields.get("stems") is None or not isinstance(tokenizer, Tokenizer):
+        return tokenizer
+    table = StemTable.read(file, fields["tokenizer"]["stemmer"], fields["stems"])
+    return tokenizer._with(_stem_table=table)
 
 
 def as_recorded(tokenizer: Splitter | None, record: Json | None) -> Splitter:
