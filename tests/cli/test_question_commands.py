@@ -37,7 +37,9 @@ def test_keywords_of_a_saved_corpus(shell):
 
 def test_what_a_saved_corpus_lacks_is_named(shell):
     vsm.Corpus.from_files("talks.csv").select([0]).save("first.vsm")
-    assert "'trade' does not occur in first.vsm" in shell.refuses("collocates trade first.vsm")
+    assert "unknown label 'trade'" in shell.refuses("collocates trade first.vsm")
+    vsm.Corpus.from_files("talks.csv", vocabulary=["war", "truce"]).save("fixed.vsm")
+    assert "'truce' does not occur in fixed.vsm" in shell.refuses("collocates truce fixed.vsm")
     assert "first.vsm is a saved file" in shell.refuses("concordance war first.vsm")
 
 
@@ -82,6 +84,13 @@ def test_collocates_in_all_and_in_each_group(shell):
     rows = shell.json(f"collocates war talks.csv {options} --by year")
     assert [(row["group"], row["word"]) for row in rows] == [(1990, "cold"), (2020, "trade")]
     assert {row["group"] for row in shell.json("collocates cold talks.csv --by year")} == {1990}
+
+
+def test_a_concordance_lists_every_hit(shell):
+    Path("many.csv").write_text("year,text\n" + "2020,war\n1960,wars\n" * 15)
+    assert len(shell.json("concordance 'war*' many.csv")) == 30
+    rows = shell.json("concordance 'war*' many.csv --by year")
+    assert [row["word"] for row in rows] == ["wars"] * 15 + ["war"] * 15
 
 
 def test_concordance_lines_are_named_by_file_and_line(shell):

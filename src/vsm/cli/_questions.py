@@ -1,9 +1,7 @@
 """The commands that answer questions about a corpus: collocates, keywords and concordance."""
 
 import warnings
-from contextlib import suppress
-
-import numpy as np
+from itertools import groupby, islice
 
 import vsm
 from vsm import plotting
@@ -40,16 +38,18 @@ def register(commands: Commands) -> None:
 
     parser = _options.command(commands, "concordance", concordance)
     add = parser.add_argument
-    add("word", metavar="WORD", help="a word, or a phrase in quotation marks")
-    _add_common(parser, "list the lines in each group of this field of a table")
+    add(
+        "word", metavar="WORD", help="a word, or a phrase in quotation marks; * and ? are wildcards"
+    )
+    _add_common(parser, "list the lines in each group of this field of a table", k=None)
     add("--near", metavar="WORD", help="keep the lines that have this word within the window")
     add("--window", type=int, metavar="N", help="the tokens on each side (default: 5)")
 
 
-def _add_common(parser: Parser, by: str) -> None:
+def _add_common(parser: Parser, by: str, k: int | None = 20) -> None:
     _options.add_reading(parser, min_count=None)
     parser.add_argument("--by", metavar="COLUMN", help=by)
-    parser.add_argument("-k", type=int, default=20, help="how many to list (default: 20)")
+    parser.add_argument("-k", type=int, default=k, help=f"how many to list (default: {k or 'all'})")
     _options.add_jobs(parser)
     _options.add_json(parser)
 
@@ -88,7 +88,7 @@ def collocates(arguments: Arguments) -> None:
     run = running(arguments)
     corpus = _groups.whole_corpus(arguments, run)
     word = one_token(arguments.word, corpus.tokenizer, corpus.vocabulary)
-    if not corpus.counts[corpus.vocabulary.index(word)]:  # A sub-corpus keeps its parent's words.
+    if not corpus.counts[corpus.vocabulary.index(word)]:  # a word of a fixed vocabulary
         raise ValueError(f"{word!r} does not occur in {arguments.files[0]}")
 
     def listed(part: vsm.Corpus) -> list[Json]:
@@ -146,7 +146,8 @@ def keywords(arguments: Arguments) -> None:
 
 def concordance(arguments: Arguments) -> None:
     """List the occurrences of a word or phrase, with the original text on each side."""
-    limit, run = checks.integer("k", arguments.k, 0), running(arguments)
+    limit = None if arguments.k is None else checks.integer("k", arguments.k, 0)
+    run = running(arguments)
     if arguments.files[0].endswith(".vsm"):
         raise ValueError(
             f"{arguments.files[0]} is a saved file; a concordance reads the text files"
@@ -159,19 +160,17 @@ def concordance(arguments: Arguments) -> None:
         tokenizer = sources.annotated_tokenizer(documents, chosen)
     options = given(arguments, "word", "near", "window")
     options |= {"tokenizer": tokenizer, "n_jobs": run["n_jobs"]}
-    # With groups, this call only refuses a word that none of them has.
-    lines = vsm.concordance(texts, names=names, limit=0 if arguments.by else limit, **options)
+    lines = vsm.concordance(texts, names=names, limit=None if arguments.by else limit, **options)
     records = [line._asdict() for line in lines]
     if arguments.by:
         codes, groups = _metadata.groups(arguments.by, _metadata.checked(metadata), names)
-        for code, group in enumerate(groups):
-            places = np.flatnonzero(codes == code).tolist()
-            with suppress(KeyError):  # The word is not in this group.
-                lines = vsm.concordance([texts[i] for i in places], limit=limit, **options)
-                records += [
-                    {"group": group, **line._asdict(), "name": names[places[int(line.name)]]}
-                    for line in lines
-                ]
+        code_of = dict(zip(names, codes.tolist(), strict=True))
+        records.sort(key=lambda record: code_of[record["name"]])
+        records = [
+            {"group": groups[code], **record}
+            for code, group in groupby(records, lambda record: code_of[record["name"]])
+            for record in islice(group, limit)
+        ]
     if arguments.json or not records:
         _output.rows(records, arguments.json)
         return
