@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,16 +14,14 @@ from vsm.counting.matrices import term_document
 from vsm.embedding.words import embed
 from vsm.matrix.labelled import Matrix, provenance_of
 from vsm.similarity import unit as _rows
-from vsm.sklearn._host import Versioned
+from vsm.sklearn._host import Estimator
 from vsm.text.corpus import Corpus, encoded
 from vsm.text.tokenizer import as_recorded
 from vsm.weighting.documents import tfidf
 from vsm.weighting.statistics import Statistics
 
 
-class EmbeddingVectorizer(
-    Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):  # type: ignore[misc]
+class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
     """Fit word vectors on texts with `vsm.embed`, and give one dense float32 row for each text.
 
     A row is Σ count × (ln((1 + N) / (1 + df)) + 1) × the word's unit vector, scaled to length 1.

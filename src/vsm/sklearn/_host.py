@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NoReturn
 
 import scipy.sparse
 import sklearn
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
 from vsm._base.types import Sparse
@@ -39,6 +40,10 @@ class Versioned:
                 original_sklearn_version=version,
             )
             warnings.warn(warning, stacklevel=2)
+
+
+class Estimator(Versioned, BaseEstimator):  # type: ignore[misc]
+    """The base of the estimators that scikit-learn lacks."""
 
 
 class DropIn(Versioned, metaclass=abc.ABCMeta):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransformer
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
@@ -17,6 +17,7 @@ from vsm._sparse import arrays as _sparse
 from vsm.counting.terms import Rows
 from vsm.matrix.labelled import Matrix, margins_of
 from vsm.sklearn import _host
+from vsm.sklearn._host import Estimator
 from vsm.weighting import counts as _counts
 from vsm.weighting import formulas
 from vsm.weighting.mutual_information import log_ratios
@@ -114,13 +115,7 @@ def weigh(rows: Rows, idf: Array | None, sublinear: bool, norm: str | None) -> N
         Context.of().run(weigh_range, ranges)
 
 
-class _Weighting(
-    _host.Versioned,
-    OneToOneFeatureMixin,
-    TransformerMixin,
-    BaseEstimator,
-    auto_wrap_output_keys=None,
-):  # type: ignore[misc, call-arg]
+class _Weighting(OneToOneFeatureMixin, TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """What the transformers of non-negative counts share."""
 
     def _counts(self, X: Any, reset: bool) -> Matrix:
