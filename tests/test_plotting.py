@@ -74,3 +74,11 @@ def test_keywords_are_bars_of_the_positive_scores_under_their_groups(ax):
     assert [text.get_text() for text in cells].count("–") == 3  # the pairs that were never seen
     with pytest.raises(ValueError, match="1 to 200 words"):
         plotting.keywords([[1]] * 201)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_label_is_drawn_in_a_font_that_has_its_characters():
+    # matplotlib warns of a missing glyph. Its default font lacks this one, but it also ships STIX.
+    counts = vsm.Matrix([[9, 1], [2, 8]], ["の", "a"], ["b", "のc"])
+    for ax in (plotting.heatmap(counts), plotting.words(vsm.Vectors(counts))):
+        ax.figure.savefig("plot.png")

@@ -3,7 +3,9 @@
 Each function draws on `ax`, or else on a new pyplot figure, and returns the Axes.
 """
 
+import os
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,8 +28,6 @@ _MAX_WORDS = 200
 _MAX_SIDE = 100
 _MAX_WRITTEN_SIDE = 16  # a heat map up to this size also shows its values as text
 _INK, _ACCENT, _FAINT = "#1f5fa8", "#c2410c", "#999999"
-# A label such as $x$ is text, not a formula.
-_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MEASURE_TITLES = {
     "log-likelihood": "log-likelihood (G²)",
     "chi-squared": "chi-squared (χ²)",
@@ -116,7 +116,7 @@ def _label(ax: "Axes", points: Floats, texts: list[str]) -> None:
     directions = np.tile(directions, (len(gaps) // len(angles), 1))
 
     for point, dot, text in zip(points, dots, texts, strict=True):
-        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 10, **_LITERAL}
+        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 10, **_style([text])}
         note = ax.annotate(text, tuple(point), (0, 0), textcoords="offset points", **style)
         note.set_in_layout(False)
         half = note.get_window_extent().size / per_point / 2 + 1
@@ -170,9 +170,11 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
         vmax=peak,
     )
     ax.figure.colorbar(image, ax=ax)
-    ax.set_yticks(range(n_rows), list(map(_text, matrix.rows)), **_LITERAL)
-    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", **_LITERAL}
-    ax.set_xticks(range(n_columns), list(map(_text, matrix.columns)), **slanted)
+    ax.set_yticks(range(n_rows), list(map(_text, matrix.rows)), **_style(matrix.rows))
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(
+        range(n_columns), list(map(_text, matrix.columns)), **slanted, **_style(matrix.columns)
+    )
     if written:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
@@ -214,7 +216,7 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
         marks, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0
     )
     for text in legend.get_texts():
-        text.set(**_LITERAL)
+        text.set(**_style(names))
     for side, rows in (("gained", places[:n_gained]), ("lost", places[n_gained:])):
         if len(rows):
             ax.text(
@@ -227,7 +229,8 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
             )
     if 0 < n_gained < len(places):
         ax.axhline(n_gained - 0.2, color=_FAINT, linewidth=0.6, linestyle=":")
-    ax.set_yticks(places, [_text(row[1]) for row in found.table], **_LITERAL)
+    contexts = [_text(row[1]) for row in found.table]
+    ax.set_yticks(places, contexts, **_style(contexts))
     # On a linear axis, a word such as "the" would squeeze all the others against zero.
     ax.set_xscale(
         "function", functions=(lambda x: np.sign(x) * np.abs(x) ** 0.5, lambda x: x * abs(x))
@@ -241,8 +244,9 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
         _text(found.word),
         f"score {result.score(word):.1f}, p = {result.p_value(word):.2g}",
     )
-    ax.set_xlabel(f"times in the window, per 100 uses of “{name}” (square-root scale)", **_LITERAL)
-    ax.set_title(f"Contexts of “{name}” ({test})", loc="left", pad=26, **_LITERAL)
+    style = _style([name])
+    ax.set_xlabel(f"times in the window, per 100 uses of “{name}” (square-root scale)", **style)
+    ax.set_title(f"Contexts of “{name}” ({test})", loc="left", pad=26, **style)
     return ax
 
 
@@ -275,13 +279,13 @@ def keywords(
     ticks: dict[float, str] = {}
     for row, cells in zip(chosen, best, strict=True):
         places, values = top + gap + np.arange(len(cells)), [value for _, value in cells]
-        heading: dict[str, Any] = {"va": "center", "weight": "bold", **_LITERAL}
+        heading: dict[str, Any] = {"va": "center", "weight": "bold", **_style([row])}
         ax.text(0, top + gap - 1, _text(row, 48), **heading)
         bars = ax.barh(places, values, 0.72, color=_INK)
         ax.bar_label(bars, [display.number(v, 3) for v in values], padding=3, fontsize=8)
         ticks |= dict(zip(places, (_text(word) for word, _ in cells), strict=True))
         top += gap + len(cells)
-    ax.set_yticks(list(ticks), list(ticks.values()), fontsize=9, **_LITERAL)
+    ax.set_yticks(list(ticks), list(ticks.values()), fontsize=9, **_style(ticks.values()))
     ax.margins(x=0.12)
     ax.set(xlim=(0, None), ylim=(height - 0.2, 0))
     measure = provenance.weighting.parameters.get("measure") if provenance.weighting else None
@@ -294,6 +298,29 @@ def keywords(
 
 def _text(label: Label, most: int = 24) -> str:
     return display.printable(display.shortened(label, most))
+
+
+def _style(labels: Iterable[Label]) -> dict[str, Any]:
+    """Return the properties that show labels as written: in any script, and $x$ as no formula."""
+    from matplotlib import font_manager, rcParams
+
+    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    codes = sorted({ord(character) for label in labels for character in _text(label)})
+    others = filter(None, (_font_with(code) for code in codes if not usual.get_char_index(code)))
+    families = list(dict.fromkeys([*rcParams["font.family"], *others]))
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+@cache
+def _font_with(code: int) -> str | None:
+    """Return the name of an installed font that has this character."""
+    from matplotlib.font_manager import fontManager, get_font
+
+    for font in sorted(fontManager.ttflist, key=lambda font: font.name):
+        is_regular = (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name
+        if is_regular and os.path.exists(font.fname) and get_font(font.fname).get_char_index(code):
+            return font.name
+    return None
 
 
 def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":
