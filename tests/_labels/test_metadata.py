@@ -83,7 +83,7 @@ def test_the_callers_array_is_copied():
         ({"x": [1]}, ValueError, "has 1 values for 2 documents"),
         ({"x": np.eye(2)}, ValueError, "one dimension"),
         ({"x": [1, "2"]}, TypeError, "position 1 holds '2'"),
-        ({"x": [None, ["a"]]}, TypeError, "position 1 holds a list"),
+        ({"x": [None, ["a"]]}, TypeError, r"position 1 holds \['a'\]"),
         ({"x": [2**63, 1]}, ValueError, "too large"),
         ({"x": [2**53 + 1, None]}, ValueError, "too large"),
         (pd.DataFrame([[1, 2], [3, 4]], columns=["x", "x"]), ValueError, "'x' is there twice"),

@@ -108,7 +108,7 @@ def test_neither_the_threads_nor_a_filter_change_a_score(tune):
     assert index.search_many(QUERIES, 150, n_jobs=7) == whole
     expected = [[hit for hit in hits if hit[0] in odd][:9] for hits in whole]
     assert index.search_many(QUERIES, 9, where=odd) == expected
-    assert index.search_many(QUERIES, 9, mask=np.arange(150) % 2 == 1) == expected
+    assert index.search_many(QUERIES, 9, where=range(1, 150, 2)) == expected
     assert index.similar(7, 20) == [hit for hit in index.search(DOCUMENTS[7], 21) if hit[0] != 7]
 
 

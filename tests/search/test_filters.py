@@ -78,9 +78,9 @@ def test_where_keeps_the_documents_that_match_with_their_scores(index):
     ("where", "error", "message"),
     [
         ({"genre": "x"}, KeyError, "no metadata named 'genre'.*'lang'"),
-        ({"year": "old"}, ValueError, r"where\['year'\].*holds numbers.*not 'old'"),
-        ({"year": datetime.date.min}, TypeError, "has dates.*have numbers"),
-        ({"lang": slice(1, 2)}, ValueError, "compares numbers, but a document has 'en'"),
+        ({"year": "old"}, ValueError, "'year' holds numbers.*not 'old'"),
+        ({"year": datetime.date.min}, TypeError, "holds numbers, not dates"),
+        ({"lang": slice(1, 2)}, ValueError, "'en', which cannot be compared with numbers"),
         ({"year": slice(1, 9, 2)}, ValueError, "without a step"),
         ({"year": slice(np.nan, 9)}, ValueError, "use None"),
         ({"year": {"$gt": 1}}, TypeError, "a list of values or a slice"),
@@ -226,7 +226,7 @@ LONG = 2**60
         (["007", "008"], "7", []),
         (["1234", "1234-1"], "1234", [0]),
         (["1.1", "1.10"], "1.10", [1]),
-        ([str(LONG), str(LONG + 1), None], slice(LONG + 1, None), [1]),
+        ([str(LONG), str(LONG + 1), None], str(LONG + 1), [1]),
         (["true", "FALSE"], False, [1]),
         (["12/31/2019", "1/15/2020"], "1/15/2020", [1]),
         (["NA", "FR", None], None, [2]),
@@ -251,6 +251,7 @@ def test_text_from_any_source_is_compared_as_what_it_spells(build, values, wante
         (["2020-05-01", "soon"], "2020", "soon"),
         (["2020-05-01", "2020-02-30"], "2020-01-01", "2020-02-30"),
         (["980", "1,250"], "1000", "1,250"),
+        ([str(LONG), str(LONG + 1), None], "5", str(LONG + 1)),
         (["$9", "$100"], "$50", r"\$50"),
     ],
 )
@@ -280,3 +281,19 @@ def test_a_float32_equals_the_number_that_it_is_written_as(tmp_path):
     assert found(index, slice(0.1, 0.7)) == [0]  # one is stored above its spelling, one below
     assert found(index, slice(0.7, None)) == [1, 2]
     assert found(index, [0.1000001, 2.0**24 + 1]) == []
+
+
+def test_added_metadata_is_read_as_the_type_of_its_column():
+    first = {"n": [10], "day": [datetime.date(2020, 1, 1)], "sold": [True], "code": ["007"]}
+    index = vsm.Index.build(["pie"], metadata=first)
+    index.add(["pie"], metadata={"n": ["09"], "day": ["2020-5-2"], "sold": ["FALSE"], "code": [7]})
+    assert {name: column.tolist()[1] for name, column in index.metadata.items()} == {
+        "n": 9,
+        "day": datetime.date(2020, 5, 2),
+        "sold": False,
+        "code": "7",
+    }
+    for name, text in ("n", "007"), ("n", "ten"), ("day", "5/2/2020"):
+        with pytest.raises(ValueError, match=f"metadata.'{name}'.*'{text}'"):
+            index.add(["pie"], metadata={name: [text]})
+    assert len(index) == 2

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import bm25s
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,7 +65,7 @@ def test_the_best_few_are_the_head_of_the_whole_ranking(ranking):
     for n_jobs in (1, 7):
         assert index.search_many(QUERIES, 5, n_jobs=n_jobs) == [hits[:5] for hits in whole]
     allowed = [[hit for hit in hits if mask[hit[0]]][:5] for hits in whole]
-    assert [index.search(query, 5, mask=mask) for query in QUERIES] == allowed
+    assert [index.search(query, 5, where=np.flatnonzero(mask)) for query in QUERIES] == allowed
 
 
 @pytest.mark.parametrize("ranking", RANKINGS)
@@ -187,7 +186,7 @@ def test_an_index_of_tokens_takes_lists():
         (lambda index: index.remove("a"), TypeError, "must be a list"),
         (lambda index: index.text("a"), ValueError, "store_text"),
         (lambda index: index.search_many("pie"), TypeError, "not one str"),
-        (lambda index: index.search("pie", mask=[True]), ValueError, "2 items"),
+        (lambda index: index.search("pie", mask=[True, True]), TypeError, "mask"),
     ],
 )
 def test_a_refused_call_changes_nothing(change, error, message):
@@ -200,13 +199,6 @@ def test_a_refused_call_changes_nothing(change, error, message):
 def test_a_name_used_twice_is_named():
     with pytest.raises(ValueError, match="'a' is there twice"):
         vsm.Index.build(["x", "y"], names=["a", "a"])
-
-
-def test_a_series_as_a_mask_is_aligned_by_name():
-    index = vsm.Index.build(["cherry pie", "plum pie", "apple pie"], names=["a", "b", "c"])
-    mask = pd.Series({"b": False, "c": True, "a": False})
-    assert [name for name, _ in index.search("pie", mask=mask)] == ["c"]
-    assert [name for name, _ in index.search("pie", mask=mask.reset_index(drop=True))] == ["b"]
 
 
 @pytest.mark.parametrize(

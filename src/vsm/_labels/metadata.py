@@ -130,22 +130,17 @@ def _from_objects(items: list[Any], what: str) -> Array:
     if types <= {str, type(None)}:
         return np.array(items, object)
     kinds = {type_: _kind_of_type(type_) for type_ in types}
-    # NaN and NaT differ from themselves.
-    items = [
-        None if kinds[type(x)] == "missing" or (kinds[type(x)] and x != x) else x for x in items
-    ]
-    first = next((place for place, item in enumerate(items) if item is not None), 0)
-    kind = kinds.get(type(items[first]), "missing")
+    kind = "missing"
     for place, item in enumerate(items):
-        if item is not None and not kinds[type(item)]:
+        own = kinds[type(item)]
+        if own == "missing" or (own and item != item):  # NaN and NaT differ from themselves
+            items[place] = None
+        elif own and kind in ("missing", own):
+            kind = own
+        else:
             raise TypeError(
-                f"{what} must hold strings, numbers, booleans or dates, "
-                f"but position {place} holds a {type(item).__name__}"
-            )
-        if item is not None and kinds[type(item)] != kind:
-            raise TypeError(
-                f"{what} must hold values of one type, but position {first} holds "
-                f"{items[first]!r} and position {place} holds {item!r}"
+                f"{what} must hold only strings, only numbers, only booleans or only dates, "
+                f"but position {place} holds {item!r:.40}"
             )
     if kind in ("strings", "missing"):
         return np.array([item if item is None else str.__str__(item) for item in items], object)
@@ -192,7 +187,7 @@ def missing(column: Array) -> Array:
 
 def blank(size: int, dtype: np.dtype[Any]) -> Array:
     """Return a column of missing values that can be joined with a column of this type."""
-    return np.full(size, None).astype(dtype if dtype.kind in "OMm" else np.float64)
+    return np.array([None], dtype if dtype.kind in "OMm" else np.float64).repeat(size)
 
 
 def factorize(column: Array) -> tuple[Ids, Array]:

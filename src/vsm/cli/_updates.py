@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-import numpy as np
-
 import vsm
 from vsm._base.types import Label
-from vsm._io import atomic, cells
+from vsm._io import atomic
 from vsm._io.documents import Files
-from vsm._labels import metadata as _metadata
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options
 from vsm.cli._options import Arguments, Commands, Parser, running
@@ -84,12 +81,9 @@ def add(arguments: Arguments) -> None:
         columns = documents_of(index).columns
         inherited = [] if arguments.metadata or arguments.no_metadata else list(columns)
         arguments.metadata = arguments.metadata or inherited
-        kinds = {  # a column that has no value yet has no type
-            name: _metadata.kind_of(column)
-            for name, column in columns.items()
-            if not _metadata.missing(column).all()
-        }
-        strings = [name for name in kinds if kinds[name] == "strings"]
+        strings = [
+            name for name, sample in columns.items() if any(isinstance(v, str) for v in sample)
+        ]
         context = Context.of(1, running(arguments)["progress"])
         try:
             files = Files(arguments.files, **_options.files(arguments))
@@ -110,11 +104,7 @@ def add(arguments: Arguments) -> None:
             if name in index:
                 raise ValueError(f"there already is a document named {name!r}; see --replace")
         replace = arguments.replace and names is not None
-        values = dict(metadata or {})
-        for title, column in values.items():
-            if kinds.get(title) == "dates" and _metadata.kind_of(column) == "strings":
-                values[title] = np.array([(text and cells.date(text)) or text for text in column])
-        index.add(texts, names, metadata=values, replace=replace, refit=not arguments.no_refit)
+        index.add(texts, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
         if replace:
             stale = [name for name in _named_after(index, files.paths) if name not in labels]
             index.remove(stale, refit=not arguments.no_refit)

@@ -7,20 +7,17 @@ which keeps the ids 007 and 7 apart, except that a date stands for its whole day
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from vsm._base.arrays import LARGEST_EXACT
-from vsm._base.types import Array, Ids
+from vsm._base.types import Array
 from vsm._io import cells
 from vsm._labels import Labels
 from vsm._labels import metadata as _metadata
 from vsm._labels.metadata import Metadata, as_column, kind_of, missing
 from vsm.search._documents import Documents
 from vsm.search._segment import Segment
-from vsm.similarity.queries import as_mask
 
 # Text that the alphabet would put in the wrong order: digits without letters, as in 1,5 or $20,
 # and dates in any spelling, as in 12/31/2019 9:00 PM, 5. März 2020 or Jan 5.
@@ -30,22 +27,18 @@ _FIGURE = re.compile(
     re.IGNORECASE,
 )
 _NONE, _BLANK, _FIGURES, _WORDS = range(4)  # what a text looks like
-_EXAMPLES = {"numbers": "1234.5", "dates": "1999-12-31 or 1999-12-31T23:59Z"}
+_EXAMPLES = {"booleans": "true", "numbers": "1234.5", "dates": "1999-12-31 or 1999-12-31T23:59Z"}
 
 
-def allowed(documents: Documents, where: Any, mask: Any) -> Array | None:
+def allowed(documents: Documents, where: Any) -> Array | None:
     """Return a byte for each position, which is 0 if the document may not be a hit."""
-    given = None if mask is None else as_mask(mask, documents.names)
-    if where is None:
-        return given
     if not isinstance(where, Mapping):
-        chosen = _by_name(documents, where)
-    else:
-        chosen = np.ones(len(documents), bool)
-        for name, wanted in where.items() if len(documents) else ():
-            column = _Column(documents, name)
-            chosen &= column.within(wanted) if isinstance(wanted, slice) else column.among(wanted)
-    return chosen.view(np.uint8) if given is None else given & chosen
+        return None if where is None else _by_name(documents, where).view(np.uint8)
+    chosen = np.ones(len(documents), bool)
+    for name, wanted in where.items() if len(documents) else ():
+        column = _Column(documents, name)
+        chosen &= column.within(wanted) if isinstance(wanted, slice) else column.among(wanted)
+    return chosen.view(np.uint8)
 
 
 def _by_name(documents: Documents, where: Any) -> Array:
@@ -70,31 +63,26 @@ def _by_name(documents: Documents, where: Any) -> Array:
 
 def conformed(metadata: Metadata, columns: Metadata) -> Metadata:
     """Read the metadata of new documents as the types that an index's columns have."""
-    new = dict(metadata)
-    for name, column in metadata.items():
-        if name not in columns or missing(columns[name]).all() or missing(column).all():
-            continue
+    new: dict[str, Any] = dict(metadata)
+    for name in (name for name in metadata if name in columns and not missing(columns[name]).all()):
         kind, what = kind_of(columns[name]), f"metadata[{name!r}]"
-        if kind == "strings" and column.dtype.kind == "i":
-            new[name] = column.astype(str)
-        elif kind != "strings" and column.dtype == object:
-            texts = [None if text is None or cells.is_blank(text) else text for text in column]
-            if kind == "numbers" and (
-                ids := [t for t in texts if t and len(t) > 2 and cells.ID.match(t)]
-            ):
-                raise ValueError(f"{what} holds numbers, and {ids[0]!r} would not stay as it is")
+        if kind == "strings" and new[name].dtype.kind == "i":
+            new[name] = new[name].astype(str)
+        elif kind != "strings" and new[name].dtype == object:
+            texts = [None if cells.is_blank(text or "") else text for text in new[name]]
+            for text in filter(None, texts):  # two digits are a month or a day, and no id
+                if kind == "numbers" and len(text) > 2 and cells.ID.match(text):
+                    raise ValueError(f"{what} holds numbers, and {text!r} would not stay as it is")
             new[name] = [_read_as(text, kind, what) for text in texts]
     return _metadata.checked(new) if new else metadata
 
 
 def _read_as(value: Any, kind: str, what: str) -> Any:
     """Read text as a number, boolean or date. Other values stay as they are."""
-    if not isinstance(value, str) or kind in ("strings", "durations"):
+    if not isinstance(value, str) or kind not in _EXAMPLES:
         return value
-    result = cells.date(value) if kind == "dates" else cells.number(value)
-    if result is None:
-        example = _EXAMPLES.get(kind, "true")
-        raise ValueError(f"{what}: the column holds {kind} such as {example}, not {value!r}")
+    if (result := cells.date(value) if kind == "dates" else cells.number(value)) is None:
+        raise ValueError(f"{what} holds {kind} such as {_EXAMPLES[kind]}, not {value!r}")
     return result
 
 
@@ -102,20 +90,19 @@ class _Column:
     """One column of the metadata of an index, with a value for each document that remains."""
 
     def __init__(self, documents: Documents, name: str) -> None:
-        self._parts, self._name, self._what = documents.parts, name, f"where[{name!r}]"
+        self._parts, self._name, self._what = documents.parts, name, f"the column {name!r}"
         sample, self._size = documents.columns[name], len(documents)
-        self._is_blank = missing(sample).all()
-        self._sample = np.zeros(0, object) if self._is_blank else sample
-        self._kind = kind_of(self._sample)
+        self._kind = "nothing" if missing(sample).all() else kind_of(sample)
+        self._dtype = sample.dtype
 
     def among(self, wanted: Any) -> Array:
         """Return a mask of the documents that have a value, or any of a list of them."""
         if isinstance(wanted, Mapping) or callable(wanted):
-            raise TypeError(f"{self._what} must be a value, a list of values or a slice")
+            raise TypeError(f"{self._what} takes a value, a list of values or a slice")
+        if isinstance(wanted, np.ndarray) and not wanted.ndim:
+            wanted = wanted[()]
         is_one = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
-        if is_one or getattr(wanted, "ndim", 1) == 0:
-            wanted = [wanted[()] if isinstance(wanted, np.ndarray) else wanted]
-        listed = getattr(wanted, "to_pylist", lambda: list(wanted))()
+        listed = [wanted] if is_one else getattr(wanted, "to_pylist", lambda: wanted)()
         by_type: dict[Any, list[Any]] = {}  # in one array, a day would become its midnight
         for value in (_read_as(value, self._kind, self._what) for value in listed):
             by_type.setdefault(getattr(value, "dtype", type(value)), []).append(value)
@@ -123,116 +110,110 @@ class _Column:
         for values in (as_column(group, self._what) for group in by_type.values()):
             if (absent := missing(values)).any():
                 chosen |= self._missing()
-            if absent.all():
-                continue
-            if values.dtype == object and self._kind == "strings":
-                chosen |= self._spelled(values.tolist())
-            else:
-                chosen |= _equal(self._as_type_of(values), values[~absent])
+            if not absent.all() and self._kind != "nothing":
+                chosen |= self._having(values[~absent])
         return chosen
 
     def within(self, span: slice) -> Array:
         """Return a mask of the documents from a slice's start up to, and without, its stop."""
         if span.step is not None:
-            raise ValueError(f"{self._what} must be a slice without a step, not {span!r}")
-        bounds = [bound for bound in (span.start, span.stop) if bound is not None]
-        kind = self._order([bound for bound in bounds if isinstance(bound, str)])
+            raise ValueError(f"{self._what} takes a slice without a step, not {span!r}")
+        kind = self._order([bound for bound in (span.start, span.stop) if isinstance(bound, str)])
         chosen = ~self._missing()
         for bound, compare in ((span.start, np.greater_equal), (span.stop, np.less)):
-            if bound is None:
+            if bound is None or self._kind == "nothing":
                 continue
             value = as_column([_read_as(bound, kind, self._what)], self._what)
             if missing(value)[0]:
                 raise ValueError(f"{self._what} has the bound {bound!r}; use None for no bound")
-            if value.dtype == object and self._kind == "strings":
-                chosen &= self._tested(lambda texts: compare(texts, value))  # noqa: B023
+            if kind_of(value) == self._kind == "strings":
+                chosen &= self._mapped(compare, value)
             else:
-                with np.errstate(invalid="ignore"):  # NaN among Python's long integers
-                    chosen &= compare(*_comparable(self._as_type_of(value), value))
+                chosen &= compare(*self._beside(value))
         return chosen
 
     def _order(self, bounds: list[str]) -> str:
         """Return the kind of value that these bounds of a range are read as."""
-        if self._kind != "strings" or self._is_blank or not bounds:
+        if self._kind != "strings" or not bounds:
             return self._kind
-        if not self._is_figures() and _FIGURES not in _looks(bounds):
+        if _FIGURES not in _looks(bounds) and self._mapped(_looks).max() != _FIGURES:
             return "strings"
         if None not in map(cells.number, bounds):  # 2020 is a year only among dates
-            numbers = self._mapped(_numbers)
-            is_date = (numbers != numbers) & ~missing(self._mapped(_dates))
+            is_date = missing(self._mapped(_numbers)) & ~missing(self._mapped(_dates))
             return "dates" if is_date.any() else "numbers"
         if None not in map(cells.date, bounds):
             return "dates"
         raise ValueError(
-            f"{self._what} cannot be ordered by {' and '.join(map(repr, bounds))}; write numbers "
-            f"like {_EXAMPLES['numbers']}, and dates like {_EXAMPLES['dates']}"
+            f"{self._what} cannot be ordered by {bounds}; write numbers like "
+            f"{_EXAMPLES['numbers']}, and dates like {_EXAMPLES['dates']}"
         )
-
-    def _is_figures(self) -> bool:
-        return bool(self._mapped(_looks).max() == _FIGURES)
 
     def _missing(self) -> Array:
         if self._kind != "strings":
             return missing(self._stored())
-        return self._mapped(_looks) <= (_BLANK if self._is_figures() else _NONE)
+        looks = self._mapped(_looks)
+        return looks <= (_BLANK if looks.max() == _FIGURES else _NONE)
 
-    def _spelled(self, texts: list[str]) -> Array:
-        """Return a mask of the documents that have one of these texts, or a day in one of them."""
-        if any(len(text) == 1 and text.isdigit() for text in texts):  # the month 6 among 01 to 12
-            texts = [t.zfill(2) for t in texts] if self._mapped(_two_digits).all() else texts
-        chosen = self._tested(partial(_found, np.array(texts, object)))
-        dates = [date for date in map(cells.date, texts) if date is not None]
+    def _having(self, values: Array) -> Array:
+        if not kind_of(values) == self._kind == "strings":
+            if values.dtype.kind == "M" and np.can_cast(values.dtype, "M8[D]"):
+                return np.isin(self._beside(values)[0].astype(values.dtype), values)
+            return np.isin(*self._beside(values))
+        if any(len(text) == 1 for text in values) and self._mapped(_two_digits).all():
+            values = np.array([text.zfill(2) for text in values], object)  # the month 6 is 06
+        chosen = self._mapped(_found, values)
+        dates = [date for date in map(cells.date, values) if date is not None]
         for unit in {date.dtype for date in dates}:
-            chosen |= _equal(self._mapped(_days), np.array([d for d in dates if d.dtype == unit]))
+            periods = np.array([date for date in dates if date.dtype == unit])
+            chosen |= np.isin(self._mapped(_days).astype(unit), periods)
         return chosen
 
-    def _as_type_of(self, values: Array) -> Array:
-        """Return the column in a type that can be compared with these values."""
+    def _beside(self, values: Array) -> tuple[Array, Array]:
+        """Return the column and some values, in types that can be compared."""
         kind, own = (k.replace("booleans", "numbers") for k in (kind_of(values), self._kind))
-        if self._is_blank:
-            return _metadata.blank(self._size, values.dtype)
         if kind == own:
-            return self._stored()
-        if own != "strings" or kind == "durations":
-            raise TypeError(f"{self._what} has {kind}, but the documents have {self._kind}")
-        column = self._mapped(_dates if kind == "dates" else _numbers)
-        if (unread := (column != column) & (self._mapped(_looks) > _BLANK)).any():
-            raise ValueError(
-                f"{self._what} compares {kind}, but a document has "
-                f"{self._stored()[unread.argmax()]!r}; write them like {_EXAMPLES[kind]}"
-            )
-        return column
+            column = self._stored()
+        elif own == "strings" and kind in _EXAMPLES:
+            column = self._mapped(_dates if kind == "dates" else _numbers)
+            if (unread := missing(column) & (self._mapped(_looks) > _BLANK)).any():
+                raise ValueError(
+                    f"{self._what} has {self._stored()[unread.argmax()]!r}, which cannot be "
+                    f"compared with {kind}; write its values like {_EXAMPLES[kind]}"
+                )
+        else:
+            raise TypeError(f"{self._what} holds {self._kind}, not {kind}")
+        if kind != "numbers" and values.dtype != column.dtype:
+            unit = f"{values.dtype.kind}8[us]"  # nanoseconds would overflow
+            return column.astype(unit, copy=False), values.astype(unit)
+        if values.dtype.kind == column.dtype.kind == "f":
+            for value in values[values != values.round()].tolist():
+                if float(str(single := np.float32(value))) == value:  # a float32 0.1 means 0.1
+                    column[column == float(single)] = value
+        return column, values
 
     def _in(self, segment: Segment) -> Array:
         column = segment.metadata.get(self._name, np.zeros(0))
-        if segment.derived.get(("blank", self._name), lambda: missing(column).all()):
-            return _metadata.blank(segment.size, self._sample.dtype)
-        return column
+        is_blank = segment.derived.get(("blank", self._name), lambda: missing(column).all())
+        return _metadata.blank(segment.size, self._dtype) if is_blank else column
 
     def _stored(self) -> Array:
         return np.concatenate([part.kept(self._in(part.segment)) for part in self._parts])
 
-    def _coded(self, segment: Segment) -> tuple[Ids, Array]:
-        """Return the codes of a column of text, so that each distinct text is looked at once."""
-        key = "codes", self._name
-        return segment.derived.get(key, lambda: _metadata.factorize(self._in(segment)))
+    def _mapped(self, function: Callable[..., Array], wanted: Array | None = None) -> Array:
+        """Apply a function to a column of text. Strings are slow, so it sees each of them once.
 
-    def _tested(self, test: Callable[[Array], Array]) -> Array:
-        """Return a mask of the documents whose text passes a test, which is given sorted texts."""
-        masks = []
-        for part in self._parts:
-            codes, texts = self._coded(part.segment)
-            masks.append(part.kept(np.append(test(texts), False).take(codes)))
-        return np.concatenate(masks)
+        With `wanted`, it tests a segment's sorted texts against those. Otherwise it reads them,
+        with None for the missing values, and the segment keeps the result.
+        """
 
-    def _mapped(self, read: Callable[[list[Any]], Array]) -> Array:
-        """Return what a function reads in each document's text or None. Segments keep it."""
-        pieces = []
-        for part in self._parts:
-            codes, texts = self._coded(part.segment)
-            values = part.segment.derived.get((read, self._name), lambda: read([*texts, None]))  # noqa: B023
-            pieces.append(part.kept(values.take(codes)))
-        return np.concatenate(pieces)
+        def of(segment: Segment) -> Array:
+            get, name = segment.derived.get, self._name
+            codes, texts = get(("codes", name), lambda: _metadata.factorize(self._in(segment)))
+            if wanted is not None:
+                return np.append(function(texts, wanted), False).take(codes)
+            return get((function, name), lambda: function([*texts, None])).take(codes)
+
+        return np.concatenate([part.kept(of(part.segment)) for part in self._parts])
 
 
 def _looks(texts: list[Any]) -> Array:
@@ -244,15 +225,13 @@ def _looks(texts: list[Any]) -> Array:
 
 
 def _two_digits(texts: list[Any]) -> Array:
-    return np.array(
-        [t is None or cells.is_blank(t) or (len(t) == 2 and t.isdigit()) for t in texts]
-    )
+    return np.array([cells.is_blank(t or "") or (len(t) == 2 and t.isdigit()) for t in texts])
 
 
 def _numbers(texts: list[Any]) -> Array:
-    numbers = [np.nan if (n := cells.number(text or "")) is None else n for text in texts]
-    is_long = any(isinstance(n, int) and abs(n) > LARGEST_EXACT for n in numbers)
-    return np.array(numbers, object if is_long else np.float64)
+    """Read numbers. An integer that a float would round is left unread, and so is refused."""
+    numbers = (cells.number(text or "") for text in texts)
+    return np.array([n if n is None or float(n) == n else None for n in numbers], np.float64)
 
 
 def _dates(texts: list[Any]) -> Array:
@@ -264,27 +243,7 @@ def _days(texts: list[Any]) -> Array:
     return _dates([text if len(text or "") >= len("2020-1-1") else None for text in texts])
 
 
-def _found(wanted: Array, texts: Array) -> Array:
+def _found(texts: Array, wanted: Array) -> Array:
     mask, places = np.zeros(len(texts), bool), texts.searchsorted(wanted)
-    inside = places < len(texts)
-    mask[places[inside][texts[places[inside]] == wanted[inside]]] = True
+    mask[places[texts.searchsorted(wanted, "right") > places]] = True
     return mask
-
-
-def _equal(column: Array, values: Array) -> Array:
-    if values.dtype.kind == "M" and np.can_cast(values.dtype, "M8[D]"):
-        column = column.astype(values.dtype)  # each time becomes its day, month or year
-    column, values = _comparable(column, values)
-    return column == values[0] if len(values) == 1 else np.isin(column, values)
-
-
-def _comparable(column: Array, values: Array) -> tuple[Array, Array]:
-    """Give times one unit, and read the float32 that is written as 0.1 as the value 0.1."""
-    if values.dtype.kind in "Mm" and values.dtype != column.dtype:
-        unit = f"{values.dtype.kind}8[us]"  # nanoseconds would overflow
-        return column.astype(unit, copy=False), values.astype(unit)
-    if values.dtype.kind == column.dtype.kind == "f":
-        for value in values[values != values.round()].tolist():
-            if float(str(short := np.float32(value))) == value:
-                column = np.where(column == float(short), value, column)
-    return column, values

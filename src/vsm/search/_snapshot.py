@@ -67,7 +67,6 @@ class Snapshot(NamedTuple):
         queries: Sequence[Query],
         k: int,
         where: Any,
-        mask: Any,
         own: Integers | None = None,
         context: Context | None = None,
     ) -> list[Hits]:
@@ -77,7 +76,7 @@ class Snapshot(NamedTuple):
         """
         context = context or (Context.of() if isinstance(self.ranking, Latent) else SERIAL)
         k = checks.integer("k", k, 0)
-        request = Request(k, ABOVE_ZERO, _filters.allowed(self.documents, where, mask), own)
+        request = Request(k, ABOVE_ZERO, _filters.allowed(self.documents, where), own)
         found = self.ranking.search(list(queries), request, context)
         hits = list(zip(self.documents.names_at(found.indices), found.scores.tolist(), strict=True))
         return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]

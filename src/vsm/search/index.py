@@ -19,7 +19,7 @@ from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import UNLIMITED, Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import stored
-from vsm.search import _bigrams, _building, _duplicates, _format1, _latent, _saved
+from vsm.search import _bigrams, _building, _duplicates, _filters, _format1, _latent, _saved
 from vsm.search._documents import Documents
 from vsm.search._snapshot import RANKINGS, Hits, Snapshot
 from vsm.text import sources as _sources
@@ -184,7 +184,7 @@ class Index(stored.Stored):
 
     @property
     def names(self) -> Labels:
-        """The documents' names, in the order they were added. A `mask` has the same order."""
+        """The documents' names, in the order they were added."""
         return self._snapshot.documents.names
 
     @property
@@ -233,12 +233,10 @@ class Index(stored.Stored):
         counts = dict.fromkeys(tokens, 1)
         return counts if len(counts) == len(tokens) else Counter(tokens)
 
-    def search(
-        self, query: str | list[str], k: int = 10, *, where: Any = None, mask: Any = None
-    ) -> Hits:
+    def search(self, query: str | list[str], k: int = 10, *, where: Any = None) -> Hits:
         """Return the `k` best documents as (name, score). In a tie, the earlier comes first.
 
-        Only documents that score above 0 are returned. Neither filter changes a score.
+        Only documents that score above 0 are returned. A filter changes no score.
 
         Parameters
         ----------
@@ -251,9 +249,7 @@ class Index(stored.Stored):
             The documents that may be hits. A mapping has a condition for some columns of the
             metadata, all of which must hold: a value, a list of values, or a slice, which includes
             its start and not its stop. The value None stands for a missing one.
-        mask : array of bool, optional
-            For each of `names`, whether it may be a hit. A pandas Series is aligned by name. If
-            the index may change in the meantime, use `where`.
+            Text is read as the type of what it is compared with, and a date is a whole day.
 
         Examples
         --------
@@ -261,7 +257,7 @@ class Index(stored.Stored):
         >>> index.search("pie", where={"year": slice(2000, 2010)})[0][0]
         1
         """
-        return self._snapshot.search([self._query(query)], k, where, mask)[0]
+        return self._snapshot.search([self._query(query)], k, where)[0]
 
     def search_many(
         self,
@@ -269,7 +265,6 @@ class Index(stored.Stored):
         k: int = 10,
         *,
         where: Any = None,
-        mask: Any = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> list[Hits]:
@@ -282,9 +277,9 @@ class Index(stored.Stored):
         [2, 0]
         """
         counted = list(map(self._query, _sources.iterate(queries, "queries", "[query]")))
-        return self._snapshot.search(counted, k, where, mask, None, Context.of(n_jobs, progress))
+        return self._snapshot.search(counted, k, where, None, Context.of(n_jobs, progress))
 
-    def similar(self, name: Label, k: int = 10, *, where: Any = None, mask: Any = None) -> Hits:
+    def similar(self, name: Label, k: int = 10, *, where: Any = None) -> Hits:
         """Search with a document's own words, and leave that document out.
 
         Examples
@@ -295,7 +290,7 @@ class Index(stored.Stored):
         snapshot = self._snapshot
         position = snapshot.documents.index(name)
         query, own = snapshot.documents.words_of(position), np.array([position], np.int64)
-        return snapshot.search([query], k, where, mask, own)[0]
+        return snapshot.search([query], k, where, own)[0]
 
     def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
         """Return the query's words with their shares of a document's score, largest first.
@@ -382,6 +377,7 @@ class Index(stored.Stored):
             snapshot = self._snapshot
             labels, next_number = _named(given, size, snapshot.next_number)
             snapshot.documents.check_kind(labels)
+            metadata = _filters.conformed(metadata, snapshot.documents.columns)
             positions = np.zeros(0, np.int64) if given is None else snapshot.documents.find(labels)
             (known,) = (positions >= 0).nonzero()
             if len(known) and not replace:
