@@ -760,7 +760,7 @@ cdef void score_batch "score_batch"(void *argument) noexcept nogil:
             batch.scores[i] = table_of(batch, i).determinant / (n * sqrt(batch.counts[i]))
     elif batch.measure == LOG_DICE:
         for i in range(CELLS):
-            batch.scores[i] = log_dice(table_of(batch, i))
+            batch.scores[i] = log_dice(batch.counts[i], batch.rows[i] + batch.columns[i])
     elif batch.measure == NPMI:
         for i in range(CELLS):
             batch.scores[i] = npmi(table_of(batch, i), n)
@@ -818,8 +818,9 @@ cdef inline double chi_squared(Table t, double total) noexcept nogil:
     return total * fabs(over_rows) * (t.determinant / ((t.a + t.c) * (t.b + t.d) + TINY))
 
 
-cdef inline double log_dice(Table t) noexcept nogil:
-    return 14 + log2_of(2 * t.a, 2 * t.a + t.b + t.c, -(t.b + t.c))
+cdef inline double log_dice(double count, double both) noexcept nogil:
+    """`both` is the sum of the two frequencies. Windows can pair one token with several others."""
+    return choose(2 * count < both, 14 + log2_of(2 * count, both, 2 * count - both), 14)
 
 
 cdef inline double npmi(Table t, double total) noexcept nogil:

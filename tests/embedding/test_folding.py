@@ -118,3 +118,11 @@ def test_a_word_that_is_in_the_texts_is_not_called_absent():
         folding.infer(text, "the")
     with pytest.raises(ValueError, match="'new glass' is not one token but 2"):
         folding.infer(text, "new glass")
+
+
+def test_a_pickle_has_only_the_words_that_have_vectors():
+    texts = ["sweet cherry pie", "sweet plum pie", "big data sets"]
+    corpus = vsm.Corpus.from_texts([*texts, "zebra pie"])
+    data = pickle.dumps(vsm.Folding(vsm.embed(texts, min_count=1), corpus))
+    assert b"cherry" in data
+    assert b"zebra" not in data

@@ -195,3 +195,19 @@ def test_a_word_without_a_result_is_named():
         planted().explain("1_0")
     with pytest.raises(KeyError, match="unknown label 'zebra'"):
         planted().p_value("zebra")
+
+
+def test_a_pickle_has_only_the_scored_words_and_their_contexts():
+    texts = ["cat ate mouse"] * 20 + ["zebra merger"] + ["click mouse"] * 20
+    corpus = vsm.Corpus.from_texts(texts, names=[f"hush{i}" for i in range(41)])
+    result = vsm.change(corpus, [1950] * 21 + [2000] * 20)
+    data = pickle.dumps(result)
+    assert b"zebra" not in data
+    assert b"hush" not in data
+    restored = pickle.loads(data)
+    assert [row[1:2] + row[3:] for row in restored.explain("Mouse").table] == [
+        ("click", 0, 20),
+        ("ate", 20, 0),
+        ("cat", 20, 0),
+    ]
+    assert restored.to_pandas().equals(result.to_pandas())

@@ -135,9 +135,9 @@ def test_counts_that_do_not_add_up():
         counts + vsm.word_word(Corpus.from_texts(["a"], tokenizer=str.split))
     with pytest.raises(ValueError, match="document named 'monday'"):
         vsm.term_document(corpus) + vsm.term_document(corpus)
-    with pytest.warns(UserWarning, match="pruned counts do not add up"):
+    with pytest.raises(ValueError, match=r"pruned apart.*'b'.*without min_count"):
         counts + counts.prune(2)
-    with pytest.warns(UserWarning, match="subsampled counts do not add up"):
+    with pytest.raises(ValueError, match="subsampled counts do not add up"):
         vsm.word_word(corpus, subsample=0.1) + vsm.word_word(corpus, subsample=0.1, seed=1)
 
 
@@ -196,3 +196,71 @@ def test_an_unknown_label_is_a_key_error_in_another_process_too():
     with pytest.raises(KeyError, match="did you mean 'cherry'") as caught:
         Matrix([[1]], ["cherry"]).top("chery")
     assert pickle.loads(pickle.dumps(caught.value)).args == (str(caught.value),)
+
+
+@pytest.mark.parametrize("count", [*COUNTERS, lambda c: vsm.word_word(c, targets=["a"])])
+def test_pruned_counts_add_up_only_if_they_were_pruned_together(count):
+    texts = ["a a b c c", "a a b b c d"]
+    with pytest.raises(ValueError, match="pruned apart"):
+        sum(count(Corpus.from_texts([text], min_count=2)) for text in texts)
+    corpus = Corpus.from_texts(texts, min_count=2)
+    assert_same(count(corpus.select([0])) + count(corpus.select([1])), count(corpus))
+
+
+@pytest.fixture(params=["file", "pickle"])
+def store(request, tmp_path_factory):
+    """Return a function that gives a Matrix as it comes back, and the bytes that held it."""
+
+    def store(matrix):
+        if request.param == "pickle":
+            return pickle.loads(data := pickle.dumps(matrix)), data
+        matrix.save(path := tmp_path_factory.mktemp("stored") / "matrix")
+        return vsm.load(path), path.read_bytes()
+
+    return store
+
+
+FRUIT = Corpus.from_texts(["plum pie plum jam", "zebra pie zebra"], names=["menu", "hush"])
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        vsm.word_word(FRUIT).select(["plum", "pie"], ["pie", "jam"]),
+        vsm.word_word(FRUIT, decay="harmonic", targets=["plum"], contexts=["jam", "pie"]),
+        vsm.term_document(FRUIT).select(columns=["menu"]),
+        vsm.term_document(FRUIT).T.select(["menu"]),
+        Matrix.hstack({"x": vsm.word_word(FRUIT.select(["menu"]))}),
+        vsm.word_word(FRUIT.select(["menu"])) + vsm.word_word(FRUIT.select(["menu"])),
+    ],
+)
+def test_a_stored_slice_has_the_totals_of_the_whole_but_not_its_labels(part, store):
+    expected = [dense(vsm.ppmi(m, alpha=0.75)) for m in (part, part.T)]
+    stored, data = store(part)
+    assert b"plum" in data
+    assert b"zebra" not in data
+    assert b"hush" not in data
+    for matrix, weights in zip((stored, store(stored.T)[0]), expected, strict=True):
+        assert_array_equal(dense(vsm.ppmi(matrix, alpha=0.75)), weights)
+    assert stored.total == part.total
+
+
+def test_labels_given_to_new_values_are_all_stored(store):
+    words = FRUIT.select(["menu"]).vocabulary
+    assert store(Matrix(np.ones((4, 1)), words))[0].rows == FRUIT.vocabulary
+
+
+def test_stored_slices_add_up_or_say_why_not(store):
+    def counts(*texts, **options):
+        return store(vsm.word_word(Corpus.from_texts(texts), **options))[0]
+
+    a, b = "a b c a", "d a b b"
+    total = counts(a, targets=["a"]) + counts(b, targets=["a"])
+    whole = vsm.ppmi(counts(a, b), alpha=0.5)
+    assert vsm.ppmi(total, alpha=0.5)["a", "c"] == pytest.approx(whole["a", "c"])
+    with pytest.raises(ValueError, match="alpha needs the total of every context"):
+        vsm.ppmi(store(total.T)[0], alpha=0.5)
+    with pytest.raises(ValueError, match="one slice has 'b'"):
+        counts(a, targets=["a"]) + counts(b, targets=["a", "b"])
+    with pytest.raises(ValueError, match="stack first"):
+        Matrix.hstack({"x": counts(a, targets=["a"]), "y": counts(b, targets=["b"])})

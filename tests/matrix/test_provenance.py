@@ -1,4 +1,4 @@
-"""Each stage knows what its input holds, and refuses or warns when that makes no sense."""
+"""Each stage knows what its input holds, and refuses it if that makes no sense."""
 
 import pickle
 import unicodedata
@@ -13,7 +13,7 @@ CORPUS = vsm.Corpus.from_texts(TEXTS)
 DOCUMENTS = vsm.term_document(CORPUS)
 WINDOWS = vsm.word_word(CORPUS, 2, direction="left")
 TOKENIZER = {
-    "rules": 2,
+    "rules": 3,
     "lowercase": True,
     "punctuation": False,
     "stop_words": [],
@@ -99,12 +99,11 @@ def test_the_transpose_of_an_svd_has_its_words_on_the_other_axis():
         (vsm.tfidf(DOCUMENTS), vsm.bm25(DOCUMENTS), "from tfidf weights.*project bm25 weights"),
     ],
 )
-def test_project_warns_about_values_of_another_kind(decomposed, projected, message, tmp_path):
+def test_project_refuses_values_of_another_kind(decomposed, projected, message, tmp_path):
     for d in (vsm.svd(decomposed, 2), saved(vsm.svd(decomposed, 2), tmp_path)):
-        with pytest.warns(UserWarning, match=message) as caught:
+        with pytest.raises(ValueError, match=message):
             d.project(rows=projected)
-        assert caught[0].filename == __file__
-        with pytest.warns(UserWarning, match=message):
+        with pytest.raises(ValueError, match=message):
             d.project(columns=projected)
 
 
@@ -113,3 +112,21 @@ def test_project_accepts_the_same_weights_with_or_without_their_labels():
     d = vsm.svd(weights)
     for rows in (weights, weights.values):
         np.testing.assert_allclose(d.project(rows=rows), d.vectors().values, atol=1e-12)
+
+
+@pytest.mark.parametrize("weigh", [vsm.tfidf, vsm.bm25])
+@pytest.mark.parametrize("texts", [["plum pie"], ["plum pie", "plum jam", "plum data"]])
+def test_project_refuses_documents_with_an_idf_of_their_own(weigh, texts, tmp_path):
+    corpus = vsm.Corpus.from_texts(["plum pie", "cherry pie pie", "big data"])
+    counts, new = vsm.term_document(corpus), vsm.term_document(corpus.encode(texts))
+    fresh = vsm.svd(weigh(counts))
+    for d in fresh, saved(fresh, tmp_path), pickle.loads(pickle.dumps(fresh)):
+        with pytest.raises(ValueError, match="statistics="):
+            d.project(columns=weigh(new))
+        with pytest.raises(ValueError, match="statistics="):
+            d.T.project(rows=pickle.loads(pickle.dumps(weigh(new).T)))
+        for right in (
+            weigh(new, statistics=vsm.Statistics.of(counts)),
+            weigh(counts).select(columns=[0]),
+        ):
+            assert d.project(columns=right)[0] == pytest.approx(d.T.vectors().values[0])

@@ -2,6 +2,7 @@
 
 import decimal
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -141,7 +142,7 @@ def test_keywords_are_a_table_also_after_saving(tmp_path):
     corpus = vsm.Corpus.from_texts(["sea sea ship the", "the law the court", "the sea"])
     vsm.association(vsm.term_document(corpus, by=["tale", "act", "tale"]).T).save(tmp_path / "k")
     keywords = vsm.load(tmp_path / "k").top("tale")
-    assert [word for word, _ in keywords] == ["sea", "ship", "the"]
+    assert [word for word, _ in keywords] == ["sea", "ship", "the", "court", "law"]
     assert list(keywords.to_pandas()) == ["word", "log-likelihood"]
 
 
@@ -169,5 +170,87 @@ def test_an_empty_group_among_others_is_named_when_it_is_asked_for():
     counts = vsm.term_document(corpus, by=["x", "y", "silent"]).T
     with pytest.raises(ValueError, match="'silent' has no scores"):
         vsm.association(counts).top("silent")
-    assert vsm.association(counts).select(columns=["c"]).top("x") == []
+    assert vsm.association(counts, "t-score").select(columns=["c"]).top("x") == []
     assert vsm.association(counts, min_count=2).top("x") == []
+
+
+def keyness_counts():
+    """Count a word that is 0 of 100 tokens here, and 50 of 100 in the rest."""
+    corpus = vsm.Corpus.from_texts(["the " * 100, "the sea " * 50])
+    return vsm.term_document(corpus, by=["here", "rest"])
+
+
+@pytest.mark.parametrize(
+    ("measure", "expected"),
+    [
+        ("log-likelihood", -2 * (100 * math.log(4 / 3) + 50 * math.log(2) + 50 * math.log(2 / 3))),
+        ("chi-squared", -(25 + 25 + 625 / 75 + 625 / 75)),
+        ("npmi", -1),
+        ("log-ratio", math.log2(0.5 / 50)),
+        ("t-score", -math.inf),
+        ("log-dice", -math.inf),
+    ],
+)
+def test_an_absent_word_has_its_score_however_it_is_read(measure, expected, tmp_path):
+    scores = vsm.association(keyness_counts().T, measure)
+    scores.select(["here"]).save(tmp_path / "scores")
+    for matrix in (
+        scores,
+        scores.select(["here"], ["sea"]),
+        vsm.association(keyness_counts(), measure).T,
+        vsm.association(keyness_counts().T.select(["here"]), measure),
+        vsm.load(tmp_path / "scores"),
+        pickle.loads(pickle.dumps(scores)),
+    ):
+        read = [matrix["here", "sea"], matrix.T["sea", "here"], matrix.to_pandas()["sea"]["here"]]
+        assert read == pytest.approx([expected] * 3)
+        if math.isfinite(expected):
+            assert matrix.top("here")[-1] == ("sea", pytest.approx(expected))
+        assert f"{expected:.4g}" in repr(matrix)
+    assert scores.values.nnz == 3
+
+
+@pytest.mark.parametrize(("measure", "power"), [("log-likelihood", 0), ("chi-squared", 1)])
+@pytest.mark.parametrize("counts", [COUNTS[:, ::3], np.eye(2, dtype=int)])
+def test_unseen_cells_equal_scipys(measure, power, counts):
+    counts = counts * (np.arange(counts.size).reshape(counts.shape) % 7 != 5)
+    scores = vsm.association(counts, measure)
+    for i, j in np.argwhere(counts == 0).tolist():
+        r, c = counts[i].sum(), counts[:, j].sum()
+        table = [[0, r], [c, counts.sum() - r - c]]
+        result = scipy.stats.chi2_contingency(table, False, power).statistic if r and c else 0
+        assert scores[i, j] == pytest.approx(-result)
+
+
+def test_an_unseen_pair_has_no_finite_pmi_and_a_hidden_cell_has_no_score():
+    counts = [[3, 0, 0], [1, 3, 0]]
+    assert vsm.pmi(counts).to_pandas().loc[0].tolist()[1:] == [-math.inf, 0]
+    assert vsm.ppmi(counts)[0, 1] == 0
+    assert math.isnan(vsm.pmi(counts, min_count=2)[1, 0])
+    assert math.isnan(vsm.association(counts, min_count=2)[1, 0])
+
+
+def test_the_log_ratio_compares_groups_on_either_axis():
+    scores = vsm.association(keyness_counts(), "log-ratio")
+    assert scores["the", "here"] == pytest.approx(math.log2((100 / 100) / (50 / 100)))
+
+
+def test_an_unseen_pair_is_never_listed_as_attracted():
+    scores = vsm.association([[2, 0, 0], [1, 1, 1000]], "log-ratio")
+    assert scores[0, 1] > 0
+    assert [column for column, _ in scores.top(0)] == [0, 2]
+
+
+@pytest.mark.parametrize("options", [{}, {"targets": ["hong"]}, {"direction": "right"}])
+def test_log_dice_of_windows_uses_the_words_own_frequencies(options):
+    corpus = vsm.Corpus.from_texts(["a b c d hong kong e f g h"] * 5 + ["e e e"])
+    scores = vsm.association(vsm.word_word(corpus, 4, **options), "log-dice")
+    assert scores["hong", "kong"] == 14
+    assert scores["hong", "e"] == pytest.approx(14 + math.log2(2 * 5 / (5 + 8)))
+
+
+def test_log_dice_is_at_most_14_and_needs_every_token():
+    corpus = vsm.Corpus.from_texts(["ha ho ha ho ha ho"])
+    assert vsm.association(vsm.word_word(corpus), "log-dice")["ha", "ho"] == 14
+    with pytest.raises(ValueError, match="subsample"):
+        vsm.association(vsm.word_word(corpus, subsample=0.1), "log-dice")

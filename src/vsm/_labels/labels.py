@@ -245,6 +245,13 @@ def withholding(labels: _L, unused: Array) -> _L:
     return result
 
 
+def chosen(labels: Iterable[Label]) -> Iterable[Label]:
+    """Return labels that a user gives to new values, of which none may be withheld."""
+    if isinstance(labels, Labels) and labels._withheld is not None:
+        return withholding(labels, np.zeros(len(labels), bool))
+    return labels
+
+
 def storable(labels: Labels) -> Labels:
     """Return the labels with a placeholder, such as "<unused 0>", for each that is withheld."""
     return labels._with_placeholders if labels._withheld is not None else labels

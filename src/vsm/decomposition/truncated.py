@@ -1,7 +1,6 @@
 """The truncated singular value decomposition."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -123,7 +122,8 @@ class SVD(Traced):
 
         The result has one row for each, in the space of ``vectors()`` or ``T.vectors()``.
         Labelled input is aligned by label, and labels that the decomposed matrix lacks are ignored.
-        It warns if the input is known to be weighted differently from that matrix.
+        Input that is known to be weighted differently from that matrix is a ValueError. So are
+        new documents whose idf is their own: weight them with the training set's `statistics`.
 
         Examples
         --------
@@ -139,12 +139,12 @@ class SVD(Traced):
             table = _table.as_table(columns, "columns", vector=True)
             by_row = table if table.is_vector else table.transposed()
             values, axes = by_row.aligned(self._rows, "each column"), self._u
+        self._check_weights(table, "rows" if columns is None else "columns")
         with blas.threads(thread_count(None)):
             projected: Array = values @ axes
-        self._warn_if_weighted_differently(table)
         return projected[0] if table.is_vector else projected
 
-    def _warn_if_weighted_differently(self, table: Table) -> None:
+    def _check_weights(self, table: Table, axis: str) -> None:
         def values_of(provenance: Provenance, is_integer: bool) -> str | None:
             are_counts = provenance.counts or provenance.blocks or is_integer
             return provenance.derived or ("raw counts" if are_counts else None)
@@ -152,11 +152,19 @@ class SVD(Traced):
         ours = values_of(self._provenance, False)
         theirs = values_of(table.provenance, table.values.dtype.kind != "f")
         if ours and theirs and ours != theirs:
-            warnings.warn(
+            raise ValueError(
                 f"this SVD was computed from {ours}, but it is asked to project {theirs}; "
-                "weight the new rows or columns in the same way as the decomposed matrix",
-                stacklevel=3,
+                "weight the new rows or columns in the same way as the decomposed matrix"
             )
+        own_idf, trained = table.provenance.own_idf, self._provenance.own_idf
+        if ours and own_idf and table.provenance.words != axis:
+            # Without a record of the training idf, only its number of documents can be compared.
+            n_documents = len(self._rows if axis == "rows" else self._columns)
+            if own_idf != (trained or [n_documents, *own_idf[1:]]):
+                raise ValueError(
+                    "these documents were weighted with their own idf, and the decomposed ones "
+                    "with another; weight them with statistics=vsm.Statistics.of(training_counts)"
+                )
 
     def __repr__(self) -> str:
         return (
@@ -172,7 +180,7 @@ class SVD(Traced):
             "energy": self._energy,
         }.items():
             file.array(name, array)
-        return {**members.write_axes(file, self._rows, self._columns), "settings": self._settings()}
+        return {**members.write_axes(file, self._rows, self._columns), "settings": self._record()}
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         provenance = Provenance.from_settings(fields["settings"])

@@ -90,8 +90,7 @@ class Folding:
         check_fits(
             "the fit", (4 * context.threads, width, width), np.float64, "use fewer dimensions"
         )
-        self._tokenizer, self._words = corpus.tokenizer, corpus.vocabulary
-        self._frequencies = corpus.counts / max(len(corpus.ids), 1)
+        self._tokenizer = corpus.tokenizer
         with blas.threads(1):
             self._map = self._fit(corpus, context)
 
@@ -159,7 +158,10 @@ class Folding:
                 f"no word of the corpus has a vector: the corpus has {corpus.vocabulary[:3]}, "
                 f"and the vectors have {self._vectors.labels[:3]}"
             )
-        self._least = self._frequencies[shared].min()
+        # Only these words' frequencies are used, so a pickle holds no others.
+        self._words = Labels(_labels.take(corpus.vocabulary, shared))
+        self._frequencies = corpus.counts[shared] / len(corpus.ids)
+        self._least = self._frequencies.min()
         # The shared words are renumbered from the commonest, and all others become -1.
         shared = shared[np.argsort(-corpus.counts[shared], kind="stable")]
         new_ids = np.full(len(rows) + 1, -1, np.int32)

@@ -1,6 +1,5 @@
 """How the contexts of words differ between two groups of documents."""
 
-import copy
 import math
 import warnings
 from collections.abc import Iterable
@@ -11,11 +10,11 @@ import numpy as np
 from vsm import _labels
 from vsm._base import checks
 from vsm._base.display import Rows
-from vsm._base.types import Array, Floats, Integers, Label
+from vsm._base.types import Array, Floats, Integers, Json, Label, Sparse, Splitter
 from vsm._labels import Labels
-from vsm._runtime import parallel
 from vsm._runtime.context import Context
-from vsm.embedding._occurrences import Occurrences, checked_corpus, checked_window
+from vsm.counting import word_word
+from vsm.embedding._occurrences import checked_corpus, checked_window
 from vsm.embedding._permutation import permutation_test
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus, groups_of, without_rare_words
@@ -91,14 +90,14 @@ def change(
     permutations = checks.integer("permutations", permutations, 2, _MAX_PERMUTATIONS)
     seed, context = checks.seed(seed), Context.of(n_jobs, progress)
     second, groups = _two_groups(corpus, by)
-    in_second = corpus.select(second).counts
-    counts = np.array([corpus.counts - in_second, in_second])
+    parts = corpus.select(~second), corpus.select(second)
+    counts = np.array([part.counts for part in parts])
     for group, total in zip(groups, counts.sum(axis=1), strict=True):
         if not total:
             raise ValueError(f"the group {group!r} is empty: its documents have no words")
     result = Change.__new__(Change)
-    result._corpus, result._second, result._groups = corpus, second, groups
-    result._counts, result._window, result._min_count = counts, window, min_count
+    result._vocabulary, result._tokenizer = corpus.vocabulary, corpus.tokenizer
+    result._groups, result._counts, result._min_count = groups, counts, min_count
     scored = result._choose(words)
     _warn_of_few_documents(second)
 
@@ -108,7 +107,16 @@ def change(
     order = np.argsort(-scores, kind="stable")
     result._ids, result._scores, result._p_values = scored[order], scores[order], p_values[order]
     result._words = Labels(_labels.take(corpus.vocabulary, result._ids))
+    result._windows = _window_counts(parts, result._words, window, context)
     return result
+
+
+def _window_counts(
+    parts: Iterable[Corpus], words: Labels, window: int, context: Context
+) -> tuple[Sparse, ...]:
+    """Count the contexts of these words in each group."""
+    options: Json = {"targets": words, **context.options}
+    return tuple(word_word(part, window, **options).values for part in parts)
 
 
 def _two_groups(corpus: Corpus, by: Any) -> tuple[Array, tuple[Label, Label]]:
@@ -147,17 +155,17 @@ class Change:
     (('a', 'b'), 3, True)
     """
 
-    _corpus: Corpus
-    _second: Array  # whether each document is in the second group
+    _vocabulary: Labels
+    _tokenizer: Splitter | None
     _groups: tuple[Label, Label]
-    _counts: Integers  # a row for each group, and a column for each word of the corpus
-    _window: int
+    _counts: Integers  # a row for each group, and a column for each word of the vocabulary
     _min_count: int
     # The scored words, highest score first:
     _words: Labels
     _ids: Integers
     _scores: Floats
     _p_values: Floats
+    _windows: tuple[Sparse, ...]  # for each group, their counts with each word of the vocabulary
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use vsm.change(corpus, by)")
@@ -207,7 +215,8 @@ class Change:
         [the contexts of 'mouse', from 1950 to 2000]
         """
         place, k = self._place(word), checks.integer("k", k, 0)
-        counts = self._window_counts(self._ids[place])
+        counts = np.vstack([group[[place]].toarray() for group in self._windows])
+        counts[:, self._ids[place]] = 0
         scores = np.zeros(counts.shape)
         if counts.any():
             scores = association(Matrix(counts), "log-likelihood").values.toarray()
@@ -216,7 +225,7 @@ class Change:
             found = np.flatnonzero(scores[group] > 1e-9)
             for i in found[np.argsort(-scores[group, found], kind="stable")[:k]]:
                 score = sign * float(scores[group, i])
-                rows.append((verb, self._corpus.vocabulary[i], score, *counts[:, i].tolist()))
+                rows.append((verb, self._vocabulary[i], score, *counts[:, i].tolist()))
         return Explanation(self._words[place], self._groups, rows)
 
     def reversed(self) -> "Change":
@@ -229,9 +238,10 @@ class Change:
         >>> result.groups, result.reversed().groups
         (('new', 'old'), ('old', 'new'))
         """
-        other = copy.copy(self)
+        other = Change.__new__(Change)
+        vars(other).update(vars(self))
         other._groups, other._counts = self._groups[::-1], self._counts[::-1]
-        other._second = ~self._second
+        other._windows = self._windows[::-1]
         return other
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -251,8 +261,8 @@ class Change:
         return ranking(self, 10)._repr_html_()
 
     def _spelled(self, word: Any) -> Any:
-        is_exact = not isinstance(word, str) or word in self._corpus.vocabulary
-        return word if is_exact else as_token(word, self._corpus.tokenizer)
+        is_exact = not isinstance(word, str) or word in self._vocabulary
+        return word if is_exact else as_token(word, self._tokenizer)
 
     def _choose(self, words: Iterable[Label] | None) -> Integers:
         """Return the ids of the words to score, in order."""
@@ -266,7 +276,7 @@ class Change:
             return np.flatnonzero(least >= self._min_count)
         if isinstance(words, str) or not isinstance(words, Iterable):
             raise TypeError(f"words must be a list, not {type(words).__name__}")
-        ids = sorted({self._corpus.vocabulary.index(self._spelled(word)) for word in words})
+        ids = sorted({self._vocabulary.index(self._spelled(word)) for word in words})
         if not ids:
             raise ValueError("words is empty; pass None to score every word")
         for i in ids:
@@ -277,7 +287,7 @@ class Change:
     def _too_rare(self, i: int) -> str:
         (first, second), (a, b) = self._groups, self._counts[:, i]
         return (
-            f"{self._corpus.vocabulary[i]!r} is too rare to score: its count is {a:,} in {first!r} "
+            f"{self._vocabulary[i]!r} is too rare to score: its count is {a:,} in {first!r} "
             f"and {b:,} in {second!r}, and min_count is {self._min_count:,}"
         )
 
@@ -285,27 +295,30 @@ class Change:
         word = self._spelled(word)
         if word in self._words:
             return self._words.index(word)
-        i = self._corpus.vocabulary.index(word)
+        i = self._vocabulary.index(word)
         if self._counts[:, i].min() < self._min_count:
             raise KeyError(self._too_rare(i))
         raise KeyError(
             f"{word!r} was not scored, because it is not among the words given to change"
         )
 
-    def _window_counts(self, word: int) -> Integers:
-        """Count the other words in a word's windows, with a row for each group."""
-        ids, offsets, n_words = self._corpus.ids, self._corpus.offsets, self._counts.shape[1]
-        found = Occurrences(ids, offsets, self._corpus.counts, np.array([word])).of(0)
-        counts, steps = np.zeros(2 * n_words, np.int64), np.arange(-self._window, self._window + 1)
-        for part in parallel.spans(len(found[0]), (1 << 21) // len(steps)):
-            places, documents = found[0][part, None] + steps, found[1][part, None]
-            others = ids.take(places, mode="clip")
-            inside = (offsets[documents] <= places) & (places < offsets[documents + 1])
-            cells = others + n_words * self._second[documents].astype(np.int64)
-            counts += np.bincount(
-                cells[inside & (others >= 0) & (others != word)], None, 2 * n_words
-            )
-        return counts.reshape(2, n_words)
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep only the words that were scored, and their contexts."""
+        kept = np.unique(np.concatenate([self._ids, *(group.indices for group in self._windows)]))
+        return vars(self) | {
+            "_vocabulary": Labels(_labels.take(self._vocabulary, kept)),
+            "_counts": self._counts[:, kept],
+            "_ids": np.searchsorted(kept, self._ids),
+            "_windows": tuple(group[:, kept] for group in self._windows),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_corpus" in state:  # Format 2 has the corpus in place of the window counts.
+            corpus, second, window = map(vars(self).pop, ("_corpus", "_second", "_window"))
+            self._vocabulary, self._tokenizer = corpus.vocabulary, corpus.tokenizer
+            parts = corpus.select(~second), corpus.select(second)
+            self._windows = _window_counts(parts, self._words, window, Context.of())
 
 
 def counts_of(result: Change, word: Label) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from vsm._sparse import arrays as _sparse
 from vsm.matrix import sums as _sums
 from vsm.matrix import table as _table
 from vsm.matrix.provenance import BY_HAND, Provenance, Traced, Weighting
-from vsm.matrix.sums import Margin, Margins
+from vsm.matrix.sums import Margin, Margins, Unseen
 from vsm.matrix.table import Table
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["Matrix"]
 
 _SHOWN = 10, 8  # rows and columns
+_WHOLE = "whole_rows", "whole_columns"  # the names of a slice's totals in a file
 
 
 class Matrix(Traced):
@@ -58,6 +59,7 @@ class Matrix(Traced):
     _columns: Labels
     _whole: Margins | None  # in a slice, the totals of the matrix that it was cut from
     _own: Margins | None = None  # its own totals, once they have been computed
+    _unseen: Unseen | None  # for scores that are not 0 where the count is
     _counted_here = False  # True if vsm counted it, so its values need no check before weighting
 
     __array_ufunc__ = None  # Otherwise NumPy's operators would treat a Matrix as a scalar.
@@ -73,10 +75,11 @@ class Matrix(Traced):
         if not table.is_sparse:
             self._values = _sparse.adopt(scipy.sparse.csr_array(table.values))
         n_rows, n_columns = self._values.shape
-        self._rows = labels_for(table.rows if rows is None else rows, n_rows, "rows", "rows")
-        columns = table.columns if columns is None else columns
+        rows = table.rows if rows is None else _labels.chosen(rows)
+        columns = table.columns if columns is None else _labels.chosen(columns)
+        self._rows = labels_for(rows, n_rows, "rows", "rows")
         self._columns = labels_for(columns, n_columns, "columns", "columns")
-        self._provenance, self._whole = BY_HAND, None
+        self._provenance, self._whole, self._unseen = BY_HAND, None, None
 
     @classmethod
     def hstack(cls, blocks: Mapping[str, "Matrix"]) -> "Matrix":
@@ -99,7 +102,7 @@ class Matrix(Traced):
         rows = _sums.common([part._rows for part in parts.values()], "rows")
         stack = [_sums.spread(part._as_table(), rows, part._columns) for part in parts.values()]
         values = scipy.sparse.hstack([_sparse.in_layout(part, "csr") for part in stack], "csr")
-        columns = [f"{name}:{label}" for name, part in parts.items() for label in part._columns]
+        columns = _sums.prefixed({name: part._columns for name, part in parts.items()})
         provenance = Provenance(blocks=tuple((name, m._provenance) for name, m in parts.items()))
         if any(part._provenance.derived for part in parts.values()):
             provenance = replace(provenance, weighting=Weighting("blocks", {}))
@@ -108,11 +111,11 @@ class Matrix(Traced):
         if any(part._whole for part in parts.values()):
             margins = {name: margins_of(part, Context.of()) for name, part in parts.items()}
             whole = _sums.stack_margins(margins)
-        return wrap(values, rows, Labels(columns, "the joined columns"), provenance, whole)
+        return wrap(values, rows, columns, provenance, whole)
 
     @property
     def values(self) -> Sparse:
-        """The numbers, as a canonical, read-only SciPy ``csr_array`` or ``csc_array``."""
+        """The stored cells, as a canonical, read-only SciPy ``csr_array`` or ``csc_array``."""
         return _sparse.lent(self._values)
 
     @property
@@ -140,7 +143,11 @@ class Matrix(Traced):
         """The transpose, which shares this one's memory."""
         whole = self._whole and (self._whole[1], self._whole[0])
         values, provenance = _sparse.transposed(self._values), self._provenance.transposed()
-        return wrap(values, self._columns, self._rows, provenance, whole, self._counted_here)
+        if unseen := self._unseen:
+            unseen = Unseen(unseen.columns, unseen.rows, unseen.total, not unseen.groups_in_columns)
+        return wrap(
+            values, self._columns, self._rows, provenance, whole, self._counted_here, unseen
+        )
 
     @property
     def row_totals(self) -> Array:
@@ -155,14 +162,28 @@ class Matrix(Traced):
     @property
     def total(self) -> float:
         """The sum of all cells. A slice keeps the sum of the whole matrix."""
-        total: float = margins_of(self, Context.of())[0].sums.sum().item()
-        return total
+        return margins_of(self, Context.of())[0].total
 
     def __getitem__(self, cell: tuple[Label, Label]) -> float:
         if not isinstance(cell, tuple) or len(cell) != 2 or slice in map(type, cell):
             raise TypeError("index with two labels, m[row, column]; for more, use m.select()")
-        value: float = self._values[self._rows.index(cell[0]), self._columns.index(cell[1])].item()
-        return value
+        row, column = self._rows.index(cell[0]), self._columns.index(cell[1])
+        value: float = self._values[row, column].item()
+        return value or self._dense(slice(row, row + 1), slice(column, column + 1)).item()
+
+    def _dense(self, rows: slice, columns: slice) -> Array:
+        """Return a block of cells, with the right value also in those that are not stored."""
+        block, unseen, weighting = (
+            self._values[rows, columns],
+            self._unseen,
+            self._provenance.weighting,
+        )
+        if unseen is None or weighting is None:
+            return np.asarray(block.toarray())
+        unseen = unseen._replace(rows=unseen.rows[rows], columns=unseen.columns[columns])
+        cells, seen = unseen.scores(weighting).astype(block.dtype), block.tocoo()
+        cells[seen.row, seen.col] = seen.data
+        return cells
 
     def select(
         self, rows: Iterable[Label] | None = None, columns: Iterable[Label] | None = None
@@ -170,6 +191,8 @@ class Matrix(Traced):
         """Return the rows and columns with these labels, in this order.
 
         The slice keeps the totals of the full matrix, so its PPMI values are the same as there.
+        Its file or pickle has no label that was left out. If it selects documents, a placeholder
+        stands there for each word that only other documents use.
 
         Examples
         --------
@@ -183,13 +206,28 @@ class Matrix(Traced):
         )
         context = Context.of()
         whole = margins_of(self, context)
-        return taken(self, row_places, column_places, self._provenance, whole, context)
+        part = taken(self, row_places, column_places, self._provenance, whole, context)
+        words = (
+            self._provenance.words if self._measure is None else None
+        )  # Absent words have keyness.
+        if words == "rows" and rows is None and part.shape[1] < self.shape[1]:
+            part._rows = _labels.withholding(part._rows, abs(part._values).sum(axis=1) == 0)
+        if words == "columns" and columns is None and part.shape[0] < self.shape[0]:
+            part._columns = _labels.withholding(part._columns, abs(part._values).sum(axis=0) == 0)
+        return part
+
+    @property
+    def _measure(self) -> str | None:
+        """The name of the association measure that the cells hold, if any."""
+        weighting = self._provenance.weighting
+        return weighting.parameters.get("measure") if weighting else None
 
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
         """Return a row's `k` largest stored cells as (column, value). Ties are in column order.
 
         For the scores of `association`, the list also prints as a table and has ``to_pandas()``.
-        There, a row that had no counts is a ValueError.
+        Keywords include the words that a group lacks, if their score is negative and finite. A row
+        that had no counts is then a ValueError.
 
         Examples
         --------
@@ -197,17 +235,23 @@ class Matrix(Traced):
         [('pie', 442), ('computer', 2)]
         """
         k = checks.integer("k", k, 0)
-        line = self._values[[self._rows.index(row)], :].tocsr()
-        order = np.argsort(-line.data.astype(np.float64), kind="stable")[:k]
-        labels = _labels.take(self._columns, line.indices[order])
-        cells = list(zip(labels, line.data[order].tolist(), strict=True))
-        weighting = self._provenance.weighting
-        if weighting is None or "measure" not in weighting.parameters:
+        place, weighting = self._rows.index(row), self._provenance.weighting
+        line = self._values[[place], :].tocsr()
+        columns, values = line.indices, line.data
+        if self._measure and self._unseen and not self._provenance.windows:
+            values = self._dense(slice(place, place + 1), slice(None))[0]
+            listed = np.isfinite(values) & (values < 0)
+            listed[columns] = True
+            columns, values = np.flatnonzero(listed), values[listed]
+        order = np.argsort(-values.astype(np.float64), kind="stable")[:k]
+        labels = _labels.take(self._columns, columns[order])
+        cells = list(zip(labels, values[order].tolist(), strict=True))
+        if weighting is None or self._measure is None:
             return cells
-        if not line.nnz and weighting.parameters["min_count"] <= 1 and self._whole is None:
+        if not len(values) and weighting.parameters["min_count"] <= 1 and self._whole is None:
             raise ValueError(f"{row!r} has no scores, because nothing was counted for it")
         heading = "word" if isinstance(self._columns, Vocabulary) else "column"
-        return display.Rows(cells, [heading, str(weighting.parameters["measure"])])
+        return display.Rows(cells, [heading, str(self._measure)])
 
     def prune(self, min_count: int) -> "Matrix":
         """Drop the words that occur fewer than `min_count` times in the counted text.
@@ -240,18 +284,24 @@ class Matrix(Traced):
 
     def _add(self, other: "Matrix", provenance: Provenance, context: Context) -> "Matrix":
         append = provenance.words is not None
+        for part, rest in (self, other), (other, self):
+            if part._provenance.pruned:
+                for axis in range(2 - append):
+                    words = margins_of(part, context)[axis].labels
+                    _sums.check_pruned(words, margins_of(rest, context)[axis])
         table = _sums.add(self._as_table(), other._as_table(), append, context)
         if not self._whole and not other._whole:
             return wrap(table.values, table.rows, table.columns, provenance)
         parts = [(m._as_table(), margins_of(m, context)) for m in (self, other)]
-        if append and any(part.columns != whole[1].labels for part, whole in parts):
+        if append and any(
+            part.columns != whole[1].labels or len(whole[1].rest) for part, whole in parts
+        ):
             # Documents cut from one matrix share its totals, which must not be counted twice.
             sums = _sums.margins(table, context)[0].sums
-            words = Vocabulary(table.rows, np.rint(sums).astype(np.int64))
+            words = _labels.with_counts(table.rows, np.rint(sums).astype(np.int64))
             return wrap(table.values, words, table.columns, provenance)
-        if not provenance.pruned:
-            for part, whole in parts:
-                _sums.check_cut(part, whole[: 2 - append], table)
+        for part, whole in parts:
+            _sums.check_cut(part, whole[: 2 - append], table)
         whole = _sums.add_margins(parts[0][1], parts[1][1], append)
         return wrap(table.values, table.rows, table.columns, provenance, whole)
 
@@ -268,7 +318,7 @@ class Matrix(Traced):
 
         check_fits("a DataFrame", self.shape, self._values.dtype, "select a part first")
         rows, columns = list(self._rows), list(self._columns)
-        return pandas.DataFrame(self._values.toarray(), rows, columns, copy=False)
+        return pandas.DataFrame(self._dense(slice(None), slice(None)), rows, columns, copy=False)
 
     def _as_table(self) -> Table:
         return Table(self._values, self._rows, self._columns, provenance=self._provenance)
@@ -278,7 +328,7 @@ class Matrix(Traced):
         n_rows, n_columns = map(min, self.shape, _SHOWN)
         more = ["…"] * (self.shape[1] > n_columns)
         table = [["", *map(display.shortened, self._columns[:n_columns]), *more]]
-        corner = self._values[:n_rows, :n_columns].toarray().tolist()
+        corner = self._dense(slice(n_rows), slice(n_columns)).tolist()
         for label, cells in zip(self._rows[:n_rows], corner, strict=True):
             table.append([display.shortened(label), *map(display.number, cells), *more])
         if self.shape[0] > n_rows:
@@ -292,41 +342,64 @@ class Matrix(Traced):
     def _repr_html_(self) -> str:
         return display.html_table(*self._corner())
 
+    def _stored_whole(self) -> Margins | None:
+        whole = self._whole
+        return whole and (whole[0].stored_with(self._rows), whole[1].stored_with(self._columns))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_whole": self._stored_whole(), "_own": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"_unseen": None, **state})  # Formats 1 and 2 lack it.
+
     def _write(self, file: Writer) -> Json:
-        whole = None
-        if self._whole is not None:
-            whole = {}
-            for name, margin in zip(("whole_rows", "whole_columns"), self._whole, strict=True):
-                whole[name] = members.write_labels(file, name, margin.labels)
-                file.array(f"{name}.totals", margin.sums)
+        whole = {}
+        for name, margin in zip(_WHOLE, self._stored_whole() or (), strict=False):
+            whole[name] = {"lumped": margin.lumped}
+            file.array(f"{name}.totals", margin.sums)
+        if unseen := self._unseen:
+            file.array("unseen.rows", unseen.rows)
+            file.array("unseen.columns", unseen.columns)
         return {
             "values": members.write_sparse(file, "values", self._values),
             **members.write_axes(file, self._rows, self._columns),
-            "settings": self._settings(),
-            "whole": whole,
+            "settings": self._record(),
+            "whole": whole or None,
+            "unseen": unseen
+            and {"total": unseen.total, "groups_in_columns": unseen.groups_in_columns},
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         def margin(name: str) -> Callable[[Labels], Margin]:
-            (size,) = file.shape(f"{name}.totals")
-            labels = members.read_labels(file, name, fields["whole"][name], size)
+            (size,), record = file.shape(f"{name}.totals"), fields["whole"][name]
+            # Formats 1 and 2 have the labels of the whole matrix.
+            labels = None if "lumped" in record else members.read_labels(file, name, record, size)
             totals = file.array(f"{name}.totals", ["int64", "float64"], [size])
 
             def take(own: Labels) -> Margin:
-                whole = Margin(labels(), totals())
-                if not np.isfinite(whole.sums).all() or (_labels.find(whole.labels, own) < 0).any():
+                whole = Margin(labels() if labels else own, totals(), bool(record.get("lumped")))
+                is_complete = size >= len(own) and (_labels.find(whole.labels, own) >= 0).all()
+                if not is_complete or not np.isfinite(whole.sums).all():
                     raise ValueError(f"the totals of {name} do not match the slice")
                 return whole
 
             return take
 
-        provenance = Provenance.from_settings(fields["settings"])
-        whole = (margin("whole_rows"), margin("whole_columns")) if fields["whole"] else None
+        def unseen(record: Json) -> Callable[[], Unseen]:
+            rows = members.read_floats(file, "unseen.rows", shape[:1])
+            columns = members.read_floats(file, "unseen.columns", shape[1:])
+            total = checks.real("the total", record["total"], 0)
+            checks.real("min_count", fields["settings"]["weighting"]["min_count"], 0)
+            return lambda: Unseen(rows(), columns(), total, bool(record["groups_in_columns"]))
+
+        provenance, shape = Provenance.from_settings(fields["settings"]), fields["values"]["shape"]
+        whole = [margin(name) for name in _WHOLE] if fields["whole"] else None
         return {
             "_values": members.read_sparse(file, "values", fields["values"], "csr", "csc"),
-            **members.read_axes(file, fields, fields["values"]["shape"], self),
+            **members.read_axes(file, fields, shape, self),
             "_provenance": lambda: provenance,
             "_whole": lambda: whole and (whole[0](self._rows), whole[1](self._columns)),
+            "_unseen": unseen(fields["unseen"]) if fields.get("unseen") else lambda: None,
         }
 
 
@@ -337,11 +410,13 @@ def wrap(
     provenance: Provenance,
     whole: Margins | None = None,
     counted_here: bool = False,
+    unseen: Unseen | None = None,
 ) -> Matrix:
     """Make a Matrix of a canonical array, without checking or copying it."""
     matrix = Matrix.__new__(Matrix)
     matrix._values, matrix._rows, matrix._columns = values, rows, columns
     matrix._provenance, matrix._whole, matrix._counted_here = provenance, whole, counted_here
+    matrix._unseen = unseen
     return matrix
 
 
@@ -389,7 +464,13 @@ def taken(
     row_labels = matrix._rows if rows is None else _labels.take(matrix._rows, rows)
     column_labels = matrix._columns if columns is None else _labels.take(matrix._columns, columns)
     is_square = matrix._rows is matrix._columns and row_labels == column_labels
-    return wrap(values, row_labels, row_labels if is_square else column_labels, provenance, whole)
+    column_labels = row_labels if is_square else column_labels
+    if unseen := matrix._unseen:
+        unseen = unseen._replace(
+            rows=unseen.rows if rows is None else unseen.rows[rows],
+            columns=unseen.columns if columns is None else unseen.columns[columns],
+        )
+    return wrap(values, row_labels, column_labels, provenance, whole, unseen=unseen)
 
 
 def pruned(matrix: Matrix, min_count: int, context: Context) -> Matrix:

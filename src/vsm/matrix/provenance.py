@@ -49,6 +49,7 @@ class Provenance:
     pruned: bool = False  # whether rare words were left out
     blocks: tuple[tuple[str, "Provenance"], ...] = ()  # the named parts of an `hstack`
     weighting: Weighting | None = None
+    own_idf: list[int] | None = None  # N, Σ df and Σ df², if the idf came from these documents
     power: float | None = None  # with `drop`, the arguments of `SVD.vectors`
     drop: int | None = None
     embed: Json | None = None  # the arguments of `embed`
@@ -100,9 +101,10 @@ class Provenance:
                 checks.instance("scheme", parameters.pop("scheme"), str), parameters
             )
         checks.choice("words", settings.get("words", "rows"), ("rows", "columns"))
+        checks.integer("the documents of own_idf", settings.get("own_idf", [0])[0])
         checks.instance("tokenizer", settings.get("tokenizer") or {}, dict)
         blocks = settings.get("blocks", {}).items()
-        plain = "counts", "words", "tokenizer", "pruned", "power", "drop", "embed"
+        plain = "counts", "words", "tokenizer", "pruned", "own_idf", "power", "drop", "embed"
         return cls(
             windows=windows,
             from_corpus="tokenizer" in settings,
@@ -127,9 +129,13 @@ class Traced(Stored):
     def _settings(self) -> Json:
         return self._provenance.settings()
 
+    def _record(self) -> Json:
+        """Return the settings, and the part of the provenance that users do not see."""
+        return self._settings() | _present(own_idf=self._provenance.own_idf)
+
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        state["_settings"] = state.pop("_provenance").settings()
+        state = super().__getstate__() | {"_settings": self._record()}
+        del state["_provenance"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """The totals of a matrix, and the sum of two matrices whose labels may differ."""
 
-import warnings
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple, TypeAlias
@@ -10,28 +9,51 @@ import numpy as np
 from vsm import _labels
 from vsm._base import checks
 from vsm._base.arrays import frozen
-from vsm._base.types import Array, Sparse
+from vsm._base.types import Array, Floats, Sparse
 from vsm._labels import Labels, Vocabulary
 from vsm._runtime.context import Context
 from vsm._saving import libraries
 from vsm._sparse import arrays as _sparse
-from vsm.matrix.provenance import Provenance
+from vsm.matrix.provenance import Provenance, Weighting
 from vsm.matrix.table import Table, check_finite
 
 _EXACT = 2**53  # float64 holds every whole number below this
 
 
 class Margin(NamedTuple):
-    """The totals along one axis."""
+    """The totals along one axis. The first of them belong to the labels.
+
+    A stored slice has no labels for what it left out. It keeps those totals after its own, because
+    PMI needs their sum, and with `alpha` each of them.
+    """
 
     labels: Labels
     sums: Array
+    lumped: bool = False  # True if the totals without labels are only known as their sum
+
+    @property
+    def rest(self) -> Array:
+        """The totals that have no labels."""
+        return self.sums[len(self.labels) :]
+
+    @property
+    def total(self) -> float:
+        """The sum of all the totals. Its rounding does not depend on their order."""
+        total: float = (
+            (np.sort(self.sums) if self.sums.dtype.kind == "f" else self.sums).sum().item()
+        )
+        return total
 
     def at(self, labels: Labels) -> Array:
         """Return the totals of some labels, with 0 for those that are not here."""
         if labels == self.labels:
-            return self.sums.view()
+            return self.sums[: len(labels)]
         return frozen(np.append(self.sums, 0)[_labels.find(self.labels, labels)])
+
+    def stored_with(self, labels: Labels) -> "Margin":
+        """Return the same totals, with no labels but those of a slice."""
+        rest = np.sort(np.delete(self.sums, _labels.find(self.labels, labels)))
+        return Margin(_labels.storable(labels), np.append(self.at(labels), rest), self.lumped)
 
 
 Margins: TypeAlias = tuple[Margin, Margin]
@@ -65,7 +87,7 @@ def check_addable(first: Provenance, second: Provenance) -> None:
 
 
 def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) -> Provenance:
-    """Return the provenance of a sum. Warn if the sum differs from a count of all the text."""
+    """Return the provenance of a sum."""
     check_addable(first, second)
     only_ascii = all(text.max() < 0x80 for text, _ in filter(None, map(_labels.packed, axes)))
     if versions := libraries.difference(first.settings(), second.settings(), only_ascii):
@@ -73,14 +95,23 @@ def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) 
             f"these counts were made with {versions}, so one word may be counted under two "
             "spellings; count the older text again"
         )
-    pruned = first.pruned or second.pruned
-    if pruned or (first.windows and first.windows.subsample):
-        warnings.warn(
-            f"{'pruned' if pruned else 'subsampled'} counts do not add up exactly: "
-            "the sum differs from a count of all the text",
-            stacklevel=3,
+    if first.windows and first.windows.subsample:
+        raise ValueError(
+            "subsampled counts do not add up, because each was thinned by its own frequencies; "
+            "count all the text at once, or without subsample"
         )
-    return replace(first, pruned=pruned)
+    return replace(first, pruned=first.pruned or second.pruned)
+
+
+def check_pruned(words: Labels, other: Margin) -> None:
+    """Refuse to add pruned counts to those of a word that they may have lost."""
+    lost = (_labels.find(words, other.labels) < 0) & (other.at(other.labels) != 0)
+    if lost.any():
+        raise ValueError(
+            f"these counts were pruned apart, so the sum for {other.labels[lost.argmax()]!r} may "
+            "be too low; count each part without min_count or max_words and prune the sum, "
+            "or count both with one vocabulary"
+        )
 
 
 def common(axes: list[Labels], what: str) -> Labels:
@@ -104,7 +135,7 @@ def _merged(first: Labels, second: Labels) -> Labels:
     if _labels.is_positional(first) and _labels.is_positional(second):
         words = Labels(range(len(words)))
     counts = counted[0].at(words) + counted[1].at(words)
-    merged = Vocabulary(words, counts)
+    merged = _labels.with_counts(words, counts)
     if first == second or not (strings := _labels.packed(words)):
         return merged
     return _labels.take(merged, _labels.ranked(strings, counts, 0))
@@ -160,7 +191,8 @@ def add(first: Table, second: Table, append: bool, context: Context) -> Table:
 def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
     """Refuse to add a slice that left out a nonzero row or column which the other slice kept."""
     for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
-        lost = np.flatnonzero((_labels.find(own, labels) < 0) & (margin.at(labels) != 0))
+        may_have = (margin.at(labels) != 0) | margin.rest.any()
+        lost = np.flatnonzero((_labels.find(own, labels) < 0) & may_have)
         if len(lost):
             raise ValueError(
                 f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
@@ -170,7 +202,10 @@ def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
 
 def _added(a: Margin, b: Margin) -> Margin:
     labels = _labels.union(a.labels, b.labels)
-    return Margin(labels, frozen(a.at(labels) + b.at(labels)))
+    sums, lumped = a.at(labels) + b.at(labels), bool(a.rest.any() or b.rest.any())
+    if lumped:
+        sums = np.append(sums, a.rest.sum() + b.rest.sum())
+    return Margin(labels, frozen(sums), lumped)
 
 
 def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
@@ -185,6 +220,47 @@ def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
 def stack_margins(blocks: dict[str, Margins]) -> Margins:
     """Return the totals of the `hstack` of matrices with these totals."""
     rows, columns = zip(*blocks.values(), strict=True)
-    labels = [f"{name}:{label}" for name, whole in blocks.items() for label in whole[1].labels]
-    sums = frozen(np.concatenate([margin.sums for margin in columns]))
-    return reduce(_added, rows), Margin(Labels(labels, "the joined columns"), sums)
+    is_stored_slice = any(len(margin.rest) for margin in rows + columns)
+    if is_stored_slice and any(margin.labels != rows[0].labels for margin in rows):
+        raise ValueError("these saved slices have different rows; stack first, and then select")
+    labels = prefixed({name: whole[1].labels for name, whole in blocks.items()})
+    sums = [margin.at(margin.labels) for margin in columns] + [margin.rest for margin in columns]
+    lumped = any(margin.lumped for margin in columns)
+    return reduce(_added, rows), Margin(labels, frozen(np.concatenate(sums)), lumped)
+
+
+def prefixed(blocks: dict[str, Labels]) -> Labels:
+    """Return the columns of an `hstack`, each as "name:label"."""
+    labels = [f"{name}:{label}" for name, columns in blocks.items() for label in columns]
+    withheld = np.concatenate([_labels.withheld(columns) for columns in blocks.values()])
+    return _labels.withholding(Labels(labels, "the joined columns"), withheld)
+
+
+class Unseen(NamedTuple):
+    """The totals that score a count of 0, which a matrix of PMI or association does not store."""
+
+    rows: Floats
+    columns: Floats
+    total: float
+    groups_in_columns: bool  # only the log-ratio tells rows from columns
+
+    def scores(self, weighting: Weighting) -> Floats:
+        """Return the score that each cell would have if its count were 0."""
+        r, c, n = self.rows[:, None], self.columns[None, :], self.total
+        r, c = (c, r) if self.groups_in_columns else (r, c)
+        measure, scores = weighting.parameters.get("measure"), np.array(-np.inf)
+        # A division by zero can only come from a cell that is stored, or from a total of 0.
+        with np.errstate(all="ignore"):
+            odds = r / (n - r) * (c / (n - c))
+            if weighting.parameters["min_count"] > 1:  # The count is low, but not known.
+                scores = np.array(np.nan)
+            elif measure == "log-likelihood":  # The table is 0, R, C and N − R − C.
+                neither = np.where(odds < 1, (n - r - c) * np.log1p(-odds), 0)
+                scores = 2 * (r * np.log1p(-c / n) + c * np.log1p(-r / n) - neither)
+            elif measure == "chi-squared":
+                scores = -n * odds
+            elif measure == "npmi":
+                scores = np.array(-1.0)
+            elif measure == "log-ratio":
+                scores = np.log2((0.5 / r) / (c / (n - r)))
+        return np.where((r > 0) & (c > 0), scores, 0)

@@ -55,7 +55,7 @@ class Vectors(KeepsItems, Traced):
 
     def __init__(self, values: Any, labels: Iterable[Label] | None = None) -> None:
         table = as_table(values, "values")
-        labels = table.rows if labels is None else labels
+        labels = table.rows if labels is None else _labels.chosen(labels)
         self._labels = labels_for(labels, len(table.rows), "labels", "vectors")
         self._provenance = table.provenance
         if table.is_sparse:
@@ -316,7 +316,7 @@ class Vectors(KeepsItems, Traced):
         format = checks.choice("format", format, formats.WRITABLE)
         if self._is_sparse:
             raise ValueError(f"{format} holds dense vectors; reduce these with svd, or use save()")
-        formats.write(path, format, self._labels, self._values)
+        formats.write(path, format, _labels.storable(self._labels), self._values)
 
     @classmethod
     def read(

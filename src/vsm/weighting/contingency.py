@@ -8,13 +8,14 @@ import numpy as np
 from vsm import _core
 from vsm._base import checks
 from vsm._base.types import FilePath
+from vsm._labels import counts_of
 from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
 from vsm.matrix.provenance import Weighting
-from vsm.matrix.sums import Margin
+from vsm.matrix.sums import Margin, Unseen
 from vsm.matrix.table import float_type
 from vsm.weighting.counts import as_counts
 
@@ -50,12 +51,15 @@ def association(
     - "log-likelihood" is G² = 2 Σ O ln(O / E) over the cell's 2 × 2 table (Dunning, 1993).
     - "chi-squared" is Pearson's Σ (O − E)² / E over that table, without Yates's correction.
     - "t-score" is (O − E) / √O.
-    - "log-dice" is 14 + log2(2O / (R + C)) (Rychlý, 2008).
+    - "log-dice" is 14 + log2(2O / (R + C)) (Rychlý, 2008), and at most 14. For window counts,
+      R and C are here the two words' own frequencies.
     - "npmi" is ln(O / E) / −ln(O / N) (Bouma, 2009).
     - "log-ratio" is log2((O / R) / ((C − O) / (N − R))), with a zero taken as 0.5 (Hardie, 2014).
+      For term-document counts, R is here the size of the group, on whichever axis that is.
 
-    The first two are made negative where O < E. Cells that were never seen are not stored, and a
-    seen cell is stored even where its score is 0.
+    The first two are made negative where O < E. A cell that was never seen reads as the score of
+    O = 0, though ``.values`` stores only the seen cells. The measures rank words, and give no
+    p-values, because the tokens of a text are not independent.
 
     Parameters
     ----------
@@ -87,12 +91,22 @@ def association(
         array = _sparse.filtered(array, lambda values: values >= min_count, context)
     values = _sparse.kernel_values(array, context.budget)
     scores = context.budget.empty(array.nnz, float_type(array))
-    lines, indices = _sparse.oriented(
-        array,
-        rows.at(matrix.rows).astype(np.float64),
-        columns.at(matrix.columns).astype(np.float64),
+    of_rows, of_columns = rows.at(matrix.rows), columns.at(matrix.columns)
+    if measure == "log-dice" and provenance.windows:
+        if provenance.windows.subsample:
+            raise ValueError(
+                "log-dice needs the true frequency of each pair; count without subsample"
+            )
+        frequencies = counts_of(matrix.rows), counts_of(matrix.columns)
+        if frequencies[0] is None or frequencies[1] is None:
+            raise ValueError("log-dice needs the words' frequencies, and these labels have none")
+        of_rows, of_columns = frequencies[0], frequencies[1]
+    total, groups_in_columns = float(rows.total), provenance.words == "rows"
+    unseen = Unseen(
+        of_rows.astype(np.float64), of_columns.astype(np.float64), total, groups_in_columns
     )
-    total, by_row = float(rows.sums.sum()), array.format == "csr"
+    lines, indices = _sparse.oriented(array, unseen.rows, unseen.columns)
+    by_row = (array.format == "csr") != groups_in_columns
 
     def score(part: slice) -> None:
         indptr, totals = array.indptr[parallel.with_end(part)], (lines[part], indices, total)
@@ -102,14 +116,15 @@ def association(
 
     context.run(score, parallel.ranges(array.indptr), "scoring")
     provenance = replace(provenance, weighting=Weighting("association", parameters))
-    return wrap(_sparse.with_values(array, scores), matrix.rows, matrix.columns, provenance)
+    array = _sparse.with_values(array, scores)
+    return wrap(array, matrix.rows, matrix.columns, provenance, unseen=unseen)
 
 
 def _check_two_groups(groups: Margin) -> None:
     """Refuse term-document counts in which no group has another to be compared with."""
     if np.count_nonzero(groups.sums) >= 2 or not groups.labels:
         return
-    smallest = groups.labels[int(groups.sums.argmin())]
+    smallest = groups.labels[int(groups.at(groups.labels).argmin())]
     cause = (
         f"{smallest!r} is empty" if len(groups.labels) > 1 else f"there is only one, {smallest!r}"
     )

@@ -89,9 +89,12 @@ class Documents:
         """Return the mean of `lengths`."""
         return float(self.lengths().sum()) / max(len(self), 1)
 
-    def weighted(self, weights: Sparse, weighting: Weighting) -> Matrix:
-        """Return weights under the labels of the counts."""
+    def weighted(self, weights: Sparse, weighting: Weighting, own_df: Integers | None) -> Matrix:
+        """Return weights under the labels of the counts. `own_df` is their df, if it was used."""
         provenance = replace(self._provenance, words=self._axis, weighting=weighting)
+        if own_df is not None:
+            own_idf = [len(self), int(own_df.sum()), int(own_df @ own_df)]
+            provenance = replace(provenance, own_idf=own_idf)
         return wrap(weights, self._matrix.rows, self._matrix.columns, provenance)
 
 

@@ -84,7 +84,8 @@ def tfidf(
     documents = Documents(counts, words, context)
     if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
-    idf = formula.idf(*_frequencies(documents, statistics))
+    df, n_documents = _frequencies(documents, statistics)
+    idf = formula.idf(df, n_documents)
     array, norm = documents.values, 2 if formula.unit_length else 0
     values, weights = _buffers(array, context)
 
@@ -97,7 +98,8 @@ def tfidf(
     nonzero = list(context.map(weigh, parallel.ranges(array.indptr), "weighting"))
     result = _sparse.with_values(array, weights)
     result = result if all(nonzero) else _sparse.without_zeros(result, context)
-    return documents.weighted(result, Weighting("tfidf", {"formula": scheme}))
+    own_df = df if statistics is None and formula.idf is not formulas.no_idf else None
+    return documents.weighted(result, Weighting("tfidf", {"formula": scheme}), own_df)
 
 
 def query_weights(queries: Sparse, scheme: str, idf: Floats) -> Floats:
@@ -158,7 +160,8 @@ def bm25(
 
     context.run(weigh, parallel.ranges(array.indptr), "weighting")
     weighting = Weighting("bm25", {"k1": k1, "b": b})
-    return documents.weighted(_sparse.with_values(array, weights), weighting)
+    own_df = df if statistics is None else None
+    return documents.weighted(_sparse.with_values(array, weights), weighting, own_df)
 
 
 def _frequencies(documents: Documents, statistics: Statistics | None) -> tuple[Integers, int]:

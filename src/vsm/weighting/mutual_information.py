@@ -16,6 +16,7 @@ from vsm._sparse.arrays import Block, Blocks
 from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
 from vsm.matrix.provenance import Weighting
+from vsm.matrix.sums import Unseen
 from vsm.weighting import formulas
 from vsm.weighting.counts import as_counts
 
@@ -45,8 +46,8 @@ def pmi(
     """Weight counts by pointwise mutual information.
 
     PMI(w, c) = log2(P(w, c) / (P(w) Pα(c))), where Pα(c) = count(c)^α / Σ count^α. Rows are the
-    words w, and columns the contexts c. Cells that were never seen, whose PMI is −∞, are not
-    stored; a seen cell is stored even where its PMI is 0.
+    words w, and columns the contexts c. A cell that was never seen reads as −∞. It is not stored
+    in ``.values``, whereas a seen cell is stored even where its PMI is 0.
 
     Parameters
     ----------
@@ -55,8 +56,8 @@ def pmi(
     alpha : float
         From 0 to 1. Below 1 it raises the probability of rare contexts; 0.75 is usual.
     min_count : float
-        Cells with a lower count are left out, but still count in the totals. A value of 1 or less
-        keeps every cell, even one whose decayed count is below 1.
+        Cells with a lower count are left out, and read as NaN, but still count in the totals. A
+        value of 1 or less keeps every cell, even one whose decayed count is below 1.
     memory, scratch
         As in `Corpus.from_texts`. With `memory`, the result is in a mapped scratch file.
     n_jobs : int, optional
@@ -95,7 +96,7 @@ def ppmi(
     Parameters
     ----------
     counts, alpha, min_count, memory, scratch, n_jobs, progress
-        As in `pmi`.
+        As in `pmi`, except that a cell which is left out reads as 0.
     shift : float
         Above 1 it keeps only stronger associations, like word2vec's negative samples.
 
@@ -123,22 +124,29 @@ def _mutual_information(
     } | ({} if shift is None else {"shift": shift})
     matrix = as_counts(counts, context)
     words, contexts = margins_of(matrix, context)
+    if contexts.lumped and alpha != 1:
+        raise ValueError(
+            "alpha needs the total of every context, and slices that were saved before they were "
+            "added no longer say whose totals they hold; add them first, or keep all the contexts"
+        )
 
     # The matrix's total cancels from P(w, c) / P(w), which leaves
     # count(w, c) × Σ count^α / (count(w) × count(c)^α).
     smoothed = contexts._replace(sums=formulas.smoothed_totals(contexts.sums, alpha))
+    rows, columns = words.at(matrix.rows).astype(np.float64), smoothed.at(matrix.columns)
     weights = log_ratios(
         matrix.values,
-        words.at(matrix.rows).astype(np.float64),
-        smoothed.at(matrix.columns),
-        float(smoothed.sums.sum()) / (shift or 1),
+        rows,
+        columns,
+        smoothed.total / (shift or 1),
         0 if min_count <= 1 else min_count,
         shift is not None,
         context,
     )
     weighting = Weighting("pmi" if shift is None else "ppmi", parameters)
     provenance = replace(provenance_of(matrix), weighting=weighting)
-    return wrap(weights, matrix.rows, matrix.columns, provenance)
+    unseen = Unseen(rows, columns.copy(), smoothed.total, False) if shift is None else None
+    return wrap(weights, matrix.rows, matrix.columns, provenance, unseen=unseen)
 
 
 def log_ratios(
