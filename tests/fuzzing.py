@@ -64,6 +64,11 @@ def records(data):
     return corpus is not None
 
 
+def markup(data):
+    found = [tried(vsm.Corpus.from_files, name, data) for name in ("a.html", "a.xml")]
+    return any(corpus is not None for corpus in found)
+
+
 def conllu(data):
     tried(vsm.Corpus.from_files, "a.txt", data, column=["lemma", "upos"], metadata=["newdoc id"])
     tried(vsm.Corpus.from_files, "a.conllu", data, name_column="sent_id")
@@ -125,6 +130,7 @@ SEEDS = {
     ],
     tables: [b'Title\n\nid;text\n1;"a\nb"\n', b'1.5\t"a" b\n2\tc\n', b'"text"\n"1" "a\\"b"\n'],
     records: [b'{"id": 1, "text": "a\\u00e9", "year": 2e3}\n', b'[{"Text": "a"},\n"b"]'],
+    markup: [b"<p>a<b>b</b>&eacute;<script>c", b'<!DOCTYPE a [<!ENTITY e "b">]><a>&e;<lb/>c</a>'],
     conllu: [
         b"# newdoc id = d\n# sent_id = 1\n1-2\tab" + b"\t_" * 8 + b"\n1\ta\ta\tX" + b"\t_" * 6,
         b"# global.columns = ID FORM\n1\ta\n\n1\tb\n",

@@ -24,7 +24,7 @@ TEXT = (
     + lines("1|Hà Nội|Hà Nội|PROPN")
     + "\n"
 )
-LEMMAS = [["dog", "can", "not"], ["can", "u.s.", "1"], ["hà nội"]]
+LEMMAS = [["dog", "can", "not"], ["can", "u.s.", "#1"], ["hà nội"]]
 
 
 def read(text=TEXT, path="a.conllu", **options):
@@ -34,7 +34,7 @@ def read(text=TEXT, path="a.conllu", **options):
 
 def test_a_sentence_is_a_document_of_its_syntactic_words():
     corpus = read()
-    assert words_of(corpus) == [["dogs", "ca", "n't"], ["cans", "u.s.", "1"], ["hà nội"]]
+    assert words_of(corpus) == [["dogs", "ca", "n't"], ["cans", "u.s.", "#1"], ["hà nội"]]
     assert corpus.names == ["s1", "s2", "s3"]
 
 
@@ -57,7 +57,7 @@ def test_lemmas_of_a_file_as_people_save_it(path, text):
 def test_several_columns_make_one_token():
     assert words_of(read(column=["lemma", "upos"]))[:2] == [
         ["dog_noun", "can_aux", "not_part"],
-        ["can_noun", "u.s._propn", "1_num"],
+        ["can_noun", "u.s._propn", "#1_num"],
     ]
 
 
@@ -65,6 +65,10 @@ def test_the_tokenizer_applies_to_each_word_before_its_tags():
     tokenizer = vsm.Tokenizer(lowercase=False, punctuation=True, stop_words=["can"])
     tokens = words_of(read(column=["lemma", "upos"], tokenizer=tokenizer))
     assert tokens[:2] == [["dog_NOUN", "not_PART", "._PUNCT"], ["U.S._PROPN", "#1_NUM"]]
+
+
+def test_a_word_keeps_its_signs():
+    assert words_of(read(lines("1|C++|_|_", "2|C|_|_", "3|.NET|_|_"))) == [["c++", "c", ".net"]]
 
 
 def test_phrases_are_joined():
@@ -93,8 +97,12 @@ def test_conllu_plus_names_its_own_columns():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (TEXT, {"path": "a.txt"}, "a.txt is CoNLL-U, not prose"),
-        (TEXT, {"path": "a.txt", "document": "paragraph"}, "a.txt is CoNLL-U, not prose"),
+        (TEXT, {"path": "a.txt"}, "a.txt is conllu, not plain text; set format"),
+        (
+            TEXT,
+            {"path": "a.txt", "document": "paragraph"},
+            "a.txt is conllu, not plain text; set format",
+        ),
         (TEXT, {"document": "file"}, "each sentence is a document"),
         (TEXT, {"column": "stem"}, "no column 'stem'; it has 'id', 'form', 'lemma'"),
         (TEXT, {"column": ["form", "xpos"]}, "has no xpos"),

@@ -1,11 +1,12 @@
 import io
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 from support import words_of
 
-from vsm import Corpus
+from vsm import Corpus, Tokenizer
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -90,9 +91,10 @@ LONG = {
 
 @pytest.mark.parametrize("name", LONG)
 def test_a_document_or_word_that_cannot_fit_in_the_budget_is_refused(name):
-    document = "paragraph" if name == "paragraph" else "line"
+    # The scanner takes a paragraph in pieces, but a function needs all of it.
+    options = {"document": "paragraph", "tokenizer": str.split} if name == "paragraph" else {}
     with pytest.raises(ValueError, match=r"memory=40MB is too small for .* held whole"):
-        Corpus.from_files(written(LONG[name], name), document=document, memory="40MB")
+        Corpus.from_files(written(LONG[name], name), memory="40MB", **options)
 
 
 @pytest.mark.parametrize(
@@ -168,3 +170,56 @@ def test_a_lone_carriage_return_ends_a_line_in_every_range_of_a_file(tune):
     tune(GRAIN=32)
     corpus = Corpus.from_files(written("a\rb\n" * 100), n_jobs=2)
     assert words_of(corpus) == [["a"], ["b"]] * 100
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"include": "*.txt"}, ["c", "a", "b"]),
+        ({"include": "**/*.TXT", "exclude": "_sources"}, ["a", "b"]),
+        ({"include": ["sub/*"]}, ["b"]),
+        ({"exclude": ["*.js", "_sources/"]}, ["a", "b"]),
+    ],
+)
+def test_patterns_choose_among_the_files_of_a_folder(options, expected):
+    for name in ("a.txt", "sub/b.txt", "_sources/c.txt", "d.js"):
+        written(Path(name).stem, f"site/{name}")
+    assert words_of(Corpus.from_files("site", **options)) == [[word] for word in expected]
+    with pytest.raises(ValueError, match=r"d\.js .*include or exclude"):
+        Corpus.from_files("site")
+
+
+@pytest.mark.parametrize("name", ["a.srt", "a.RTF", "a.ipynb", "a.vtt.gz", "subtitles.txt"])
+def test_markup_that_no_reader_knows_is_refused(name):
+    with pytest.raises(ValueError, match="set format"):
+        Corpus.from_files(written("1\n00:00:01,000 --> 00:00:02,000\nHello\n", name))
+
+
+PARAGRAPH = (
+    "The fox ran over a hill and into the dark wood. Nobody saw where it went after that. " * 5
+)
+
+
+@pytest.mark.parametrize("tokenizer", [None, Tokenizer().__call__], ids=["C", "py"])
+def test_wrapped_prose_is_read_by_paragraphs(tokenizer, tune):
+    tune(GRAIN=37)
+    path = written("\n" + "\n \n".join([textwrap.fill(PARAGRAPH + "End.", 70)] * 9))
+    corpus = Corpus.from_files(path, tokenizer=tokenizer)
+    assert words_of(corpus) == [Tokenizer()(PARAGRAPH + "End.")] * 9
+    assert len(Corpus.from_files(path, document="line")) == Path(path).read_text().count("\n") + 1
+
+
+def test_wrapped_prose_without_paragraphs_is_refused():
+    with pytest.raises(ValueError, match="set document"):
+        Corpus.from_files(written(textwrap.fill(PARAGRAPH * 3, 70)))
+
+
+def test_lines_of_one_length_are_not_wrapped_prose():
+    assert len(Corpus.from_files(written((("red fox " * 8 + "\n") * 9 + "\n") * 3))) == 30
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_file_that_links_lead_to_is_read_once():
+    written("one", "texts/a/b.txt")
+    Path("texts/link").symlink_to("a")
+    assert words_of(Corpus.from_files("texts")) == [["one"]]

@@ -1,8 +1,10 @@
 import datetime
+import decimal
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -88,13 +90,13 @@ def test_a_folder_of_parts_and_other_tables():
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize("coded", [True, False])
-def test_a_page_that_cannot_fit_in_the_budget_is_refused(version, coded):
+def test_a_row_that_cannot_fit_in_the_budget_is_refused(version, coded):
     options = {"data_page_version": version, "use_dictionary": coded, "write_batch_size": 10}
     texts = [f"{i} " + "word " * 200 for i in range(4000)]
     pq.write_table(pa.table({"text": texts}), "a.parquet", **options)
     assert len(vsm.Corpus.from_files("a.parquet", memory="45MB")) == 4000
     pq.write_table(pa.table({"text": [*texts, "word " * 10**6]}), "a.parquet", **options)
-    with pytest.raises(ValueError, match=r"too small for a page of \d MB in a\.parquet"):
+    with pytest.raises(ValueError, match=r"too small for a row of a\.parquet"):
         vsm.Corpus.from_files("a.parquet", memory="45MB")
 
 
@@ -151,3 +153,41 @@ def test_a_very_long_row_is_cut_between_characters(tune, grain):
     tune(GRAIN=grain)
     corpus = read({"text": ["short", "été 猫 " * 100, "end"]})
     assert words_of(corpus) == [["short"], ["été", "猫"] * 100, ["end"]]
+
+
+def test_a_spark_folder_with_partitions():
+    for folder in ("year=2020/kind=a%20b", "year=2021/kind=c", "_temporary/0"):
+        Path(folder).mkdir(parents=True)
+        pq.write_table(pa.table({"text": ["red"]}), f"{folder}/part-0.parquet")
+    Path("_SUCCESS").touch()
+    Path("_committed_1").write_text('{"added": []}')
+    metadata = vsm.Corpus.from_files(".", metadata=["year", "kind"]).metadata
+    assert (metadata["year"].tolist(), metadata["kind"].tolist()) == ([2020, 2021], ["a b", "c"])
+
+
+def test_int96_times_do_not_wrap_around():
+    times = [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1, 12)]
+    table = pa.table({"text": ["a", "b"], "at": times})
+    pq.write_table(table, "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert vsm.Corpus.from_files("a.parquet", metadata="at").metadata["at"].tolist() == times
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([decimal.Decimal("1.10")]),
+        pa.array([b"0" * 16], pa.binary(16)),
+        pa.array(pd.period_range("2020-01", periods=1, freq="M").array),
+    ],
+    ids=["decimal", "UUID", "Period"],
+)
+def test_metadata_of_another_type_is_refused_by_name(column):
+    pq.write_table(pa.table({"text": ["a"], "x": column}), "a.parquet")
+    with pytest.raises(ValueError, match="the column x holds"):
+        vsm.Corpus.from_files("a.parquet", metadata="x")
+
+
+@both_paths
+def test_a_column_inside_a_struct(tokenizer):
+    columns = {"data": [{"n": 1, "text": "red fox"}, None]}
+    assert words_of(read(columns, column="data.text", tokenizer=tokenizer)) == [["red", "fox"], []]

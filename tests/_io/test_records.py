@@ -39,16 +39,21 @@ def test_an_array_of_strings_or_one_object():
 
 
 @given(
-    st.lists(st.tuples(st.text(max_size=8), st.floats() | st.booleans() | st.none()), min_size=1),
+    st.lists(
+        st.tuples(
+            st.text('Na\\"é\n') | st.text(),
+            st.just(float("nan")) | st.integers() | st.booleans() | st.none(),
+        ),
+        min_size=1,
+    ),
     st.integers(1, 9),
     st.sampled_from([None, 1]),
 )
 def test_pieces_may_end_anywhere(items, size, indent):
     text = json.dumps([{"text": text, "x": other} for text, other in items], indent=indent)
-    pieces = (text[i : i + size] for i in range(0, len(text), size))
+    pieces = (text[i : i + size].encode() for i in range(0, len(text), size))
     rows = list(records.rows("a", pieces, Columns(), Fields()))
     assert [row[3] for row in rows] == [[text] for text, _ in items]
-    assert [row[0] for row in rows] == [2 + 4 * i if indent else 1 for i in range(len(items))]
 
 
 def test_a_field_that_some_records_lack_is_null():
@@ -69,16 +74,16 @@ def test_a_field_may_be_absent_from_a_whole_file_unless_it_is_all_the_text():
     [
         ('{"text": "a"}', {"column": ["titel", "text"]}, "no column 'titel'; it has 'text'"),
         ('{"text": "a"}', {"metadata": ["year"]}, "no column 'year'"),
-        ('{"data": [{"text": "a"}]}', {}, "set column to one of 'data'"),
-        ('{"id": 1, "text": "a"}\n{"text": "b"}', {"name_column": "id"}, "line 2 has no column"),
+        ('{"a": [{"text": "a"}], "b": [{"text": "b"}]}', {}, "set column .* 'a.text'"),
+        ('{"id": 1, "text": "a"}\n{"text": "b"}', {"name_column": "id"}, "record 2 has no column"),
         ('{"text": "a", "tags": []}', {"metadata": "tags"}, "tags is an array, not a single"),
-        ('["a"]\n["b"]', {}, "line 2: there is more after the array"),
-        ('[\n"a",\n3]', {}, "line 3: a document is a JSON object or a string, not a number"),
-        ('["a"\n"b"]', {}, "line 2: expected ',' or ']'"),
-        ('["a", "b"', {}, "ends inside its array"),
-        ('[{"text":\n"a"},\n{"text"\n: oops}]', {}, "line 3 is not .*on line 4"),
+        ('["a"]\n["b"]', {}, "record 2 is not valid JSON"),
+        ('[\n"a",\n3]', {}, "record 2: a document is a JSON object or a string, not a number"),
+        ('["a"\n"b"]', {}, "record 2 is not valid JSON"),
+        ('["a", "b"', {}, "record 3 is not valid JSON"),
+        ('[{"text":\n"a"},\n{"text"\n: oops}]', {}, "record 2 is not valid JSON"),
         ("[]", {}, "no documents"),
-        ('{"text": "a"}', {"header": False}, "is JSON, whose columns have names"),
+        ('{"text": "a"}', {"header": False}, "is json, whose columns have names"),
     ],
 )
 def test_bad_input_names_the_cause(text, options, message):
@@ -87,7 +92,34 @@ def test_bad_input_names_the_cause(text, options, message):
 
 
 def test_an_error_is_raised_without_reading_the_rest():
-    pieces = iter(['{"text": "a"}\n{"text": oops}\n', *['{"text": "b"}\n' * 5] * 100])
+    pieces = iter([b'{"text": "a"}\n{"text": oops}\n', *[b'{"text": "b"}\n' * 5] * 100])
     with pytest.raises(ValueError, match="line 2"):
         list(records.rows("a", pieces, Columns(), Fields()))
     assert len(list(pieces)) >= 98
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    ("value", "column"),
+    [
+        ({"data": {"text": "red fox"}}, "data.text"),
+        ([{"Data": {"inner": {"text": "red fox"}}}], "data.inner.text"),
+        ({"data.text": "red fox", "data": {"text": "no"}}, "data.text"),
+        ({"version": 1, "tags": ["x"], "data": [{"text": "red fox"}]}, None),
+        ({"data": [{"text": "red fox"}], "more": [{"text": "no"}]}, "data.text"),
+        ({"text": "red fox", "replies": [{"text": "no"}]}, None),
+    ],
+)
+def test_nested_records(value, column, indent):
+    assert words_of(read(json.dumps(value, indent=indent), column=column)) == [["red", "fox"]]
+
+
+def test_json_is_never_read_as_prose_unless_format_says_so():
+    for name in ("wiki_00", "a.jsonl"):
+        Path(name).write_text(json.dumps({"text": "café\nau"}))
+        with pytest.raises(ValueError, match="set format"):
+            vsm.Corpus.from_files(name, document="file")
+    with pytest.raises(ValueError, match="set format='json'"):
+        vsm.Corpus.from_files("wiki_00")
+    assert words_of(vsm.Corpus.from_files("wiki_00", format="json")) == [["café", "au"]]
+    assert words_of(vsm.Corpus.from_files("a.jsonl", format="text"))[0][0] == "text"

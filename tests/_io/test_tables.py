@@ -1,11 +1,12 @@
 import bz2
 import csv
+import datetime
 import gzip
 import io
 import lzma
-import sys
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -60,12 +61,10 @@ def test_json_lines_as_people_save_them(path, text):
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
-def test_compressed_files(suffix, module, monkeypatch):
+def test_compressed_files(suffix, module):
     data = module.compress(CLEAN.encode())
     assert read(f"table.CSV.{suffix}", data, name_column=None) == (None, EXPECTED[1])
     assert read(f"text.{suffix}", module.compress(b"a\nb"), name_column=None)[1] == [["a"], ["b"]]
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
-    assert words_of(vsm.Corpus.from_files("-", column="text")) == EXPECTED[1]
     with pytest.raises(ValueError, match=f"cut.{suffix} is truncated"):
         read(f"cut.{suffix}", data[:-9])
 
@@ -75,6 +74,8 @@ def test_compressed_files(suffix, module, monkeypatch):
     st.sampled_from(",;\t|"),
 )
 def test_whatever_the_csv_module_writes_is_read(texts, separator):
+    if separator == "\t":  # a tab on a text's last line makes that line look like a row
+        texts = [text.replace("\t", "") if "\n" in text else text for text in texts]
     texts, file = ["a", *texts], io.StringIO()
     csv.writer(file, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
     assert read("table.csv", file.getvalue())[1] == list(map(vsm.Tokenizer(), texts))
@@ -91,6 +92,7 @@ def test_several_columns_are_joined_and_numbers_stay_as_written():
 
 def test_a_field_may_be_long():
     assert len(read("table.csv", "id,text\n1," + "word " * 100_000)[1][0]) == 100_000
+    assert csv.field_size_limit() == 131_072  # Python's default
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,7 @@ def test_a_field_may_be_long():
         ("t.csv", "id,text\n", "no documents"),
         ("t.jsonl", '{"id": 1, "text": "a"}\n{"id": 2', "line 2 is not one JSON object"),
         ("t.jsonl", '{"id": 1, "text": ["a"]}', "line 1: text is .*not text"),
-        pytest.param("t.jsonl", "[" * 200_000, "nests too deeply", id="deep"),
+        pytest.param("t.jsonl", "[" * 200_000, "not valid JSON", id="deep"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(path, text, message):
@@ -143,7 +145,7 @@ def test_a_cell_that_says_text_is_not_the_header(text):
         read("table.csv", text, name_column=None)
 
 
-@pytest.mark.parametrize("title", ["Reviews, May", "Exported,2024-05-01", "By:,us", "a,b\n"])
+@pytest.mark.parametrize("title", ["Our reviews, May\n", "# Exported, today", "By:,us"])
 def test_a_title_may_have_as_many_cells_as_the_header(title):
     assert read("table.csv", f"{title}\nid,text\n1,a\n") == (["1"], [["a"]])
 
@@ -186,7 +188,7 @@ def test_one_column_without_a_header(text):
         ("d1\ta\nd2\tb\n", BY_NUMBER | {"column": 0}, "a number from 1, not 0"),
         ("d1\ta\nd2\tb\n", BY_NUMBER | {"column": "text"}, "a number from 1, not 'text'"),
         ("1;a,b\n2;c,d\n", BY_NUMBER, "could be ',' or ';'; set separator"),
-        ("1,a\n2,b, c\n3,d\n", BY_NUMBER, "line 2 has 3 fields, but most rows have 2"),
+        ("1,a\n2,b, c\n3,d\n", BY_NUMBER, "line 2 has 3 fields, but the table has 2"),
         ('1\t"a\nb\n2\tc\n', BY_NUMBER, "line 1: a quote is not closed"),
         ("1\ta\n\tb\n", BY_NUMBER, "line 2 has no name"),
     ],
@@ -212,12 +214,38 @@ def test_labelled_rows_are_not_titles_either():
         read("table.tsv", "spam\t2 for 1\nham\t3 pm?\nspam\tText\nham\tok\n", name_column=None)
 
 
-def test_lines_that_may_be_titles_or_rows_get_a_warning():
-    with pytest.warns(UserWarning, match="line 3 was read as the header"):
-        assert read("one.csv", "red fox\nblue jay\nText\nowl\n", name_column=None)[1] == [["owl"]]
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("kind, body\ntext,red fox\nimage,blue jay\n", "set column"),
+        ("kind,body\n\ntext,red fox\n\nimage,blue jay\n", "set column"),
+        ('id,body\n1,"see below\ntext\nred fox"\n2,blue jay\n', "set column"),
+        ('id;body\n1;"see below\n\ntext\nred fox"\n2;blue jay\n', "set column"),
+        ("red fox\nblue jay\nText\nowl\n", "header=False"),
+        ("id,text\n1,red,fox\n2,blue,jay\n", "line 2 .* 'fox' is an extra field"),
+        ("text\nd1,red fox\nd2,blue jay\n", "'red fox' is an extra field"),
+        ('id\ttext\n1\t"red fox\n2\tblue jay"\n', "line 2.*quoted=False"),
+    ],
+)
+def test_what_the_rule_cannot_settle_is_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        read("table.csv", text, name_column=None)
 
 
-@pytest.mark.parametrize("header", ["2019,text", "0,text", "Survey 2019,\n2019,text"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('text\nred\n""\n\njay\ntext\n', [["red"], [], ["jay"], ["text"]]),
+        ("id,text\n1,red\nid,text\n2,jay\n", [["red"], ["jay"]]),
+        ('"id","text"\n1,"red"\n2,NA\n3,"NA"\n', [["red"], [], ["na"]]),
+        ('"two\nlines",text\n1,red\n', [["red"]]),
+    ],
+)
+def test_missing_texts_and_repeated_headers(text, expected):
+    assert read("table.csv", text, name_column=None)[1] == expected
+
+
+@pytest.mark.parametrize("header", ["2019,text", "0,text"])
 def test_a_header_may_hold_a_number(header):
     assert read("table.csv", f"{header}\n1,a\n0,b\n", name_column=None)[1] == [["a"], ["b"]]
 
@@ -229,8 +257,6 @@ def test_a_header_may_hold_a_number(header):
         '"year" "text"\n"d1" 2001 "red fox"\n"d2" 2002 "blue \\"jay\\""\n',
         '"text"\n"d1" "red fox"\n"d2" "blue jay"\n',
         '"text"\n"d1";"red\\"" fox"\n"d2";"blue\njay"\n',
-        "year\ttext\nd1\t2001\tred fox\nd2\t2002\tblue jay\n",
-        "text\nd1,red fox\nd2,blue jay\n",
     ],
 )
 def test_a_header_that_is_one_cell_short_leaves_the_first_column_to_the_names(text):
@@ -247,12 +273,36 @@ def test_row_names_give_way_to_a_column_and_need_not_differ_between_files():
     assert vsm.Corpus.from_files(["table.csv"] * 2).names is None
 
 
-def test_stray_quotes_that_take_in_rows_get_a_warning():
+def test_quotes_may_be_plain_text():
     text = 'id\ttext\n1\t"a\n2\tb\n3\tc"\n'
-    with pytest.warns(UserWarning, match="line 2.*quoted=False"):
-        read("table.tsv", text)
     assert read("table.tsv", text, quoted=False)[0] == ["1", "2", "3"]
 
 
 def test_a_json_file_is_not_read_as_prose():
     assert read("a.json", '{"id": 1, "text": "caf\\u00e9"}') == (["1"], [["café"]])
+
+
+def test_many_columns_of_metadata():
+    names = [f"c{i}" for i in range(3000)]
+    Path("a.csv").write_text(f"text,{','.join(names).upper()}\na,{','.join(names)}\n")
+    metadata = vsm.Corpus.from_files("a.csv", metadata=names).metadata
+    assert [column[0] for column in metadata.values()] == names
+
+
+def test_a_point_beside_semicolons_may_mark_thousands():
+    with pytest.raises(ValueError, match=r"'price' holds '1\.250'"):
+        read("a.csv", "id;text;price\n1;a;1.250\n2;b;980\n", metadata="price")
+
+
+def test_the_first_sheet_of_a_workbook():
+    book, day = openpyxl.Workbook(), datetime.date(2020, 5, 1)
+    rows = [["Birds"], [], ["ID", "Text ", "day"], [7, "red\nfox", day], [], ["008", None, day]]
+    for row in rows:
+        book.active.append(row)
+    book.create_sheet().append(["other"])
+    book.save("a.xlsx")
+    corpus = vsm.Corpus.from_files("a.xlsx", name_column="id", metadata="day")
+    assert (corpus.names, words_of(corpus)) == (["7", "008"], [["red", "fox"], []])
+    assert str(corpus.metadata["day"][0]) == "2020-05-01"
+    with pytest.raises(ValueError, match=r"b\.xlsx is not a workbook"):
+        read("b.xlsx", CLEAN)

@@ -77,7 +77,7 @@ def test_a_table_without_a_header(shell):
 def test_the_documents_on_one_line_of_json_get_distinct_names(shell):
     Path("a.json").write_text('["red fox", "blue jay"]')
     shell("index a.json -o index.vsm")
-    assert vsm.load("index.vsm").names == ["a.json:1#1", "a.json:1#2"]
+    assert vsm.load("index.vsm").names == ["a.json:1", "a.json:2"]
 
 
 def test_info(shell):

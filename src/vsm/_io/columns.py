@@ -1,6 +1,7 @@
 """The columns that a call asks of its tables, and how they are found by name."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -15,7 +16,6 @@ Column: TypeAlias = str | int
 Row: TypeAlias = tuple[int, str | None, Sequence[Any], Sequence[str]]
 
 DEFAULT_COLUMN = "text"
-NO_HEADER = "set header=False (--no-header) and give the columns by number"
 _MOST_LISTED = 20
 
 
@@ -52,6 +52,18 @@ class Columns(NamedTuple):
     def all(self) -> list[str]:
         """Every column that is read."""
         return [*self.text, *([] if self.name is None else [self.name]), *self.metadata]
+
+    def places(self, where: str, header: Sequence[str]) -> dict[str, int]:
+        """Return the position of each column, in time linear in the width of the header."""
+        alike = defaultdict(list)
+        for i, field in enumerate(header):
+            alike[_key(field)].append(i)
+        found = {}
+        for name in self.all:
+            if not (candidates := alike[_key(name)]):
+                raise no_column(where, name, header)
+            found[name] = candidates[place(where, name, [header[i] for i in candidates])]
+        return found
 
 
 def _listed(columns: Column | Iterable[Column] | None, header: bool) -> tuple[str, ...]:
@@ -107,6 +119,18 @@ def no_column(where: str, name: str, header: Iterable[str], advice: str = "") ->
     return ValueError(f"{where} has no column {name!r}; {lead} {listed or 'none'}{advice}")
 
 
+def lookup(record: Mapping[str, Any], name: str, where: str, default: Any) -> Any:
+    """Return a field of a record. A name such as "data.text" reaches into nested records."""
+    if name in record:
+        return record[name]
+    if places(name, keys := list(record)):
+        return record[keys[place(where, name, keys)]]
+    outer, dot, inner = name.partition(".")
+    if dot and isinstance(nested := lookup(record, outer, where, None), dict):
+        return lookup(nested, inner, where, default)
+    return default
+
+
 class Fields:
     """Looks fields up in records, where any record may lack a field but not all of them."""
 
@@ -115,19 +139,15 @@ class Fields:
         self._absent: dict[str, str] = {}  # for a field, the first file with a record that lacks it
         self._others: dict[str, None] = {}  # some fields of those records, for the error message
 
-    def get(self, record: Mapping[str, Any], name: str, path: str, line: int) -> Any:
+    def get(self, record: Mapping[str, Any], name: str, path: str, where: str) -> Any:
         """Return a field of a record, or None if it is absent."""
-        key = name
-        if name not in record:
-            keys = list(record)
-            if not places(name, keys):
-                self._absent.setdefault(name, path)
-                if len(self._others) < _MOST_LISTED:
-                    self._others |= dict.fromkeys(keys)
-                return None
-            key = keys[place(f"{path}, line {line}", name, keys)]
-        self._found.add(name)
-        return record[key]
+        if (value := lookup(record, name, where, self)) is not self:
+            self._found.add(name)
+            return value
+        self._absent.setdefault(name, path)
+        if len(self._others) < _MOST_LISTED:
+            self._others |= dict.fromkeys(record)
+        return None
 
     def check(self) -> None:
         """Refuse a field that no record had."""

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from vsm._io.columns import Columns, Fields, Row, place
 
-SUFFIXES = (".conllu", ".conllup")
 TAG = "\t"  # stands between the columns of a word, because no column can contain it
 
 _COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
@@ -38,13 +37,11 @@ def rows(path: str, lines: Iterable[str], columns: Columns, fields: Fields) -> I
             inherited = _of_the_document(comments)
         inherited |= {key: value for key, value in comments.items() if key.startswith("newpar")}
         comments = inherited | comments
-        values = [fields.get(comments, column, path, line) or None for column in columns.metadata]
-        if columns.name is None:
-            name = comments.get("sent_id") or None
-        else:
-            name = comments[
-                list(comments)[place(f"{path}, line {line}", columns.name, [*comments])]
-            ]
+        at = f"{path}, line {line}"
+        values = [fields.get(comments, column, path, at) or None for column in columns.metadata]
+        name = comments.get("sent_id") or None
+        if columns.name is not None:
+            name = list(comments.values())[place(at, columns.name, list(comments))]
         yield line, name, values, sentence
     words.check_annotated()
 

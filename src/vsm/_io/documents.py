@@ -3,31 +3,54 @@
 import copy
 import io
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from typing import Any, NamedTuple
 
 from vsm._base import checks
 from vsm._base.types import FilePath
-from vsm._io import conllu, parquet, records, tables
+from vsm._io import conllu, markup, parquet, records, tables
 from vsm._io import textfiles as _files
 from vsm._io.columns import Column, Columns, Fields, Row
-from vsm._io.layout import Dialect
 from vsm._io.textfiles import Piece
 from vsm._native import scan
 from vsm._runtime import costs, tuning
 from vsm._runtime.budget import Budget
 from vsm._runtime.context import Context
 
+Advance = Callable[[int], object]  # takes the number of bytes that were read
+
+FORMATS = {
+    "text": ".txt .text",
+    "csv": ".csv .tsv",
+    "json": ".json .jsonl .ndjson",
+    "conllu": ".conllu .conllup",
+    "parquet": ".parquet .parq .pq",
+    "xlsx": ".xlsx .xlsm .xlsb .xls .ods",
+    "html": ".html .htm .xhtml",
+    "xml": ".xml .tei",
+}
+# Formats that no reader knows, whose markup would be counted as words. A corpus may have any other
+# suffix, such as .en or .train.
+_UNREAD = (
+    ".srt .vtt .ass .ssa .sbv .rtf .ipynb .tex .bib .eml .mbox .mht .mhtml .sgm .sgml .warc .vrt "
+    ".css .js .mjs .svg .inv .yaml .yml .toml .ics .vcf .rss .atom .conll .doc .docx .odt .epub"
+)
+_FORMAT_OF = {suffix: name for name, suffixes in FORMATS.items() for suffix in suffixes.split()}
+_PROSE = ("text", "html", "xml")
+# How a file starts if it is not the plain text that its name suggests.
+_STARTS = {
+    "json": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^"\n]*"\s*[,\]]',
+    "html": rb"(?i)\s*<(!doctype html|html)",
+    "xml": rb"\s*<(\?xml|TEI)",
+    "RTF": rb"\{\\rtf",
+    "subtitles": rb"WEBVTT|\s*\d+\n[\d:,.]+ --> ",
+}
+_HEAD = 1 << 16  # the bytes at the start of a file that show how it is written
 _END = bytes([scan.DOCUMENT_END])
 _SMALL_PART = 1 << 22
-
-_FORMATS = {
-    **dict.fromkeys((".csv", ".tsv"), "CSV"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON"),
-    **dict.fromkeys(conllu.SUFFIXES, "CoNLL-U"),
-}
 
 
 class Document(NamedTuple):
@@ -41,11 +64,6 @@ class Document(NamedTuple):
     words: Sequence[str] | None = None  # if the file has already split the text
 
 
-def where(path: str, line: int) -> str:
-    """Name a place in a file, for an error message."""
-    return f"{path}, {'row' if parquet.is_parquet(path) else 'line'} {line}"
-
-
 class Files:
     """The files that one call reads, and how it cuts them into documents."""
 
@@ -53,7 +71,10 @@ class Files:
         self,
         paths: FilePath | Iterable[FilePath],
         *,
-        document: str = "line",
+        format: str | None = None,
+        include: _files.Patterns = None,
+        exclude: _files.Patterns = None,
+        document: str | None = None,
         column: Column | Iterable[Column] | None = None,
         name_column: Column | None = None,
         metadata: Column | Iterable[Column] | None = None,
@@ -63,22 +84,52 @@ class Files:
         encoding: str = "utf-8",
         errors: str = "strict",
     ) -> None:
-        self.document = checks.choice("document", document, ("line", "paragraph", "file"))
+        self._given_format = (
+            None if format is None else checks.choice("format", format, tuple(FORMATS))
+        )
+        units = ("line", "paragraph", "file")
+        self.document = None if document is None else checks.choice("document", document, units)
         self._decoder = _files.Decoder(encoding, errors)
         if separator is not None:
             separator = checks.instance("separator", separator, str).replace("\\t", "\t")
             if len(separator) != 1 or separator in '"\r\n ':
                 raise ValueError(f"separator must be one character, such as ';', not {separator!r}")
         header = checks.flag("header", header)
-        self._dialect = Dialect(separator, checks.flag("quoted", quoted), header)
+        self._dialect = tables.Dialect(separator, checks.flag("quoted", quoted), header)
         self.columns = Columns.of(column, name_column, metadata, header)
-        self._all_tables = (self.columns, self._dialect) != (Columns(), Dialect())
-        self.paths, self._span = _files.expand(paths), _files.WHOLE
-        if self._has_parquet:
-            self.paths = [p for p in self.paths if os.path.basename(p) not in parquet.SIDE_FILES]
-        if document != "line" and (self._all_tables or self.has_words or self._has_parquet):
-            unit = "in CoNLL-U each sentence" if self.has_words else "in a table each row"
-            raise ValueError(f"{unit} is a document, so document cannot be {document!r}")
+        self._wants_table = (self.columns, self._dialect) != (Columns(), tables.Dialect())
+        self.paths, self._span = _files.expand(paths, include, exclude), _files.WHOLE
+        self.has_decimal_commas = False  # whether a file that was read has ; as its separator
+        for path in self.paths:
+            self._check(path, self._format(path))
+
+    def _format(self, path: str) -> str:
+        """Return a file's format, or "table" for a table whose name does not give one."""
+        format = self._given_format or _FORMAT_OF.get(_files.suffix(path), "text")
+        return (
+            "table" if format == "text" and self._wants_table and not self._given_format else format
+        )
+
+    def _check(self, path: str, format: str) -> None:
+        """Refuse a file that the options do not fit, before any is read."""
+        if not self._given_format and _files.suffix(path) in _UNREAD.split():
+            raise ValueError(
+                f"{path} is in no format that vsm reads; {_files.LEAVE_OUT}, or set format='text' "
+                "to count its markup as words"
+            )
+        if format in _PROSE and self._wants_table:
+            raise ValueError(
+                f"{path} is {format}, which has no columns; set format, or {_files.LEAVE_OUT}"
+            )
+        if format not in _PROSE and self.document not in (None, "line"):
+            raise ValueError(
+                f"in {path} each {'sentence' if format == 'conllu' else 'row'} is a document, so "
+                f"document cannot be {self.document!r}; set format='text', or {_files.LEAVE_OUT}"
+            )
+        if format in ("json", "conllu", "parquet") and not self._dialect.header:
+            raise ValueError(
+                f"{path} is {format}, whose columns have names; leave header=False out"
+            )
 
     def split(self, n_threads: int) -> list["Files"]:
         """Divide the files into consecutive parts, the same number for each thread of a cluster."""
@@ -90,8 +141,8 @@ class Files:
         most, room = min(max(total // n_parts + 1, _SMALL_PART), tuning.PART_BYTES), -1
         for path in map(os.path.abspath, self.paths):
             size, spans = os.path.getsize(path), [_files.WHOLE]
-            if size > most and self.document == "line" and not self._is_table(path):
-                spans = self._decoder.ranges(path, most)
+            if size > most and self.document != "file" and self._format(path) == "text":
+                spans = self._ranges(path, most)
             if size > room or len(spans) > 1:
                 parts += (self._part(span) for span in spans)
                 room = most
@@ -105,27 +156,28 @@ class Files:
         part.paths, part._span = [], span
         return part
 
-    def _is_table(self, path: str) -> bool:
-        return self._all_tables or (self.document == "line" and _format(path) is not None)
+    def _ranges(self, path: str, size: int) -> list[slice]:
+        """Cut a plain file into ranges of lines, unless its documents are paragraphs."""
+        spans = self._decoder.ranges(path, size)
+        if len(spans) > 1 and self._prose(path, int, _files.WHOLE)[0] == "paragraph":
+            return [_files.WHOLE]
+        return spans
 
     @property
     def is_plain(self) -> bool:
-        """Whether the scanner can find the documents' ends by itself."""
-        return self.document != "paragraph" and not any(map(self._is_table, self.paths))
+        """Whether `utf8` can read all the files."""
+        return all(self._format(path) == "text" for path in self.paths)
 
     @property
     def is_parquet(self) -> bool:
-        """Whether `batches` can read all the files."""
-        return all(map(parquet.is_parquet, self.paths))
-
-    @property
-    def _has_parquet(self) -> bool:
-        return any(map(parquet.is_parquet, self.paths))
+        """Whether `batches` can read all the files. A partition's type depends on all of them."""
+        has_untyped = self.columns.metadata and any(map(parquet.partitions, self.paths))
+        return not has_untyped and all(self._format(path) == "parquet" for path in self.paths)
 
     @property
     def has_words(self) -> bool:
-        """Whether the name of some file says that its text is already split into words."""
-        return any(_files.suffix(path) in conllu.SUFFIXES for path in self.paths)
+        """Whether some file's text is already split into words."""
+        return any(self._format(path) == "conllu" for path in self.paths)
 
     def utf8(self, context: Context) -> Iterator[Piece]:
         """Yield plain files as UTF-8, with DOCUMENT_END after a document that no newline ends.
@@ -135,7 +187,7 @@ class Files:
         """
         size = tuning.GRAIN
         for path, advance in self._each(context):
-            spans = self._decoder.ranges(path, size) if self._span == _files.WHOLE else [self._span]
+            spans = self._ranges(path, size) if self._span == _files.WHOLE else [self._span]
             piece = b""
             for i, span in enumerate(spans):
                 # A range with a very long line is streamed, to keep the memory bounded.
@@ -143,47 +195,45 @@ class Files:
                     yield partial(self._decoder.read, path, span)
                     advance(span.stop - span.start)
                     continue
-                for piece in self._prose(path, advance, span):
+                unit, pieces = self._prose(path, advance, span)
+                for piece in _unwrapped(pieces) if unit == "paragraph" else pieces:
                     yield piece
             if self.document == "file" or piece[-1:] not in b"\n":
                 yield _END
 
-    def _prose(self, path: str, advance: Callable[[int], object], span: slice) -> Iterator[bytes]:
-        """Yield the pieces of a plain file, unless they are annotation that its name hid."""
-        for i, piece in enumerate(self._decoder.pieces(path, advance, span)):
-            if i == span.start == 0 and conllu.starts(piece):
-                raise ValueError(
-                    f"{path} is CoNLL-U, not prose; name it *.conllu, or set column to form"
-                )
-            yield piece
+    def _prose(self, path: str, advance: Advance, span: slice) -> tuple[str, Iterator[bytes]]:
+        """Return what a document of a plain file is, and the pieces of a range of that file."""
+        pieces = self._decoder.pieces(path, advance, span)
+        if span != _files.WHOLE:  # `_ranges` has looked at the file's start
+            return self.document or "line", pieces
+        head, pieces = _peek(pieces)
+        if not self._given_format and (format := _started_as(head)):
+            advice = (
+                f"set format={format!r}"
+                if format in FORMATS
+                else "set format='text' to read it anyway"
+            )
+            raise ValueError(f"{path} is {format}, not plain text; {advice}, or {_files.LEAVE_OUT}")
+        return self.document or _default_unit(path, head), pieces
 
     def batches(self, context: Context) -> Iterator[parquet.Batch]:
         """Yield the rows of Parquet files in batches."""
         for path, advance in self._each(context):
-            yield from self._batches(path, advance, context.budget)
-
-    def _batches(
-        self, path: str, advance: Callable[[int], object], budget: Budget
-    ) -> Iterator[parquet.Batch]:
-        self._check_has_header(path, "Parquet")
-        return parquet.batches(path, self.columns, self._decoder, budget, advance)
+            yield from parquet.batches(path, self.columns, self._decoder, context.budget, advance)
 
     def documents(self, context: Context) -> Iterator[Document]:
         """Yield the documents one by one."""
         fields = Fields()
         for path, advance in self._each(context):
-            if parquet.is_parquet(path):
-                for batch in self._batches(path, advance, context.budget):
-                    yield from (self._from_row(path, row) for row in batch.rows())
-                continue
-            held = _Held(path, context.budget)
-            if self._is_table(path):
-                pieces = held.watching(self._decoder.pieces(path, advance))
-                documents = self._of_table(path, pieces, fields, held)
+            format, held = self._format(path), _Held(path, context.budget)
+            documents: Iterator[Document | None]
+            if format == "text":
+                unit, pieces = self._prose(path, advance, self._span)
+                documents = _of_prose(path, unit, held.watching(pieces))
+            elif format in _PROSE:
+                documents = self._of_markup(path, format, advance, held)
             else:
-                documents = self._of_prose(
-                    path, held.watching(self._prose(path, advance, self._span))
-                )
+                documents = self._of_table(path, format, advance, held, fields)
             for document in documents:
                 held.size = 0
                 if document is not None:
@@ -191,73 +241,62 @@ class Files:
                     yield document
         fields.check()
 
-    def _of_prose(self, path: str, pieces: Iterator[bytes]) -> Iterator[Document | None]:
-        if self.document == "file":
-            yield Document("".join(_files.decoded(pieces)).removesuffix("\n"), path, 1, path)
-            return
-        lines = enumerate(_files.lines_of(pieces), 1)
-        if self.document == "line":
-            yield from (Document(text, path, number) for number, text in lines)
-            return
-        for filled, run in groupby(lines, lambda item: bool(item[1].strip())):
-            # A list of many short lines would take several times the memory of their text.
-            start, text = 0, io.StringIO()
-            for number, line in run:
-                if not filled:
-                    yield None
-                    continue
-                text.write("\n" + line if start else line)
-                start = start or number
-            if filled:
-                yield Document(text.getvalue(), path, start)
+    def _of_markup(
+        self, path: str, format: str, advance: Advance, held: "_Held"
+    ) -> Iterator[Document]:
+        """Yield a page as one document, or its paragraphs."""
+        if format == "xml" and self._decoder.is_default:  # XML declares its own encoding
+            with _files.opened(path) as file:
+                pieces = iter(partial(file.read, tuning.GRAIN), b"")
+                page = markup.read(path, held.watching(pieces), False, None)
+        else:
+            pieces = self._decoder.pieces(path, advance)
+            page = markup.read(path, held.watching(pieces), format == "html", "utf-8")
+        if self.document in (None, "file"):
+            yield Document("\n\n".join(page.paragraphs), path, 1, path)
+        else:
+            yield from (Document(text, path, i) for i, text in enumerate(page.paragraphs, 1))
 
     def _of_table(
-        self, path: str, pieces: Iterator[bytes], fields: Fields, held: "_Held"
+        self, path: str, format: str, advance: Advance, held: "_Held", fields: Fields
     ) -> Iterator[Document | None]:
         """Yield a document for each row, and None for a row that is empty."""
-        head = []
-        for piece in pieces:
-            head.append(piece)
-            if piece.strip():
-                break
-        format, pieces = _format(path) or self._format_of(b"".join(head)), chain(head, pieces)
-        self._check_has_header(path, format)
+        columns, has_header = self.columns, self._dialect.header
+        pieces = self._decoder.pieces(path, advance)
+        if format == "table":
+            head, pieces = _peek(pieces)
+            format = (has_header and _started_as(head)) or "csv"
+        pieces = held.watching(pieces)
         rows: Iterator[Row | None]
-        if format == "JSON":
-            rows = records.rows(path, _files.decoded(pieces), self.columns, fields)
-        elif format == "CoNLL-U":
-            rows = conllu.rows(path, _files.lines_of(pieces), self.columns, fields)
+        if format == "parquet":
+            batches = parquet.batches(path, columns, self._decoder, held.budget, advance)
+            rows = chain.from_iterable(batch.rows() for batch in batches)
+        elif format == "json":
+            rows = records.rows(path, pieces, columns, fields)
+        elif format == "conllu":
+            rows = conllu.rows(path, _files.lines_of(pieces), columns, fields)
         else:
-            held.is_csv = True
-            rows = tables.rows(path, _files.lines_of(pieces), self.columns, self._dialect)
-        return (row and self._from_row(path, row, format == "CoNLL-U") for row in rows)
-
-    def _format_of(self, head: bytes) -> str:
-        """Tell a table's format from how it starts."""
-        if not self._dialect.header:
-            return "CSV"
-        if conllu.starts(head):
-            return "CoNLL-U"
-        return "JSON" if head.lstrip()[:1] in (b"{", b"[") else "CSV"
-
-    def _check_has_header(self, path: str, format: str) -> None:
-        if format != "CSV" and not self._dialect.header:
-            raise ValueError(
-                f"{path} is {format}, whose columns have names; leave header=False out"
-            )
+            if format == "xlsx":
+                table = tables.read_workbook(path, columns, has_header, held.budget)
+            else:
+                held.is_csv = True
+                table = tables.read_csv(path, _files.lines_of(pieces), columns, self._dialect)
+            self.has_decimal_commas |= table.separator == ";"
+            rows = table.rows(path, columns.or_default() if has_header else columns.or_default("1"))
+        return (row and self._from_row(path, row, format == "conllu") for row in rows)
 
     def _from_row(self, path: str, row: Row, is_split: bool = False) -> Document:
         line, name, cells, texts = row
         if name is not None and not (name := name.strip()):
             if self.columns.name is not None:
                 column = self.columns.name if self._dialect.header else "name"
-                raise ValueError(f"{where(path, line)} has no {column}")
+                raise ValueError(f"{_files.where(path, line)} has no {column}")
             name = None
         if is_split:
             return Document(conllu.text_of(texts), path, line, name, cells, texts)
         return Document("\n".join(filter(None, texts)), path, line, name, cells)
 
-    def _each(self, context: Context) -> Iterator[tuple[str, Callable[[int], object]]]:
+    def _each(self, context: Context) -> Iterator[tuple[str, Advance]]:
         size = sum(os.path.getsize(path) for path in self.paths if path != _files.STANDARD_INPUT)
         with context.bar("reading", size or None, "B") as advance:
             for path in self.paths:
@@ -269,28 +308,105 @@ class Files:
             raise ValueError(f"there are no documents: {', '.join(self.paths[:3])} has no text")
 
 
-def _format(path: str) -> str | None:
-    """Return the format of a table, if its file's name gives it."""
-    return "Parquet" if parquet.is_parquet(path) else _FORMATS.get(_files.suffix(path))
+def _peek(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Return the start of a file, and all of its pieces."""
+    taken, size = [], 0
+    for piece in pieces:
+        taken.append(piece)
+        if (size := size + len(piece)) >= _HEAD:
+            break
+    return b"".join(taken)[:_HEAD], chain(taken, pieces)
+
+
+def _started_as(head: bytes) -> str | None:
+    """Return the format other than plain text that a file starts in, if any."""
+    if conllu.starts(head):
+        return "conllu"
+    return next((format for format, start in _STARTS.items() if re.match(start, head)), None)
+
+
+def _default_unit(path: str, head: bytes) -> str:
+    """Return "paragraph" for prose that was wrapped at a margin, and otherwise "line"."""
+    lines = [line.rstrip() for line in head.decode("utf-8", "ignore").split("\n")]
+    continued = [(line, below.split()[0]) for line, below in pairwise(lines) if line and below]
+    lengths = sorted(len(line) for line, _ in continued)
+    margin = lengths[len(lengths) * 9 // 10] if len(lengths) >= 3 else 0
+    if not 30 <= margin <= 132:
+        return "line"
+    # Wrapping breaks a line in mid-sentence, where the next word would come near the margin.
+    near = 0.85 * margin
+    broken = [word for line, word in continued if len(line + word) > near and line[-1] not in ".!?"]
+    if len(broken) < len(continued) / 2:
+        return "line"
+    # Documents of one length look the same. But they have no short lines before blank ones, and no
+    # sentences that start inside a line and go on below.
+    ends = [line for line, below in pairwise(lines[:-1]) if line and not below]
+    n_starts = sum(len(re.findall(r"\w\w[.!?] +[A-Z]", line)) for line, _ in continued)
+    runs_on = n_starts > len(continued) / 10 and sum(map(str.islower, broken)) > len(broken) / 2
+    if ends and (runs_on or sum(len(line) < near for line in ends) >= len(ends) / 3):
+        return "paragraph"
+    if runs_on:
+        raise ValueError(
+            f"{path} is wrapped at about {margin} columns, with no blank lines between paragraphs; "
+            "set document to 'file', 'paragraph' or 'line'"
+        )
+    return "line"
+
+
+def _unwrapped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield text with each paragraph on one line."""
+    held, has_started = "", False
+    for text in _files.decoded(pieces):
+        text = held + text if has_started else text.lstrip()
+        body = text.rstrip()
+        # The blanks at the end of a piece may be the start of a break between paragraphs.
+        blanks = text[len(body) :]
+        held = "\n" * min(blanks.count("\n"), 2) or blanks[:1]
+        if body:
+            has_started = True
+            lines = (part.replace("\n", " ") for part in re.split(r"\n\s*\n", body))
+            yield "\n".join(lines).encode("utf-8", "surrogatepass")
+
+
+def _of_prose(path: str, unit: str, pieces: Iterator[bytes]) -> Iterator[Document | None]:
+    """Yield the documents of a plain file, and None for each line between paragraphs."""
+    if unit == "file":
+        yield Document("".join(_files.decoded(pieces)).removesuffix("\n"), path, 1, path)
+        return
+    lines = enumerate(_files.lines_of(pieces), 1)
+    if unit == "line":
+        yield from (Document(text, path, number) for number, text in lines)
+        return
+    for filled, run in groupby(lines, lambda item: bool(item[1].strip())):
+        # A list of many short lines would take several times the memory of their text.
+        start, text = 0, io.StringIO()
+        for number, line in run:
+            if not filled:
+                yield None
+                continue
+            text.write("\n" + line if start else line)
+            start = start or number
+        if filled:
+            yield Document(text.getvalue(), path, start)
 
 
 class _Held:
     """Counts the bytes read for the next document, to refuse one that would exceed the budget."""
 
     def __init__(self, path: str, budget: Budget) -> None:
-        self._path, self._budget = path, budget
+        self._path, self.budget = path, budget
         self.is_csv = False
         self.size, self.line = 0, 0  # `line` is where the last document started
 
     def watching(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         """Yield the pieces, until too many of them belong to one document."""
-        longest = costs.longest_text(self._budget)
+        longest = costs.longest_text(self.budget)
         for piece in pieces:
             if self.size > longest:
                 which = f"the document after line {self.line}" if self.line else "a document"
-                raise costs.too_long(self._budget, f"{which} of {self._path}")
+                raise costs.too_long(self.budget, f"{which} of {self._path}")
             self.size += len(piece)
-            if self.is_csv and self._budget.limited:
+            if self.is_csv and self.budget.limited:
                 # The csv module takes four bytes for each character, and each line is a string.
                 self.size += len(piece) + 8 * piece.count(b"\n")
             yield piece

@@ -1,39 +1,41 @@
 """Reads Parquet through pyarrow, in batches whose text never becomes Python strings."""
 
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
 from vsm._base.arrays import LARGEST_EXACT
 from vsm._base.types import Array, Integers, Packed
-from vsm._io import _pages
 from vsm._io.cells import Text
-from vsm._io.columns import Columns, Row, place
+from vsm._io.columns import Columns, Row
 from vsm._io.textfiles import Decoder, Piece
 from vsm._native import intern, strings
 from vsm._runtime import costs, tuning
 from vsm._runtime.budget import Budget
 
-# The files without rows that Spark and Dask write beside the parts of a table.
-SIDE_FILES = ("_SUCCESS", "_metadata", "_common_metadata")
-
-_NAME = re.compile(r"\.(parquet|parq|pq)(\.(gzip|gz|snappy|zstd))?$", re.IGNORECASE)
 _PER_ROW = 16  # the bytes that a row takes besides its text
+_PLAIN_TYPES = (
+    *("string", "large_string", "binary", "large_binary", "null", "bool"),
+    *("int", "uint", "halffloat", "float", "double", "date", "time"),
+)
 
 
-def is_parquet(path: str) -> bool:
-    """Say whether a file's name is that of a Parquet file."""
-    return bool(_NAME.search(path))
+def partitions(path: str) -> dict[str, str | None]:
+    """Return the columns that Hive's folders, such as year=2020, give to all of a file's rows."""
+    pairs = (unquote(folder).split("=", 1) for folder in Path(path).parent.parts if "=" in folder)
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
 def _arrow() -> Any:
     try:
+        import pyarrow.compute
         import pyarrow.parquet
     except ImportError as error:
         raise ImportError("reading Parquet needs pyarrow: pip install pyarrow") from error
@@ -58,17 +60,31 @@ def batches(
     arrow, columns = _arrow(), columns.or_default()
     with _naming(path), arrow.OSFile(path) as source:
         # With a buffer, pyarrow holds one page of each column instead of a whole row group.
-        file = arrow.parquet.ParquetFile(source, buffer_size=tuning.GRAIN, pre_buffer=False)
-        header = file.schema_arrow.names
-        keys = {name: header[place(path, name, header)] for name in columns.all}
-        wanted = list(dict.fromkeys(keys.values()))
-        most = costs.largest_page(budget)
-        if budget.limited and (page := _pages.largest(source, wanted, most)) > most:
-            raise costs.too_long(budget, f"a page of {page / 1e6:.0f} MB in {path}")
+        # In nanoseconds, the INT96 times that Spark writes would wrap around after the year 2262.
+        file = arrow.parquet.ParquetFile(
+            source, buffer_size=tuning.GRAIN, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
+        leaves, folders = dict(_leaves(file.schema_arrow, ())), partitions(path)
+        header = [*leaves, *(key for key in folders if key not in leaves)]
+        keys = {name: header[i] for name, i in columns.places(path, header).items()}
+        constants = {name: folders[key] for name, key in keys.items() if key not in leaves}
+        wanted = list(dict.fromkeys(key for key in keys.values() if key in leaves))
         first, share = 1, source.size() / max(file.metadata.num_rows, 1)
         for rows in file.iter_batches(1, columns=wanted, use_threads=False):
-            arrays = {name: rows.column(key) for name, key in keys.items()}
-            yield Batch(path, first, arrays, columns, decoder)
+            arrays = {
+                name: _column(path, rows, leaves[key])
+                if key in leaves
+                else arrow.repeat(arrow.scalar(folders[key], arrow.string()), len(rows))
+                for name, key in keys.items()
+            }
+            batch = Batch(path, first, arrays, columns, decoder, constants)
+            if (
+                budget.limited
+                and rows.nbytes > (most := costs.largest_page(budget))
+                and batch.longest() > most
+            ):
+                raise costs.too_long(budget, f"a row of {path}")
+            yield batch
             first += len(rows)
             advance(round(share * len(rows)))
             # The file's statistics cannot size a batch, since they count a repeated text once.
@@ -76,17 +92,56 @@ def batches(
             file.reader.set_batch_size(max(1, min(fitting, 8 * len(rows))))
 
 
+def _leaves(fields: Any, outer: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield the dotted name of each column, also inside structs, with the names on its way."""
+    for field in fields:
+        names = (*outer, field.name)
+        if _arrow().types.is_struct(field.type):
+            yield from _leaves(field.type, names)
+        else:
+            yield ".".join(names), names
+
+
+def _column(path: str, rows: Any, names: tuple[str, ...]) -> Any:
+    """Return a column without dictionary encoding, if it holds strings, numbers or dates."""
+    array, types = rows.column(names[0]), _arrow().types
+    if names[1:]:
+        array = _arrow().compute.struct_field(array, list(names[1:]))
+    if types.is_dictionary(array.type):
+        array.indices.validate(full=True)
+        array = array.dictionary_decode()
+    # An extension such as pandas' Period is stored as numbers that mean something else.
+    extension = (rows.schema.field(names[0]).metadata or {}).get(b"ARROW:extension:name", b"")
+    if extension or not str(array.type).startswith(_PLAIN_TYPES):
+        raise ValueError(
+            f"{path}: the column {'.'.join(names)} holds {extension.decode() or array.type}; "
+            "convert it to strings, numbers or dates"
+        )
+    return array
+
+
 class Batch:
     """Consecutive rows of a file, from the row numbered `first`."""
 
     def __init__(
-        self, path: str, first: int, arrays: dict[str, Any], columns: Columns, decoder: Decoder
+        self,
+        path: str,
+        first: int,
+        arrays: dict[str, Any],
+        columns: Columns,
+        decoder: Decoder,
+        untyped: Container[str],
     ) -> None:
-        self.path, self.first = path, first
+        self.path, self.first, self._untyped = path, first, untyped
         self._arrays, self._columns, self._decoder = arrays, columns, decoder
 
     def __len__(self) -> int:
         return len(self._arrays[self._columns.text[0]])
+
+    def longest(self) -> int:
+        """Return the bytes of the longest text."""
+        bounds = (_buffers(self._strings(name))[1] for name in self._columns.text)
+        return max(int(np.diff(each).max()) for each in bounds)
 
     def pieces(self) -> Iterator[Piece]:
         """Yield the texts as UTF-8 with DOCUMENT_END after each, as `Files.utf8` does."""
@@ -105,10 +160,8 @@ class Batch:
         """Return the rows' names, without white space around them."""
         if self._columns.name is None:
             return None
-        import pyarrow.compute
-
         text, bounds = _buffers(
-            pyarrow.compute.utf8_trim_whitespace(self._strings(self._columns.name))
+            _arrow().compute.utf8_trim_whitespace(self._strings(self._columns.name))
         )
         if len(unnamed := np.flatnonzero(np.diff(bounds) == 0)):
             raise ValueError(
@@ -125,26 +178,17 @@ class Batch:
         texts = [intern.unpack(*_buffers(self._strings(name))) for name in self._columns.text]
         packed = self.names()
         names = None if packed is None else intern.unpack(*packed)
-        columns = self.metadata().values()
-        values = [[Text(v) if isinstance(v, str) else v for v in column] for column in columns]
+        values = [
+            [Text(v) if isinstance(v, str) and name not in self._untyped else v for v in column]
+            for name, column in self.metadata().items()
+        ]
         for i in range(len(self)):
             name = None if names is None else names[i]
             yield self.first + i, name, [c[i] for c in values], [c[i] for c in texts]
 
-    def _plain(self, name: str) -> Any:
-        """Return a column without dictionary encoding, which is how pandas writes categories."""
-        array, types = self._arrays[name], _arrow().types
-        with _naming(self.path):
-            if types.is_dictionary(array.type):
-                array.indices.validate(full=True)
-                array = array.dictionary_decode()
-        if types.is_nested(array.type):
-            raise ValueError(f"{self.path}: {name} holds {array.type}, not single values")
-        return array
-
     def _strings(self, name: str) -> Any:
         """Return a column as valid UTF-8."""
-        arrow, array = _arrow(), self._plain(name)
+        arrow, array = _arrow(), self._arrays[name]
         is_binary = "binary" in str(array.type)
         if array.type not in (arrow.string(), arrow.large_string()):
             with _naming(self.path):
@@ -154,13 +198,13 @@ class Batch:
                 array.validate(full=True)  # pyarrow has not checked that the strings are UTF-8
                 return array
         texts = [
-            None if data is None else self._decoder.text(data, f"{self.path}, row {row}")
+            None if data is None else self._decoder.text(data, f"{self.path}: {name} of row {row}")
             for row, data in enumerate(array.cast(arrow.large_binary()).to_pylist(), self.first)
         ]
         return arrow.array(texts, arrow.large_string())
 
     def _values(self, name: str) -> Array | list[Any]:
-        array, types = self._plain(name), _arrow().types
+        array, types = self._arrays[name], _arrow().types
         if "string" in str(array.type) or "binary" in str(array.type):
             coded = self._strings(name).dictionary_encode(null_encoding="encode")
             distinct = np.array(coded.dictionary.to_pylist(), object)

@@ -1,157 +1,160 @@
-"""Reads JSON as a stream of records: one on each line, indented, or all in one array."""
+"""Reads JSON records: one on each line, indented, in one array, or in an array inside an object."""
 
 import json
-import re
 from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain, islice
 from typing import Any
 
+from vsm._io import textfiles
 from vsm._io.cells import Text
-from vsm._io.columns import DEFAULT_COLUMN, Columns, Fields, Row, no_column, place, places
+from vsm._io.columns import DEFAULT_COLUMN, Columns, Fields, Row, lookup, no_column
 
-_BLANKS = re.compile(r"[\s\ufeff]*")
-_LONGEST_TOKEN = 12  # a pair of \u escapes, which is longer than -Infinity
-
-
-class _Number(str):
-    """A number as it was spelled, so that the name 1.50 does not become 1.5."""
-
-    __slots__ = ()
+# A Decimal keeps its digits, so that the name 1.50 does not become 1.5.
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None)
+_ABSENT = object()
 
 
-_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None)
-
-
-def rows(path: str, pieces: Iterator[str], columns: Columns, fields: Fields) -> Iterator[Row]:
+def rows(path: str, pieces: Iterator[bytes], columns: Columns, fields: Fields) -> Iterator[Row]:
     """Yield a row for each object or string. A field that is absent is read like null."""
     columns = columns.or_default()
     # Other files of the call may have the fields that this one lacks, but it must have some text.
     has_text, first = False, None
-    for line, record in _Stream(path, pieces).records():
-        if type(record) is str:
+    for number, record in _unwrapped(path, _values(path, pieces), columns):
+        at = textfiles.where(path, number)
+        if isinstance(record, str):
             record = {DEFAULT_COLUMN: record}
         elif not isinstance(record, dict):
-            raise ValueError(
-                f"{path}, line {line}: a document is a JSON object or a string, "
-                f"not {_shown(record)}"
-            )
+            raise ValueError(f"{at}: a document is a JSON object or a string, not {_kind(record)}")
         if not has_text:
-            has_text = any(places(column, list(record)) for column in columns.text)
+            has_text = any(_has(record, column, at) for column in columns.text)
             first = first or dict.fromkeys(record)
-        texts = [_text(fields.get(record, c, path, line), c, path, line) for c in columns.text]
-        values = [_cell(fields.get(record, c, path, line), c, path, line) for c in columns.metadata]
+        texts = [_text(fields.get(record, c, path, at), c, at) for c in columns.text]
+        cells = [_cell(fields.get(record, c, path, at), c, at) for c in columns.metadata]
         name = None
         if columns.name is not None:
-            if (name := fields.get(record, columns.name, path, line)) is None:
-                place(f"{path}, line {line}", columns.name, list(record))
-            name = _text(name, columns.name, path, line)
-        yield line, name, values, texts
+            if (name := lookup(record, columns.name, at, _ABSENT)) is _ABSENT:
+                raise no_column(at, columns.name, record)
+            name = _text(name, columns.name, at)
+        yield number, name, cells, texts
     if first is not None and not has_text:
         raise no_column(path, columns.text[0], first)
 
 
-def _shown(value: object) -> str:
+def _has(record: object, column: str, at: str) -> bool:
+    return isinstance(record, dict) and lookup(record, column, at, _ABSENT) is not _ABSENT
+
+
+def _unwrapped(
+    path: str, values: Iterator[tuple[int, Any]], columns: Columns
+) -> Iterator[tuple[int, Any]]:
+    """Return the values or, for a file like {"data": [records]}, the records inside."""
+    first = list(islice(values, 2))
+    if len(first) == 1 and isinstance(outer := first[0][1], dict):
+        lacking = [column for column in columns.text if not _has(outer, column, path)]
+        arrays = {
+            # A column may be given as "text" or as "data.text".
+            key: [{key: item} | item if isinstance(item, dict) else item for item in items]
+            for key, items in outer.items()
+            if isinstance(items, list) and lacking
+        }
+        found = [k for k in arrays if any(_has(r, c, path) for r in arrays[k] for c in lacking)]
+        if len(found) > 1:
+            raise ValueError(
+                f"{path} has records in {found[0]!r} and in {found[1]!r}; "
+                f"set column to one of them, such as '{found[0]}.{lacking[0]}'"
+            )
+        if found:
+            return enumerate(arrays[found[0]], 1)
+    return chain(first, values)
+
+
+def _values(path: str, pieces: Iterator[bytes]) -> Iterator[tuple[int, Any]]:
+    """Yield each value with its number. If the first line is a whole value, so must all be."""
+    head = b""
+    for piece in pieces:
+        head += piece
+        if head.lstrip().startswith(b"[") or b"\n" in head.lstrip():
+            break
+    line, pieces = head.lstrip().partition(b"\n")[0], chain([head], pieces)
+    if line.startswith(b"["):
+        return _streamed(path, pieces, is_array=True)
+    try:
+        _DECODER.decode(line.decode("utf-8", "surrogatepass"))
+    except (ValueError, ArithmeticError, RecursionError):
+        return _streamed(path, pieces, is_array=False) if line else iter(())
+    return _lines(path, pieces)
+
+
+def _lines(path: str, pieces: Iterator[bytes]) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(textfiles.lines_of(pieces), 1):
+        if line := line.lstrip("\ufeff").strip():
+            try:
+                yield number, _DECODER.decode(line)
+            except (ValueError, ArithmeticError, RecursionError) as error:
+                cause = getattr(error, "msg", error)
+                raise ValueError(
+                    f"{path}, line {number} is not one JSON object ({cause})"
+                ) from None
+
+
+def _streamed(path: str, pieces: Iterator[bytes], is_array: bool) -> Iterator[tuple[int, Any]]:
+    """Yield the values of a file, or the items of its array, holding one at a time."""
+    import ijson
+
+    # ijson.items would spell out the path of each value, in memory quadratic in the nesting.
+    events = ijson.basic_parse(ijson.from_iter(_without_nan(pieces)), multiple_values=not is_array)
+    number, depth, builder = 1, 0, ijson.ObjectBuilder()
+    try:
+        for event, value in events:
+            depth -= event in ("end_map", "end_array")
+            is_outer = is_array and not depth and event.endswith("array")
+            depth += event in ("start_map", "start_array")
+            if not is_outer:
+                builder.event(event, value)
+                if depth == is_array:
+                    yield number, builder.value
+                    number, builder = number + 1, ijson.ObjectBuilder()
+    except (ijson.JSONError, ArithmeticError, ValueError) as error:
+        cause = str(error).partition("\n")[0][:100]
+        raise ValueError(f"{path}, record {number} is not valid JSON ({cause})") from None
+
+
+def _without_nan(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Replace NaN, which Python writes for a missing number and ijson refuses, by null."""
+    held, in_string = b"", 0
+    for piece in pieces:
+        text = held + piece
+        whole = text.rstrip(b"\\Na")  # the piece may end inside an escape or a NaN
+        held = text[len(whole) :]
+        # With these two escapes spelled as numbers, each quote starts or ends a string.
+        parts = whole.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022").split(b'"')
+        parts[in_string::2] = [part.replace(b"NaN", b"null") for part in parts[in_string::2]]
+        in_string = (in_string + len(parts) - 1) % 2
+        if whole:
+            yield b'"'.join(parts)
+    yield held
+
+
+def _kind(value: object) -> str:
     """Describe a value without printing it, because it may be huge or nest deeply."""
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
     if isinstance(value, list | dict):
         return "an array" if isinstance(value, list) else "an object"
-    return "a number" if isinstance(value, _Number) else json.dumps(value)
+    return "a number"
 
 
-def _text(value: Any, column: str, path: str, line: int) -> str:
-    if type(value) is str:
-        return value
-    if value is None or isinstance(value, _Number):
-        return str(value or "")
-    raise ValueError(f"{path}, line {line}: {column} is {_shown(value)}, not text")
+def _text(value: Any, column: str, at: str) -> str:
+    if isinstance(value, list | dict | bool):
+        raise ValueError(f"{at}: {column} is {_kind(value)}, not text")
+    return "" if value is None else str(value)
 
 
-def _cell(value: Any, column: str, path: str, line: int) -> str | None:
+def _cell(value: Any, column: str, at: str) -> str | None:
     """Return a value in the form that `cells.typed` takes."""
     if isinstance(value, list | dict):
-        raise ValueError(f"{path}, line {line}: {column} is {_shown(value)}, not a single value")
-    if isinstance(value, _Number):
-        return str(float(value)) if "e" in value.lower() else str(value)
-    if isinstance(value, bool):
-        return json.dumps(value)
-    return Text(value) if value else None
-
-
-class _Stream:
-    """Decodes one value at a time with the json module, and holds no more text than that needs."""
-
-    def __init__(self, path: str, pieces: Iterator[str]) -> None:
-        self._path, self._pieces = path, pieces
-        self._text, self._at = "", 0
-        self._line, self._counted = 1, 0  # the position `_counted` is on this line
-
-    def records(self) -> Iterator[tuple[int, Any]]:
-        """Yield each value of the file or of its one array, with the line where it starts."""
-        if not self._take("["):
-            while self._peek():
-                yield self._value()
-            return
-        more = self._peek() != "]"
-        while more:
-            yield self._value()
-            more = self._take(",")
-        if not self._take("]"):
-            cause = "expected ',' or ']'" if self._peek() else "the file ends inside its array"
-            raise ValueError(f"{self._path}, line {self._line_now()}: {cause}")
-        if self._peek():
-            raise ValueError(
-                f"{self._path}, line {self._line_now()}: there is more after the array; "
-                "a file holds one array, or else one object on each line"
-            )
-
-    def _peek(self) -> str:
-        """Skip white space, and return the next character, or "" at the end of the file."""
-        while True:
-            blanks = _BLANKS.match(self._text, self._at)
-            assert blanks
-            self._at = blanks.end()
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def _take(self, character: str) -> bool:
-        found = self._peek() == character
-        self._at += found
-        return found
-
-    def _value(self) -> tuple[int, Any]:
-        self._peek()
-        line = self._line_now()
-        while True:
-            try:
-                value, self._at = _DECODER.raw_decode(self._text, self._at)
-                return line, value
-            except RecursionError:
-                cause = "it nests too deeply"
-                break
-            except json.JSONDecodeError as error:
-                last = line + self._text.count("\n", self._at, error.pos)
-                cause = error.msg.removesuffix(" at") + f" on line {last}" * (last > line)
-                is_cut = cause.startswith("Unterminated string")
-                is_cut |= error.pos + _LONGEST_TOKEN >= len(self._text)
-            if not (is_cut and self._read_more()):
-                break
-        raise ValueError(f"{self._path}, line {line} is not one JSON object ({cause})")
-
-    def _line_now(self) -> int:
-        self._line += self._text.count("\n", self._counted, self._at)
-        self._counted = self._at
-        return self._line
-
-    def _read_more(self) -> bool:
-        """Drop what is decoded and read on. Return False at the end of the file.
-
-        The text grows by at least a quarter, so a long value is decoded in linear time.
-        """
-        self._line_now()
-        held = [self._text[self._at :]]
-        self._text, self._at, self._counted = "", 0, 0
-        wanted = len(held[0]) // 4
-        for piece in self._pieces:
-            held.append(piece)
-            if (wanted := wanted - len(piece)) < 0:
-                break
-        self._text = "".join(held)
-        return len(held) > 1
+        raise ValueError(f"{at}: {column} is {_kind(value)}, not a single value")
+    if value is None or isinstance(value, str):
+        return Text(value) if value else None
+    return json.dumps(float(value) if isinstance(value, Decimal) else value)

@@ -11,6 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -22,36 +23,40 @@ from vsm._runtime import tuning
 
 # Some UTF-8, or a function that reads it.
 Piece: TypeAlias = bytes | Callable[[], bytes]
+Patterns: TypeAlias = str | Iterable[str] | None
 
 STANDARD_INPUT = "-"
 WHOLE = slice(0, None)
 
-_COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
+LEAVE_OUT = "leave it out with include or exclude, such as include='*.txt'"
+
+_COMPRESSIONS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
 }
-_PACKERS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".xz": lzma.open}
 # Most binary formats have NUL bytes near the start. The others are known by their signature.
-_NOT_TEXT = re.compile(r"%PDF-\d|%!PS|\(\ufffd/\ufffd|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}")
+_NOT_TEXT = re.compile(
+    r"%PDF-\d|%!PS|\x1f\ufffd|BZh\d1AY|\(\ufffd/\ufffd|.PNG\n\x1a|GIF8[79]a|(?:[^\0]*\0){4}"
+)
 _HEAD = 1024
 
 
-def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
+def expand(
+    paths: FilePath | Iterable[FilePath], include: Patterns = None, exclude: Patterns = None
+) -> list[str]:
     """List the files in the order given, and those in a folder in sorted order."""
     if hasattr(paths, "read"):
         raise TypeError("paths is an open file; pass its path, or its lines to Corpus.from_texts")
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
         paths = [paths]
+    wanted, unwanted = _patterns("include", include), _patterns("exclude", exclude)
     files: list[str] = []
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"paths must be paths of files or folders, not {type(path).__name__}")
         if os.path.isdir(path):
-            found = list(_walk(Path(path), ()))
-            if not found:
-                raise ValueError(f"there are no files in the folder {os.fspath(path)}")
-            files += found
+            files += _in_folder(Path(path), wanted, unwanted)
         else:
             files.append(os.fspath(path))
     if not files:
@@ -59,20 +64,60 @@ def expand(paths: FilePath | Iterable[FilePath]) -> list[str]:
     return files
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
+def _patterns(what: str, patterns: Patterns) -> list[str]:
+    several = isinstance(patterns, Iterable) and not isinstance(patterns, str)
+    listed: Any = () if patterns is None else patterns if several else [patterns]
+    return [checks.instance(what, p, str).lower().removeprefix("./").rstrip("/") for p in listed]
+
+
+def _in_folder(folder: Path, include: list[str], exclude: list[str]) -> list[str]:
+    found = [path.relative_to(folder) for path in _walk(folder, ())]
+    # Spark and Dask keep their logs and unfinished parts under names that start with _.
+    if any(path.name.startswith("part-") or path.suffix == ".parquet" for path in found):
+        found = [path for path in found if not any(part[0] == "_" for part in path.parts)]
+    if include:
+        found = [path for path in found if _matches(path, include)]
+    if exclude:
+        found = [path for path in found if not _matches(path, exclude)]
+    if not found:
+        reason = " that include and exclude let through" if include or exclude else ""
+        raise ValueError(f"there are no files in the folder {folder}{reason}")
+    distinct: dict[str, str] = {}  # links may lead to one file by several paths
+    for path in found:
+        distinct.setdefault(os.path.realpath(folder / path), str(folder / path))
+    return list(distinct.values())
+
+
+def _matches(path: Path, patterns: list[str]) -> bool:
+    """Say whether a pattern fits the name or the path of a file, or of a folder that holds it."""
+    names = [*path.parts, *(each.as_posix() for each in (path, *path.parents[:-1]))]
+    patterns = [*patterns, *(pattern.replace("**/", "") for pattern in patterns)]
+    return any(fnmatchcase(name.lower(), pattern) for name in names for pattern in patterns)
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     above = (*above, folder.resolve())
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.suffix == ".vsm":
+        # Excel marks an open workbook by a hidden file whose name starts with ~$.
+        if entry.name.startswith((".", "~$")) or entry.suffix == ".vsm":
             continue
         if not entry.is_dir():
-            yield str(entry)
+            yield entry
         elif entry.resolve() not in above:  # a link to a parent folder would recurse forever
             yield from _walk(entry, above)
 
 
+def where(path: str, number: int) -> str:
+    """Name a place in a file, for an error message."""
+    unit = "record" if path.endswith(".json") else "line"
+    return f"{path}, {'row' if path.endswith(('.parquet', '.xlsx')) else unit} {number}"
+
+
 def suffix(path: str) -> str:
-    """Return a file's extension in lower case, ignoring a final .gz, .bz2 or .xz."""
-    return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", path.lower()))[1]
+    """Return a file's extension in lower case, ignoring that of its compression."""
+    return os.path.splitext(
+        re.sub(r"\.(gz|bz2|xz)$|(?<=\.parquet)\.(gzip|snappy|zstd)$", "", path.lower())
+    )[1]
 
 
 def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
@@ -80,19 +125,18 @@ def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
     extension = os.path.splitext(path)[1].lower()
     if extension == ".gz":  # its header gets the final name, not that of the temporary file
         return gzip.GzipFile(path, "wb", fileobj=file, mtime=0)
-    pack = _PACKERS.get(extension)
+    pack = _COMPRESSIONS.get(extension)
     return pack(file, "wb") if pack else nullcontext(file)
 
 
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
-    """Open a file or standard input in binary mode, decompressing gzip, bzip2 and xz."""
+    """Open a file or standard input in binary mode, decompressing a .gz, .bz2 or .xz."""
     with ExitStack() as stack:
         file: Any = (
             sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
         )
-        head = file.peek(16) if hasattr(file, "peek") else b""
-        unpack = next((f for magic, f in _COMPRESSED.items() if re.match(magic, head)), None)
+        unpack = _COMPRESSIONS.get(os.path.splitext(path)[1].lower())
         try:
             yield stack.enter_context(unpack(file)) if unpack else file
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
@@ -131,6 +175,11 @@ class Decoder:
             codecs.lookup_error(errors)
         except LookupError as error:
             raise ValueError(str(error)) from None
+
+    @property
+    def is_default(self) -> bool:
+        """Whether this is strict UTF-8."""
+        return (self._encoding, self._errors) == ("utf-8", "strict")
 
     def ranges(self, path: str, size: int) -> list[slice]:
         """Cut a file into ranges of whole lines, of about `size` bytes each.
@@ -215,7 +264,7 @@ class Decoder:
         head = data[:_HEAD].decode(self._encoding, "replace").replace("\r\n", "\n")
         if _NOT_TEXT.match(head):
             raise ValueError(
-                f"{path} is not a text file in {self._encoding}; leave it out or unpack it, "
+                f"{path} is not a text file in {self._encoding}; {LEAVE_OUT}, or unpack it, "
                 "or if it is text in UTF-16 or the like, set encoding"
             )
 

@@ -14,6 +14,7 @@ from vsm import _labels
 from vsm._base.types import Json
 from vsm._io import archive, atomic
 from vsm._io import textfiles as _files
+from vsm._io.documents import FORMATS
 from vsm._runtime.budget import Budget
 from vsm._saving.stored import kind_of
 from vsm.text import languages
@@ -45,7 +46,14 @@ def add_files(parser: Parser) -> Callable[..., object]:
     """Add the options that cut files into documents, and return a function that adds more."""
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
     add = parser.add_argument_group("reading").add_argument
-    add("--document", choices=["line", "paragraph", "file"], help="one document (default: line)")
+    add("--format", choices=list(FORMATS), help="of the files (default: what each suffix says)")
+    add("--include", action="append", metavar="GLOB", help="read only these files of a folder")
+    add("--exclude", action="append", metavar="GLOB", help="leave out these files of a folder")
+    add(
+        "--document",
+        choices=["line", "paragraph", "file"],
+        help="one document (default: a line, a paragraph of wrapped text, an HTML or XML file)",
+    )
     add(
         "--column",
         action="append",
@@ -183,7 +191,10 @@ def _kind_in(path: str) -> str | None:
     return None
 
 
-_FILES = ("document", "column", "name_column", "separator", "encoding", "errors")
+_FILES = (
+    *("format", "include", "exclude", "document"),
+    *("column", "name_column", "separator", "encoding", "errors"),
+)
 READING = (
     *_FILES,
     *("unquoted", "no_header", "max_words"),
@@ -210,7 +221,7 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
             raise ValueError(f"--stop-words takes english or a file, and there is no {stop_words}")
         split = vsm.Tokenizer(lowercase=False, language=arguments.language)
         # A line that has no word is a list of punctuation marks.
-        lines = _listed(stop_words, arguments).values()
+        lines = _listed(stop_words).values()
         stop_words = [word for line in lines for word in split(line) or line.split()]
     phrases = None if arguments.phrases is None else _phrases(arguments.phrases, arguments)
     with warnings.catch_warnings():
@@ -226,15 +237,19 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
         )
 
 
-def _listed(path: str, arguments: Arguments) -> dict[int, str]:
-    """Return a file's lines by their numbers, without blank lines and comments."""
-    decoder = _files.Decoder(arguments.encoding or "utf-8", arguments.errors or "strict")
-    lines = enumerate(decoder.lines(path), 1)
-    return {n: line for n, line in lines if line.strip() and not line.startswith("# ")}
+def _listed(path: str) -> dict[int, str]:
+    """Return the lines of a list of words by their numbers, without blank lines and comments."""
+    try:
+        lines = dict(enumerate(_files.Decoder("utf-8").lines(path), 1))
+    except ValueError:
+        raise ValueError(f"{path} is not UTF-8, as a list of words must be; convert it") from None
+    # Snowball's lists start a comment with |, also after a word.
+    kept = {n: line.partition("|")[0] for n, line in lines.items() if not line.startswith("# ")}
+    return {n: line for n, line in kept.items() if line.strip()}
 
 
 def _phrases(path: str, arguments: Arguments) -> list[str]:
-    lines, split = _listed(path, arguments), vsm.Tokenizer(language=arguments.language)
+    lines, split = _listed(path), vsm.Tokenizer(language=arguments.language)
     for number, line in lines.items():
         if tuple(line.split()) == PHRASE_COLUMNS:
             raise ValueError(f"{path} is the table that vsm phrases prints; write it with -o")
@@ -289,4 +304,6 @@ def spelled(word: str, labels: Any, settings: Json) -> Any:
         return word
     if not _labels.packed(labels):
         return int(word) if word.removeprefix("-").isdecimal() else word
+    if word.lower() in labels and not word.isalnum():  # such as C++, which CoNLL-U keeps whole
+        return word.lower()
     return as_token(word, restore(settings.get("tokenizer"), None))

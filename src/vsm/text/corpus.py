@@ -124,7 +124,10 @@ class Corpus(stored.Stored):
         cls,
         paths: FilePath | Iterable[FilePath],
         *,
-        document: str = "line",
+        format: str | None = None,
+        include: str | Iterable[str] | None = None,
+        exclude: str | Iterable[str] | None = None,
+        document: str | None = None,
         column: str | int | Sequence[str | int] | None = None,
         name_column: str | int | None = None,
         metadata: Any = None,
@@ -143,19 +146,25 @@ class Corpus(stored.Stored):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> "Corpus":
-        """Read and tokenize plain text, CSV, TSV, JSON, CoNLL-U or Parquet.
+        """Read and tokenize plain text, tables, JSON, HTML, XML or CoNLL-U.
 
         Parameters
         ----------
         paths : path or sequence of paths
             Files, folders, or "-" for standard input. A folder is read in sorted order, with its
             subfolders and without hidden entries or .vsm files. Text may be compressed.
-        document : {"line", "paragraph", "file"}
+        format : {"text", "csv", "json", "conllu", "parquet", "xlsx", "html", "xml"}, optional
+            How to read every file. By default, each file's suffix decides.
+        include, exclude : str or sequence of str, optional
+            Glob patterns for the files of a folder, such as "*.html" or "drafts".
+        document : {"line", "paragraph", "file"}, optional
             What one document is. With "line", a blank line is an empty document. With "paragraph",
             blank lines separate documents. With "file", documents are named by their paths.
+            The default is a line, a paragraph of text that is wrapped at a margin, and a whole
+            HTML or XML file.
         column : str or sequence of str, optional
             The fields of a table that hold the text, in any letter case. Each row is a document.
-            For a .csv, .tsv, .jsonl, .ndjson, .json or .parquet file, the default is "text".
+            The default is "text", and "data.text" reaches into nested records.
             In CoNLL-U each sentence is a document, and these columns are joined by "_" to make
             each word's token, as with ``["lemma", "upos"]``. The default there is "form".
         name_column : str, optional
@@ -190,6 +199,9 @@ class Corpus(stored.Stored):
         given = _metadata.checked(metadata) if has_values else None
         files = Files(
             paths,
+            format=format,
+            include=include,
+            exclude=exclude,
             document=document,
             column=column,
             name_column=name_column,

@@ -10,9 +10,9 @@ import numpy as np
 
 from vsm import _labels
 from vsm._io import cells
-from vsm._io.documents import Document, Files, where
+from vsm._io.documents import Document, Files
 from vsm._io.parquet import Batch
-from vsm._io.textfiles import Piece
+from vsm._io.textfiles import Piece, where
 from vsm._labels import Labels
 from vsm._labels import metadata as _metadata
 from vsm._labels.metadata import Metadata
@@ -100,7 +100,9 @@ class Details:
             if self._batches:
                 return _metadata.concatenate(self._batches)
             columns = {
-                name: cells.typed(name, column, name in strings)
+                name: cells.typed(
+                    name, column, name in strings, decimal_comma=self._files.has_decimal_commas
+                )
                 for name, column in zip(self._files.columns.metadata, self._cells, strict=True)
             }
             return _metadata.checked(columns) if self._cells else None

@@ -1,7 +1,7 @@
 """Reads texts or files into Parts, in native code where the tokenizer allows it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 
 from vsm._base.types import Splitter
 from vsm._io.documents import Document, Files
@@ -41,7 +41,7 @@ def read_files(
 ) -> Iterator[Part]:
     """Tokenize and tally files. The documents' names and metadata go to `details`."""
     if type(tokenizer) is Tokenizer and files.is_plain:
-        return _scan(files.utf8(context), tokenizer, files.document == "line", context)
+        return _scan(files.utf8(context), tokenizer, files.document != "file", context)
     if type(tokenizer) is Tokenizer and files.is_parquet:
         return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
     documents = details.noting(files.documents(context))
@@ -81,13 +81,6 @@ def gathered(
     files.check_not_empty(len(texts))
     return (
         texts,
-        details.names() or Labels(_distinct(places), "the files' lines"),
+        details.names() or Labels(places, "the files' lines"),
         details.metadata(strings),
     )
-
-
-def _distinct(places: list[str]) -> Iterator[str]:
-    """Add a number to the documents that share a line, as those of a JSON array may."""
-    for place, run in groupby(places):
-        size = len(list(run))
-        yield from [place] if size == 1 else (f"{place}#{i + 1}" for i in range(size))

@@ -98,7 +98,10 @@ def annotated(documents: Iterable[Document], tokenizer: Splitter) -> Iterator[li
         parts = next(split(iter([word]), tokenizer))
         if not parts:
             return ""
-        if len(parts) > 1:
+        # The tokenizer takes the signs off a word such as C++ or #1.
+        if len(parts) > 1 or any(
+            unicodedata.category(end)[0] in "PS" for end in word[:1] + word[-1:]
+        ):
             parts = [unicodedata.normalize("NFC", word.lower() if is_lower else word)]
         return "_".join([*parts, *(map(str.lower, tags) if is_lower else tags)])
 
