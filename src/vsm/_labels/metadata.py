@@ -28,7 +28,7 @@ from vsm._labels.labels import Labels
 
 _KEYS_AT_ONCE = 1 << 17  # so that grouping holds a few megabytes besides its result
 _KINDS = {"O": "strings", "b": "booleans", "M": "dates", "m": "durations"}
-_TYPES = {
+_TYPES: dict[str, Any] = {
     "strings": str,
     "booleans": (bool, np.bool_),
     "dates": (datetime.date, np.datetime64),
@@ -220,7 +220,8 @@ def concatenate(parts: Sequence[Metadata]) -> Metadata:
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part):
         pieces = [
-            part._columns.get(name, np.broadcast_to(None, part._n_documents)) for part in parts
+            part._columns.get(name, np.broadcast_to(np.array(None), part._n_documents))
+            for part in parts
         ]
         columns[name] = _joined(pieces, _title(name))
     return Metadata(columns, sum(part._n_documents for part in parts))
@@ -233,7 +234,7 @@ def _joined(pieces: list[Array], what: str) -> Array:
     kinds = sorted({kind_of(piece) for piece in filled.values()})
     if len(kinds) > 1 and kinds != ["booleans", "numbers"]:
         raise TypeError(f"{what} has {kinds[0]} for some documents and {kinds[1]} for others")
-    dtype = np.result_type(*{piece.dtype for piece in filled.values()} or {object})
+    dtype = np.result_type(*{piece.dtype for piece in filled.values()} or {np.dtype(object)})
     if any(len(piece) for i, piece in enumerate(pieces) if i not in filled):
         dtype = blank(0, dtype).dtype
     for piece in (piece for piece in filled.values() if piece.dtype != dtype):
@@ -270,7 +271,8 @@ def groups(
     if len(keys) != metadata._n_documents:
         raise ValueError(f"by has {len(keys):,} keys for {metadata._n_documents:,} documents")
     spans = [slice(start, start + _KEYS_AT_ONCE) for start in range(0, len(keys), _KEYS_AT_ONCE)]
-    codes, values, keys = empty(len(keys), np.int32), np.zeros(0), getattr(keys, "iloc", keys)
+    values: Array = np.zeros(0)
+    codes, keys = empty(len(keys), np.int32), getattr(keys, "iloc", keys)
     typed: Any = np.asarray if isinstance(by, str) else partial(as_column, what=what)
     for span in spans:
         column = typed(keys[span])

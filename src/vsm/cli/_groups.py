@@ -53,7 +53,7 @@ def named(key: str, groups: Labels) -> Label:
     if key in groups:
         return key
     value = cells.number(key)
-    equal = [group for group in groups if value is not None and cells.number(str(group)) == value]
+    equal: list[Label] = [g for g in groups if value is not None and cells.number(str(g)) == value]
     if len(equal) == 1:
         return equal[0]
     listed = ", ".join(map(repr, groups[:10])) + ", ..." * (len(groups) > 10)

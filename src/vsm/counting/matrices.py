@@ -81,7 +81,8 @@ def term_document(
         columns = labels_for(corpus.names, len(corpus), "names", "documents")
         blocks = _documents.count(corpus.ids, corpus.offsets, len(words), context)
     else:
-        groups, columns = _metadata.groups(by, corpus.metadata, corpus.names, context.budget.empty)
+        metadata = _metadata.checked(corpus.metadata, len(corpus))
+        groups, columns = _metadata.groups(by, metadata, corpus.names, context.budget.empty)
         blocks = _documents.count_groups(corpus.ids, corpus.offsets, groups, len(words), context)
     return job.matrix(blocks, words, columns, provenance_of_corpus(corpus), context)
 

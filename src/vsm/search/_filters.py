@@ -2,7 +2,7 @@
 
 Text is read as the type of what it is compared with. So "2004" finds the number 2004, and a range
 of numbers or dates reads a column of text as such. Two texts are equal only as they are spelled,
-which keeps the ids 007 and 7 apart, except that a date stands for its whole day, month or year.
+which keeps the ids 007 and 7 apart, except that 100 is 100.0 and a date stands for its whole day.
 """
 
 import re
@@ -26,6 +26,7 @@ _FIGURE = re.compile(
     r"|(\w+,? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d",
     re.IGNORECASE,
 )
+_WHOLE = re.compile(r"(-?\d+)(?:\.0+)?")
 _NONE, _BLANK, _FIGURES, _WORDS = range(4)  # what a text looks like
 _EXAMPLES = {"booleans": "true", "numbers": "1234.5", "dates": "1999-12-31 or 1999-12-31T23:59Z"}
 
@@ -161,7 +162,9 @@ class _Column:
             return np.isin(*self._beside(values))
         if any(len(text) == 1 for text in values) and self._mapped(_two_digits).all():
             values = np.array([text.zfill(2) for text in values], object)  # the month 6 is 06
-        chosen = self._mapped(_found, values)
+        wholes = [match[1] for match in map(_WHOLE.fullmatch, values) if match]
+        spellings = [whole + zeros for whole in wholes for zeros in ("", ".0", ".00")]
+        chosen = self._mapped(_found, np.array([*values, *spellings], object))
         dates = [date for date in map(cells.date, values) if date is not None]
         for unit in {date.dtype for date in dates}:
             periods = np.array([date for date in dates if date.dtype == unit])
@@ -218,7 +221,7 @@ class _Column:
 
 def _looks(texts: list[Any]) -> Array:
     def look(text: str) -> int:
-        is_figure = cells.number(text) is not None or _FIGURE.match(text.strip())
+        is_figure = _FIGURE.match(text.strip()) or cells.number(text) is not None
         return _BLANK if cells.is_blank(text) else _FIGURES if is_figure else _WORDS
 
     return np.array([_NONE if text is None else look(text) for text in texts], np.int8)
