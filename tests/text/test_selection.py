@@ -104,3 +104,32 @@ def test_a_given_vocabulary_is_stored_whole(tmp_path):
     vsm.Corpus.from_texts(MIXED, vocabulary=["zebra", "fox", "emu"]).save(tmp_path / "whole")
     vsm.term_document(vsm.load(tmp_path / "whole").select([1])).save(tmp_path / "part")
     assert vsm.load(tmp_path / "part").rows == ["zebra", "fox", "emu"]
+
+
+@pytest.mark.parametrize("make", PRODUCTS.values(), ids=PRODUCTS)
+def test_nothing_stored_of_a_selection_has_the_other_documents_phrases(make, tmp_path):
+    tokenizer = vsm.Tokenizer(phrases=["zebra merger", "zebra zebra merger", "red fox"])
+    corpus = vsm.Corpus.from_texts(MIXED, names=["hush", "a", "b"], tokenizer=tokenizer)
+    product = make(corpus.select(["a", "b"]))
+    product.save(tmp_path / "part")
+    for data in (tmp_path / "part").read_bytes(), pickle.dumps(product):
+        assert b"red_fox" in data
+        assert b"zebra" not in data
+
+
+def test_stored_selections_keep_their_own_phrases_and_still_add_up(tmp_path):
+    tokenizer = vsm.Tokenizer(phrases=["zebra mergers", "red foxes"], stemmer=lambda w: w[:3])
+    part = vsm.Corpus.from_texts(MIXED, tokenizer=tokenizer).select([1])
+    assert vsm.Index.build(part).search("red foxes")[0][0] == 0
+
+    tokenizer = vsm.Tokenizer(phrases=["zebra merger", "red fox"])
+    corpus = vsm.Corpus.from_texts(MIXED, tokenizer=tokenizer)
+    corpus.select([1, 2]).save(tmp_path / "part")
+    loaded = vsm.load(tmp_path / "part", tokenizer=tokenizer)
+    assert loaded.tokenizer("red fox") == ["red_fox"]
+    total = vsm.word_word(corpus.select([0])) + vsm.word_word(loaded)
+    assert total["red_fox", "ran"] == total["zebra_merger", "fox"] == 1
+    with pytest.raises(ValueError, match="different settings"):
+        total + vsm.word_word(
+            vsm.Corpus.from_texts(MIXED, tokenizer=vsm.Tokenizer(phrases=["red fox"]))
+        )

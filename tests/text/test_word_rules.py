@@ -156,8 +156,8 @@ def test_counts_under_both_rules_add_up_with_a_warning_where_they_may_differ():
         return sum(map(vsm.term_document, corpora))
 
     assert total("final").row_totals.tolist() == [2]
-    with pytest.warns(UserWarning, match="versions 1 and 3 of the word rules"):
-        assert total("ﬁnal").rows == ["final", "ﬁnal"]
+    with pytest.raises(ValueError, match="versions 1 and 3 of the word rules"):
+        total("ﬁnal")
 
 
 @pytest.mark.parametrize("entry", ["of the", "e.g.", "well-known", "!", "です"])

@@ -3,6 +3,7 @@
 Those are Python's Unicode tables and PyStemmer.
 """
 
+import hashlib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
@@ -64,11 +65,19 @@ def _changes(first: Json, second: Json) -> Iterator[tuple[str, str, str]]:
                 yield name, *versions
 
 
+def phrases_digest(tokenizer: Json) -> str:
+    """Identify the phrases that a text was read with, even if this record lists only some."""
+    listed = "\n".join(tokenizer.get("phrases", ())).encode("utf-8", "surrogatepass")
+    return str(tokenizer.get("all_phrases") or hashlib.sha256(listed).hexdigest()[:16])
+
+
 def without_versions(settings: Json) -> Json:
     """Return settings whose tokenizers have only the options that the user chose."""
     plain = dict(settings)
     if tokenizer := settings.get("tokenizer"):
-        plain["tokenizer"] = {k: v for k, v in tokenizer.items() if k not in ("rules", "libraries")}
+        ignored = "rules", "libraries", "phrases"
+        plain["tokenizer"] = {k: v for k, v in tokenizer.items() if k not in ignored}
+        plain["tokenizer"]["all_phrases"] = phrases_digest(tokenizer)
     if blocks := settings.get("blocks"):
         plain["blocks"] = {name: without_versions(block) for name, block in blocks.items()}
     return plain

@@ -17,7 +17,7 @@ from vsm.counting import word_word
 from vsm.embedding._occurrences import checked_corpus, checked_window
 from vsm.embedding._permutation import permutation_test
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, groups_of, without_rare_words
+from vsm.text.corpus import Corpus, groups_of, storable_tokenizer, without_rare_words
 from vsm.text.tokenizer import as_token
 from vsm.weighting import association
 
@@ -96,7 +96,7 @@ def change(
         if not total:
             raise ValueError(f"the group {group!r} is empty: its documents have no words")
     result = Change.__new__(Change)
-    result._vocabulary, result._tokenizer = corpus.vocabulary, corpus.tokenizer
+    result._vocabulary, result._tokenizer = corpus.vocabulary, storable_tokenizer(corpus)
     result._groups, result._counts, result._min_count = groups, counts, min_count
     scored = result._choose(words)
     _warn_of_few_documents(second)

@@ -284,11 +284,11 @@ class Matrix(Traced):
 
     def _add(self, other: "Matrix", provenance: Provenance, context: Context) -> "Matrix":
         append = provenance.words is not None
-        for part, rest in (self, other), (other, self):
-            if part._provenance.pruned:
+        for one, another in (self, other), (other, self):
+            if one._provenance.pruned:
                 for axis in range(2 - append):
-                    words = margins_of(part, context)[axis].labels
-                    _sums.check_pruned(words, margins_of(rest, context)[axis])
+                    kept = margins_of(one, context)[axis].labels
+                    _sums.check_pruned(kept, margins_of(another, context)[axis])
         table = _sums.add(self._as_table(), other._as_table(), append, context)
         if not self._whole and not other._whole:
             return wrap(table.values, table.rows, table.columns, provenance)

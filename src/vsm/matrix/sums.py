@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from vsm import _labels
-from vsm._base import checks
 from vsm._base.arrays import frozen
 from vsm._base.types import Array, Floats, Sparse
 from vsm._labels import Labels, Vocabulary
@@ -91,7 +90,7 @@ def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) 
     check_addable(first, second)
     only_ascii = all(text.max() < 0x80 for text, _ in filter(None, map(_labels.packed, axes)))
     if versions := libraries.difference(first.settings(), second.settings(), only_ascii):
-        checks.warn(
+        raise ValueError(
             f"these counts were made with {versions}, so one word may be counted under two "
             "spellings; count the older text again"
         )

@@ -23,7 +23,7 @@ from vsm.search import _bigrams, _building, _duplicates, _filters, _format1, _la
 from vsm.search._documents import Documents
 from vsm.search._snapshot import RANKINGS, Hits, Snapshot
 from vsm.text import sources as _sources
-from vsm.text.corpus import Corpus
+from vsm.text.corpus import Corpus, storable_tokenizer
 from vsm.text.tokenizer import (
     Tokenizer,
     read_tokenizer,
@@ -153,7 +153,7 @@ class Index(stored.Stored):
         metadata = _metadata.checked(metadata)
         if isinstance(source, Corpus):
             _check_searchable(source, tokenizer, store_text)
-            self._tokenizer = source.tokenizer or tokenizer
+            self._tokenizer = storable_tokenizer(source) or tokenizer
         else:
             self._tokenizer = with_stem_table(resolve(tokenizer), context)
         self._has_bigrams = type(self._tokenizer) is Tokenizer

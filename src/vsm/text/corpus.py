@@ -26,7 +26,14 @@ from vsm.text.details import Details
 from vsm.text.parts import Part, inverse
 from vsm.text.reading import read_files, read_texts
 from vsm.text.scanning import intern_tokens
-from vsm.text.tokenizer import read_tokenizer, record_of, resolve, with_stem_table, write_stems
+from vsm.text.tokenizer import (
+    for_words,
+    read_tokenizer,
+    record_of,
+    resolve,
+    with_stem_table,
+    write_stems,
+)
 
 __all__ = ["Corpus"]
 
@@ -56,6 +63,7 @@ class Corpus(stored.Stored):
     _metadata: Metadata
     _tokenizer: Splitter | None
     _pruned: bool  # whether `min_count` or `max_words` left words out of the vocabulary
+    _selected = False  # whether its tokenizer and vocabulary may come from documents that it lacks
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use Corpus.from_texts, .from_files, .from_tokens or .from_ids")
@@ -336,7 +344,9 @@ class Corpus(stored.Stored):
             options: Json = {"metadata": metadata, "n_jobs": n_jobs, "progress": progress}
             return Corpus.from_tokens(texts, names=names, vocabulary=self._vocabulary, **options)
         context = Context.of(n_jobs, progress)
-        return encoded(texts, self._tokenizer, self._vocabulary, context, names, metadata)
+        new = encoded(texts, resolve(self._tokenizer), self._vocabulary, context, names, metadata)
+        new._selected = self._selected
+        return new
 
     def select(self, documents: Iterable[bool] | Iterable[Label]) -> "Corpus":
         """Return some of the documents, with their names and metadata.
@@ -364,7 +374,7 @@ class Corpus(stored.Stored):
         size = self._ids.itemsize
         data, _ = intern.take(self._ids.view(np.uint8), size * self._offsets, places)
         ids = data[: size * offsets[-1]].view(np.int32)
-        return assemble(
+        part = assemble(
             ids,
             offsets,
             _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None),
@@ -373,6 +383,8 @@ class Corpus(stored.Stored):
             self._pruned,
             _metadata.take(self._metadata, places),
         )
+        part._selected = True
+        return part
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -416,7 +428,10 @@ class Corpus(stored.Stored):
         return _labels.with_counts(self._vocabulary, _count(self._ids, len(self._vocabulary)))
 
     def _settings(self) -> Json:
-        return {"tokenizer": record_of(self._tokenizer), "pruned": self._pruned}
+        return {"tokenizer": record_of(storable_tokenizer(self)), "pruned": self._pruned}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_tokenizer": storable_tokenizer(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of the first release have no metadata.
@@ -489,6 +504,13 @@ def encoded(
     return _encode(parts, choice, names, metadata, tokenizer, context)
 
 
+def storable_tokenizer(corpus: Corpus) -> Splitter | None:
+    """Return the tokenizer without the phrases that only omitted documents may have given it."""
+    if not corpus._selected or not getattr(corpus._tokenizer, "phrases", None):
+        return corpus._tokenizer
+    return for_words(corpus._tokenizer, _labels.storable(corpus._vocabulary))
+
+
 def counted_words(corpus: Corpus) -> Vocabulary:
     """Return the vocabulary with its counts in this corpus."""
     return corpus._counted
@@ -512,7 +534,7 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
         _core.renumber(part, new_ids)
         ids.append(part)
     kept_words = _labels.take(words, kept)
-    return assemble(
+    smaller = assemble(
         ids.finish(),
         corpus._offsets,
         kept_words,
@@ -521,6 +543,8 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
         True,
         corpus._metadata,
     )
+    smaller._selected = corpus._selected
+    return smaller
 
 
 def _read_texts(texts: Iterable[str], tokenizer: Splitter, context: Context) -> Part | ScratchParts:

@@ -65,6 +65,7 @@ class Tokenizer:
     _language: str | None = None
     _phrases: tuple[tuple[str, ...], ...] = ()
     _libraries: Json | None = None
+    _all_phrases: str | None = None  # a digest of the phrases, if `for_words` has dropped some
     _stem_table: StemTable | None = None  # only the tokenizer of a Corpus or an Index has one
 
     def __init__(
@@ -321,7 +322,25 @@ def resolve(tokenizer: Splitter | None) -> Splitter:
     if type(tokenizer) is not Tokenizer:
         return tokenizer
     present = libraries.record(tokenizer.stemmer)
-    return tokenizer if tokenizer._libraries == present else tokenizer._with(_libraries=present)
+    if tokenizer._libraries == present and not tokenizer._all_phrases:
+        return tokenizer
+    return tokenizer._with(_libraries=present, _all_phrases=None)
+
+
+def for_words(tokenizer: Splitter | None, words: Iterable[str]) -> Splitter | None:
+    """Return a tokenizer with only the phrases that are among these words."""
+    if type(tokenizer) is not Tokenizer or not tokenizer.phrases:
+        return tokenizer
+    # Separators are ignored, because the scanner may split a word of a phrase further.
+    used = {word.replace(SEPARATOR, "") for word in words}
+    stems = tokenizer._stems(set(chain(*tokenizer.phrases)) - tokenizer.stop_words)
+
+    def is_used(run: tuple[str, ...]) -> bool:
+        spellings = run, [stems.get(word) or word for word in run]
+        return any("".join(parts).replace(SEPARATOR, "") in used for parts in spellings)
+
+    digest = libraries.phrases_digest(record_of(tokenizer) or {})
+    return tokenizer._with(_phrases=tuple(filter(is_used, tokenizer.phrases)), _all_phrases=digest)
 
 
 def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
@@ -380,6 +399,8 @@ def record_of(tokenizer: Splitter | None) -> Json | None:
     record = {"rules": tokenizer._version, **tokenizer._arguments()}
     if tokenizer._libraries:
         record["libraries"] = tokenizer._libraries
+    if tokenizer._all_phrases:
+        record["all_phrases"] = tokenizer._all_phrases
     if callable(tokenizer.stemmer):
         record["stemmer"] = {"function": _name(tokenizer.stemmer)}
     return record
@@ -402,8 +423,10 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     own._stop_words = frozenset(_word_lists.stop_words(record["stop_words"]))
     runs = (checks.instance("a phrase", run, str).split() for run in record.get("phrases", ()))
     own._phrases = tuple(map(tuple, runs))
+    own._all_phrases = record.get("all_phrases")
     own = _with_versions(own, record)
-    if given not in (None, own):
+    asked, saved = (libraries.without_versions({"tokenizer": record_of(t)}) for t in (given, own))
+    if given is not None and asked != saved:
         raise Unsuitable(f"was read with {own!r:.200}, which new texts need too; pass no tokenizer")
     return own
 
