@@ -81,4 +81,4 @@ def test_a_label_is_drawn_in_a_font_that_has_its_characters():
     # matplotlib warns of a missing glyph. Its default font lacks this one, but it also ships STIX.
     counts = vsm.Matrix([[9, 1], [2, 8]], ["の", "a"], ["b", "のc"])
     for ax in (plotting.heatmap(counts), plotting.words(vsm.Vectors(counts))):
-        ax.figure.savefig("plot.png")
+        ax.figure.draw_without_rendering()
