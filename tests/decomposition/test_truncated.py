@@ -137,9 +137,9 @@ def test_all_of_the_energy_needs_only_the_rank():
     assert len(vsm.svd(with_values([3, 2, 1], 8, 9), energy=1).s) == 3
 
 
-def test_it_warns_when_it_cannot_reach_tol(tune):
+def test_it_fails_when_it_cannot_reach_tol(tune):
     tune(MAX_RESTARTS=0)
-    with pytest.warns(RuntimeWarning, match="did not reach tol"):
+    with pytest.raises(np.linalg.LinAlgError, match="did not reach tol"):
         vsm.svd(random_sparse(700, 900), 20, solver="krylov", tol=1e-12)
 
 

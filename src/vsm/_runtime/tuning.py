@@ -67,7 +67,7 @@ SPLIT_BYTES = 32
 # must not be raised, since a tile has 13 bits for a column.
 BAND_COLUMNS = 1 << 13
 
-# The restarts after which the Krylov solver gives up and warns.
+# The restarts after which the Krylov solver gives up.
 MAX_RESTARTS = 200
 
 # Up to this many characters or tokens, a scikit-learn vectorizer analyzes its input in Python,

@@ -6,7 +6,6 @@ docs/svd.md describes the method and its stopping rule.
 """
 
 import math
-import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -119,14 +118,11 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
             schedule.plan(excess, min(size // 128, size**2 // (2 * operator.shape[0])))
             if basis.size == most:
                 if restarts == tuning.MAX_RESTARTS:
-                    warnings.warn(
+                    raise np.linalg.LinAlgError(
                         f"the SVD did not reach tol={request.tol} in {restarts} restarts; its "
                         f"error may be {excess:.2g} times that. Raise tol, or call svd with "
-                        "solver='lapack'",
-                        RuntimeWarning,
-                        stacklevel=2,
+                        "solver='lapack'"
                     )
-                    break
                 # Keep the best approximations, on which T is diagonal.
                 kept, restarts = math.ceil((k + (size - k) / 3) / width), restarts + 1
                 size = kept * width

@@ -223,7 +223,7 @@ def svd(
         "auto" uses dense LAPACK for a tiny matrix, and otherwise a block Krylov solver. The last
         two are SciPy's. If their result fails a check, the call warns and uses "krylov".
     tol : float
-        The relative error allowed in each singular value. The call warns if it is not reached.
+        The relative error allowed in each singular value. It is an error if it is not reached.
         Errors at the level of float64 rounding in the largest value are always allowed.
     seed : int
         Seeds the random start.
