@@ -64,9 +64,11 @@ def test_json_keeps_its_own_types(values, expected, kind):
 
 
 def test_a_point_that_may_mark_thousands_is_refused_where_the_comma_marks_decimals():
-    check(typed("price", ["1.250", "980"]), [1.25, 980], "f")
+    Path("a.csv").write_text("text,price\na,1.250\nb,980\n")
+    check(vsm.Corpus.from_files("a.csv", metadata="price").metadata["price"], [1.25, 980], "f")
+    Path("a.csv").write_text("text;price\na;1.250\nb;980\n")
     with pytest.raises(ValueError, match=r"'price' holds '1\.250'.*thousands"):
-        typed("price", ["1.250", "980"], decimal_comma=True)
+        vsm.Corpus.from_files("a.csv", metadata="price")
 
 
 def test_cells_with_and_without_a_type_may_be_mixed():
