@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import words_of
 
-from vsm import Corpus, Tokenizer
+from vsm import Corpus, Tokenizer, cli, load
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -223,3 +223,12 @@ def test_a_file_that_links_lead_to_is_read_once():
     written("one", "texts/a/b.txt")
     Path("texts/link").symlink_to("a")
     assert words_of(Corpus.from_files("texts")) == [["one"]]
+
+
+def test_a_command_takes_patterns_and_a_snowball_list_in_utf8():
+    written("<p>le thé été the".encode("cp1252"), "site/page")
+    written("var x", "site/a.js")
+    written(" | French\nle  | the\nété\n", "stop.txt")
+    options = ["--format=html", "--exclude=*.js", "--encoding=cp1252", "--stop-words=stop.txt"]
+    assert cli.main(["count", "site", *options, "-o", "a.vsm"]) == 0
+    assert set(load("a.vsm").rows) == {"thé", "the"}

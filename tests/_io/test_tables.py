@@ -221,6 +221,7 @@ def test_labelled_rows_are_not_titles_either():
         ("kind,body\n\ntext,red fox\n\nimage,blue jay\n", "set column"),
         ('id,body\n1,"see below\ntext\nred fox"\n2,blue jay\n', "set column"),
         ('id;body\n1;"see below\n\ntext\nred fox"\n2;blue jay\n', "set column"),
+        ("id,text\n1,red fox\nand more\n2,jay\n", "line 3: 'and more' is not a row"),
         ("red fox\nblue jay\nText\nowl\n", "header=False"),
         ("id,text\n1,red,fox\n2,blue,jay\n", "line 2 .* 'fox' is an extra field"),
         ("text\nd1,red fox\nd2,blue jay\n", "'red fox' is an extra field"),

@@ -80,6 +80,12 @@ class Table(NamedTuple):
                     f"{width}, so {extra[0]!r:.40} is an extra field; name its column, "
                     "put quotes around a text that holds the separator, or set separator"
                 )
+            # One cell alone may be an id with no text. Anything else would be lost.
+            if len(fields) == 1 and 0 not in texts and not re.fullmatch(r"\w\S*\s*", fields[0]):
+                raise ValueError(
+                    f"{path}, line {number}: {fields[0]!r:.40} is not a row of {width} fields; "
+                    "remove it, or put quotes around a text that holds a line break"
+                )
             fields += [""] * (width - len(fields))
             cells = [fields[i].strip() or None for i in values]
             yield (
@@ -290,16 +296,14 @@ def read_workbook(path: str, columns: Columns, has_header: bool, budget: Budget)
                 for sheet in book.sheets_metadata
                 if sheet.visible == calamine.SheetVisibleEnum.Visible
             )
-            rows = [_trimmed(list(map(_spelled, row))) for row in next(sheets, [])]
+            rows = [list(map(_spelled, row)) for row in next(sheets, [])]
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is not a workbook, or is damaged: {error}") from None
     if not has_header:
         return Table(_numbers(path, max(map(len, rows), default=1), columns), enumerate(rows, 1))
-    top = {i: row for i, row in enumerate(rows[:_TOP_LINES]) if row}
+    top = {i: row for i, row in enumerate(map(_trimmed, rows[:_TOP_LINES])) if row}
     start, _ = _header(path, {"": top}, columns)
-    # Cells cannot spill over as those of CSV can, so notes beside the table do no harm.
-    data = (row[: len(rows[start])] for row in rows[start + 1 :])
-    return Table(rows[start], enumerate(data, start + 2))
+    return Table(rows[start], enumerate(rows[start + 1 :], start + 2))
 
 
 def _spelled(value: object) -> str:

@@ -6,6 +6,7 @@ default, which is the newest ``dask.distributed.Client``. `memory`, `scratch` an
 this process, which collects the result.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -190,7 +191,9 @@ def _spread(
         )
     spread = Spread(texts, tokenizer, choice, context, client)
     if is_files:
-        found = texts.paths if texts.document == "file" else spread.names_in_files
+        found = spread.names_in_files
+        if found == list(map(os.path.abspath, texts.paths)):  # as the workers were given them
+            found = texts.paths
         is_asked = texts.document == "file" or texts.columns.name is not None
         has_names = is_asked or len(set(found)) == spread.n_documents
         spread.names = Labels(found, "the documents' names") if has_names else None
