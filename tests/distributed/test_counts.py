@@ -129,7 +129,7 @@ def test_documents_are_grouped_by_their_metadata(client):
 
 
 def test_a_word_that_the_tokenizer_never_gives_is_named():
-    with pytest.warns(UserWarning, match="of the"):
+    with pytest.raises(ValueError, match="of the"):
         distributed.vocabulary(bag(2), vocabulary=["w1", "of the"], client="sync")
 
 

@@ -158,6 +158,8 @@ def test_counts_under_both_rules_add_up_with_a_warning_where_they_may_differ():
     assert total("final").row_totals.tolist() == [2]
     with pytest.raises(ValueError, match="versions 1 and 3 of the word rules"):
         total("ﬁnal")
+    with pytest.raises(ValueError, match="versions 1 and 3 of the word rules"):
+        total("_final_")
 
 
 @pytest.mark.parametrize("entry", ["of the", "e.g.", "well-known", "!", "です"])

@@ -5,8 +5,9 @@ Those are Python's Unicode tables and PyStemmer.
 
 import hashlib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from vsm._base import checks
 from vsm._base.types import Json
@@ -44,7 +45,7 @@ def check(settings: Json, source: str, has_stems: bool = False) -> None:
 
     An object that holds its words' stems does not depend on the version of PyStemmer.
     """
-    changes = set()
+    changes: set[tuple[str, str, str]] = set()
     for tokenizer in tokenizers_in(settings):
         with suppress(ImportError):  # Whatever needs to stem a word will raise this again.
             present = record(None if has_stems else tokenizer.get("stemmer"))
@@ -83,15 +84,17 @@ def without_versions(settings: Json) -> Json:
     return plain
 
 
-def difference(first: Json, second: Json, only_ascii: bool) -> str | None:
+def difference(first: Json, second: Json, words: Iterable[str]) -> str | None:
     """Name a version in which two settings differ, if that can give the same text other words.
 
-    Words in ASCII are the same under all versions of the rules and of Unicode.
+    A word in ASCII, with no underscore at either end, is the same under all versions of the rules
+    and of Unicode.
     """
+    are_plain = cache(lambda: all(w.isascii() and w == w.strip("_") for w in words))
     for one, other in zip(tokenizers_in(first), tokenizers_in(second), strict=False):
         for name, ours, theirs in _changes(one.get("libraries", {}), other.get("libraries", {})):
-            if name == "PyStemmer" or not only_ascii:
+            if name == "PyStemmer" or not are_plain():
                 return f"{name} {ours} and {theirs}"
-        if not only_ascii and one.get("rules") != other.get("rules"):
+        if one.get("rules") != other.get("rules") and not are_plain():
             return f"versions {one['rules']} and {other['rules']} of the word rules"
     return None

@@ -88,8 +88,8 @@ def check_addable(first: Provenance, second: Provenance) -> None:
 def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) -> Provenance:
     """Return the provenance of a sum."""
     check_addable(first, second)
-    only_ascii = all(text.max() < 0x80 for text, _ in filter(None, map(_labels.packed, axes)))
-    if versions := libraries.difference(first.settings(), second.settings(), only_ascii):
+    words = (word for axis in axes if isinstance(axis, Vocabulary) for word in map(str, axis))
+    if versions := libraries.difference(first.settings(), second.settings(), words):
         raise ValueError(
             f"these counts were made with {versions}, so one word may be counted under two "
             "spellings; count the older text again"
