@@ -145,7 +145,7 @@ def test_an_estimator_of_the_first_release_keeps_its_words():
     assert with_a_break.tolist() == whole.tolist()
 
 
-def test_counts_under_both_rules_add_up_with_a_warning_where_they_may_differ():
+def test_counts_under_both_rules_add_up_unless_they_may_differ():
     old = vsm.load(FIXTURES / "v1/corpus.vsm").tokenizer
 
     def total(text):
@@ -160,6 +160,8 @@ def test_counts_under_both_rules_add_up_with_a_warning_where_they_may_differ():
         total("ﬁnal")
     with pytest.raises(ValueError, match="versions 1 and 3 of the word rules"):
         total("_final_")
+    old = old._with(_version=2)
+    assert total("café snake_case").row_totals.tolist() == [2, 2]
 
 
 @pytest.mark.parametrize("entry", ["of the", "e.g.", "well-known", "!", "です"])

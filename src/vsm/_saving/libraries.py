@@ -85,16 +85,19 @@ def without_versions(settings: Json) -> Json:
 
 
 def difference(first: Json, second: Json, words: Iterable[str]) -> str | None:
-    """Name a version in which two settings differ, if that can give the same text other words.
+    """Name a version in which two settings differ, if that can have changed one of these words.
 
-    A word in ASCII, with no underscore at either end, is the same under all versions of the rules
-    and of Unicode.
+    Unicode and version 2 of the rules changed only words beyond ASCII, and version 3 only those
+    with an underscore at an end.
     """
-    are_plain = cache(lambda: all(w.isascii() and w == w.strip("_") for w in words))
+    listed = cache(lambda: list(words))
     for one, other in zip(tokenizers_in(first), tokenizers_in(second), strict=False):
         for name, ours, theirs in _changes(one.get("libraries", {}), other.get("libraries", {})):
-            if name == "PyStemmer" or not are_plain():
+            if name == "PyStemmer" or not all(map(str.isascii, listed())):
                 return f"{name} {ours} and {theirs}"
-        if one.get("rules") != other.get("rules") and not are_plain():
-            return f"versions {one['rules']} and {other['rules']} of the word rules"
+        older, newer = sorted(each.get("rules", 0) for each in (one, other))
+        if (older < 2 <= newer and not all(map(str.isascii, listed()))) or (
+            older < 3 <= newer and any(word != word.strip("_") for word in listed())
+        ):
+            return f"versions {older} and {newer} of the word rules"
     return None
