@@ -71,6 +71,12 @@ def test_a_word_keeps_its_signs():
     assert words_of(read(lines("1|C++|_|_", "2|C|_|_", "3|.NET|_|_"))) == [["c++", "c", ".net"]]
 
 
+def test_a_command_finds_a_word_with_signs(capsys):
+    read(lines("1|C++|_|_", "2|fast|_|_") + lines("1|C|_|_", "2|old|_|_"))
+    assert not cli.main(["collocates", "C++", "a.conllu", "--min-count=1"])
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]] == ["fast"]
+
+
 def test_phrases_are_joined():
     tokenizer = vsm.Tokenizer(phrases=["can not"])
     assert words_of(read(column="lemma", tokenizer=tokenizer))[0] == ["dog", "can_not"]

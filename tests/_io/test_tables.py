@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from support import words_of
 
 import vsm
+from vsm import cli
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 CLEAN = 'id,text\n007,"Red, sweet pie"\nb,\nc,"big\ndata"\n'
@@ -305,5 +306,6 @@ def test_the_first_sheet_of_a_workbook():
     corpus = vsm.Corpus.from_files("a.xlsx", name_column="id", metadata="day")
     assert (corpus.names, words_of(corpus)) == (["7", "008"], [["red", "fox"], []])
     assert str(corpus.metadata["day"][0]) == "2020-05-01"
+    assert cli.main(["count", "a.xlsx", "-o", "a.vsm"]) == 0
     with pytest.raises(ValueError, match=r"b\.xlsx is not a workbook"):
         read("b.xlsx", CLEAN)

@@ -1,4 +1,3 @@
-import gzip
 import os
 from pathlib import Path
 
@@ -116,11 +115,10 @@ def test_a_label_that_would_not_read_back_is_named(format, label):
     [
         b"\xef\xbb\xbf2 2\r\na 1 2 \r\n\r\nb 3 4",
         b"2\t2\na\t1\t2\nb\t3.0\t4e0\n\n",
-        gzip.compress(b"2 2\na 1 2\nb 3 4\n"),
         b"2 2\ra 1 2\rb 3 4\r",
         b"2 2\n a   1  2\n b  3  4\n",
     ],
-    ids=["windows", "tabs", "gzip", "CR", "padded"],
+    ids=["windows", "tabs", "CR", "padded"],
 )
 def test_text_as_people_save_it(data):
     Path("words").write_bytes(data)

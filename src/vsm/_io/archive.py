@@ -37,7 +37,8 @@ _STEP = 1 << 24  # large arrays are handled this many bytes at a time, so that C
 
 def is_archive(path: FilePath) -> bool:
     """Say whether a file starts with the ZIP signature. A pipe is not read, to keep its data."""
-    if not os.path.isfile(path):
+    is_workbook = os.fspath(path).lower().endswith((".xlsx", ".xlsm", ".xlsb", ".ods"))  # also ZIP
+    if is_workbook or not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
         return file.read(4) == _SIGNATURE

@@ -37,7 +37,8 @@ def read(path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None
     """Return a file's text. With no `encoding`, XML has the one that it declares."""
     from lxml import etree
 
-    options = {"target": _Text(is_html), "encoding": encoding, "no_network": True}
+    parser: Any
+    options: Any = {"target": _Text(is_html), "encoding": encoding, "no_network": True}
     if is_html:
         parser = etree.HTMLParser(huge_tree=True, **options)
     else:  # Other files and hosts are never read, and libxml2 limits how far entities may expand.

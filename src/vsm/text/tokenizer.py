@@ -450,10 +450,11 @@ def one_token(word: str, tokenizer: Splitter | None, words: Container[object]) -
             f"{word!r} is never counted: the tokenizer gives no token for it, "
             "as for a stop word or a punctuation mark"
         )
+    is_split = len(tokens) > 1 or not word.isalnum()
+    if is_split and tokenizer.lowercase and word.lower() in words:  # CoNLL-U keeps C++ whole
+        return word.lower()
     if len(tokens) == 1:
         return tokens[0]
-    if tokenizer.lowercase and word.lower() in words:  # a word of CoNLL-U, which is not split
-        return word.lower()
     raise ValueError(
         f"{word!r} is not one token but {len(tokens)}, {tokens}; give one of them, "
         "or read the text with phrases that join them"
