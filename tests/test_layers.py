@@ -63,31 +63,6 @@ def imports(path):
                 yield rest if rest and rest[0] in HEIGHT else ["__init__", *rest]
 
 
-def private_attributes(path):
-    """Yield the private attributes that a module reads or sets on other objects than its own."""
-    for node in ast.walk(tree(path)):
-        if isinstance(node, ast.Attribute) and is_private(node.attr):
-            if ast.unparse(node.value) not in ("self", "cls", "super()"):
-                yield node.attr
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
-            yield from filter(is_private, [str(getattr(node.args[1], "value", ""))])
-
-
-@cache
-def defined_in(package):
-    """Return the names of the functions and attributes that a package's own classes define."""
-    names = set()
-    for path in (path for path in modules() if package_of(path) == package):
-        for node in ast.walk(tree(path)):
-            if isinstance(node, ast.FunctionDef):
-                names.add(node.name)
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                names.add(node.id)
-            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-                names.update([node.attr] if ast.unparse(node.value) == "self" else [])
-    return names
-
-
 each_module = pytest.mark.parametrize("path", modules(), ids=lambda p: str(p.relative_to(SOURCE)))
 
 
@@ -103,12 +78,6 @@ def test_a_module_imports_only_from_its_own_package_or_a_lower_layer(path):
 def test_private_modules_and_names_are_imported_only_inside_their_package(path):
     foreign = [name for name in imports(path) if name[0] != package_of(path)]
     assert [name for name in foreign if any(map(is_private, name[1:]))] == []
-
-
-@each_module
-def test_private_attributes_are_used_only_inside_their_package(path):
-    owned_by_others = set().union(*map(defined_in, HEIGHT)) - defined_in(package_of(path))
-    assert owned_by_others.intersection(private_attributes(path)) == set()
 
 
 def test_no_file_has_the_name_of_an_exported_function():

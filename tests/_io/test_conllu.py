@@ -127,3 +127,12 @@ def test_an_index_holds_the_sentences_as_text():
     Path("a.conllu").write_bytes(TEXT.encode())
     assert not cli.main(["index", "a.conllu", "--column=lemma", "--column=upos", "-o", "i.vsm"])
     assert vsm.load("i.vsm").text("s1") == "dog_NOUN can_AUX not_PART ."
+
+
+def test_an_index_keeps_the_signs_of_a_word():
+    corpus = read(lines("1|C++|_|_", "2|fast|_|_") + "\n" + lines("1|C|_|_", "2|old|_|_"))
+    vsm.Index.build(corpus).save("a.vsm")
+    assert not cli.main(["index", "a.conllu", "-o", "b.vsm"])
+    for index in map(vsm.load, ["a.vsm", "b.vsm"]):
+        found = [[name for name, _ in index.search(query)] for query in ("C++?", "c")]
+        assert found == [[index.names[0]], [index.names[1]]]

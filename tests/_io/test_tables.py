@@ -309,3 +309,13 @@ def test_the_first_sheet_of_a_workbook():
     assert cli.main(["count", "a.xlsx", "-o", "a.vsm"]) == 0
     with pytest.raises(ValueError, match=r"b\.xlsx is not a workbook"):
         read("b.xlsx", CLEAN)
+
+
+@pytest.mark.parametrize("header", ["\ufeffid,text", '\ufeff"id","text"', "ID,Text"])
+def test_the_header_of_a_file_that_was_appended_is_no_document(header):
+    assert read("a.csv", f"id,text\n1,fox\n{header}\n2,jay\n") == (["1", "2"], [["fox"], ["jay"]])
+
+
+def test_a_second_header_in_another_order_is_refused():
+    with pytest.raises(ValueError, match="line 3 is a second header"):
+        read("a.csv", "id,text\n1,fox\ntext,id\njay,2\n")

@@ -156,7 +156,7 @@ def test_a_full_disk_is_one_line_and_leaves_the_output_whole(tmp_path):
     import resource
 
     (tmp_path / "text.txt").write_text("\n".join(TEXTS))
-    (tmp_path / "out.vsm").write_text("old")
+    vsm.Matrix([[7]]).save(tmp_path / "out.vsm")
     for options, place in [([], "out.vsm"), (["--memory", "200MB", "--scratch", "."], "scratch")]:
         result = subprocess.run(
             [sys.executable, "-m", "vsm", "count", "text.txt", "-o", "out.vsm", *options],
@@ -169,7 +169,7 @@ def test_a_full_disk_is_one_line_and_leaves_the_output_whole(tmp_path):
         assert place in result.stderr
         assert os.strerror(errno.EFBIG) in result.stderr
         assert sorted(os.listdir(tmp_path)) == ["out.vsm", "text.txt"]
-        assert (tmp_path / "out.vsm").read_text() == "old"
+        assert vsm.load(tmp_path / "out.vsm")[0, 0] == 7
 
 
 def test_an_endless_tail_breaks_neither_the_budget_nor_the_counts():

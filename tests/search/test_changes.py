@@ -181,8 +181,8 @@ def test_an_add_that_is_interrupted_at_any_line_happens_completely_or_not_at_all
         ({"metadata": {"year": [1, 2]}}, ValueError, "2 values for 1 document"),
         (
             {"names": [1], "metadata": {"year": ["new"]}, "replace": True},
-            TypeError,
-            "year.*strings",
+            ValueError,
+            "year.*numbers.*'new'",
         ),
         ({"metadata": {}}, ValueError, "too large to keep exactly"),
     ],

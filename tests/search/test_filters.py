@@ -298,3 +298,9 @@ def test_added_metadata_is_read_as_the_type_of_its_column():
         with pytest.raises(ValueError, match=f"metadata.'{name}'.*'{text}'"):
             index.add(["pie"], metadata={name: [text]})
     assert len(index) == 2
+
+
+def test_a_day_among_dates_in_another_spelling_is_refused():
+    index = vsm.Index.build(["pie", "pie"], metadata={"day": ["12/31/2019", "1/15/2020"]})
+    with pytest.raises(ValueError, match="12/31/2019"):
+        index.search("pie", where={"day": "2020-01-15"})

@@ -45,6 +45,7 @@ _STARTS = {
     "json": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^"\n]*"\s*[,\]]',
     "html": rb"(?i)\s*<(!doctype html|html)",
     "xml": rb"\s*<(\?xml|TEI)",
+    "WikiExtractor's markup": rb'\s*<doc id="',
     "RTF": rb"\{\\rtf",
     "subtitles": rb"WEBVTT|\s*\d+\n[\d:,.]+ --> ",
 }

@@ -68,10 +68,13 @@ class Table(NamedTuple):
         found = {name: i + shift for name, i in columns.places(path, header).items()}
         texts, values = ([found[name] for name in of] for of in (columns.text, columns.metadata))
         named = found[columns.name] if columns.name is not None else 0 if shift else None
-        width = len(header) + shift
+        width, names = len(header) + shift, set(map(_bare, header))
         for number, fields in self.data:
             # In a table of one column, "" is an empty document, and the column's name is a text.
-            if not fields or (width > 1 and (fields == header or not any(map(str.strip, fields)))):
+            if not fields or (width > 1 and not any(map(str.strip, fields))):
+                yield None
+                continue
+            if width > 1 and _bare(fields[-1]) in names and self._is_header(fields, path, number):
                 yield None
                 continue
             if len(fields) > width and (extra := _trimmed(fields[width:])):
@@ -94,6 +97,21 @@ class Table(NamedTuple):
                 cells,
                 [fields[i] for i in texts],
             )
+
+    def _is_header(self, fields: list[str], path: str, number: int) -> bool:
+        """Say whether a row repeats the header, as in files that were joined end to end."""
+        row, header = (list(map(_bare, cells)) for cells in (fields, self.header))
+        if row != header and sorted(row) == sorted(header):
+            raise ValueError(
+                f"{path}, line {number} is a second header, with the columns in another order; "
+                "read the two tables from separate files"
+            )
+        return row == header
+
+
+def _bare(cell: str) -> str:
+    """Return the start of a cell without letter case, or a byte-order mark and what it hid."""
+    return cell[:100].strip('\ufeff" ').lower()
 
 
 def _trimmed(fields: list[str]) -> list[str]:

@@ -76,7 +76,7 @@ def without_versions(settings: Json) -> Json:
     """Return settings whose tokenizers have only the options that the user chose."""
     plain = dict(settings)
     if tokenizer := settings.get("tokenizer"):
-        ignored = "rules", "libraries", "phrases"
+        ignored = "rules", "libraries", "signs", "phrases"
         plain["tokenizer"] = {k: v for k, v in tokenizer.items() if k not in ignored}
         plain["tokenizer"]["all_phrases"] = phrases_digest(tokenizer)
     if blocks := settings.get("blocks"):

@@ -15,7 +15,7 @@ from vsm.cli import _build, _options, _output, _where
 from vsm.cli._options import Arguments, Commands, given, running
 from vsm.search.index import RANKINGS, documents_of
 from vsm.text.reading import gathered
-from vsm.text.tokenizer import token_spans
+from vsm.text.tokenizer import keeping_signs, token_spans
 
 _FIELDS = ("name", "score", "snippet")
 _SNIPPET = 100  # characters
@@ -55,7 +55,8 @@ def index(arguments: Arguments) -> None:
     files = _readers.Files(arguments.files, **_options.files(arguments))
     run = running(arguments)
     options = given(arguments, "ranking", "k1", "b", "dim") | run
-    options |= {"tokenizer": _options.tokenizer(arguments), "store_text": not arguments.no_text}
+    tokenizer = keeping_signs(_options.tokenizer(arguments), files.has_words)
+    options |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
     documents = files.documents(Context.of(1, run["progress"], run["memory"]))
     if not arguments.memory:
         texts, names, metadata = gathered(files, documents)

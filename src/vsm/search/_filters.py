@@ -169,6 +169,8 @@ class _Column:
         for unit in {date.dtype for date in dates}:
             periods = np.array([date for date in dates if date.dtype == unit])
             chosen |= np.isin(self._mapped(_days).astype(unit), periods)
+            if not chosen.any() and unit == "M8[D]" and self._mapped(_looks).max() == _FIGURES:
+                self._beside(periods)  # refuses dates in another spelling, such as 12/31/2019
         return chosen
 
     def _beside(self, values: Array) -> tuple[Array, Array]:

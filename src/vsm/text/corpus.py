@@ -28,6 +28,7 @@ from vsm.text.reading import read_files, read_texts
 from vsm.text.scanning import intern_tokens
 from vsm.text.tokenizer import (
     for_words,
+    keeping_signs,
     read_tokenizer,
     record_of,
     resolve,
@@ -223,7 +224,8 @@ class Corpus(stored.Stored):
         if names is not None and name_column is not None:
             raise ValueError("pass names or name_column, not both")
         details = Details(files)
-        parts = _keep(read_files(files, tokenizer, details, context), context)
+        parts = _keep(read_files(files, keeping_signs(tokenizer, False), details, context), context)
+        tokenizer = keeping_signs(tokenizer, files.has_words)
         files.check_not_empty(len(parts.offsets) - 1)
         fixed_words.check(choice.given, tokenizer, parts.shards)
         names = details.names() if names is None else names

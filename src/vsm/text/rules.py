@@ -29,6 +29,7 @@ class Rules(NamedTuple):
     version: int
     lowercase: bool
     language: str | None
+    keeps_signs: bool = False  # whether signs such as those of C++ and #1 are part of a word
 
     def scanner(self, punctuation: bool) -> scan.Scanner:
         """Return the scanner that follows these rules."""
@@ -71,6 +72,8 @@ def _scanner(rules: Rules, punctuation: bool) -> scan.Scanner:
 def _describe(rules: Rules, punctuation: bool, code: int) -> int:
     """Return a character's entry for the scanner: its flags, and the code point to write for it."""
     flags = _role(chr(code), rules.version)
+    if rules.keeps_signs and (unicodedata.category(chr(code))[0] == "S" or chr(code) in "#%&@"):
+        flags = scan.ALPHABETIC if flags == scan.SYMBOL else flags
     if punctuation and flags & scan.SYMBOL:
         flags ^= scan.SYMBOL | scan.SINGLE
     written = rules.spell(chr(code))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from vsm._base import checks
 from vsm._base.cache import lazy
@@ -65,6 +65,7 @@ class Tokenizer:
     _language: str | None = None
     _phrases: tuple[tuple[str, ...], ...] = ()
     _libraries: Json | None = None
+    _keeps_signs = False
     _all_phrases: str | None = None  # a digest of the phrases, if `for_words` has dropped some
     _stem_table: StemTable | None = None  # only the tokenizer of a Corpus or an Index has one
 
@@ -192,7 +193,7 @@ class Tokenizer:
 
     @lazy
     def _rules(self) -> rules.Rules:
-        return rules.Rules(self._version, self._lowercase, self._language)
+        return rules.Rules(self._version, self._lowercase, self._language, self._keeps_signs)
 
     @lazy
     def _scanner(self) -> scan.Scanner:
@@ -354,6 +355,12 @@ def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
     return tokenizer._with(_stem_table=None if context.budget.limited else table.saved_part())
 
 
+def keeping_signs(tokenizer: Splitter, keeps: bool) -> Splitter:
+    """Return a tokenizer for new text to be compared with CoNLL-U, where C++ is one word."""
+    is_changed = type(tokenizer) is Tokenizer and tokenizer._keeps_signs != keeps
+    return cast(Tokenizer, tokenizer)._with(_keeps_signs=keeps) if is_changed else tokenizer
+
+
 def write_stems(
     file: Writer, tokenizer: Splitter | None, is_used: Callable[[list[str]], Array]
 ) -> int | None:
@@ -401,6 +408,8 @@ def record_of(tokenizer: Splitter | None) -> Json | None:
         record["libraries"] = tokenizer._libraries
     if tokenizer._all_phrases:
         record["all_phrases"] = tokenizer._all_phrases
+    if tokenizer._keeps_signs:
+        record["signs"] = True
     if callable(tokenizer.stemmer):
         record["stemmer"] = {"function": _name(tokenizer.stemmer)}
     return record
@@ -424,6 +433,7 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     runs = (checks.instance("a phrase", run, str).split() for run in record.get("phrases", ()))
     own._phrases = tuple(map(tuple, runs))
     own._all_phrases = record.get("all_phrases")
+    own._keeps_signs = "signs" in record
     own = _with_versions(own, record)
     asked, saved = (libraries.without_versions({"tokenizer": record_of(t)}) for t in (given, own))
     if given is not None and asked != saved:
