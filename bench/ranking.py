@@ -21,7 +21,7 @@ from bench.search import collection
 from vsm._runtime.context import Context
 from vsm.search._best import Best, Recipe
 from vsm.search._scoring import highest
-from vsm.search.index import RANKINGS, documents_of
+from vsm.search.index import RANKINGS
 
 DEPTH = 100
 N_TIMED_QUERIES = 20
@@ -48,7 +48,7 @@ class Collection:
         self.tokenizer = vsm.Tokenizer(stop_words="english", stemmer="english")
         self.asked = [Counter(self.tokenizer(query)) for query in self.queries]
 
-        self.documents = documents_of(vsm.Index.build(self.texts, tokenizer=self.tokenizer))
+        self.documents = vsm.Index.build(self.texts, tokenizer=self.tokenizer)._snapshot.documents
         self.options = {"k1": 1.5, "b": 0.75, "dim": 100}
         self.fit = Best.fit(self.documents.counts(), self.options, Context.of())
 

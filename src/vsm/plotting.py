@@ -15,7 +15,7 @@ from vsm._base import checks, display
 from vsm._base.types import Floats, Label
 from vsm.decomposition.truncated import SVD, svd
 from vsm.embedding.shifts import Change, counts_of
-from vsm.matrix.labelled import as_matrix, provenance_of
+from vsm.matrix.labelled import as_matrix
 from vsm.similarity.unit import unit
 from vsm.vectors.labelled import Vectors
 
@@ -86,7 +86,7 @@ def words(
     places = np.arange(len(labels)) if words is None else _labels.locate(labels, words, "words")
     if not 0 < len(places) <= _MAX_WORDS:
         raise ValueError(f"a plot takes 1 to {_MAX_WORDS} words, not {len(places):,}; choose some")
-    chosen = list(_labels.take(labels, places))
+    chosen = list(labels._take(places))
     points, axis = vectors[chosen], "column {} of U" if is_svd else "dimension {}"
     if points.shape[1] > 2 and not is_svd:
         rows = unit(points)
@@ -156,7 +156,7 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax = _axes(ax, 2.8 + width * n_columns, 1.8 + height * n_rows)
     peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
     unseen = np.zeros(matrix.shape, bool)
-    weighting = provenance_of(matrix).weighting
+    weighting = matrix._provenance.weighting
     # A pair that was never seen has a PMI of −∞ and no association score. Neither is 0.
     absent = {"pmi": "−∞", "association": "–"}.get(weighting.scheme if weighting else "", "")
     if absent:
@@ -264,7 +264,7 @@ def keywords(
     ['sea', 'court']
     """
     scores, k = as_matrix(scores, "scores"), checks.integer("k", k, 1)
-    provenance = provenance_of(scores)
+    provenance = scores._provenance
     scores = scores.T if provenance.words == "rows" else scores
     chosen = scores.rows if rows is None else _labels.Labels(rows, "rows")
     if not 0 < len(chosen) * min(k, scores.shape[1]) <= _MAX_WORDS:

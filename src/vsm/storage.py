@@ -17,7 +17,7 @@ from vsm.weighting.statistics import Statistics
 
 __all__ = ["load"]
 
-_KINDS = {stored.kind_of(kind): kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
+_KINDS = {kind._kind: kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
 
 
 def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = None) -> Any:

@@ -9,7 +9,6 @@ from support import zipf_documents
 import vsm
 from vsm._base.arrays import is_mapped
 from vsm._runtime import costs
-from vsm.search.index import documents_of
 
 TEXTS = [" ".join(f"w{word}" for word in words) for words in zipf_documents(300, 30, 200)]
 TEXTS[7] = "w1 " * 400
@@ -30,7 +29,7 @@ def test_a_budget_changes_no_byte_of_the_saved_index(
     plain = vsm.Index.build(source, **options)
     source = source if from_corpus else iter(source)
     limited = vsm.Index.build(source, memory="1GB", scratch=tmp_path, **options)
-    assert is_mapped(documents_of(limited).parts[0].segment.arrays.entries)
+    assert is_mapped(limited._snapshot.documents.parts[0].segment.arrays.entries)
     assert os.listdir(tmp_path) == []
     for name, index in {"plain": plain, "limited": limited}.items():
         index.remove(index.names[::3])

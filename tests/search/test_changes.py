@@ -14,7 +14,6 @@ from support import run_python, zipf_documents
 
 import vsm
 from vsm.search import _merging
-from vsm.search.index import documents_of
 
 # "c" may occur more often than an entry of the postings can say.
 WORDS = ["a", "a", "b", "c", "c " * 254, "é", "abcde", "abcdf"]
@@ -112,14 +111,14 @@ def test_block_bounds_hold_when_the_mean_length_moves(ranking, padding):
 def test_small_changes_leave_a_large_segment_alone_and_few_segments_after_it(tune):
     tune(SMALL_SEGMENT=0)
     index = vsm.Index.build(TEXTS)
-    (large,) = (part.segment for part in documents_of(index).parts)
+    (large,) = (part.segment for part in index._snapshot.documents.parts)
     for i in range(200):
         index.add([TEXTS[i]], [i], replace=True)
-        parts = documents_of(index).parts
+        parts = index._snapshot.documents.parts
         assert parts[0].segment is large
         assert len(parts) <= 12
     index.remove(range(200, 800))
-    assert documents_of(index).parts[0].segment.size == 2200
+    assert index._snapshot.documents.parts[0].segment.size == 2200
 
 
 def test_an_empty_index_answers_and_can_be_saved(tmp_path):

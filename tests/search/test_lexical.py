@@ -11,7 +11,6 @@ from support import assert_same, zipf_documents
 
 import vsm
 from vsm import reference
-from vsm.search.index import documents_of
 
 runs = st.tuples(
     st.sampled_from(["a", "b", "ab", "abcde", "abcdef", "é"]),
@@ -63,7 +62,7 @@ def test_inverted_and_merged_counts_are_those_of_the_corpus(n_jobs, tune, lists,
     corpus = vsm.Corpus.from_tokens(lists, n_jobs=1)
     index = vsm.Index.build(list(map(" ".join, lists[:cut])), n_jobs=n_jobs)
     index.add(list(map(" ".join, lists[cut:])))
-    assert_same(documents_of(index).counts(), vsm.term_document(corpus, dtype=np.int32))
+    assert_same(index._snapshot.documents.counts(), vsm.term_document(corpus, dtype=np.int32))
 
 
 @pytest.mark.parametrize("ranking", ["bm25", "tfidf"])

@@ -16,13 +16,13 @@ import difflib
 import numbers
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import accumulate, chain, count
-from typing import Any, TypeGuard, TypeVar, cast, overload
+from typing import Any, TypeGuard, TypeVar, overload
 
 import numpy as np
 
 from vsm._base.arrays import HoldsArrays, offsets_of
 from vsm._base.cache import lazy
-from vsm._base.types import Array, Ids, Integers, Label, Packed
+from vsm._base.types import Array, Integers, Label, Packed
 from vsm._native import intern
 
 _L = TypeVar("_L", bound="Labels")
@@ -55,6 +55,16 @@ class Labels(HoldsArrays, Sequence[Any]):
         self._source = list(map(int, items)) if integers else intern.pack(items)
         self._kind = _kind_of(self._source)
         check_distinct(self, what)
+
+    @property
+    def _packed(self) -> Packed | None:
+        """The labels as packed strings, or None if they are integers."""
+        return self._source if self._kind == "strings" else None
+
+    @property
+    def _is_positional(self) -> bool:
+        """Whether the axis was given no labels, so that these are only its positions."""
+        return self._kind in ("positions", "none")
 
     @lazy
     def _items(self) -> Sequence[Any]:
@@ -127,7 +137,7 @@ class Labels(HoldsArrays, Sequence[Any]):
         if len(self) != len(other):
             return False
         if isinstance(other, Labels):
-            if self._source is other._source or (is_positional(self) and is_positional(other)):
+            if self._source is other._source or (self._is_positional and other._is_positional):
                 return True
             if self._kind == other._kind == "strings":
                 (text, bounds), (other_text, other_bounds) = self._source, other._source
@@ -166,7 +176,7 @@ class UnknownLabel(KeyError):
         """The message."""
         label, labels = self._label, self._labels
         message = f"unknown label {label!r}"
-        if isinstance(label, str) and packed(labels):
+        if isinstance(label, str) and labels._packed:
             close = difflib.get_close_matches(label[:100].lower(), labels._items, cutoff=0.7)
             if close:
                 message += f"; did you mean {' or '.join(map(repr, close))}?"
@@ -217,7 +227,7 @@ def labels_for(labels: Iterable[Label] | None, size: int, what: str, of: str) ->
     if isinstance(labels, Set):
         raise TypeError(f"{what} must have an order, and a set has none; pass a list")
     result = (
-        labels if isinstance(labels, Labels) and kind(labels) != "none" else Labels(labels, what)
+        labels if isinstance(labels, Labels) and labels._kind != "none" else Labels(labels, what)
     )
     if len(result) != size:
         raise ValueError(f"{what} has {len(result):,} labels for {size:,} {of}")
@@ -257,21 +267,6 @@ def storable(labels: Labels) -> Labels:
     return labels._with_placeholders if labels._withheld is not None else labels
 
 
-def kind(labels: Labels) -> str:
-    """Return "strings", "integers", "positions" or "none"."""
-    return labels._kind
-
-
-def is_positional(labels: Labels) -> bool:
-    """Say whether the axis was given no labels, so that these are only its positions."""
-    return labels._kind in ("positions", "none")
-
-
-def packed(labels: Labels) -> Packed | None:
-    """Return the labels as packed strings, or None if they are integers."""
-    return labels._source if labels._kind == "strings" else None
-
-
 def sizes(labels: Labels) -> tuple[int, int]:
     """Return the number of labels and the bytes of their text, as `costs` takes them."""
     return len(labels), len(labels._source[0]) if labels._kind == "strings" else 0
@@ -288,16 +283,11 @@ def place(labels: Labels, label: object) -> int:
     return labels._source.index(int(label)) if int(label) in labels._source else -1
 
 
-def look_up(labels: Labels, words: Packed) -> Ids:
-    """Return the position among the labels of each packed string, or -1."""
-    return labels._table.look_up(*words)
-
-
 def find(labels: Labels, wanted: Labels) -> Integers:
     """Return the position among the labels of each wanted label, or -1."""
     if wanted._kind == "strings":
-        return look_up(labels, wanted._source).astype(np.int64)
-    if is_positional(labels) and is_positional(wanted):
+        return labels._table.look_up(*wanted._source).astype(np.int64)
+    if labels._is_positional and wanted._is_positional:
         places = np.arange(len(wanted), dtype=np.int64)
         return np.where(places < len(labels), places, -1)
     return np.fromiter((place(labels, label) for label in wanted), np.int64, len(wanted))
@@ -310,11 +300,6 @@ def locate(labels: Labels, wanted: Iterable[Label], what: str) -> Integers:
     if len(places) and places.min() < 0:
         raise UnknownLabel(wanted[int(places.argmin())], labels)
     return places
-
-
-def take(labels: _L, places: Array) -> _L:
-    """Return the labels at these positions. A Vocabulary keeps their counts."""
-    return cast(_L, labels._take(places))
 
 
 def sliced(labels: Labels, span: slice) -> Labels:
@@ -351,7 +336,7 @@ def union(first: Labels, second: Labels) -> Labels:
         return withholding(both, unused)
     if first == second:
         return first
-    if len(first) and len(second) and bool(packed(first)) != bool(packed(second)):
+    if len(first) and len(second) and bool(first._packed) != bool(second._packed):
         raise ValueError(
             f"labels such as {first[0]!r} cannot be aligned with labels such as {second[0]!r}"
         )

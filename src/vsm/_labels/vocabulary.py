@@ -87,11 +87,6 @@ def with_counts(words: Labels, counts: Integers | None, fixed: bool = False) -> 
     return vocabulary
 
 
-def is_fixed(words: Labels) -> bool:
-    """Say whether the user chose these words, as opposed to their being learned from a text."""
-    return words._fixed
-
-
 def counts_of(labels: Labels) -> Integers | None:
     """Return the counts of a Vocabulary, or None for labels that have no counts."""
     return labels.counts if isinstance(labels, Vocabulary) else None

@@ -76,8 +76,8 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     """Write labels, and return their entry in the manifest."""
     if labels is None:
         return None
-    kind = _labels.kind(labels)
-    if strings := _labels.packed(_labels.storable(labels)):
+    kind = labels._kind
+    if strings := _labels.storable(labels)._packed:
         write_strings(file, name, strings)
     elif kind == "integers":
         try:
@@ -87,7 +87,7 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     counts = _labels.counts_of(labels)
     if counts is not None:
         file.array(f"{name}.counts", counts)
-    fixed = {"fixed": True} if _labels.is_fixed(labels) else {}
+    fixed = {"fixed": True} if labels._fixed else {}
     return {"type": kind, "size": len(labels), "counts": counts is not None, **fixed}
 
 

@@ -64,16 +64,6 @@ class Stored(HoldsArrays):
                 return vars(self).setdefault(name, parts[name]())
 
 
-def kind_of(stored: Stored | type[Stored]) -> str:
-    """Return the name of an object's class in a file's manifest."""
-    return stored._kind
-
-
-def settings_of(stored: Stored) -> Json:
-    """Return the options that an object was made with."""
-    return stored._settings()
-
-
 def open_lazily(cls: type[_S], file: Reader, tokenizer: Splitter | None) -> _S:
     """Return the object in a file, with none of its arrays read yet."""
     stored = cls.__new__(cls)

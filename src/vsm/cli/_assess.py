@@ -6,7 +6,6 @@ import vsm
 from vsm import evaluation, plotting
 from vsm._base.types import Json
 from vsm._io import textfiles as _files
-from vsm._saving.stored import settings_of
 from vsm.cli import _options, _output, _query
 from vsm.cli._options import Arguments, Commands, given, refuse, spelled
 from vsm.evaluation import judgements
@@ -107,7 +106,7 @@ def plot(arguments: Arguments) -> None:
         source = _options.load(arguments.file, vsm.Vectors, vsm.SVD, vsm.Matrix)
         source = vsm.Vectors(source) if isinstance(source, vsm.Matrix) else source
         labels = source.rows if isinstance(source, vsm.SVD) else source.labels
-        words = [spelled(word, labels, settings_of(source)) for word in arguments.words]
+        words = [spelled(word, labels, source._settings()) for word in arguments.words]
         ax = plotting.words(source, list(dict.fromkeys(words)) or None)
     else:
         ax = plotting.heatmap(_slice(_options.load(arguments.file, vsm.Matrix), arguments))

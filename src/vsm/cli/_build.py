@@ -12,7 +12,6 @@ from vsm.cli._options import Arguments, Commands, given, refuse, running
 from vsm.decomposition.solvers import SOLVERS
 from vsm.embedding.recipe import Recipe
 from vsm.matrix import sums as _sums
-from vsm.matrix.labelled import provenance_of
 
 _COMPONENTS = 300
 _WINDOW = ("window", "decay", "direction", "close_gaps", "subsample", "seed")
@@ -159,7 +158,7 @@ def _total(paths: list[str]) -> Any:
     parts = [_options.load(path, vsm.Matrix) for path in paths]
     for path, part in zip(paths, parts, strict=True):
         try:
-            _sums.check_addable(provenance_of(parts[0]), provenance_of(part))
+            _sums.check_addable(parts[0]._provenance, part._provenance)
         except ValueError as error:
             raise ValueError(f"cannot merge {path} with {paths[0]}: {error}") from None
     while len(parts) > 1:  # in pairs, so that no cell is added more than log n times

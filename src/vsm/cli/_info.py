@@ -9,10 +9,9 @@ import vsm
 from vsm._base.types import Json
 from vsm._runtime import cpu, tuning
 from vsm._runtime.context import thread_count
-from vsm._saving.stored import kind_of, read_all, settings_of
+from vsm._saving.stored import read_all
 from vsm.cli import _options, _output
 from vsm.cli._options import Arguments, Commands
-from vsm.search.index import documents_of
 
 
 def register(commands: Commands) -> None:
@@ -33,14 +32,14 @@ def info(arguments: Arguments) -> None:
     else:
         loaded = _options.load_any(arguments.file)
         read_all(loaded)
-        settings = settings_of(loaded)
+        settings = loaded._settings()
         record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
     _output.fields(record, arguments.json)
 
 
 def sizes(stored: Any) -> Json:
     """Return the kind and the dimensions of an object."""
-    record: Json = {"kind": kind_of(stored)}
+    record: Json = {"kind": stored._kind}
     if isinstance(stored, vsm.Corpus):
         record |= {"documents": len(stored), "tokens": len(stored.ids)}
         record |= {"words": len(stored.vocabulary)}
@@ -50,7 +49,7 @@ def sizes(stored: Any) -> Json:
         record |= {"rows": stored.shape[0], "columns": stored.shape[1]}
         record |= {"stored": int(stored.values.nnz), "dtype": stored.values.dtype.name}
     elif isinstance(stored, vsm.Index):
-        record |= {"documents": len(stored), "words": documents_of(stored).n_words()}
+        record |= {"documents": len(stored), "words": stored._snapshot.documents.n_words()}
     elif isinstance(stored, vsm.SVD):
         record |= {"rows": len(stored.rows), "columns": len(stored.columns)}
         record |= {"components": len(stored.s), "energy": float(stored.energy[-1])}

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import vsm
-from vsm import _labels
 from vsm._base.types import Json
 from vsm._io import archive, atomic
 from vsm._io import textfiles as _files
 from vsm._io.documents import FORMATS
 from vsm._runtime.budget import Budget
-from vsm._saving.stored import kind_of
 from vsm.text import languages
 from vsm.text.corpus import without_rare_words
 from vsm.text.tokenizer import as_token, restore
@@ -166,7 +164,7 @@ def check_output(arguments: Arguments) -> None:
     inputs = [*options.get("files", ()), *map(options.get, _SINGLE_INPUTS)]
     if any(_reads(path, output) for path in inputs if path):
         problem = "is also an input"
-    elif (found := _kind_in(output)) == (kind and kind_of(kind)):
+    elif (found := _kind_in(output)) == (kind and kind._kind):
         return
     else:
         problem = f"holds another kind of object ({found})" if found else "is not a vsm file"
@@ -302,7 +300,7 @@ def spelled(word: str, labels: Any, settings: Json) -> Any:
     """Convert a command-line word to a label: tokenize it as the text was, or parse an integer."""
     if word in labels:
         return word
-    if not _labels.packed(labels):
+    if not labels._packed:
         return int(word) if word.removeprefix("-").isdecimal() else word
     if word.lower() in labels and not word.isalnum():  # such as C++, which CoNLL-U keeps whole
         return word.lower()

@@ -13,7 +13,7 @@ from vsm._io import documents as _readers
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output, _where
 from vsm.cli._options import Arguments, Commands, given, running
-from vsm.search.index import RANKINGS, documents_of
+from vsm.search.index import RANKINGS
 from vsm.text.reading import gathered
 from vsm.text.tokenizer import keeping_signs, token_spans
 
@@ -78,7 +78,7 @@ def index(arguments: Arguments) -> None:
 def search(arguments: Arguments) -> None:
     """List the documents that best match a query, with its words marked like *this*."""
     index, query = _options.load(arguments.index, vsm.Index), " ".join(arguments.query)
-    documents, records = documents_of(index), []
+    documents, records = index._snapshot.documents, []
     for name, score in index.search(query, arguments.k, where=_where.where(arguments.where, index)):
         record: Json = {"name": name, "score": score}
         place = documents.index(name)

@@ -13,7 +13,6 @@ from vsm._io.documents import Files
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options
 from vsm.cli._options import Arguments, Commands, Parser, running
-from vsm.search.index import documents_of
 from vsm.text.reading import gathered
 
 
@@ -78,7 +77,7 @@ def add(arguments: Arguments) -> None:
     with _changing(arguments) as index:
         if index.tokenizer is None:
             raise ValueError(f"{arguments.index} was built from tokens, so it cannot read text")
-        columns = documents_of(index).columns
+        columns = index._snapshot.documents.columns
         inherited = [] if arguments.metadata or arguments.no_metadata else list(columns)
         arguments.metadata = arguments.metadata or inherited
         strings = [

@@ -6,7 +6,6 @@ from typing import Any
 import vsm
 from vsm._base.types import Json
 from vsm.cli._options import Parser
-from vsm.search.index import documents_of
 
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|<|>)(.*)", re.DOTALL)
 
@@ -21,7 +20,7 @@ def where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
     """Parse conditions. The values stay text, which a search reads as their column's type."""
     if not conditions or not len(index):
         return None
-    if not documents_of(index).columns:
+    if not index._snapshot.documents.columns:
         raise ValueError("this index has no metadata; keep some with vsm index --metadata")
     found: dict[str, dict[str, list[Any]]] = {}
     for condition in conditions:

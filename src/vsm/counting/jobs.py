@@ -12,7 +12,6 @@ from vsm._base.arrays import HoldsArrays
 from vsm._base.types import Floats, Integers
 from vsm._labels import Labels, Vocabulary
 from vsm._runtime.context import Context
-from vsm._saving.stored import settings_of
 from vsm._sparse import arrays as sparse
 from vsm._sparse.arrays import Block
 from vsm.matrix.labelled import Matrix, wrap
@@ -85,7 +84,7 @@ class WordWord(HoldsArrays):
 
 def provenance_of_corpus(corpus: Corpus) -> Provenance:
     """Return what the counts of a corpus record about it: its tokenizer and any pruning."""
-    return Provenance(from_corpus=True, **settings_of(corpus))
+    return Provenance(from_corpus=True, **corpus._settings())
 
 
 def counts_of(words: Vocabulary) -> Integers:

@@ -16,7 +16,7 @@ from vsm.counting import documents as _documents
 from vsm.counting.jobs import TermDocument, WordWord, provenance_of_corpus
 from vsm.counting.windows import WindowCounter
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, counted_words
+from vsm.text.corpus import Corpus
 
 __all__ = ["term_document", "word_word"]
 
@@ -75,7 +75,7 @@ def term_document(
     """
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     job, context = TermDocument(dtype), Context.of(n_jobs, progress, memory, scratch)
-    words = counted_words(corpus)
+    words = corpus._counted
     context = context.for_vocabulary(*_labels.sizes(words))
     if by is None:
         columns = labels_for(corpus.names, len(corpus), "names", "documents")
@@ -152,6 +152,4 @@ def word_word(
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
     context = Context.of(n_jobs, progress, memory, scratch)
-    return WindowCounter(job, counted_words(corpus), targets, contexts).count_corpus(
-        corpus, context
-    )
+    return WindowCounter(job, corpus._counted, targets, contexts).count_corpus(corpus, context)

@@ -63,8 +63,8 @@ class WindowCounter:
         self._job, self.words = job, words
         self._targets = None if targets is None else _labels.locate(words, targets, "targets")
         self._contexts = None if contexts is None else _labels.locate(words, contexts, "contexts")
-        self.rows = words if self._targets is None else _labels.take(words, self._targets)
-        self.columns = words if self._contexts is None else _labels.take(words, self._contexts)
+        self.rows = words if self._targets is None else words._take(self._targets)
+        self.columns = words if self._contexts is None else words._take(self._contexts)
         self._is_slice = targets is not None or contexts is not None
         largest = 2 * job.weights.sum() * counts_of(self.rows).max(initial=0)
         self.sum_type = sum_type(max(largest, job.weights.max()), job.has_whole_weights)

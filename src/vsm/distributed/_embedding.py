@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base.types import Array, Floats
 from vsm._labels import Vocabulary
 from vsm._runtime.context import SERIAL
@@ -146,7 +145,7 @@ def _weigh(
 ) -> Block:
     """Weight a block as a slice of columns that knows the totals of the whole matrix."""
     values = _sparse.transposed(as_array(block, len(words)))
-    columns = _labels.take(words, np.arange(contexts.start, contexts.stop))
+    columns = words._take(np.arange(contexts.start, contexts.stop))
     margins = Margin(words, totals[:, 0]), Margin(words, totals[:, 1])
     counts = wrap(values, words, columns, Provenance(), margins, counted_here=True)
     weights = Block.of(ppmi(counts, alpha=alpha, shift=shift, n_jobs=1).values)

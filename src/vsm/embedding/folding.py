@@ -82,7 +82,7 @@ class Folding:
         context = Context.of(n_jobs, progress)
         if not isinstance(vectors.values, np.ndarray):
             raise ValueError("Folding needs dense vectors; reduce these with vsm.svd")
-        if not _labels.packed(corpus.vocabulary):
+        if not corpus.vocabulary._packed:
             raise ValueError(
                 "Folding needs words, and this corpus has only ids; give it a vocabulary"
             )
@@ -159,7 +159,7 @@ class Folding:
                 f"and the vectors have {self._vectors.labels[:3]}"
             )
         # Only these words' frequencies are used, so a pickle holds no others.
-        self._words = Labels(_labels.take(corpus.vocabulary, shared))
+        self._words = Labels(corpus.vocabulary._take(shared))
         self._frequencies = corpus.counts[shared] / len(corpus.ids)
         self._least = self._frequencies.min()
         # The shared words are renumbered from the commonest, and all others become -1.
@@ -167,7 +167,7 @@ class Folding:
         new_ids = np.full(len(rows) + 1, -1, np.int32)
         new_ids[shared] = np.arange(len(shared))
         ids, self._n = new_ids[corpus.ids], min(len(shared), _MAX_WORDS)
-        table, weights = self._table(_labels.take(corpus.vocabulary, shared))
+        table, weights = self._table(corpus.vocabulary._take(shared))
         contexts = contexts_of(ids, corpus.offsets, table, weights, self._window)
         occurrences = Occurrences(ids, corpus.offsets, corpus.counts[shared], np.arange(self._n))
         sample = self._vectors.values[rows[shared[: self._n : self._n // _BLOCK + 1]]]

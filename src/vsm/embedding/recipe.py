@@ -18,7 +18,7 @@ from vsm.decomposition import solvers
 from vsm.decomposition.operator import ScaledOperator
 from vsm.embedding import _thinning
 from vsm.embedding.stages import Local, Stages
-from vsm.matrix.labelled import Matrix, provenance_of, pruned
+from vsm.matrix.labelled import Matrix, pruned
 from vsm.matrix.provenance import Provenance
 from vsm.vectors.labelled import Vectors, dense_vectors
 from vsm.weighting.counts import as_counts
@@ -98,7 +98,7 @@ class Recipe:
 
     def of_counts(self, counts: Matrix, context: Context) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
-        source = provenance_of(counts)
+        source = counts._provenance
         if source.derived:
             raise ValueError(
                 "embed takes counts, not weights; for weights, use vsm.svd(weights, k).vectors()"
@@ -117,7 +117,7 @@ class Recipe:
         stages = Local(None, context)
         operator = stages.join([stages.weigh(counts, self.alpha, self.shift, emphases)])
         vectors = self._reduce(operator, self.tol, context)
-        return dense_vectors(vectors, counts.rows, replace(provenance_of(counts), embed=options))
+        return dense_vectors(vectors, counts.rows, replace(counts._provenance, embed=options))
 
     @property
     def _sides(self) -> list[str]:

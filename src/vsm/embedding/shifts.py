@@ -102,11 +102,11 @@ def change(
     _warn_of_few_documents(second)
 
     known = without_rare_words(corpus, min(_MIN_CONTEXT_COUNT, 2 * min_count), context.budget)
-    ids = _labels.find(known.vocabulary, _labels.take(corpus.vocabulary, scored))
+    ids = _labels.find(known.vocabulary, corpus.vocabulary._take(scored))
     scores, p_values = permutation_test(known, second, ids, window, permutations, seed, context)
     order = np.argsort(-scores, kind="stable")
     result._ids, result._scores, result._p_values = scored[order], scores[order], p_values[order]
-    result._words = Labels(_labels.take(corpus.vocabulary, result._ids))
+    result._words = Labels(corpus.vocabulary._take(result._ids))
     result._windows = _window_counts(parts, result._words, window, context)
     return result
 
@@ -306,7 +306,7 @@ class Change:
         """Keep only the words that were scored, and their contexts."""
         kept = np.unique(np.concatenate([self._ids, *(group.indices for group in self._windows)]))
         return vars(self) | {
-            "_vocabulary": Labels(_labels.take(self._vocabulary, kept)),
+            "_vocabulary": Labels(self._vocabulary._take(kept)),
             "_counts": self._counts[:, kept],
             "_ids": np.searchsorted(kept, self._ids),
             "_windows": tuple(group[:, kept] for group in self._windows),

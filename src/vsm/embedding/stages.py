@@ -12,8 +12,8 @@ from vsm.counting.jobs import WordWord
 from vsm.counting.windows import WindowCounter
 from vsm.decomposition.operator import ScaledOperator
 from vsm.decomposition.tiled import Scaled, TiledMatrix
-from vsm.matrix.labelled import Matrix, provenance_of, wrap
-from vsm.text.corpus import Corpus, counted_words
+from vsm.matrix.labelled import Matrix, wrap
+from vsm.text.corpus import Corpus
 from vsm.weighting import ppmi
 
 _Counts = TypeVar("_Counts")
@@ -45,7 +45,7 @@ class Local:
     def count(self, job: WordWord) -> Matrix:
         """Return the window counts of the corpus."""
         assert self._corpus is not None
-        counter = WindowCounter(job, counted_words(self._corpus))
+        counter = WindowCounter(job, self._corpus._counted)
         return counter.count_corpus(self._corpus, self._context)
 
     def thin(self, counts: Matrix, chances: Array) -> Matrix:
@@ -60,7 +60,7 @@ class Local:
 
         self._context.run(scale, parallel.ranges(array.indptr))
         values = _sparse.with_values(array, cells)
-        return wrap(values, counts.rows, counts.columns, provenance_of(counts))
+        return wrap(values, counts.rows, counts.columns, counts._provenance)
 
     def weigh(self, counts: Matrix, alpha: float, shift: float, factors: Array) -> Scaled:
         """Return the PPMI of the counts. `join` applies the factors, which saves a copy."""

@@ -13,7 +13,7 @@ from vsm.counting.jobs import provenance_of_corpus
 from vsm.embedding.recipe import Recipe
 from vsm.embedding.stages import Local
 from vsm.matrix.labelled import Matrix
-from vsm.text.corpus import Corpus, counted_words, without_rare_words
+from vsm.text.corpus import Corpus, without_rare_words
 from vsm.vectors.labelled import Vectors
 
 __all__ = ["embed"]
@@ -123,4 +123,4 @@ def embed(
         )
     corpus = without_rare_words(source, min_count, context.budget)
     stages = Local(corpus, context)
-    return recipe.of_text(stages, counted_words(corpus), provenance_of_corpus(corpus), context)
+    return recipe.of_text(stages, corpus._counted, provenance_of_corpus(corpus), context)

@@ -14,7 +14,6 @@ from vsm._base.types import Array, FilePath, Integers, Label
 from vsm._runtime import blas, parallel
 from vsm._runtime.context import Context
 from vsm.evaluation import judgements
-from vsm.matrix.labelled import provenance_of
 from vsm.search.index import Index
 from vsm.similarity.unit import in_columns, unit, used_columns
 from vsm.text.tokenizer import Tokenizer, as_token, restore
@@ -259,7 +258,7 @@ class _Words:
         # For each vector, the position of the first one whose word has the same key.
         self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
         self._values = in_columns(vectors.values, used_columns(vectors.values))
-        split = restore(provenance_of(vectors).tokenizer, None)
+        split = restore(vectors._provenance.tokenizer, None)
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
 
     def _key(self, word: str) -> str:

@@ -244,7 +244,7 @@ class Matrix(Traced):
             listed[columns] = True
             columns, values = np.flatnonzero(listed), values[listed]
         order = np.argsort(-values.astype(np.float64), kind="stable")[:k]
-        labels = _labels.take(self._columns, columns[order])
+        labels = self._columns._take(columns[order])
         cells = list(zip(labels, values[order].tolist(), strict=True))
         if weighting is None or self._measure is None:
             return cells
@@ -430,16 +430,6 @@ def as_matrix(source: Any, what: str) -> Matrix:
     return matrix
 
 
-def provenance_of(matrix: Traced) -> Provenance:
-    """Return the record of how a Matrix, SVD or Vectors was made."""
-    return matrix._provenance
-
-
-def was_counted_here(matrix: Matrix) -> bool:
-    """Say whether vsm's own counting made this Matrix, so that its values need no check."""
-    return matrix._counted_here
-
-
 def margins_of(matrix: Matrix, context: Context) -> Margins:
     """Return the row and column totals. For a slice, these are the totals of the whole matrix."""
     if matrix._whole is not None:
@@ -461,8 +451,8 @@ def taken(
 ) -> Matrix:
     """Return the rows and columns at these positions. None selects the whole axis."""
     values = _sparse.taken(matrix._values, rows, columns, context)
-    row_labels = matrix._rows if rows is None else _labels.take(matrix._rows, rows)
-    column_labels = matrix._columns if columns is None else _labels.take(matrix._columns, columns)
+    row_labels = matrix._rows if rows is None else matrix._rows._take(rows)
+    column_labels = matrix._columns if columns is None else matrix._columns._take(columns)
     is_square = matrix._rows is matrix._columns and row_labels == column_labels
     column_labels = row_labels if is_square else column_labels
     if unseen := matrix._unseen:

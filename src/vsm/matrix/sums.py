@@ -115,7 +115,7 @@ def check_pruned(words: Labels, other: Margin) -> None:
 
 def common(axes: list[Labels], what: str) -> Labels:
     """Return every label of the axes, in the order in which they first appear."""
-    if all(_labels.is_positional(axis) for axis in axes) and len({len(axis) for axis in axes}) > 1:
+    if all(axis._is_positional for axis in axes) and len({len(axis) for axis in axes}) > 1:
         sizes = " and ".join(f"{len(axis):,}" for axis in axes)
         raise ValueError(f"{what} with no labels must be equally many, not {sizes}")
     return reduce(_labels.union, axes)
@@ -131,20 +131,20 @@ def _merged(first: Labels, second: Labels) -> Labels:
     if len(counted) < 2:
         return common([first, second], "rows or columns")
     words = _labels.union(first, second)
-    if _labels.is_positional(first) and _labels.is_positional(second):
+    if first._is_positional and second._is_positional:
         words = Labels(range(len(words)))
     counts = counted[0].at(words) + counted[1].at(words)
     merged = _labels.with_counts(words, counts)
-    if first == second or not (strings := _labels.packed(words)):
+    if first == second or not (strings := words._packed):
         return merged
-    return _labels.take(merged, _labels.ranked(strings, counts, 0))
+    return merged._take(_labels.ranked(strings, counts, 0))
 
 
 def _appended(first: Labels, second: Labels) -> Labels:
     """Return the names of the first matrix's documents, followed by those of the second."""
-    if _labels.is_positional(first) and _labels.is_positional(second):
+    if first._is_positional and second._is_positional:
         return Labels(range(len(first) + len(second)))
-    if _labels.is_positional(first) or _labels.is_positional(second):
+    if first._is_positional or second._is_positional:
         raise ValueError("the documents of one matrix have names, and those of the other have none")
     repeated = np.flatnonzero(_labels.find(first, second) >= 0)
     if len(repeated):

@@ -134,7 +134,7 @@ def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[
 
 def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
     """Take the documents of a Corpus whose vocabulary is of strings."""
-    vocabulary, budget = _labels.packed(corpus.vocabulary), context.budget
+    vocabulary, budget = corpus.vocabulary._packed, context.budget
     assert vocabulary is not None
     context = context.for_vocabulary(*_labels.sizes(corpus.vocabulary))
     room = costs.room_for_tokens(budget, context.threads, *_labels.sizes(corpus.vocabulary))

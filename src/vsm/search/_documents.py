@@ -159,7 +159,7 @@ class Documents:
         """Refuse integers if the documents are named by strings, and the reverse."""
         if len(self) and len(names):
             own = self.parts[0].segment.names
-            if bool(_labels.packed(own)) != bool(_labels.packed(names)):
+            if bool(own._packed) != bool(names._packed):
                 raise TypeError(
                     f"the names in this Index are like {own[0]!r}, not like {names[0]!r}"
                 )

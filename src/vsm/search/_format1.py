@@ -61,7 +61,7 @@ class Snapshot(NamedTuple):
 
 
 def _postings(counts: Matrix, documents: slice) -> Postings:
-    by_word, packed = counts.values[:, documents].tocsr(), _labels.packed(counts.rows)
+    by_word, packed = counts.values[:, documents].tocsr(), counts.rows._packed
     assert packed is not None
     by_word.eliminate_zeros()
     check_lengths(by_word.sum(axis=0, dtype=np.float64))
@@ -91,7 +91,7 @@ def read(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Space | No
 
     def take() -> tuple[Documents, Space | None]:
         counts = wrap(values(), words(), names(), COUNTS)
-        if not _labels.packed(counts.rows) or counts.values.dtype.kind == "f":
+        if not counts.rows._packed or counts.values.dtype.kind == "f":
             raise ValueError("it holds no counts of words")
         collection = Collection(as_counts(counts, SERIAL), texts() if texts else None)
         return Snapshot(

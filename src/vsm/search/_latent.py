@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base.arrays import offsets_of, restored
 from vsm._base.cache import Cache
 from vsm._base.types import Array, Integers, Json
@@ -88,7 +87,7 @@ class Latent:
         kept = np.flatnonzero(self._documents.frequencies(list(map(str, model.words))))
         if not len(kept):
             return None
-        words, axes = _labels.take(model.words, kept), model.axes[kept[kept < len(model.axes)]]
+        words, axes = model.words._take(kept), model.axes[kept[kept < len(model.axes)]]
         return Fit(model._replace(words=words, weights=model.weights[kept], axes=axes), fit.points)
 
     def _known(self, queries: Sequence[Query]) -> list[Query]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base import checks
 from vsm._base.cache import lazy
 from vsm._base.types import Array, Ids, Integers, Json, Label, Packed
@@ -60,10 +59,10 @@ def _write_segment(file: Writer, name: str, segment: Segment) -> Json:
         file.array(f"{name}.{part}", array)
     names = members.write_labels(file, f"{name}.names", segment.names)
 
-    for part, packed in (strings | {"names": _labels.packed(segment.names)}).items():
+    for part, packed in (strings | {"names": segment.names._packed}).items():
         if packed is not None:
             paged |= {f"{part}.text": packed[0][: packed[1][-1]], f"{part}.bounds": packed[1]}
-    if _labels.kind(segment.names) == "integers":
+    if segment.names._kind == "integers":
         paged["names.integers"] = np.array(list(segment.names), np.int64)
     for part, array in paged.items():
         write_checksums(file, f"{name}.{part}", array)

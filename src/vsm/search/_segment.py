@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base.arrays import restored
 from vsm._base.cache import Cache
 from vsm._base.types import Array, Ids, Integers, Label, Packed, Sparse
@@ -63,9 +62,9 @@ class Segment:
 
     def names_of(self, documents: Integers) -> list[Label]:
         """Return the names of these documents."""
-        if _labels.is_positional(self.names):
+        if self.names._is_positional:
             return list(documents.tolist())
-        return list(_labels.take(self.names, documents))
+        return list(self.names._take(documents))
 
     def text(self, document: int) -> str:
         """Return a document's text. The segment must hold texts."""
@@ -140,7 +139,7 @@ class Part(NamedTuple):
     def names(self) -> Labels:
         """Return the names of the documents that remain."""
         names = self.segment.names
-        return names if self.bits is None else _labels.take(names, self.numbers())
+        return names if self.bits is None else names._take(self.numbers())
 
     def metadata(self) -> Metadata:
         """Return the metadata of the documents that remain."""

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base import checks
 from vsm._base.arrays import offsets_of, restored
 from vsm._base.cache import Cache
@@ -40,7 +39,7 @@ class Model(NamedTuple):
         words = list(chain.from_iterable(queries))
         counts = np.fromiter(chain.from_iterable(query.values() for query in queries), np.float64)
         owners = np.arange(len(queries)).repeat(list(map(len, queries)))
-        ids = _labels.look_up(self.words, intern.pack(words))
+        ids = self.words._table.look_up(*intern.pack(words))
         order = np.lexsort((ids, owners))
         order = order[ids[order] >= 0]
         indptr = offsets_of(np.bincount(owners[order], minlength=len(queries)))

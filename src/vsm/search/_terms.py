@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vsm import _labels
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers, Packed, Sparse
 from vsm._labels import Labels
@@ -124,7 +123,7 @@ def rows(documents: Documents, positions: Integers, words: Labels) -> tuple[Spar
     for i, _, numbers in documents.split(positions):
         segment = documents.parts[i].segment
         own = segment.by_document()[numbers]
-        ids = _labels.look_up(words, intern.take(*segment.arrays[:2], own.indices.astype(np.int32)))
+        ids = words._table.look_up(*intern.take(*segment.arrays[:2], own.indices.astype(np.int32)))
         known = np.flatnonzero(ids >= 0)
         parts = own.data[known].astype(np.float64), ids[known], known.searchsorted(own.indptr)
         block = scipy.sparse.csr_array(parts, shape=(len(numbers), len(words)))

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base import checks
 from vsm._base.cache import ProcessLock
 from vsm._base.types import Array, FilePath, Json, Label, Splitter
@@ -176,7 +175,7 @@ class Index(stored.Stored):
             documents = Documents.built(segments, store_text, context.budget)
         else:
             documents = Documents.empty(list(metadata), store_text)
-        next_number = size if _labels.is_positional(labels) or not size else None
+        next_number = size if labels._is_positional or not size else None
         self._snapshot = Snapshot.of(documents, self._options, next_number)
         if not context.budget.limited:
             self._snapshot.ranking.prepare(context)
@@ -517,11 +516,6 @@ class Index(stored.Stored):
         }
 
 
-def documents_of(index: Index) -> Documents:
-    """Return the documents that an index holds now."""
-    return index._snapshot.documents
-
-
 def _read_format2(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Any]]:
     documents = _saved.read_documents(file, fields)
     space = _latent.read_space(file, fields, len(documents)) if fields["space"] else lambda: None
@@ -547,7 +541,7 @@ def _named(given: Labels | None, size: int, next_number: int | None) -> tuple[La
         if next_number is None:
             raise ValueError("the documents of this Index have names, so new ones need names too")
         return Labels(range(next_number, next_number + size)), next_number + size
-    if next_number is None or _labels.packed(given):
+    if next_number is None or given._packed:
         return given, None
     return given, max(next_number, max(given, default=-1) + 1)
 
@@ -566,5 +560,5 @@ def _check_searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bo
         raise ValueError("a Corpus no longer has its texts; for store_text, pass the texts")
     if tokenizer is not None and corpus.tokenizer not in (None, resolve(tokenizer)):
         raise ValueError("this Corpus was read with another tokenizer; pass that one, or none")
-    if not _labels.packed(corpus.vocabulary):
+    if not corpus.vocabulary._packed:
         raise ValueError("an Index needs words; give Corpus.from_ids a vocabulary")

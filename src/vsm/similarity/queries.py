@@ -218,7 +218,7 @@ def as_mask(mask: Any, labels: Labels) -> Array | None:
         raise ValueError(f"mask has the shape {array.shape}, but there are {size:,} items")
     if (
         hasattr(mask, "iloc")
-        and not _labels.is_positional(labels)
+        and not labels._is_positional
         and list(mask.index) != list(range(size))
     ):
         places = np.fromiter((_labels.place(labels, name) for name in mask.index), np.int64, size)

@@ -12,7 +12,7 @@ from vsm._base.types import Array, Splitter
 from vsm._runtime.context import Context
 from vsm.counting.matrices import term_document
 from vsm.embedding.words import embed
-from vsm.matrix.labelled import Matrix, provenance_of
+from vsm.matrix.labelled import Matrix
 from vsm.similarity import unit as _rows
 from vsm.sklearn._host import Estimator
 from vsm.text.corpus import Corpus, encoded
@@ -73,7 +73,7 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         """Return a row for each text."""
         check_is_fitted(self)
         # An estimator from an old pickle keeps the word rules that it was fitted with.
-        tokenizer = as_recorded(self.tokenizer, provenance_of(self.vectors_).tokenizer)
+        tokenizer = as_recorded(self.tokenizer, self.vectors_._provenance.tokenizer)
         corpus = encoded(X, tokenizer, self.vectors_.labels, Context.of())
         return self._average(term_document(corpus, dtype=np.float32))
 

@@ -58,7 +58,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         return dict(zip(self._names(), range(len(self._terms)), strict=True))
 
     def _names(self) -> list[str]:
-        return intern.unpack(*_labels.packed(self._terms) or intern.pack([]))
+        return intern.unpack(*self._terms._packed or intern.pack([]))
 
     def __getstate__(self) -> dict[str, Any]:
         # Reading `vocabulary_` must not change the pickle, or caches that use its hash would miss.
@@ -174,7 +174,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         """Return the column of each term, or -1."""
         if "vocabulary_" not in vars(self):
             with suppress(TypeError):  # A term that is not a string needs the dict below.
-                return _labels.look_up(self._terms, packed(spellings))
+                return self._terms._table.look_up(*packed(spellings))
         vocabulary = self.vocabulary_
         listed = spellings if isinstance(spellings, list) else intern.unpack(*spellings)
         found = list(map(vocabulary.get, listed, repeat(-1)))

@@ -41,7 +41,7 @@ class Choice:
                     "a given vocabulary is never changed, so min_count and max_words do not "
                     "apply; pass vocabulary.prune(...)"
                 )
-            if not _labels.packed(choice.given):
+            if not choice.given._packed:
                 raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
         return choice
 
@@ -50,7 +50,7 @@ class Choice:
         if self.given is None:
             kept = self._best(shard)
         else:
-            kept = shard.take(np.flatnonzero(_labels.look_up(self.given, shard.words) >= 0))
+            kept = shard.take(np.flatnonzero(self.given._table.look_up(*shard.words) >= 0))
         return Shortlist(kept, int(np.count_nonzero(shard.counts)), shard.counts.max(initial=0))
 
     def vocabulary(
@@ -60,7 +60,7 @@ class Choice:
         if self.given is not None:
             counts = np.zeros(len(self.given), np.int64)
             for words, _, _ in shortlists:
-                counts[_labels.look_up(self.given, words.words)] = words.counts
+                counts[self.given._table.look_up(*words.words)] = words.counts
             return Vocabulary(self.given, counts), False
 
         kept: list[Tally] = []

@@ -380,7 +380,7 @@ class Corpus(stored.Stored):
             ids,
             offsets,
             _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None),
-            self._names and _labels.take(self._names, places),
+            self._names and self._names._take(places),
             self._tokenizer,
             self._pruned,
             _metadata.take(self._metadata, places),
@@ -460,7 +460,7 @@ class Corpus(stored.Stored):
 
     def _has_words(self, words: list[str]) -> Array:
         """Say of each word whether a saved file lists it in the vocabulary."""
-        return _labels.look_up(_labels.storable(self._vocabulary), intern.pack(words)) >= 0
+        return _labels.storable(self._vocabulary)._table.look_up(*intern.pack(words)) >= 0
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         (n_tokens,), (n_offsets,) = file.shape("ids"), file.shape("offsets")
@@ -513,11 +513,6 @@ def storable_tokenizer(corpus: Corpus) -> Splitter | None:
     return for_words(corpus._tokenizer, _labels.storable(corpus._vocabulary))
 
 
-def counted_words(corpus: Corpus) -> Vocabulary:
-    """Return the vocabulary with its counts in this corpus."""
-    return corpus._counted
-
-
 def groups_of(corpus: Corpus, by: Any) -> tuple[Ids, Labels]:
     """Return each document's group and the groups' labels, for a metadata name or a key each."""
     return _metadata.groups(by, corpus._metadata, corpus._names)
@@ -535,7 +530,7 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
         part = corpus._ids[span].copy()
         _core.renumber(part, new_ids)
         ids.append(part)
-    kept_words = _labels.take(words, kept)
+    kept_words = words._take(kept)
     smaller = assemble(
         ids.finish(),
         corpus._offsets,

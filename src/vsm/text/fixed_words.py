@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from vsm import _labels
 from vsm._base.types import Splitter
 from vsm._labels import Vocabulary
 from vsm._native import intern
@@ -53,7 +52,7 @@ def _check_stems(
     changed = {word: stem for word, stem in tokenizer._stems(entries).items() if stem not in listed}
     wanted, seen = Vocabulary(sorted({*changed, *changed.values()})), set()
     for shard in shards() if changed else ():
-        found = (_labels.look_up(wanted, shard.words) >= 0) & (shard.counts > 0)
+        found = (wanted._table.look_up(*shard.words) >= 0) & (shard.counts > 0)
         seen.update(intern.unpack(*shard.take(found.nonzero()[0]).words))
     for entry, stem in changed.items():
         if entry not in seen and stem in seen:

@@ -71,7 +71,7 @@ class Part(NamedTuple):
         ranges = parallel.spans(len(self.words.counts), max(tuning.GRAIN // 16, 1))
         groups = [self.words.view(span.start, span.stop).words for span in ranges]
         _labels.place(vocabulary, "")  # builds its hash table once, before the threads need it
-        found = context.map(lambda words: _labels.look_up(vocabulary, words), groups)
+        found = context.map(lambda words: vocabulary._table.look_up(*words), groups)
         return self.renumber(np.concatenate([np.zeros(0, np.int32), *found]), context)
 
     def sorted_by_hash(self, context: Context) -> tuple["Part", Array]:

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base import checks
 from vsm._base.types import Array, Integers
 from vsm._native import multiword
 from vsm._runtime import parallel
 from vsm._runtime.context import Context
-from vsm.text.corpus import Corpus, counted_words
+from vsm.text.corpus import Corpus
 from vsm.text.phrase_joining import punctuation_among
 from vsm.text.stream import Stream
 from vsm.text.tokenizer import joined_words
@@ -121,11 +120,11 @@ def scored(
 
 def _count(corpus: Corpus, min_count: int, max_length: int, context: Context) -> list[_Level]:
     """Return the words, and then the runs of each length that occur at least `min_count` times."""
-    vocabulary = counted_words(corpus)
+    vocabulary = corpus._counted
     counts, n_words = vocabulary.counts, len(vocabulary)
     assert counts is not None
     usable = np.append(counts >= min_count, False)  # the last entry is for the stream's blank
-    if packed := _labels.packed(vocabulary):
+    if packed := vocabulary._packed:
         usable[punctuation_among(*packed)] = False
     words = np.flatnonzero(usable)
     stream = Stream(corpus.ids, corpus.offsets, n_words, context)
@@ -190,7 +189,7 @@ def _spelled(levels: list[_Level], places: Array, corpus: Corpus) -> list[tuple[
     columns = []
     for level in reversed(levels):
         distinct, repeats = np.unique(level.words[places], return_inverse=True)
-        words = list(_labels.take(corpus.vocabulary, distinct))
+        words = list(corpus.vocabulary._take(distinct))
         columns.append([words[i] for i in repeats.tolist()])
         places = level.heads[places] if level is not levels[0] else places
     runs = list(zip(*reversed(columns), strict=True))

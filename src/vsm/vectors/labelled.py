@@ -62,7 +62,7 @@ class Vectors(KeepsItems, Traced):
             self._values, self._contexts = _sparse.in_layout(table.values, "csr"), table.columns
         else:
             self._values = frozen(np.array(table.values, float_type(table.values), order="C"))
-            self._contexts = None if _labels.is_positional(table.columns) else table.columns
+            self._contexts = None if table.columns._is_positional else table.columns
 
     @property
     def labels(self) -> Labels:
@@ -229,9 +229,7 @@ class Vectors(KeepsItems, Traced):
     def _labelled(
         self, places: Array, scores: Array, asked: set[int], topn: int
     ) -> list[tuple[Label, float]]:
-        pairs = zip(
-            _labels.take(self._labels, places), places.tolist(), scores.tolist(), strict=True
-        )
+        pairs = zip(self._labels._take(places), places.tolist(), scores.tolist(), strict=True)
         return [(word, score) for word, place, score in pairs if place not in asked][:topn]
 
     def explain(self, a: Label, b: Label) -> list[tuple[Label, float]]:
@@ -252,7 +250,7 @@ class Vectors(KeepsItems, Traced):
             )
         shares = scipy.sparse.csr_array(self._direction(a) * self._direction(b))
         order = np.argsort(-shares.data, kind="stable")
-        contexts = _labels.take(self._contexts, shares.indices[order])
+        contexts = self._contexts._take(shares.indices[order])
         return list(zip(contexts, shares.data[order].tolist(), strict=True))
 
     def align(self, other: "Vectors") -> "Vectors":

@@ -13,7 +13,7 @@ from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
+from vsm.matrix.labelled import Matrix, margins_of, wrap
 from vsm.matrix.provenance import Weighting
 from vsm.matrix.sums import Margin, Unseen
 from vsm.matrix.table import float_type
@@ -82,7 +82,7 @@ def association(
     parameters = {"measure": measure, "min_count": checks.real("min_count", min_count, 0)}
     context = Context.of(n_jobs, progress, memory, scratch)
     matrix = as_counts(counts, context)
-    provenance, (rows, columns) = provenance_of(matrix), margins_of(matrix, context)
+    provenance, (rows, columns) = matrix._provenance, margins_of(matrix, context)
     if provenance.words is not None:
         _check_two_groups(columns if provenance.words == "rows" else rows)
 

@@ -12,7 +12,7 @@ from vsm._runtime import costs, parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import table as _table
-from vsm.matrix.labelled import Matrix, as_matrix, margins_of, provenance_of, was_counted_here, wrap
+from vsm.matrix.labelled import Matrix, as_matrix, margins_of, wrap
 from vsm.matrix.provenance import Weighting
 
 # With counts outside these limits, a product of two totals could overflow or underflow float64.
@@ -27,13 +27,13 @@ def as_counts(source: Any, context: Context) -> Matrix:
         costs.totals(matrix.shape),
         "the totals of {:,} × {:,} counts".format(*matrix.shape),
     )
-    if derived := provenance_of(matrix).derived:
+    if derived := matrix._provenance.derived:
         raise ValueError(
             f"these are {derived}, not counts; "
             "to weight them again all the same, pass their .values in Python"
         )
     values = matrix.values.data
-    if not len(values) or was_counted_here(matrix):
+    if not len(values) or matrix._counted_here:
         return matrix
     extremes = context.map(
         lambda span: (values[span].min(), values[span].max()), parallel.spans(len(values))
@@ -53,7 +53,7 @@ class Documents:
 
     def __init__(self, counts: Any, words: str | None, context: Context) -> None:
         self._matrix = as_counts(counts, context)
-        self._provenance = provenance_of(self._matrix)
+        self._provenance = self._matrix._provenance
         recorded = self._provenance.words
         if words is None and self._provenance.counts == "word-word":
             raise ValueError(

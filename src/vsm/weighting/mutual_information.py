@@ -14,7 +14,7 @@ from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block, Blocks
 from vsm.matrix import table as _table
-from vsm.matrix.labelled import Matrix, margins_of, provenance_of, wrap
+from vsm.matrix.labelled import Matrix, margins_of, wrap
 from vsm.matrix.provenance import Weighting
 from vsm.matrix.sums import Unseen
 from vsm.weighting import formulas
@@ -144,7 +144,7 @@ def _mutual_information(
         context,
     )
     weighting = Weighting("pmi" if shift is None else "ppmi", parameters)
-    provenance = replace(provenance_of(matrix), weighting=weighting)
+    provenance = replace(matrix._provenance, weighting=weighting)
     unseen = Unseen(rows, columns.copy(), smoothed.total, False) if shift is None else None
     return wrap(weights, matrix.rows, matrix.columns, provenance, unseen=unseen)
 
