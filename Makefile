@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 KERNELS = $(wildcard src/vsm/*.pyx src/vsm/_native/*.pyx)
 SOURCES = setup.py pyproject.toml $(KERNELS) $(wildcard src/vsm/_native/*.pxd src/vsm/_native/*.h)
 
@@ -13,9 +13,11 @@ OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.
 	"pandas==2.2.*" "pyarrow==17.*" "ijson==3.6.*" "lxml==6.0.*" "python-calamine==0.4.*"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+# Other versions of the libraries get every test of the package, with fewer random cases.
+AGAIN = $(PYTEST) --hypothesis-profile brief tests --ignore tests/bench --ignore tests/test_docs.py
 FUZZ_SECONDS ?= 180
 
-.PHONY: tools demo test lint docs bench sanitize fuzz oldest wheel arm64 ports clean
+.PHONY: tools demo test lint docs bench sanitize fuzz oldest newest arm64 ports clean
 
 demo: $(VENV)/built
 	$(BIN)/vsm demo
@@ -43,6 +45,10 @@ bench: $(VENV)/extra-bench
 # $(call checked,FOLDER,COMPILER,FLAGS) installs a build with bounds checks into a folder.
 checked = VSM_BOUNDS_CHECK=1 CC=$(2) CFLAGS="$(3)" $(INSTALL) --no-deps --upgrade --target $(1) .
 
+# These tests start other processes, and give the kernels nothing that the rest do not.
+NO_NEW_KERNELS = bench cli distributed test_docs.py test_study.py \
+	sklearn/test_switching.py sklearn/test_their_suite.py
+
 # Python is not built with AddressSanitizer, so its runtime is loaded first. Linux only.
 # The peer pytrec_eval frees what it got from C++'s new, which the kernels never use.
 sanitize: $(VENV)/extra-test
@@ -50,7 +56,7 @@ sanitize: $(VENV)/extra-test
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:alloc_dealloc_mismatch=0 \
 		PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitized \
-		$(BIN)/python -m $(PYTEST) --capture=sys tests
+		$(BIN)/python -m $(PYTEST) --capture=sys tests $(addprefix --ignore tests/,$(NO_NEW_KERNELS))
 
 # Needs clang. An input that fails is left in crash-*; add it to tests/test_fuzzing.py.
 fuzz: $(VENV)/extra-test
@@ -62,13 +68,17 @@ fuzz: $(VENV)/extra-test
 		$(BIN)/python tools/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) || exit 1; done
 
 # Needs Python 3.10 to 3.12, which those versions have wheels for.
-oldest:
-	$(PYTHON) -m venv build/oldest
-	build/oldest/bin/pip install --quiet $(OLDEST) ".[test]"
-	build/oldest/bin/python -m $(PYTEST) tests
+oldest: $(VENV)/extra-test
+	$(INSTALL) --upgrade --no-warn-conflicts --target build/oldest $(OLDEST)
+	PYTHONPATH=$(CURDIR)/build/oldest $(BIN)/python -m $(AGAIN)
 
-wheel: $(VENV)/extra-release
-	tools/check-wheel $(BIN)
+# Builds a wheel for conda-forge's newest Python, and tests it there. gensim has no wheel for that.
+newest: $(VENV)/extra-release
+	rm -rf build/newest
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/newest --channel conda-forge python pip
+	tools/check-wheel $(BIN) build/newest/bin
+	build/newest/bin/python -m $(AGAIN) \
+		$$(grep -rl "^from gensim" tests --include "*.py" | sed "s/^/--ignore /")
 
 arm64: $(VENV)/built
 	tools/arm64 $(BIN)/python

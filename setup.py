@@ -1,5 +1,6 @@
 """Builds the Cython kernels. Everything else is declared in pyproject.toml."""
 
+import multiprocessing
 import os
 import sys
 from pathlib import Path
@@ -26,9 +27,17 @@ extensions = [
     for path in sorted(SOURCE.rglob("*.pyx"))
 ]
 
+# Cython's support for memoryviews is most of each kernel's C, so it is compiled once and shared.
+SHARED = "vsm._native._shared"
+extensions.append(Extension(SHARED, [], extra_compile_args=extensions[0].extra_compile_args))
+CORES = os.cpu_count() or 1
+
 setup(
     ext_modules=cythonize(
         extensions,
+        shared_utility_qualified_name=SHARED,
+        # Elsewhere a new process imports this file again, and would start another build.
+        nthreads=CORES if multiprocessing.get_start_method() == "fork" else 0,
         build_dir=BUILD,
         include_path=[SOURCE.parent.as_posix()],
         compiler_directives={
@@ -41,5 +50,5 @@ setup(
             "freethreading_compatible": True,
         },
     ),
-    options={"build": {"build_base": BUILD}, "build_ext": {"parallel": True, "force": CHECKED}},
+    options={"build": {"build_base": BUILD}, "build_ext": {"parallel": CORES, "force": CHECKED}},
 )
