@@ -11,8 +11,6 @@ from vsm._base.types import Array, Floats, Ids, Integers, Label, Packed
 from vsm._labels.labels import Labels
 from vsm._native import intern
 
-__all__ = ["Vocabulary"]
-
 
 class Vocabulary(Labels):
     """A read-only list of distinct words, in which a word's position is its id.
@@ -106,8 +104,8 @@ def _checked_counts(counts: ArrayLike, n_words: int) -> Integers:
 
 def checked_limits(min_count: int, max_words: int | None) -> tuple[int, int | None]:
     """Check the two arguments that limit a vocabulary."""
-    most = None if max_words is None else checks.integer("max_words", max_words, 1)
-    return checks.integer("min_count", min_count, 0), most
+    max_words = None if max_words is None else checks.integer("max_words", max_words, 1)
+    return checks.integer("min_count", min_count, 0), max_words
 
 
 def frequent(counts: Integers, min_count: int) -> Ids:

@@ -46,16 +46,25 @@ def permutation_test(
             sizes[word] = _size(documents, second)
         return ratios
 
-    tally = None
+    # Only sums of the ratios are kept, so that memory does not grow with the shuffles.
+    observed = None
+    n_shuffles, n_as_high, sums, squares = np.zeros((4, len(words)))
     for sides, n_splits in _splits(second, permutations, seed, context):
-        ratios = np.vstack(
-            list(context.map(partial(ratios_of, sides, n_splits), tasks, "shuffling"))
-        )
-        if tally is None:
-            tally, ratios = _Tally(ratios[:, 0]), ratios[:, 1:]
-        tally.add(ratios)
-    assert tally is not None
-    return tally.scores(sizes), tally.p_values()
+        blocks = context.map(partial(ratios_of, sides, n_splits), tasks, "shuffling")
+        ratios = np.vstack(list(blocks))
+        if observed is None:
+            observed, ratios = ratios[:, 0], ratios[:, 1:]
+        # NaN marks a shuffle that left a group without the word, and is skipped.
+        n_shuffles += (~np.isnan(ratios)).sum(axis=1)
+        n_as_high += (ratios >= observed[:, None] * (1 - TIED) - 1e-9).sum(axis=1)
+        sums += np.nansum(ratios, axis=1)
+        squares += np.nansum(ratios**2, axis=1)
+
+    mean = sums / np.maximum(n_shuffles, 1)
+    deviation = np.sqrt(np.maximum(squares / np.maximum(n_shuffles, 1) - mean**2, 0))
+    scale = deviation * np.maximum(1, sizes / ENOUGH_EVIDENCE)
+    scores = np.divide(observed - mean, scale, out=np.zeros(len(words)), where=deviation > TIED)
+    return scores, (1 + n_as_high) / (1 + n_shuffles)
 
 
 def _context_vectors(corpus: Corpus, context: Context) -> tuple[Array, Array]:
@@ -126,32 +135,3 @@ def _splits(
     for batch in parallel.spans(permutations + 1, 8 * tuning.SPLIT_BYTES):
         columns = list(context.map(eight, range(batch.start, batch.stop, 8)))
         yield np.column_stack(columns), batch.stop - batch.start
-
-
-class _Tally:
-    """What is kept of each word's ratios, so that memory does not grow with the shuffles."""
-
-    def __init__(self, observed: Floats) -> None:
-        self._observed = observed
-        self._n, self._as_high, self._sum, self._squares = np.zeros((4, len(observed)))
-
-    def add(self, ratios: Floats) -> None:
-        """Count some shuffles. NaN marks one that left a group without the word, and is skipped."""
-        self._n += (~np.isnan(ratios)).sum(axis=1)
-        self._as_high += (ratios >= self._observed[:, None] * (1 - TIED) - 1e-9).sum(axis=1)
-        self._sum += np.nansum(ratios, axis=1)
-        self._squares += np.nansum(ratios**2, axis=1)
-
-    def p_values(self) -> Floats:
-        """Return the share of all splits whose ratio is at least the true one's."""
-        return (1 + self._as_high) / (1 + self._n)
-
-    def scores(self, sizes: Floats) -> Floats:
-        """Return how many standard deviations the true ratio is above the shuffles' mean."""
-        n = np.maximum(self._n, 1)
-        mean = self._sum / n
-        deviation = np.sqrt(np.maximum(self._squares / n - mean**2, 0))
-        scale = deviation * np.maximum(1, sizes / ENOUGH_EVIDENCE)
-        scores = np.zeros(len(n))
-        np.divide(self._observed - mean, scale, out=scores, where=deviation > TIED)
-        return scores

@@ -15,7 +15,7 @@ from vsm._base.types import Ids, Integers
 from vsm._native import intern
 from vsm._runtime import parallel
 from vsm._runtime.context import Context
-from vsm.text.parts import REMOVED, Numbering, Part, follow
+from vsm.text.parts import REMOVED, Part, follow
 from vsm.text.tally import Tally
 
 _STRINGS = 1 << 15  # how many words are converted to Python strings at a time
@@ -27,13 +27,13 @@ class Lexicon:
     def __init__(self, table: intern.WordTable, ranges: list[slice]) -> None:
         """Start from one thread's table and the ranges of tokens that it numbered."""
         self.table = table
-        self.numberings = [Numbering(ranges, np.arange(table.size, dtype=np.int32))]
+        self.numberings = [(ranges, np.arange(table.size, dtype=np.int32))]
 
     def absorb(self, other: "Lexicon") -> "Lexicon":
         """Add the words, counts and numberings of another Lexicon to this one, and return it."""
         places = self.table.look_up(*other.table.packed(), add=True)
         np.add.at(self.table.counts, places, other.table.counts)
-        self.numberings += [Numbering(ranges, places[ids]) for ranges, ids in other.numberings]
+        self.numberings += [(ranges, places[ids]) for ranges, ids in other.numberings]
         return self
 
     def respell(self, spell: Callable[[list[str]], list[str]], prefix: int | None = None) -> None:
@@ -57,7 +57,7 @@ class Lexicon:
     def part(self, ids: Ids, offsets: Integers) -> Part:
         """Return the part whose tokens these words were counted from."""
         words = Tally(*self.table.packed(), self.table.counts)
-        return Part(ids, offsets, words, tuple(self.numberings))
+        return Part(ids, offsets, words, self.numberings)
 
     def _move(self, old: Ids, new: Ids) -> None:
         """Give the tokens and the count of each old word to the new word in the same position."""
@@ -65,9 +65,7 @@ class Lexicon:
             return
         targets, counts = np.arange(self.table.size, dtype=np.int32), self.table.counts
         targets[old] = new
-        self.numberings = [
-            Numbering(ranges, follow(targets, ids)) for ranges, ids in self.numberings
-        ]
+        self.numberings = [(ranges, follow(targets, ids)) for ranges, ids in self.numberings]
         moved, counts[old] = counts[old], 0
         np.add.at(counts, new[new >= 0], moved[new >= 0])
 

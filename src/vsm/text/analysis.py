@@ -150,7 +150,7 @@ def _matches(
     text, bounds = spellings
     if route.restore is not None:
         text = route.restore[text]
-    runs = Symbols(ids, offsets, (text, bounds), strings.at_least(text, bounds, route.least))
+    runs = Symbols(ids, offsets, (text, bounds), strings.at_least(text, bounds, route.min_length))
     if route.search is None:
         return runs
     spans = parallel.spans(len(bounds) - 1, max(tuning.GRAIN // 64, 1))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,6 @@ from vsm._runtime import costs
 from vsm._runtime.budget import Budget
 from vsm.text.sources import MAX_ID
 from vsm.text.tally import Tally, total
-
-
-class Shortlist(NamedTuple):
-    """The words of one shard that may enter the vocabulary, and a summary of the whole shard."""
-
-    words: Tally
-    n_distinct: int
-    highest_count: int
 
 
 @dataclass(frozen=True)
@@ -45,16 +36,19 @@ class Choice:
                 raise TypeError("the vocabulary must hold strings; for ids, use Corpus.from_ids")
         return choice
 
-    def shortlist(self, shard: Tally) -> Shortlist:
-        """Drop the words of a shard that cannot enter the vocabulary, whatever the others hold."""
+    def shortlist(self, shard: Tally) -> tuple[Tally, int, int]:
+        """Drop the words of a shard that cannot enter the vocabulary, whatever the others hold.
+
+        Also return the whole shard's number of distinct words, and its highest count.
+        """
         if self.given is None:
             kept = self._best(shard)
         else:
             kept = shard.take(np.flatnonzero(self.given._table.look_up(*shard.words) >= 0))
-        return Shortlist(kept, int(np.count_nonzero(shard.counts)), shard.counts.max(initial=0))
+        return kept, int(np.count_nonzero(shard.counts)), shard.counts.max(initial=0)
 
     def vocabulary(
-        self, shortlists: Iterable[Shortlist], budget: Budget
+        self, shortlists: Iterable[tuple[Tally, int, int]], budget: Budget
     ) -> tuple[Vocabulary, bool]:
         """Return the vocabulary with its counts, and whether rare words were left out of it."""
         if self.given is not None:
@@ -64,38 +58,35 @@ class Choice:
             return Vocabulary(self.given, counts), False
 
         kept: list[Tally] = []
-        highest = n_distinct = n_listed = n_bytes = 0
-        size = 0, 0
-        for shortlist in shortlists:
-            highest = max(highest, shortlist.highest_count)
-            n_distinct += shortlist.n_distinct
-            n_listed += len(shortlist.words.counts)
-            n_bytes += int(shortlist.words.bounds[-1])
+        highest_count = n_distinct = n_listed = listed_bytes = 0
+        for words, n_in_shard, highest_in_shard in shortlists:
+            highest_count = max(highest_count, highest_in_shard)
+            n_distinct += n_in_shard
+            n_listed += len(words.counts)
+            listed_bytes += int(words.bounds[-1])
             n_words = min(n_listed, self.max_words or n_listed)
-            size = n_words, n_bytes * n_words // max(n_listed, 1)
+            n_bytes = listed_bytes * n_words // max(n_listed, 1)
             # Once the budget is exceeded, the words are dropped but the loop goes on, so that the
             # error can name a budget that is large enough for all of them.
-            if costs.vocabulary(*size) <= budget.usable:
-                kept.append(shortlist.words)
+            if costs.vocabulary(n_words, n_bytes) <= budget.usable:
+                kept.append(words)
                 if self.max_words and budget.limited:
-                    kept = [self._best_of(kept)]
-        if not highest:
+                    kept = [self._best(total(kept))]
+        if not highest_count:
             raise ValueError("the documents hold no words, or only stop words")
-        _labels.frequent(np.array([highest]), self.min_count)
+        _labels.frequent(np.array([highest_count]), self.min_count)
         if budget.check_later_stages:
-            budget.check_later_stages(size[0])
-        costs.require_vocabulary(budget, *size)
-        return self._best_of(kept).vocabulary(), size[0] < n_distinct
+            budget.check_later_stages(n_words)
+        costs.require_vocabulary(budget, n_words, n_bytes)
+        best = kept[0] if len(kept) == 1 else self._best(total(kept))
+        return Vocabulary(_labels.from_packed(best.words), best.counts), n_words < n_distinct
 
     def _best(self, tally: Tally) -> Tally:
         """Return the words within the limits, by descending count and then by code point."""
-        least = max(self.min_count, 1)
-        if tally.counts.max(initial=0) < least:
+        min_count = max(self.min_count, 1)
+        if tally.counts.max(initial=0) < min_count:
             return tally.take(np.zeros(0, int))
-        return tally.take(_labels.ranked(tally.words, tally.counts, least)[: self.max_words])
-
-    def _best_of(self, ranked: list[Tally]) -> Tally:
-        return ranked[0] if len(ranked) == 1 else self._best(total(ranked))
+        return tally.take(_labels.ranked(tally.words, tally.counts, min_count)[: self.max_words])
 
 
 def as_vocabulary(words: Iterable[Label] | None) -> Vocabulary | None:

@@ -126,16 +126,12 @@ def _tokens(text: str, tokenizer: Splitter) -> list[str]:
     return next(sources.split(iter([text]), tokenizer))
 
 
-def _has_wildcard(text: str) -> bool:
-    return "*" in text or "?" in text
-
-
 def _ids(query: str, words: Labels, tokenizer: Splitter) -> list[list[int]]:
     """Return, for each token of a query, the ids of the words that match it."""
     if query in words:  # A token is taken as it is, because stemming a stem can change it again.
         return [[words.index(query)]]
     ids = []
-    for is_pattern, parts in groupby(query.split(), _has_wildcard):
+    for is_pattern, parts in groupby(query.split(), lambda part: "*" in part or "?" in part):
         if is_pattern:
             ids += [_matching(pattern, words, tokenizer) for pattern in parts]
             continue
@@ -172,7 +168,7 @@ def _matching(pattern: str, words: Labels, tokenizer: Splitter) -> list[int]:
     raise UnknownLabel(pattern, words)
 
 
-class _Hits(NamedTuple):
+class _Matches(NamedTuple):
     """The occurrences of a run of `length` tokens. `starts` are positions in the corpus's ids."""
 
     documents: Integers
@@ -180,16 +176,16 @@ class _Hits(NamedTuple):
     length: int
 
 
-def _find(corpus: Corpus, ids: list[list[int]]) -> _Hits:
+def _find(corpus: Corpus, ids: list[list[int]]) -> _Matches:
     starts = np.flatnonzero(np.isin(corpus.ids, ids[0]))
     documents = np.searchsorted(corpus.offsets, starts, "right") - 1
     kept = np.flatnonzero(starts + len(ids) <= corpus.offsets[documents + 1])
     for distance in range(1, len(ids)):
         kept = kept[np.isin(corpus.ids[starts[kept] + distance], ids[distance])]
-    return _Hits(documents[kept], starts[kept], len(ids))
+    return _Matches(documents[kept], starts[kept], len(ids))
 
 
-def _near(hits: _Hits, others: _Hits, window: int) -> _Hits:
+def _near(hits: _Matches, others: _Matches, window: int) -> _Matches:
     """Keep the hits that have one of the others within the window, and not overlapping them."""
     before = np.searchsorted(others.starts + others.length, hits.starts, "right") - 1
     after = np.searchsorted(others.starts, hits.starts + hits.length)
@@ -199,4 +195,4 @@ def _near(hits: _Hits, others: _Hits, window: int) -> _Hits:
     on_right = starts[after] - (hits.starts + hits.length) < window
     kept = on_left & (documents[before] == hits.documents)
     kept |= on_right & (documents[after] == hits.documents)
-    return _Hits(hits.documents[kept], hits.starts[kept], hits.length)
+    return _Matches(hits.documents[kept], hits.starts[kept], hits.length)

@@ -5,6 +5,7 @@ encode each part (here). In memory there is one part. Under a memory budget ther
 scratch files (`_scratch`). On a cluster, each partition is a part (`vsm.distributed`).
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,6 @@ from vsm.text.tally import Tally
 REMOVED = -2
 
 
-class Numbering(NamedTuple):
-    """The ids that one thread gave to words, and the ranges of tokens that carry those ids."""
-
-    ranges: list[slice]
-    places: Ids  # for each of the ids, the position of its word in the part's tally, or REMOVED
-
-
 class Part(NamedTuple):
     """Consecutive documents as provisional ids, with the tally of their words.
 
@@ -38,7 +32,10 @@ class Part(NamedTuple):
     ids: Ids
     offsets: Integers
     words: Tally  # a word that was removed or respelled is still here, with a count of 0
-    numberings: tuple[Numbering, ...] = ()  # if there are none, the ids are positions in `words`
+    # Each thread numbered the words in its own way. For each thread, these are the ranges of tokens
+    # that it wrote, and for each of its ids the word's position in `words`, or REMOVED. If there
+    # are none, the ids are positions in `words`.
+    numberings: Sequence[tuple[list[slice], Ids]] = ()
 
     def shards(self) -> list[Tally]:
         """Return the total counts. A part that is the whole corpus needs only one shard."""

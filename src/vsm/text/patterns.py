@@ -46,7 +46,7 @@ class Route(NamedTuple):
     scanner: scan.Scanner
     lowercase: bool  # whether the scanner folds the case of the text
     restore: Array | None  # a byte map that undoes the scanner's stand-ins, if it has any
-    least: int  # runs of fewer characters hold no match
+    min_length: int  # runs of fewer characters hold no match
     search: Callable[[str], list[str]] | None  # finds a run's matches; None if a run is one match
 
 
@@ -62,12 +62,12 @@ def route(pattern: str, lowercase: bool) -> Route | None:
     ``text.lower()``, provided that the text holds no character of `NOT_FOLDED`.
     """
     tree = _parser.parse(pattern)
-    least = tree.getwidth()[0]
+    min_length = tree.getwidth()[0]
     try:
         classes = list(_classes(tree, bool(tree.state.flags & re.IGNORECASE)))
     except _Unsupported:
         return None
-    if not least:
+    if not min_length:
         return None
     branches = [_parser.SubPattern(tree.state, [node]) for node in classes]
     alphabet = _parser.SubPattern(tree.state, [(_parser.BRANCH, (None, branches))])
@@ -95,7 +95,9 @@ def route(pattern: str, lowercase: bool) -> Route | None:
         return 0 if target is None else scan.WORD | stand_ins.get(target, target) << scan.CODE_SHIFT
 
     search = None if is_run else re.compile(pattern).findall
-    return Route(scan.Scanner(describe), lowercase, restore if reserved else None, least, search)
+    return Route(
+        scan.Scanner(describe), lowercase, restore if reserved else None, min_length, search
+    )
 
 
 def _classes(nodes: Any, ignore_case: bool) -> Iterator[_Node]:

@@ -94,9 +94,7 @@ def scored(
     corpus: Corpus, min_count: int, threshold: float, max_length: int, context: Context
 ) -> list[Scored]:
     """Return what `phrases` does, with the count and the score of each phrase."""
-    if not isinstance(corpus, Corpus):
-        kind = type(corpus).__name__
-        raise TypeError(f"corpus must be a Corpus, not {kind}; pass vsm.Corpus.from_texts(texts)")
+    checks.instance("corpus", corpus, Corpus, "; pass vsm.Corpus.from_texts(texts)")
     min_count = max(checks.integer("min_count", min_count, 0, _MAX_POSITIONS), 1)
     threshold = checks.real("threshold", threshold, -1, 1)
     max_length = checks.integer("max_length", max_length, 2, _MAX_LENGTH)

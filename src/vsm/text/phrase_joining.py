@@ -82,9 +82,9 @@ class Trie:
         symbols = self.words.look_up(*intern.pack(words))
         is_mark = np.array(marks)
         symbols[is_mark], skipped = _NONE, (np.array(stopped) & ~is_mark).view(np.uint8)
-        own = np.arange(len(words), dtype=np.int32)
-        ids, whole = own.copy(), np.array([0, len(words)], np.int64)
-        multiword.join(ids, whole, False, self._numbered, symbols, skipped, own)
+        positions = np.arange(len(words), dtype=np.int32)
+        ids, whole = positions.copy(), np.array([0, len(words)], np.int64)
+        multiword.join(ids, whole, False, self._numbered, symbols, skipped, positions)
         found = ids.tolist()
         firsts = [place for place, number in enumerate(found) if number != REMOVED]
         return [
@@ -145,7 +145,7 @@ class Joiner:
         marks = punctuation_among(*table.packed())
         lexicon = Lexicon(table, [])
         self._reduce(lexicon)
-        new_ids = lexicon.numberings[0].places
+        ((_, new_ids),) = lexicon.numberings
         stopped = new_ids == REMOVED
         known = self._trie.words.look_up(*table.packed())
         symbols = known[np.where(stopped, np.arange(len(new_ids)), new_ids)]

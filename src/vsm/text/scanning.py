@@ -32,15 +32,16 @@ def scan_text(
     finish: Finish = Lexicon.part,
 ) -> Iterator[Part]:
     """Scan UTF-8 in which DOCUMENT_END ends each document. With `lines`, so does a newline."""
-    buffers: PerThread[list[Array]] = PerThread(list)
+    per_thread: PerThread[list[Array]] = PerThread(list)
 
     def number(piece: Piece, table: intern.WordTable) -> _Numbered:
-        chunk, own = piece() if callable(piece) else piece, buffers.get()
-        if not own or len(own[1]) < len(chunk):
+        chunk, buffers = piece() if callable(piece) else piece, per_thread.get()
+        if not buffers or len(buffers[1]) < len(chunk):
             size = len(chunk) + min(len(chunk) // 4, tuning.GRAIN) + 1
-            own[:] = np.empty(scan.room_for(size), np.uint8), np.empty(size, np.int32)
-        n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, *own)
-        return own[1][:n_tokens].copy(), ends
+            buffers[:] = np.empty(scan.room_for(size), np.uint8), np.empty(size, np.int32)
+        scratch, ids = buffers
+        n_tokens, ends = scanner.scan(chunk, lines, tuning.VECTOR_LEVEL, table, scratch, ids)
+        return ids[:n_tokens].copy(), ends
 
     return _parts(number, _chunks(pieces, scanner, context.budget), finish, context)
 
@@ -63,11 +64,11 @@ def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[
         tokens: list[str] = []
         ends: list[int] = []
         first = size = 0
-        most, limited = max(tuning.GRAIN // 16, 1), context.budget.limited
+        max_tokens, limited = max(tuning.GRAIN // 16, 1), context.budget.limited
         for document in documents:
-            if limited or len(document) > most:
-                for run, n_characters in _runs(document, most, context.budget):
-                    if len(tokens) > most or size > tuning.GRAIN:
+            if limited or len(document) > max_tokens:
+                for run, n_characters in _runs(document, max_tokens, context.budget):
+                    if len(tokens) > max_tokens or size > tuning.GRAIN:
                         yield tokens, ends, first
                         tokens, ends, first, size = [], [], first + len(ends), 0
                     tokens += run
@@ -75,7 +76,7 @@ def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[
             else:
                 tokens += document
             ends.append(len(tokens))
-            if len(tokens) + len(ends) > most:
+            if len(tokens) + len(ends) > max_tokens:
                 yield tokens, ends, first
                 tokens, ends, first, size = [], [], first + len(ends), 0
         yield tokens, ends, first
@@ -83,10 +84,10 @@ def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[
     return _parts(number, chunks(), Lexicon.part, replace(context, threads=1))
 
 
-def _runs(document: list[str], most: int, budget: Budget) -> Iterator[tuple[list[str], int]]:
+def _runs(document: list[str], max_tokens: int, budget: Budget) -> Iterator[tuple[list[str], int]]:
     """Cut a document into short runs of tokens, each with its number of characters."""
-    for start in range(0, len(document), most):
-        run = document[start : start + most]
+    for start in range(0, len(document), max_tokens):
+        run = document[start : start + max_tokens]
         size = sum(map(length_hint, run))  # unlike len, it accepts a token of the wrong type
         if size <= tuning.GRAIN:
             yield run, size
@@ -117,10 +118,10 @@ def _next_part(
     context: Context,
 ) -> Part:
     room = costs.room_for_tokens(context.budget, context.threads, 0, 0)
-    most = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
+    max_tokens = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
     # The reserve includes the chunks that are in progress when the part fills up. If the ids
     # outgrew it, they would briefly be in memory twice.
-    ids = OrderedArray(np.int32, most + (context.threads + 1) * tuning.GRAIN)
+    ids = OrderedArray(np.int32, max_tokens + (context.threads + 1) * tuning.GRAIN)
     tables, offsets, n_tokens = PerThread(intern.WordTable), Growing(np.int64, 0), 0
     ranges: dict[intern.WordTable, list[slice]] = {}
     table_bytes: dict[intern.WordTable, int] = {}
@@ -129,7 +130,7 @@ def _next_part(
         for task in enumerate(chunks):
             yield task
             used = sum(table_bytes.values()) + costs.reading(0, 0, n_tokens, offsets.size)
-            if used > room or n_tokens > most:
+            if used > room or n_tokens > max_tokens:
                 return
 
     def work(task: tuple[int, _Chunk]) -> tuple[intern.WordTable, int, int, Integers]:

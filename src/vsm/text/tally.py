@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsm import _labels
 from vsm._base.types import Array, Integers, Packed
-from vsm._labels import Vocabulary
 from vsm._native import intern
 
 _N_HASHES = 1 << 32
@@ -36,10 +34,6 @@ class Tally(NamedTuple):
     def view(self, start: int, stop: int) -> "Tally":
         """Return a range of the words, without copying them."""
         return Tally(self.text, self.bounds[start : stop + 1], self.counts[start:stop])
-
-    def vocabulary(self) -> Vocabulary:
-        """Return the words in their present order."""
-        return Vocabulary(_labels.from_packed(self.words), self.counts)
 
 
 def shard_bounds(hashes: Array, n_shards: int) -> list[int]:
