@@ -12,15 +12,15 @@ from typing import NoReturn
 import vsm
 from vsm._base.display import printable
 from vsm._runtime import cpu, tuning
-from vsm.cli import (
+
+# Importing a module registers its commands.
+from vsm.cli import (  # noqa: F401
+    _arguments,
     _assess,
-    _build,
     _change,
     _demo,
-    _info,
     _options,
     _phrases,
-    _query,
     _questions,
     _search,
     _updates,
@@ -43,19 +43,8 @@ def _parser() -> argparse.ArgumentParser:
     version = f"vsm {vsm.__version__} ({cpu.LEVELS[tuning.VECTOR_LEVEL]})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        _demo,
-        _phrases,
-        _build,
-        _query,
-        _questions,
-        _change,
-        _search,
-        _updates,
-        _assess,
-        _info,
-    ):
-        module.register(commands)
+    for run in sorted(_arguments.COMMANDS, key=lambda run: run.__name__):
+        _arguments.add_command(commands, run)
     return parser
 
 
@@ -68,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     arguments = _parser().parse_args(argv)
+    _arguments.fill_in_defaults(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,68 +1,42 @@
 """The commands that evaluate, plot and export."""
 
 import math
+from typing import Any
 
 import vsm
 from vsm import evaluation, plotting
 from vsm._base.types import Json
 from vsm._io import textfiles as _files
 from vsm.cli import _options, _output, _query
-from vsm.cli._options import Arguments, Commands, given, refuse, spelled
+from vsm.cli._arguments import (
+    Arguments,
+    command,
+    given,
+    refuse,
+)
+from vsm.cli._options import spelled
 from vsm.evaluation import judgements
-from vsm.vectors import formats
 
 _DEFAULT_SIDE = 12
 
 
-def register(commands: Commands) -> None:
-    """Add these commands."""
-    parser = _options.command(commands, "evaluate", evaluate)
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="a file of vectors, or an index")
-    add("tests", nargs="+", metavar="TEST", help="word pairs, analogies, or a BEIR folder")
-    add("--max-words", type=int, metavar="N", help="use only the N commonest words")
-    add("--method", choices=["additive", "multiplicative"], help="analogies (default: additive)")
-    add("--column", metavar="NAME", help="word pairs: the column of scores, if there are several")
-    add("-k", type=int, default=10, help="an index: the hits that count for nDCG (default: 10)")
-    add("--depth", type=int, default=1000, help="an index: hits for MAP and recall (default: 1000)")
-    add("--split", default="test", help="an index: the file in qrels (default: test)")
-    add(
-        "--keep-identical-ids",
-        action="store_true",
-        help="an index: also score a hit that has the query's id",
-    )
-    add("--encoding", default="utf-8", help="the encoding of the tests (default: %(default)s)")
-    _options.add_json(parser)
-
-    parser = _options.command(commands, "plot", plot)
-    add = parser.add_argument
-    add("picture", choices=["energy", "words", "heatmap"])
-    add("file", metavar="FILE", help="a matrix or an SVD, or for words also vectors")
-    add("words", nargs="*", metavar="WORD", help="the words to draw, or a heat map's rows")
-    add("--columns", nargs="+", metavar="LABEL", help="of a heat map (default: the largest cells)")
-    add("--dim", type=int, metavar="N", help="energy of a matrix: components (default: 300)")
-    add("-o", "--output", required=True, metavar="OUT", help="a .png, .svg or .pdf file")
-
-    parser = _options.command(commands, "export", export)
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="a file of dense vectors")
-    add("--format", choices=formats.WRITABLE, default="word2vec", help="default: %(default)s")
-    add("-o", "--output", required=True, metavar="OUT", help="a file; for projector, a folder")
-
-
+@command(
+    "model tests --max-words --method --column -k --depth --split --keep-identical-ids "
+    "--encoding --json",
+    evaluation.word_pairs,
+    evaluation.analogies,
+    evaluation.retrieval,
+)
 def evaluate(arguments: Arguments) -> None:
     """Score vectors on word pairs and analogies, or an index on judged queries."""
     loaded = _options.load(arguments.model, vsm.Vectors, vsm.Matrix, vsm.SVD, vsm.Index)
-    is_index = isinstance(loaded, vsm.Index)
-    records = (
-        _retrieval(loaded, arguments) if is_index else _words(_query.as_vectors(loaded), arguments)
-    )
-    _output.rows(records, arguments.json)
+    score = _retrieval if isinstance(loaded, vsm.Index) else _words
+    _output.rows(score(loaded, arguments), arguments.json)
 
 
-def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
-    refuse(arguments, ("max_words", "method", "column"), "to an index")
-    options, cuts = given(arguments, "k", "depth", "split"), {"ndcg": arguments.k}
+def _retrieval(index: Any, arguments: Arguments) -> list[Json]:
+    refuse(arguments, "--max-words --method --column", "to an index")
+    options, cuts = given(arguments, "-k --depth --split"), {"ndcg": arguments.k}
     options["ignore_identical_ids"] = not arguments.keep_identical_ids
     return [
         _record(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
@@ -71,16 +45,16 @@ def _retrieval(index: vsm.Index, arguments: Arguments) -> list[Json]:
     ]
 
 
-def _words(vectors: vsm.Vectors, arguments: Arguments) -> list[Json]:
-    refuse(arguments, ("keep_identical_ids",), "to vectors")
-    records = []
+def _words(model: Any, arguments: Arguments) -> list[Json]:
+    refuse(arguments, "--keep-identical-ids", "to vectors")
+    vectors, records = _query.as_vectors(model), []
     for path in _files.expand(arguments.tests):
-        options = given(arguments, "max_words", "encoding")
+        options = given(arguments, "--max-words --encoding")
         if judgements.is_analogies(path, arguments.encoding):
-            score = evaluation.analogies(vectors, path, **options, **given(arguments, "method"))
+            score = evaluation.analogies(vectors, path, **options, **given(arguments, "--method"))
             records.append(_record(path, "accuracy", score))
         else:
-            score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "column"))
+            score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "--column"))
             records.append(_record(path, "spearman", score))
     return records
 
@@ -91,16 +65,17 @@ def _record(path: str, measure: str, score: evaluation.Score) -> Json:
     return {"test": path, "measure": measure, "value": value, **sizes}
 
 
+@command("picture file words --columns --dim --output", dim=300)
 def plot(arguments: Arguments) -> None:
     """Draw the energy curve, words in two dimensions, or a heat map."""
-    unused = {"energy": ("columns",), "words": ("columns", "dim"), "heatmap": ("dim",)}
+    unused = {"energy": "--columns", "words": "--columns --dim", "heatmap": "--dim"}
     refuse(arguments, unused[arguments.picture], f"to {arguments.picture}")
     if arguments.picture == "energy":
         if arguments.words:
             raise ValueError("the energy curve takes no words")
         source = _options.load(arguments.file, vsm.SVD, vsm.Matrix)
         if isinstance(source, vsm.Matrix):
-            source = vsm.svd(source, 300 if arguments.dim is None else arguments.dim)
+            source = vsm.svd(source, arguments.dim)
         ax = plotting.energy(source)
     elif arguments.picture == "words":
         source = _options.load(arguments.file, vsm.Vectors, vsm.SVD, vsm.Matrix)
@@ -125,6 +100,7 @@ def _slice(matrix: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
     )
 
 
+@command("model --format --output", vsm.Vectors.export)
 def export(arguments: Arguments) -> None:
     """Write vectors for another program."""
     _query.model(arguments.model).export(arguments.output, arguments.format)

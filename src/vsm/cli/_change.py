@@ -9,46 +9,40 @@ import vsm
 from vsm import _labels
 from vsm._base.display import Rows
 from vsm.cli import _groups, _options, _output
-from vsm.cli._options import Arguments, Commands
+from vsm.cli._arguments import (
+    READING,
+    Arguments,
+    command,
+    given,
+    refuse,
+)
+from vsm.cli._options import running, spelled
 from vsm.embedding.shifts import ranking
 from vsm.text.corpus import groups_of
 
 _REASONS = 3
+_TESTING = "--window --min-count --permutations --seed"
 
 
-def register(commands: Commands) -> None:
-    """Add this command."""
-    parser = _options.command(commands, "change", change)
-    _options.add_reading(parser, None)
-    add = parser.add_argument
-    add("--by", metavar="NAME", help="a table's field that gives each document's group")
-    add("--groups", nargs=2, metavar=("FROM", "TO"), help="the values of --by to compare")
-    add("--word", action="append", help="score only this word; may be repeated")
-    add("--explain", metavar="WORD", help="list the contexts that this word gained and lost")
-    add("--plot", metavar="OUT", help="draw those contexts to a PNG, SVG or PDF file")
-    add("--window", type=int, metavar="N", help="tokens on each side (default: 5)")
-    add("--min-count", type=int, metavar="N", help="of a word in each group (default: 20)")
-    add("--permutations", type=int, metavar="N", help="shuffles (default: 200)")
-    add("--seed", type=int, metavar="N", help="of the shuffles (default: 0)")
-    add("-k", type=int, default=10, help="how many to list (default: 10)")
-    _options.add_jobs(parser)
-    _options.add_json(parser)
-
-
+@command(
+    f"files {READING} --by --groups --word --explain --plot {_TESTING} -k --jobs --json",
+    vsm.change,
+    k=10,
+)
 def change(arguments: Arguments) -> None:
     """Rank words by how much their contexts differ between two groups.
 
     The groups are two files or folders, or else the values of a table's field that --by names.
     """
     if arguments.explain is None:
-        _options.refuse(arguments, ("plot",), "without --explain WORD")
+        refuse(arguments, "--plot", "without --explain WORD")
     else:
-        _options.refuse(arguments, ("word",), "with --explain")
-    run = _options.running(arguments)
+        refuse(arguments, "--word", "with --explain")
+    run = running(arguments)
     corpus, by, first = (_by_field if arguments.by else _by_file)(arguments, run)
     typed = arguments.word if arguments.explain is None else [arguments.explain]
-    words = typed and [_options.spelled(word, corpus.vocabulary, {}) for word in typed]
-    options = _options.given(arguments, "window", "min_count", "permutations", "seed")
+    words = typed and [spelled(word, corpus.vocabulary, {}) for word in typed]
+    options = given(arguments, _TESTING)
     result = vsm.change(corpus, by, words=words, **options, **run)
     if first == result.groups[1]:
         result = result.reversed()
@@ -60,7 +54,7 @@ def change(arguments: Arguments) -> None:
 
 def _by_file(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
     """Read each of two arguments as a group. Return the corpus, its keys and the first group."""
-    _options.refuse(arguments, ("groups",), "without --by")
+    refuse(arguments, "--groups", "without --by")
     paths = arguments.files
     if len(paths) != 2 or os.path.realpath(paths[0]) == os.path.realpath(paths[1]):
         raise ValueError(
@@ -72,7 +66,7 @@ def _by_file(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any
 
 def _by_field(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
     """Like `_by_file`, for the groups of --by. The first is None unless --groups names it."""
-    corpus = _groups.whole_corpus(arguments, run)
+    corpus = _options.source(arguments, run)
     codes, labels = groups_of(corpus, arguments.by)
     if arguments.groups is None:
         if len(labels) > 2:

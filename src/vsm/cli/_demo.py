@@ -7,8 +7,11 @@ from typing import TypeVar
 
 import vsm
 from vsm._runtime.context import Context
-from vsm.cli import _docstrings, _options
-from vsm.cli._options import Arguments, Commands
+from vsm.cli import _docstrings
+from vsm.cli._arguments import (
+    Arguments,
+    command,
+)
 
 _T = TypeVar("_T")
 
@@ -16,11 +19,7 @@ _WORDS = ("matrix", "socket", "error", "gaussian", "largest", "directory")
 _PAIR = ("mean", "variance")
 
 
-def register(commands: Commands) -> None:
-    """Add this command."""
-    _options.command(commands, "demo", demo)
-
-
+@command("")
 def demo(arguments: Arguments) -> None:
     """Run every stage on the docstrings of Python, NumPy and SciPy."""
     texts = _timed("parse docstrings", _texts, lambda texts: f"{len(texts):,} texts")

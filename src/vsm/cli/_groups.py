@@ -4,27 +4,16 @@ import os
 
 import vsm
 from vsm._base.types import Json, Label
-from vsm._io import archive, cells
+from vsm._io import cells
 from vsm._io.documents import Document, Files
 from vsm._labels import Labels
 from vsm._runtime.context import Context
 from vsm.cli import _options
-from vsm.cli._options import Arguments
+from vsm.cli._arguments import (
+    Arguments,
+)
 from vsm.text import sources
 from vsm.text.corpus import assemble
-
-
-def whole_corpus(arguments: Arguments, run: Json) -> vsm.Corpus:
-    """Return the text files or the saved Corpus with every word, whatever --min-count says."""
-    if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
-        unused = tuple(name for name in _options.READING if name in arguments)
-        _options.refuse(arguments, unused, "to a saved file, whose text is already read")
-        corpus: vsm.Corpus = _options.load(arguments.files[0], vsm.Corpus)
-        return corpus
-    options = _options.files(arguments) | run
-    return vsm.Corpus.from_files(
-        arguments.files, tokenizer=_options.tokenizer(arguments), **options
-    )
 
 
 def by_path(paths: list[str], arguments: Arguments, run: Json) -> tuple[vsm.Corpus, list[str]]:

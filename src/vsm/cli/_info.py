@@ -11,18 +11,13 @@ from vsm._runtime import cpu, tuning
 from vsm._runtime.context import thread_count
 from vsm._saving.stored import read_all
 from vsm.cli import _options, _output
-from vsm.cli._options import Arguments, Commands
+from vsm.cli._arguments import (
+    Arguments,
+    command,
+)
 
 
-def register(commands: Commands) -> None:
-    """Add this command."""
-    parser = _options.command(commands, "info", info)
-    parser.add_argument(
-        "file", nargs="?", metavar="FILE", help="a file that vsm wrote, or word vectors"
-    )
-    _options.add_json(parser)
-
-
+@command("file --json")
 def info(arguments: Arguments) -> None:
     """Check and describe a file, or with no file, this installation."""
     record: Json = {"vsm": vsm.__version__, "vector path": cpu.LEVELS[tuning.VECTOR_LEVEL]}

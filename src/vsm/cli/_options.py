@@ -1,138 +1,24 @@
-"""The options that several commands share, and how they become arguments of the library."""
+"""Turns the options that several commands share into arguments of the library."""
 
-import argparse
 import os
 import sys
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import vsm
 from vsm._base.types import Json
 from vsm._io import archive, atomic
 from vsm._io import textfiles as _files
-from vsm._io.documents import FORMATS
 from vsm._runtime.budget import Budget
-from vsm.text import languages
+from vsm.cli._arguments import FILE_OPTIONS, READING, Arguments, given, refuse
 from vsm.text.corpus import without_rare_words
 from vsm.text.tokenizer import as_token, restore
 from vsm.vectors import formats
 
-Parser: TypeAlias = argparse.ArgumentParser
-Arguments: TypeAlias = argparse.Namespace
-if TYPE_CHECKING:
-    Commands: TypeAlias = argparse._SubParsersAction[Any]
-else:
-    Commands = Any
-
 _INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
 _SINGLE_INPUTS = ("input", "file", "model", "stop_words", "phrases")  # the options that name one
-
-
-def command(commands: Commands, name: str, run: Callable[[Arguments], None]) -> Parser:
-    """Add a command. Its help text is the docstring of its function."""
-    about = (run.__doc__ or "").strip()
-    summary = about.partition("\n")[0]
-    parser: Parser = commands.add_parser(name, help=summary, description=about, allow_abbrev=False)
-    parser.set_defaults(run=run)
-    return parser
-
-
-def add_files(parser: Parser) -> Callable[..., object]:
-    """Add the options that cut files into documents, and return a function that adds more."""
-    parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders, or - for stdin")
-    add = parser.add_argument_group("reading").add_argument
-    add("--format", choices=list(FORMATS), help="of the files (default: what each suffix says)")
-    add("--include", action="append", metavar="GLOB", help="read only these files of a folder")
-    add("--exclude", action="append", metavar="GLOB", help="leave out these files of a folder")
-    add(
-        "--document",
-        choices=["line", "paragraph", "file"],
-        help="one document (default: a line, a paragraph of wrapped text, an HTML or XML file)",
-    )
-    add(
-        "--column",
-        action="append",
-        metavar="NAME",
-        help="a table's text field, or a column of CoNLL-U such as lemma; may be repeated",
-    )
-    add("--name-column", metavar="NAME", help="a table's field that names the documents")
-    add("--no-header", action="store_true", help="CSV has no header, so a NAME is a number from 1")
-    add("--separator", metavar="CHAR", help="of CSV (default: the one that the header has)")
-    add("--unquoted", action="store_true", help="quotation marks in CSV are plain text")
-    add("--encoding", help="of the files (default: utf-8)")
-    add("--errors", help="for undecodable bytes: strict (default), replace or ignore")
-    return add
-
-
-def add_reading(parser: Parser, min_count: int | None) -> None:
-    """Add the options for reading files. With a default `min_count`, add those for pruning."""
-    add = add_files(parser)
-    add("--keep-case", action="store_true", help="do not lower-case")
-    add("--punctuation", action="store_true", help="make punctuation marks tokens")
-    add("--stop-words", metavar="FILE", help="'english', or a file of words to remove")
-    add("--stemmer", metavar="LANGUAGE", help="stem with Snowball")
-    add("--language", help=f"use its word rules: {', '.join(languages.NAMES)}")
-    add("--phrases", metavar="FILE", help="join the phrases in this file, one on each line")
-    if min_count is None:
-        return
-    add("--max-words", type=int, metavar="N", help="keep only the N commonest words")
-    add(
-        "--min-count",
-        type=int,
-        default=min_count,
-        metavar="N",
-        help="leave out rarer words (default: %(default)s)",
-    )
-
-
-def add_metadata(parser: argparse._ActionsContainer) -> None:
-    """Add the option that keeps columns of a table as the documents' metadata."""
-    about = "a table's field to keep with each document; may be repeated"
-    parser.add_argument("--metadata", action="append", metavar="NAME", help=about)
-
-
-def add_output(parser: Parser, kind: type) -> None:
-    """Add the options of a command that works for a while and saves an object of this kind."""
-    parser.set_defaults(saves=kind)
-    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
-    add_jobs(parser)
-    add_json(parser)
-
-
-def add_scale(parser: Parser, cluster: bool = True) -> None:
-    """Add the options for work that is too large for memory, or for one machine."""
-    add = parser.add_argument_group("large corpora").add_argument
-    add("--memory", metavar="SIZE", help="the most that the process may take, such as 2GB")
-    add("--scratch", metavar="FOLDER", help="for --memory (default: the temporary folder)")
-    if cluster:
-        add("--scheduler", metavar="ADDRESS", help="do the work on this running Dask cluster")
-
-
-def add_jobs(parser: Parser) -> None:
-    """Add the option for the number of threads."""
-    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
-
-
-def add_json(parser: Parser) -> None:
-    """Add the switch from a table to JSON."""
-    parser.add_argument("--json", action="store_true", help="print JSON, not a table")
-
-
-def given(arguments: Arguments, *names: str) -> Json:
-    """Return the options that were given. The library's defaults apply to the others."""
-    values = {name: getattr(arguments, name) for name in names}
-    return {
-        name: value for name, value in values.items() if value is not None and value is not False
-    }
-
-
-def refuse(arguments: Arguments, names: tuple[str, ...], reason: str) -> None:
-    """Refuse options that would have no effect."""
-    for name in given(arguments, *names):
-        raise ValueError(f"--{name.replace('_', '-')} does not apply {reason}")
 
 
 def running(arguments: Arguments) -> Json:
@@ -189,15 +75,6 @@ def _kind_in(path: str) -> str | None:
     return None
 
 
-_FILES = (
-    *("format", "include", "exclude", "document"),
-    *("column", "name_column", "separator", "encoding", "errors"),
-)
-READING = (
-    *_FILES,
-    *("unquoted", "no_header", "max_words"),
-    *("keep_case", "punctuation", "stop_words", "stemmer", "language", "phrases"),
-)
 PHRASE_COLUMNS = ("phrase", "count", "npmi")
 
 
@@ -208,7 +85,7 @@ def files(arguments: Arguments) -> Json:
     """
     kept = [*(getattr(arguments, "metadata", None) or ()), getattr(arguments, "by", None)]
     flags = {"quoted": not arguments.unquoted, "header": not arguments.no_header}
-    return given(arguments, *_FILES) | flags | {"metadata": list(filter(None, kept))}
+    return given(arguments, FILE_OPTIONS) | flags | {"metadata": list(filter(None, kept))}
 
 
 def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
@@ -261,15 +138,18 @@ def _phrases(path: str, arguments: Arguments) -> list[str]:
 def source(arguments: Arguments, run: Json, *saved: type) -> Any:
     """Return the text files as a Corpus, or else the one saved object that was given.
 
-    `run` is the result of `running`.
+    `run` is the result of `running`. Only a command with the options for pruning drops words.
     """
+    prunes = "max_words" in arguments
     if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
-        refuse(arguments, READING, "to a saved file, whose text is already read")
+        refuse(arguments, f"{READING} --max-words", "to a saved file, whose text is already read")
         loaded = load(arguments.files[0], vsm.Corpus, *saved)
-        if isinstance(loaded, vsm.Corpus):
+        if prunes and isinstance(loaded, vsm.Corpus):
             return without_rare_words(loaded, arguments.min_count, run["memory"])
         return loaded
-    options = files(arguments) | given(arguments, "min_count", "max_words") | run
+    options = files(arguments) | run
+    if prunes:
+        options |= {"min_count": arguments.min_count, "max_words": arguments.max_words}
     return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
 
 

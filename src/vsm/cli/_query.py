@@ -2,35 +2,13 @@
 
 import vsm
 from vsm.cli import _options, _output
-from vsm.cli._options import Arguments, Commands, Parser, spelled
+from vsm.cli._arguments import (
+    Arguments,
+    command,
+)
+from vsm.cli._options import spelled
 
 _REASONS = 5
-
-
-def register(commands: Commands) -> None:
-    """Add these commands."""
-    parser = _options.command(commands, "top", top)
-    parser.add_argument("matrix", metavar="MATRIX", help="a file of counts or weights")
-    parser.add_argument("word", metavar="WORD")
-    _add_listing(parser)
-
-    parser = _options.command(commands, "similar", similar)
-    parser.add_argument("model", metavar="MODEL", help="a file of vectors, weights or an SVD")
-    parser.add_argument("words", nargs="+", metavar="WORD")
-    parser.add_argument("--explain", action="store_true", help="of weights: show shared contexts")
-    _add_listing(parser)
-
-    parser = _options.command(commands, "analogy", analogy)
-    parser.add_argument("model", metavar="MODEL", help="a file of vectors, weights or an SVD")
-    for name in "abc":
-        parser.add_argument(name, metavar=name.upper())
-    parser.add_argument("--method", choices=["additive", "multiplicative"], default="additive")
-    _add_listing(parser)
-
-
-def _add_listing(parser: Parser) -> None:
-    parser.add_argument("-k", type=int, default=10, help="how many to list (default: 10)")
-    _options.add_json(parser)
 
 
 def model(path: str) -> vsm.Vectors:
@@ -45,13 +23,15 @@ def as_vectors(loaded: vsm.Vectors | vsm.Matrix | vsm.SVD) -> vsm.Vectors:
     return loaded.vectors() if isinstance(loaded, vsm.SVD) else vsm.Vectors(loaded)
 
 
+@command("input word -k --json", vsm.Matrix.top)
 def top(arguments: Arguments) -> None:
     """List a word's strongest contexts or documents."""
-    matrix = _options.load(arguments.matrix, vsm.Matrix)
+    matrix = _options.load(arguments.input, vsm.Matrix)
     cells = matrix.top(spelled(arguments.word, matrix.rows, matrix.settings), arguments.k)
     _output.rows([{"column": label, "value": value} for label, value in cells], arguments.json)
 
 
+@command("model words --explain -k --json", vsm.Vectors.most_similar)
 def similar(arguments: Arguments) -> None:
     """List the nearest words to each word."""
     vectors, records = model(arguments.model), []
@@ -64,6 +44,7 @@ def similar(arguments: Arguments) -> None:
     _output.rows(records, arguments.json)
 
 
+@command("model a b c --method -k --json", vsm.Vectors.analogy, k=10)
 def analogy(arguments: Arguments) -> None:
     """Answer: A is to B as C is to what."""
     vectors = model(arguments.model)

@@ -11,59 +11,19 @@ from vsm._io.documents import Files
 from vsm._labels import metadata as _metadata
 from vsm._runtime.context import Context
 from vsm.cli import _groups, _options, _output
-from vsm.cli._options import Arguments, Commands, Parser, given, running
+from vsm.cli._arguments import (
+    READING,
+    Arguments,
+    command,
+    given,
+)
+from vsm.cli._options import running
 from vsm.text import sources
 from vsm.text.corpus import groups_of
 from vsm.text.reading import gathered
 from vsm.text.tokenizer import one_token
-from vsm.weighting.contingency import MEASURES
 
-
-def register(commands: Commands) -> None:
-    """Add these commands."""
-    parser = _options.command(commands, "collocates", collocates)
-    add = parser.add_argument
-    add("word", metavar="WORD")
-    _add_common(parser, "list the collocates in each group of this field of a table")
-    _add_scoring(parser)
-    add("--window", type=int, metavar="N", help="the greatest distance (default: 4)")
-    add("--direction", choices=["both", "left", "right"], help="the side (default: both)")
-
-    parser = _options.command(commands, "keywords", keywords)
-    add = parser.add_argument
-    _add_common(parser, "the field of a table to group by")
-    _add_scoring(parser)
-    add("--group", action="append", metavar="KEY", help="list only this group; may be repeated")
-    add("--plot", metavar="OUT", help="also draw the keywords, as PNG, SVG or PDF")
-
-    parser = _options.command(commands, "concordance", concordance)
-    add = parser.add_argument
-    add(
-        "word", metavar="WORD", help="a word, or a phrase in quotation marks; * and ? are wildcards"
-    )
-    _add_common(parser, "list the lines in each group of this field of a table", k=None)
-    add("--near", metavar="WORD", help="keep the lines that have this word within the window")
-    add("--window", type=int, metavar="N", help="the tokens on each side (default: 5)")
-
-
-def _add_common(parser: Parser, by: str, k: int | None = 20) -> None:
-    _options.add_reading(parser, min_count=None)
-    parser.add_argument("--by", metavar="COLUMN", help=by)
-    parser.add_argument("-k", type=int, default=k, help=f"how many to list (default: {k or 'all'})")
-    _options.add_jobs(parser)
-    _options.add_json(parser)
-
-
-def _add_scoring(parser: Parser) -> None:
-    add = parser.add_argument
-    add("--measure", choices=list(MEASURES), default="log-likelihood", help="default: %(default)s")
-    add(
-        "--min-count",
-        type=int,
-        default=1,
-        metavar="N",
-        help="list only words whose count is at least N (default: 1)",
-    )
+_COMMON = f"files {READING} --by -k --jobs --json"
 
 
 def _scored(counts: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
@@ -83,16 +43,22 @@ def _best(counts: vsm.Matrix, scores: vsm.Matrix, row: Label, arguments: Argumen
     ]
 
 
+@command(
+    f"word {_COMMON} --measure --min-count --window --direction",
+    vsm.association,
+    vsm.word_word,
+    k=20,
+)
 def collocates(arguments: Arguments) -> None:
     """List the words that occur near a word more often than chance would have them."""
     run = running(arguments)
-    corpus = _groups.whole_corpus(arguments, run)
+    corpus = _options.source(arguments, run)
     word = one_token(arguments.word, corpus.tokenizer, corpus.vocabulary)
     if not corpus.counts[corpus.vocabulary.index(word)]:  # a word of a fixed vocabulary
         raise ValueError(f"{word!r} does not occur in {arguments.files[0]}")
 
     def listed(part: vsm.Corpus) -> list[Json]:
-        options = given(arguments, "window", "direction") | run
+        options = given(arguments, "--window --direction") | run
         counts = vsm.word_word(part, targets=[word], **options)
         if not counts.values.nnz:  # Some groups may not use the word.
             return []
@@ -110,6 +76,7 @@ def collocates(arguments: Arguments) -> None:
     _output.rows(records, arguments.json)
 
 
+@command(f"{_COMMON} --measure --min-count --group --plot", vsm.association, k=20)
 def keywords(arguments: Arguments) -> None:
     """List the words that set each group of documents apart from all the others.
 
@@ -118,7 +85,7 @@ def keywords(arguments: Arguments) -> None:
     """
     run, paths = running(arguments), arguments.files
     if arguments.by is not None:
-        corpus, by = _groups.whole_corpus(arguments, run), arguments.by
+        corpus, by = _options.source(arguments, run), arguments.by
     else:
         paths = paths if len(paths) > 1 else Files(paths, **_options.files(arguments)).paths
         if len(paths) < 2:
@@ -144,6 +111,7 @@ def keywords(arguments: Arguments) -> None:
     _output.rows(records, arguments.json)
 
 
+@command(f"word {_COMMON} --near --window", vsm.concordance)
 def concordance(arguments: Arguments) -> None:
     """List the occurrences of a word or phrase, with the original text on each side."""
     limit = None if arguments.k is None else checks.integer("k", arguments.k, 0)
@@ -158,7 +126,7 @@ def concordance(arguments: Arguments) -> None:
     tokenizer: Splitter = (chosen := _options.tokenizer(arguments))
     if not chosen.phrases and all(document.words is not None for document in documents):
         tokenizer = sources.annotated_tokenizer(documents, chosen)
-    options = given(arguments, "word", "near", "window")
+    options = given(arguments, "word --near --window")
     options |= {"tokenizer": tokenizer, "n_jobs": run["n_jobs"]}
     lines = vsm.concordance(texts, names=names, limit=None if arguments.by else limit, **options)
     records = [line._asdict() for line in lines]

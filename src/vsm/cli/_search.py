@@ -12,49 +12,33 @@ from vsm._base.types import Json
 from vsm._io import documents as _readers
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output, _where
-from vsm.cli._options import Arguments, Commands, given, running
-from vsm.search.index import RANKINGS
+from vsm.cli._arguments import (
+    READING,
+    WRITING,
+    Arguments,
+    command,
+    given,
+)
+from vsm.cli._options import running
 from vsm.text.reading import gathered
 from vsm.text.tokenizer import keeping_signs, token_spans
 
+_RANKING = "--ranking --k1 --b --dim"
 _FIELDS = ("name", "score", "snippet")
 _SNIPPET = 100  # characters
 _LEAD = 25  # the characters shown before the first match
 
 
-def register(commands: Commands) -> None:
-    """Add these commands."""
-    parser = _options.command(commands, "index", index)
-    _options.add_reading(parser, min_count=None)
-    _options.add_metadata(parser)
-    add = parser.add_argument
-    add("--ranking", choices=RANKINGS, help="default: bm25")
-    add("--k1", type=float, help="bm25: how soon a count saturates (default: 1.5)")
-    add("--b", type=float, help="bm25: how much a document's length counts (default: 0.75)")
-    add("--dim", type=int, metavar="N", help="lsa, hybrid, best: components (default: 100)")
-    add("--no-text", action="store_true", help="keep no texts, and so show no snippets")
-    _options.add_scale(parser, cluster=False)
-    _options.add_output(parser, vsm.Index)
-
-    parser = _options.command(commands, "search", search)
-    parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
-    parser.add_argument("query", nargs="+", metavar="QUERY")
-    parser.add_argument("-k", type=int, default=10, help="how many to list (default: 10)")
-    _where.add_where(parser)
-    _options.add_json(parser)
-
-    parser = _options.command(commands, "duplicates", duplicates)
-    parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
-    parser.add_argument("--threshold", type=float, help="the minimum cosine (default: 0.9)")
-    _options.add_jobs(parser)
-    _options.add_json(parser)
-
-
+@command(
+    f"files {READING} --metadata {_RANKING} --no-text --memory --scratch {WRITING}",
+    vsm.Index.build,
+    saves=vsm.Index,
+)
 def index(arguments: Arguments) -> None:
     """Index documents for search. A document without a name is named by its file and line."""
     files = _readers.Files(arguments.files, **_options.files(arguments))
     run = running(arguments)
-    options = given(arguments, "ranking", "k1", "b", "dim") | run
+    options = given(arguments, _RANKING) | run
     tokenizer = keeping_signs(_options.tokenizer(arguments), files.has_words)
     options |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
     documents = files.documents(Context.of(1, run["progress"], run["memory"]))
@@ -75,6 +59,7 @@ def index(arguments: Arguments) -> None:
         _build.save(vsm.Index.build(reread, names=names, metadata=metadata, **options), arguments)
 
 
+@command("index query -k --where --json", vsm.Index.search)
 def search(arguments: Arguments) -> None:
     """List the documents that best match a query, with its words marked like *this*."""
     index, query = _options.load(arguments.index, vsm.Index), " ".join(arguments.query)
@@ -124,10 +109,10 @@ def snippet(text: str, query: str, tokenizer: vsm.Tokenizer) -> str:
     return "… " * (start > 0) + marked + " …" * (stop < len(text))
 
 
+@command("index --threshold --jobs --json", vsm.Index.duplicates)
 def duplicates(arguments: Arguments) -> None:
     """List every pair of documents with a high tf-idf cosine."""
     index = _options.load(arguments.index, vsm.Index)
-    pairs = index.duplicates(**given(arguments, "threshold"), **running(arguments))
-    _output.rows(
-        [{"first": a, "second": b, "cosine": cosine} for a, b, cosine in pairs], arguments.json
-    )
+    pairs = index.duplicates(**given(arguments, "--threshold"), **running(arguments))
+    records = [{"first": a, "second": b, "cosine": cosine} for a, b, cosine in pairs]
+    _output.rows(records, arguments.json)

@@ -12,41 +12,15 @@ from vsm._io import atomic
 from vsm._io.documents import Files
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options
-from vsm.cli._options import Arguments, Commands, Parser, running
+from vsm.cli._arguments import (
+    FILES,
+    WRITING,
+    Arguments,
+    command,
+    refuse,
+)
+from vsm.cli._options import running
 from vsm.text.reading import gathered
-
-
-def register(commands: Commands) -> None:
-    """Add these commands."""
-    parser = _options.command(commands, "add", add)
-    _add_index(parser)
-    _options.add_files(parser)
-    kept = parser.add_mutually_exclusive_group()
-    _options.add_metadata(kept)
-    kept.add_argument("--no-metadata", action="store_true", help="read none of the index's columns")
-    about = "update the documents of the same name, and remove the lines that a file has lost"
-    parser.add_argument("--replace", action="store_true", help=about)
-    _add_no_refit(parser)
-
-    parser = _options.command(commands, "remove", remove)
-    _add_index(parser)
-    parser.add_argument("names", nargs="+", metavar="NAME", help="as vsm search shows them")
-    _add_no_refit(parser)
-
-    _add_index(_options.command(commands, "refit", refit))
-
-
-def _add_index(parser: Parser) -> None:
-    parser.set_defaults(saves=vsm.Index)
-    parser.add_argument("index", metavar="INDEX", help="a file from vsm index")
-    parser.add_argument("-o", "--output", metavar="OUT", help="the file to write (default: INDEX)")
-    parser.add_argument("--jobs", type=int, metavar="N", help="SVD threads (default: all cores)")
-    _options.add_json(parser)
-
-
-def _add_no_refit(parser: Parser) -> None:
-    about = "lsa, hybrid, best: keep the SVD, which is quicker than computing a new one"
-    parser.add_argument("--no-refit", action="store_true", help=about)
 
 
 @contextmanager
@@ -72,8 +46,13 @@ def _number(name: Label) -> int:
     return int(name)
 
 
+@command(
+    f"index files {FILES} --metadata --no-metadata --replace --no-refit {WRITING}", saves=vsm.Index
+)
 def add(arguments: Arguments) -> None:
     """Add documents to an index, with its tokenizer and by default its columns of metadata."""
+    if arguments.no_metadata:
+        refuse(arguments, "--metadata", "with --no-metadata")
     with _changing(arguments) as index:
         if index.tokenizer is None:
             raise ValueError(f"{arguments.index} was built from tokens, so it cannot read text")
@@ -121,6 +100,7 @@ def _named_after(index: vsm.Index, paths: list[str]) -> list[Label]:
     return [] if _is_numbered(index) else list(filter(is_from_files, index.names))
 
 
+@command(f"index names --no-refit {WRITING}", saves=vsm.Index)
 def remove(arguments: Arguments) -> None:
     """Remove documents from an index. If a name is unknown, none is removed."""
     with _changing(arguments) as index:
@@ -128,6 +108,7 @@ def remove(arguments: Arguments) -> None:
         index.remove(list(dict.fromkeys(names)), refit=not arguments.no_refit)
 
 
+@command(f"index {WRITING}", saves=vsm.Index)
 def refit(arguments: Arguments) -> None:
     """Compute a new SVD for an index that was changed with --no-refit."""
     with _changing(arguments):

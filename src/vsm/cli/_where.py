@@ -5,15 +5,8 @@ from typing import Any
 
 import vsm
 from vsm._base.types import Json
-from vsm.cli._options import Parser
 
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|<|>)(.*)", re.DOTALL)
-
-
-def add_where(parser: Parser) -> None:
-    """Add the option."""
-    about = "only documents with NAME=VALUE, 'NAME>=VALUE' or 'NAME<VALUE'; may be repeated"
-    parser.add_argument("--where", action="append", metavar="CONDITION", help=about)
 
 
 def where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
