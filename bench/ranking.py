@@ -20,7 +20,7 @@ from bench.process import Work
 from bench.search import collection
 from vsm._runtime.context import Context
 from vsm.search._best import Best, Recipe
-from vsm.search._scoring import highest
+from vsm.search._space import highest
 from vsm.search.index import RANKINGS
 
 DEPTH = 100

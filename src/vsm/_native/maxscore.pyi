@@ -39,7 +39,6 @@ class Search:
         words: Ids,
         weights: Floats,
         limits: Floats,
-        own: Integers | None,
         k: int,
     ) -> tuple[Integers, Floats, Integers]: ...
 

@@ -22,6 +22,7 @@ from libc.math cimport log10
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
+from vsm._native.heap cimport Heap, cutoff, drain, offer
 from vsm._native.machine cimport add_scaled, prefetch, trailing_zeros
 from vsm._native.postings cimport (
     BLOCK_BITS, CHUNK, COUNT_BITS, FULL, Block, Postings, count_bits, count_of, marked,
@@ -196,10 +197,9 @@ cdef class Reader:
                     term.blocks, term.levels = <const uint32_t *> bounds.blocks, &bounds.levels[0]
                     term.step = bounds.step * growth
 
-    cdef inline uint32_t excluded_in(self, size_t block, int64_t own) noexcept nogil:
-        """Return a bit for each document of a block that may not be a hit, such as `own`."""
-        cdef uint32_t bits = <uint32_t> (<size_t> own >> BLOCK_BITS == block) << (own & 31)
-        return bits | self.excluded[block] if self.has_excluded else bits
+    cdef inline uint32_t excluded_in(self, size_t block) noexcept nogil:
+        """Return a bit for each document of a block that may not be a hit."""
+        return self.excluded[block] if self.has_excluded else 0
 
     def add_scores(self, const int32_t[::1] words, const double[::1] weights, double[::1] scores):
         """Add what these words of a query contribute to the score of every document."""
@@ -224,42 +224,9 @@ cdef class Reader:
 # ---- The search
 
 
-cdef struct Hit:
-    double score
-    int64_t document
-
-
 cdef inline uint32_t bits_below(uint32_t bits, uint32_t document) noexcept nogil:
     """Count the documents in a block's bitmap that come before this one."""
     return count_bits(bits & (1u << (document & 31)) - 1)
-
-
-cdef inline bint is_worse(Hit a, Hit b) noexcept nogil:
-    return a.score < b.score or (a.score == b.score and a.document > b.document)
-
-
-cdef void replace_worst(Hit *heap, Py_ssize_t size, Hit hit) noexcept nogil:
-    """Replace the top of a heap, which holds its worst hit."""
-    cdef Py_ssize_t child, i = 0
-    while 2 * i + 1 < size:
-        child = 2 * i + 1
-        child += child + 1 < size and is_worse(heap[child + 1], heap[child])
-        if not is_worse(heap[child], hit):
-            break
-        heap[i], i = heap[child], child
-    heap[i] = hit
-
-
-cdef inline void offer(Hit *heap, Py_ssize_t *size, Py_ssize_t k, Hit hit) noexcept nogil:
-    """Keep a hit if it is among the best k."""
-    cdef Py_ssize_t i = size[0]
-    if i < k:
-        while i and is_worse(hit, heap[(i - 1) // 2]):
-            heap[i], i = heap[(i - 1) // 2], (i - 1) // 2
-        heap[i] = hit
-        size[0] += 1
-    elif is_worse(heap[0], hit):
-        replace_worst(heap, k, hit)
 
 
 cdef struct Candidate:
@@ -274,9 +241,8 @@ cdef class Search:
 
     cdef int level
     cdef list held
-    cdef Hit *heap
-    cdef Hit *spare_heap
-    cdef Py_ssize_t k, n_hits
+    cdef Heap hits
+    cdef Heap leaders      # the best of the scores that are not yet complete
     cdef double least      # k documents are known to score at least this
     cdef double floor      # a little less, to allow for the rounding errors of bounds
     cdef Candidate *candidates
@@ -287,7 +253,6 @@ cdef class Search:
     cdef Term *common
     cdef Py_ssize_t n_rare, n_common
     cdef double highest    # the most that the common words can add to a score
-    cdef int64_t own       # the document that the query must not find
 
     # These have an entry for each block.
     cdef uint32_t *once    # a bit for each document that has a rare word
@@ -305,13 +270,12 @@ cdef class Search:
 
     def run(
         self, list readers not None, const int64_t[::1] offsets, const int32_t[::1] words,
-        const double[::1] weights, const double[::1] limits, const int64_t[::1] own, Py_ssize_t k,
+        const double[::1] weights, const double[::1] limits, Py_ssize_t k,
     ):
         """Return the documents and scores of each query's best k hits, and how many it has.
 
         Query q has the words from offsets[q] up to offsets[q + 1], the rarest first. Each has a
-        weight, and a limit on what it adds to any score. Unless `own` is None, the query never
-        finds document own[q].
+        weight, and a limit on what it adds to any score.
         """
         cdef Py_ssize_t query, i, start, n_found = 0, n_queries = offsets.shape[0] - 1
         cdef Py_ssize_t n_readers = len(readers)
@@ -322,18 +286,15 @@ cdef class Search:
         cdef double[::1] scores = result[1]
         with nogil:
             for query in range(n_queries):
-                self.n_hits, self.least, start = 0, 0, offsets[query]
+                self.least, start = 0, offsets[query]
                 for i in range(n_readers if start < offsets[query + 1] else 0):
-                    self.own = -1 if own is None else own[query] - (<Reader> segments[i]).first
                     self.search_segment(
                         <Reader> segments[i], &words[start], &weights[start], &limits[start],
                         offsets[query + 1] - start,
                     )
-                for i in reversed(range(self.n_hits)):
-                    found[n_found + i], scores[n_found + i] = self.heap.document, self.heap.score
-                    replace_worst(self.heap, i, self.heap[i])
-                n_found += self.n_hits
-                n_hits[query] = self.n_hits
+                n_hits[query] = self.hits.size
+                drain(&self.hits, &found[n_found], &scores[n_found])
+                n_found += n_hits[query]
         return result[0][:n_found], result[1][:n_found], sizes
 
     cdef void **allocate(
@@ -343,7 +304,7 @@ cdef class Search:
         cdef Py_ssize_t query, i, n_entries, n_shared = 0, n_blocks = 0
         cdef Reader reader
         cdef const Term *term
-        self.held, self.k = [], k
+        self.held = []
         cdef void **segments = <void **> self.reserve(len(readers) * sizeof(void *))
         for i, reader in enumerate(readers):
             segments[i] = <void *> reader
@@ -356,8 +317,10 @@ cdef class Search:
                     n_entries += 0 if term.blocks else term.end - term.entry
                 n_shared = max(n_shared, min(n_entries // 2, reader.postings.n_documents))
         self.candidates = <Candidate *> self.reserve((n_shared + 2 * CHUNK) * sizeof(Candidate))
-        self.heap = <Hit *> self.reserve(2 * k * sizeof(Hit))
-        self.spare_heap = self.heap + k
+        cdef double *scores = <double *> self.reserve(2 * k * sizeof(double))
+        cdef int64_t *documents = <int64_t *> self.reserve(2 * k * sizeof(int64_t))
+        self.hits = Heap(scores, documents, 0, k, 0)
+        self.leaders = Heap(scores + k, documents + k, 0, k, 0)
         self.rare = <Term *> self.reserve(2 * words.shape[0] * sizeof(Term))
         self.common = self.rare + words.shape[0]
         self.once = <uint32_t *> self.reserve((4 * n_blocks + 1) * sizeof(uint32_t))
@@ -408,6 +371,20 @@ cdef class Search:
             self.score_common(reader, n_blocks)
 
     cdef inline void raise_floor(self, double least) noexcept nogil:
+        """Note that k documents score at least this, and set the floor that bounds must reach.
+
+        Bounds are computed in float32, where each operation is off by a factor of at most 1 ± u,
+        with u = 2⁻²⁴ ≈ 6e-8. The floor lies below `least` by more than a bound can fall short:
+
+        - A rare word's part, weight × count / (count + base + slope × length), takes four
+          conversions and five operations. Adding the other part and converting the floor make
+          that 11 roundings, and no term is negative, so the relative error is about 11u < 1e-6.
+        - The part of the n common words starts at `highest`, and `finish` subtracts from it twice
+          for each word. Its error is therefore absolute: up to u × highest for each of those 2n
+          subtractions, and 6u × highest for rounding the steps (twice), their products (in three
+          sums) and `highest` itself. That is (2n + 6) u × highest < (n + 4) × 3e-7 × highest.
+          The plain sums in `promising` and `score_common` round less often.
+        """
         self.least = max(self.least, least)
         self.floor = self.least * (1 - 1e-6) - self.highest * (self.n_common + 4) * 3e-7
 
@@ -451,7 +428,7 @@ cdef class Search:
         cdef uint32_t block, bits, document
         for i in range(n_shared):
             block = self.shared[i]
-            self.twice[block] &= ~reader.excluded_in(block, self.own)
+            self.twice[block] &= ~reader.excluded_in(block)
             self.places[block], bits = n, twice[block]
             while bits:
                 document = (block << BLOCK_BITS) + trailing_zeros(bits)
@@ -493,7 +470,7 @@ cdef class Search:
                 entry = term.entry + (i if formula.scales else self.chosen[i])
                 document, block = entry[0] >> COUNT_BITS, entry[0] >> COUNT_BITS + BLOCK_BITS
                 score = term.weight * impact(&formula, count_of(postings, entry), document)
-                skipped = self.twice[block] | reader.excluded_in(block, self.own)
+                skipped = self.twice[block] | reader.excluded_in(block)
                 self.candidates[n] = Candidate(score, self.highest, document)
                 n += (score + self.highest >= self.floor) & ~skipped >> (document & 31)
             term.entry += size
@@ -518,7 +495,7 @@ cdef class Search:
                 continue
             # A hit has every word without which it stays below the floor. It also has one of the
             # rarest words, up to the word from which on the others do not suffice.
-            needed, enough = ~(self.once[block] | reader.excluded_in(block, self.own)), 0
+            needed, enough = ~(self.once[block] | reader.excluded_in(block)), 0
             for i in range(self.n_common):
                 term = self.common + i
                 bits, bound = term.blocks[2 * block], term.step * term.levels[block]
@@ -585,9 +562,8 @@ cdef class Search:
             if formula.scales and one.score > ALMOST_ONE:
                 one.score = 1  # rounding would just miss the cosine of parallel vectors
             if one.score > 0:
-                offer(self.heap, &self.n_hits, self.k, Hit(one.score, reader.first + one.document))
-        if self.n_hits == self.k:
-            self.raise_floor(self.heap.score)
+                offer(&self.hits, one.score, reader.first + one.document)
+        self.raise_floor(cutoff(&self.hits))
 
     cdef Py_ssize_t shortlist(self, Py_ssize_t n) noexcept nogil:
         """Raise the floor to the k-th best score so far, and drop the candidates that it rules out.
@@ -595,12 +571,13 @@ cdef class Search:
         Scores only grow, so that is safe before they are complete.
         """
         cdef Candidate *candidates = self.candidates
-        cdef Py_ssize_t i, size = 0, n_kept = 0
-        for i in range(n if n > self.k and self.n_hits < self.k else 0):
-            if candidates[i].score > self.least:
-                offer(self.spare_heap, &size, self.k, Hit(candidates[i].score, 0))
-        if size == self.k:
-            self.raise_floor(self.spare_heap.score)
+        cdef Py_ssize_t i, n_kept = 0
+        if self.hits.size < self.hits.k < n:
+            self.leaders.size = 0
+            for i in range(n):
+                if candidates[i].score > self.least:
+                    offer(&self.leaders, candidates[i].score, 0)
+            self.raise_floor(cutoff(&self.leaders))
         for i in range(n):
             candidates[n_kept] = candidates[i]
             n_kept += candidates[i].score + candidates[i].gain >= self.floor

@@ -15,6 +15,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
+from vsm._native.heap cimport Heap, cutoff, drain, offer
 from vsm._native.machine cimport add_scaled, prefetch
 
 import numpy as np
@@ -56,53 +57,6 @@ NEARLY_ONE = ALMOST_ONE
 
 # ---- The best items so far
 
-cdef struct Heap:  # has the worst of its items at position 0
-    double *scores
-    int64_t *items
-    Py_ssize_t size, k
-    double threshold
-
-
-cdef inline bint worse(double score, int64_t item, double other, int64_t other_item) noexcept nogil:
-    return score < other or (score == other and item > other_item)
-
-
-cdef inline double cutoff(const Heap *heap) noexcept nogil:
-    """Return the score below which no item can enter the heap."""
-    return heap.scores[0] if heap.size == heap.k else heap.threshold
-
-
-cdef void replace_worst(Heap *heap, double score, int64_t item) noexcept nogil:
-    cdef Py_ssize_t place = 0, child = 1
-    while child < heap.size:
-        if child + 1 < heap.size:
-            child += worse(
-                heap.scores[child + 1], heap.items[child + 1], heap.scores[child], heap.items[child]
-            )
-        if not worse(heap.scores[child], heap.items[child], score, item):
-            break
-        heap.scores[place], heap.items[place] = heap.scores[child], heap.items[child]
-        place, child = child, 2 * child + 1
-    heap.scores[place], heap.items[place] = score, item
-
-
-cdef inline void offer(Heap *heap, double score, int64_t item) noexcept nogil:
-    """Add an item if it reaches the threshold and is among the k best so far."""
-    cdef Py_ssize_t place = heap.size, parent
-    if place == heap.k:
-        if worse(heap.scores[0], heap.items[0], score, item):
-            replace_worst(heap, score, item)
-    elif score >= heap.threshold:
-        heap.size += 1
-        while place:
-            parent = (place - 1) // 2
-            if not worse(score, item, heap.scores[parent], heap.items[parent]):
-                break
-            heap.scores[place], heap.items[place] = heap.scores[parent], heap.items[parent]
-            place = parent
-        heap.scores[place], heap.items[place] = score, item
-
-
 @cython.final
 cdef class Heaps:
     """A heap for each query of a batch, with the rules for which items may enter it."""
@@ -111,18 +65,19 @@ cdef class Heaps:
     cdef int64_t[:, ::1] items
     cdef int64_t[::1] sizes
     cdef const uint8_t[::1] mask
-    cdef const int64_t[::1] own
+    cdef const int64_t[::1] skipped
     cdef Py_ssize_t stop
     cdef double threshold
-    cdef bint cosine, has_mask, has_own
+    cdef bint cosine, has_mask, has_skipped
 
     def __cinit__(self, request, batch, cosine):
         shape = batch.stop - batch.start, request.k
         self.scores, self.items = np.empty(shape), np.empty(shape, np.int64)
         self.sizes = np.zeros(shape[0], np.int64)
         self.threshold, self.stop, self.cosine = request.threshold, request.stop, cosine
-        self.has_mask, self.has_own = request.mask is not None, request.own is not None
-        self.mask, self.own = request.mask, request.own[batch] if self.has_own else None
+        self.has_mask, self.has_skipped = request.mask is not None, request.skipped is not None
+        self.mask = request.mask
+        self.skipped = request.skipped[batch] if self.has_skipped else None
 
     cdef inline Heap of(self, Py_ssize_t query) noexcept nogil:
         """Return a query's heap. A caller that adds to it must write the new size back."""
@@ -132,7 +87,7 @@ cdef class Heaps:
         )
 
     cdef inline bint allows(self, Py_ssize_t query, int64_t item) noexcept nogil:
-        if item >= self.stop or (self.has_own and item == self.own[query]):
+        if item >= self.stop or (self.has_skipped and item == self.skipped[query]):
             return False
         return not self.has_mask or self.mask[item]
 
@@ -169,7 +124,7 @@ cdef class Heaps:
 
     def finish(self):
         """Return all queries' items and scores, each query's best first, and how many each has."""
-        cdef Py_ssize_t query, i, total = 0, end = 0
+        cdef Py_ssize_t query, total = 0, start = 0
         for query in range(self.sizes.shape[0]):
             total += self.sizes[query]
         result = np.empty(total, np.int64), np.empty(total), self.sizes.base
@@ -179,11 +134,9 @@ cdef class Heaps:
         with nogil:
             for query in range(self.sizes.shape[0]):
                 heap = self.of(query)
-                end += heap.size
-                for i in range(1, self.sizes[query] + 1):
-                    items[end - i], scores[end - i] = heap.items[0], heap.scores[0]
-                    heap.size -= 1
-                    replace_worst(&heap, heap.scores[heap.size], heap.items[heap.size])
+                if heap.size:
+                    drain(&heap, &items[start], &scores[start])
+                start += self.sizes[query]
         return result
 
 
@@ -576,10 +529,10 @@ cdef class SparseSearch:
         Heaps heaps not None,
     ):
         """Search for each row of a CSR array of queries."""
-        cdef Py_ssize_t k = heaps.scores.shape[1], query, start, stop, i, n_terms, most_terms = 0
+        cdef Py_ssize_t k = heaps.scores.shape[1], query, start, stop, i, n_terms, max_terms = 0
         for query in range(indptr.shape[0] - 1):
-            most_terms = max(most_terms, indptr[query + 1] - indptr[query])
-        cdef uint8_t[::1] room = np.empty((most_terms + 1) * sizeof(Term), np.uint8)
+            max_terms = max(max_terms, indptr[query + 1] - indptr[query])
+        cdef uint8_t[::1] room = np.empty((max_terms + 1) * sizeof(Term), np.uint8)
         cdef double[::1] leading_sums = np.empty(k)
         cdef int64_t[::1] leading_items = np.empty(k, np.int64)
         cdef Term *terms = <Term *> &room[0]

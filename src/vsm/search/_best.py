@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+from vsm._base.cache import lazy
 from vsm._base.types import Array, Floats, Integers, Json, Sparse
 from vsm._runtime import parallel
 from vsm._runtime.context import Context
@@ -21,9 +22,9 @@ from vsm._sparse import arrays as _sparse
 from vsm.matrix.labelled import Matrix
 from vsm.search import _terms
 from vsm.search._documents import Documents
+from vsm.search._latent import Latent
 from vsm.search._lexical import Query
-from vsm.search._scoring import Scorer, highest
-from vsm.search._space import Fit, Model, Points, singular_vectors
+from vsm.search._space import Fit, Model, Points, highest, singular_vectors
 from vsm.similarity.unit import unit
 from vsm.weighting import formulas
 
@@ -41,7 +42,7 @@ _POOL = 100  # the documents that are scored again
 _NEIGHBOURS = 10
 _SHARPNESS = 8  # a document whose score is lower by 1/8 has 1/e of the weight in the feedback
 _DOCUMENTS_PER_COMPONENT = 5  # with more components, the SVD would only repeat the words
-_MOST_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
+_MAX_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
 _SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to speak of
 
 # These limits bound the cost of a large collection and of a long query.
@@ -57,8 +58,8 @@ def _term_weights(df: Array, totals: Array, n_documents: int) -> Floats:
 
 def _unit_weights(model: Model, counts: Sparse, lengths: Integers, options: Json) -> Sparse:
     """Return the BM25 weights of documents × words, with each row scaled to length 1."""
-    halves = formulas.bm25_half_saturation(lengths, model.mean_length, options["k1"], options["b"])
-    saturated = counts.data / (counts.data + halves.repeat(np.diff(counts.indptr)))
+    half = formulas.bm25_half_saturation(lengths, model.mean_length, options["k1"], options["b"])
+    saturated = counts.data / (counts.data + half.repeat(np.diff(counts.indptr)))
     return unit(_sparse.with_values(counts, saturated * model.weights[counts.indices]))
 
 
@@ -83,17 +84,20 @@ class _Working(NamedTuple):
     feedback: Floats  # what each pool document has gained
 
 
-class Best(Scorer):
+class Best(Latent):
     """BM25 of words and fragments, and LSA, and then the best documents inform each other."""
 
     def __init__(
-        self, documents: Documents, fit: Fit, options: Json, recipe: Recipe | None = None
+        self, documents: Documents, fit: Fit | None, options: Json, recipe: Recipe | None = None
     ) -> None:
         super().__init__(documents, fit, options)
         self._recipe = recipe or Recipe()
-        self._halves = formulas.bm25_half_saturation(
-            documents.lengths(), documents.mean_length, options["k1"], options["b"]
-        )
+
+    @lazy
+    def _half_saturation(self) -> Floats:
+        """The count at which a term has half of its weight, in each document."""
+        documents, k1, b = self._documents, self._options["k1"], self._options["b"]
+        return formulas.bm25_half_saturation(documents.lengths(), documents.mean_length, k1, b)
 
     @staticmethod
     def fit(counts: Matrix, options: Json, context: Context) -> Fit:
@@ -142,7 +146,8 @@ class Best(Scorer):
     def work(self, query: Query) -> _Working:
         """Take the three steps for a query."""
         words, terms = self._match(query)
-        latent = np.maximum(self._points.scores(self._project_query(query)[1].sum(axis=0)), 0)
+        projected = self._project_query(query)[1].sum(axis=0)
+        latent = np.maximum(self._fitted().points.scores(projected), 0)
         scores = latent + terms[0].scores + terms[1].scores
 
         pool = np.sort(highest(scores, _POOL))
@@ -181,7 +186,7 @@ class Best(Scorer):
         df = np.bincount(terms, minlength=spelling.shape[1])
         totals = np.bincount(terms, found, spelling.shape[1])
         weights = np.sqrt(counts @ spelling) * _term_weights(df, totals, size)
-        cells = weights[terms] * found / (found + self._halves[positions])
+        cells = weights[terms] * found / (found + self._half_saturation[positions])
         scores = np.bincount(positions, cells, size)
         first = scores.argmax()
         scale = share / (np.delete(scores, first).max(initial=0) or scores[first])
@@ -193,21 +198,21 @@ class Best(Scorer):
         The vector is not scaled to length 1 after the projection. So LSA counts for less in a query
         that the space holds little of, and `energy` does the same for a whole collection.
         """
-        model = self._model
+        model = self._fitted().model
         words, counts = model.rows([query])
         weights = np.sqrt(counts.data) * model.weights[counts.indices]
-        weights *= self._recipe.latent * min(model.energy, _MOST_ENERGY) / (_length(weights) or 1)
+        weights *= self._recipe.latent * min(model.energy, _MAX_ENERGY) / (_length(weights) or 1)
         kept = int(counts.indices.searchsorted(len(model.axes)))
         return words[:kept], weights[:kept, None] * model.axes[counts.indices[:kept]]
 
     def _similarity(self, pool: Integers) -> Floats:
         """Return the geometric mean of two cosines for each pair: of the words, and of LSA."""
-        counts, lengths = _terms.rows(self._documents, pool, self._model.words)
-        rows = _unit_weights(self._model, counts, lengths, self._options)
+        counts, lengths = _terms.rows(self._documents, pool, self._fitted().model.words)
+        rows = _unit_weights(self._fitted().model, counts, lengths, self._options)
         # Dropping the empty columns keeps the product's cost independent of the vocabulary.
         used, columns = np.unique(rows.indices, return_inverse=True)
         rows = _sparse.assemble(rows.data, columns, rows.indptr, (len(pool), len(used)), "csr")
-        vectors = unit(self._points.take(pool))
+        vectors = unit(self._fitted().points.take(pool))
         latent = np.maximum(np.einsum("ik,jk->ij", vectors, vectors), 0)
         similarity: Floats = np.sqrt((rows @ rows.T).toarray() * latent)
         outside = np.flatnonzero(similarity.diagonal() == 0)  # documents with no latent vector
@@ -222,12 +227,12 @@ class Best(Scorer):
         cells = np.flatnonzero(places[positions] >= 0)
         counts = np.zeros((len(pool), len(terms.weights)))
         counts[places[positions[cells]], ids[cells]] = found[cells]
-        # Counts are borrowed relative to the lender's length. A k1 of 0 makes every half 0.
-        counts /= np.maximum(self._halves[pool, None], 1e-12)
+        # Counts are borrowed relative to the lender's length. With a k1 of 0, the divisor is 0.
+        counts /= np.maximum(self._half_saturation[pool, None], 1e-12)
         counts += borrowing @ counts
         return np.asarray(counts / (counts + 1) * terms.weights)
 
-    def shares(self, query: Query, position: int) -> dict[str, float]:
+    def _shares(self, query: Query, position: int) -> dict[str, float]:
         """Divide a fragment's score among the words that have it, and feedback in proportion."""
         work = self.work(query)
         pool, borrowing, gain = work.pool, work.borrowing, 1.0
@@ -243,7 +248,7 @@ class Best(Scorer):
         shares = dict(zip(work.words, lexical, strict=True))
         if work.latent[position]:
             words, parts = self._project_query(query)
-            direction = unit(self._points.take(np.array([position])))[0]
+            direction = unit(self._fitted().points.take(np.array([position])))[0]
             for word, share in zip(words, (parts * direction).sum(axis=1), strict=True):
                 shares[word] = shares.get(word, 0) + share
         return {word: float(gain * share) for word, share in shares.items()}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vsm import _labels
-from vsm._base.types import Json, Packed
+from vsm._base.types import Array, Json, Packed
 from vsm._io.archive import Reader
 from vsm._labels import metadata as _metadata
 from vsm._native import intern
@@ -22,7 +22,8 @@ from vsm.matrix.labelled import Matrix, wrap
 from vsm.search import _building
 from vsm.search._documents import COUNTS, Documents
 from vsm.search._inversion import check_lengths, sorted_words
-from vsm.search._latent import Space
+from vsm.search._lsa import model_of
+from vsm.search._space import Fit, Points
 from vsm.weighting.counts import as_counts
 
 
@@ -33,6 +34,13 @@ class Collection(NamedTuple):
     texts: Packed | None
 
 
+class Space(NamedTuple):
+    """The SVD of the weighted counts."""
+
+    words: Array  # U
+    documents: Array  # the weighted documents, times U
+
+
 class Snapshot(NamedTuple):
     """All that such an index knew about its documents."""
 
@@ -40,7 +48,7 @@ class Snapshot(NamedTuple):
     options: Json
     space: Space | None = None
 
-    def converted(self) -> tuple[Documents, Space | None]:
+    def converted(self) -> tuple[Documents, Fit | None]:
         """Return the documents as segments, and the SVD with its words in their present order."""
         counts, texts = self.collection
         spans = parallel.spans(counts.shape[1], tuning.SEGMENT_DOCUMENTS)
@@ -54,10 +62,13 @@ class Snapshot(NamedTuple):
         metadata = _metadata.checked(None, counts.shape[1])
         segments = _building.segments(batches, counts.columns, metadata)
         documents, space = Documents.of(segments, texts is not None), self.space
-        if space is not None:
-            rows = _labels.find(counts.rows, documents.counts().rows)
-            space = Space(space.words[rows], np.array(space.documents))
-        return documents, space
+        if space is None or not documents.mean_length:
+            return documents, None
+        if (len(space.words), len(space.documents)) != counts.shape:
+            raise ValueError("the SVD of this Index does not match its counts")
+        present = documents.counts()
+        model = model_of(present, space.words[_labels.find(counts.rows, present.rows)], SERIAL)
+        return documents, Fit(model, Points.of(np.array(space.documents)))
 
 
 def _postings(counts: Matrix, documents: slice) -> Postings:
@@ -76,7 +87,7 @@ def _postings(counts: Matrix, documents: slice) -> Postings:
     return Postings(*words, starts, entries, large, lengths)
 
 
-def read(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Space | None]]:
+def read(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Fit | None]]:
     """Check the types and sizes in a file, and return a function that reads it."""
     values = members.read_sparse(file, "counts", fields["counts"], "csc")
     n_words, size = fields["counts"]["shape"]
@@ -89,7 +100,7 @@ def read(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Space | No
         for name, n in sides.items()
     ]
 
-    def take() -> tuple[Documents, Space | None]:
+    def take() -> tuple[Documents, Fit | None]:
         counts = wrap(values(), words(), names(), COUNTS)
         if not counts.rows._packed or counts.values.dtype.kind == "f":
             raise ValueError("it holds no counts of words")

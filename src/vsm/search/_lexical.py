@@ -3,7 +3,6 @@
 Both read the raw counts of the segments, and apply the idf and the lengths as they search.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple, TypeAlias
@@ -18,15 +17,13 @@ from vsm._native.maxscore import Impacts, Reader
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm.search._documents import Documents
-from vsm.similarity.items import Found, Request
+from vsm.similarity.items import Found
 from vsm.weighting import formulas
 
 # Each word of a query, with its count or with any other weight above 0.
 Query: TypeAlias = Mapping[str, float]
 
 _Weights: TypeAlias = tuple[Floats, Floats]
-
-ABOVE_ZERO = math.ulp(0)  # the least score of a hit
 
 _BATCH = 64  # the queries in one task
 
@@ -67,14 +64,10 @@ class _Lexical:
         tasks = []
         for part, impacts in zip(self._documents.parts, self._impacts(), strict=True):
             if part.segment.size >= tuning.FEW_DOCUMENTS:
-                common = np.diff(part.segment.checked().arrays[2]) > self._rare(part.segment.size)
+                frequencies = np.diff(part.segment.checked().arrays[2])
+                common = frequencies > part.segment.size // tuning.COMMON_WORD
                 tasks += [(impacts, word) for word in np.flatnonzero(common).tolist()]
         context.run(lambda task: task[0].bounds(task[1]), tasks)
-
-    @staticmethod
-    def _rare(n_documents: int) -> int:
-        """Return the highest document frequency of a word that is not common."""
-        return n_documents // tuning.COMMON_WORD
 
     def _plan(self, queries: Sequence[Query]) -> _Plan:
         words = sorted(set(chain.from_iterable(queries)))
@@ -94,43 +87,34 @@ class _Lexical:
     def _readers(self, plan: _Plan, excluded: list[Array | None] | None = None) -> list[Reader]:
         """Return a reader for each part. Only those with `excluded` bitmaps get block bounds."""
         documents, readers = self._documents, []
-        common = (plan.frequencies > self._rare(len(documents))).view(np.uint8)
+        common = (plan.frequencies > len(documents) // tuning.COMMON_WORD).view(np.uint8)
         for i, impacts in enumerate(self._impacts()):
             bounded = excluded and documents.parts[i].segment.size >= tuning.FEW_DOCUMENTS
             skipped, first = excluded[i] if excluded else None, documents.first_slots[i]
-            readers.append(
-                Reader(
-                    impacts, self._slope, plan.ids[i], common if bounded else None, skipped, first
-                )
-            )
+            with_bounds = common if bounded else None
+            readers.append(Reader(impacts, self._slope, plan.ids[i], with_bounds, skipped, first))
         return readers
 
     def search(
-        self, queries: Sequence[Query], request: Request, context: Context, title: str = "searching"
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
     ) -> Found:
-        """Return the best documents for each query, among those that score above 0."""
+        """Return the k best documents for each query, among those that score above 0."""
         documents = self._documents
-        k = len(documents) if request.k is None else min(request.k, len(documents))
-        if not k or not queries:
-            return Found(np.zeros(0, np.int64), np.zeros(0), np.zeros(len(queries) + 1, np.int64))
-        own = None if request.own is None else documents.slots(request.own)
         excluded = [
-            part.bits if request.mask is None else part.excluded(request.mask[first:][: part.size])
+            part.bits if mask is None else part.excluded(mask[first:][: part.size])
             for part, first in zip(documents.parts, documents.first_positions, strict=False)
         ]
 
         def search_batch(batch: slice) -> tuple[Integers, Floats, Integers]:
-            plan, skipped = self._plan(queries[batch]), None if own is None else own[batch]
-            readers, search = self._readers(plan, excluded), maxscore.Search(tuning.VECTOR_LEVEL)
-            return search.run(
-                readers, plan.offsets, plan.terms, plan.weights, plan.limits, skipped, k
-            )
+            plan, search = self._plan(queries[batch]), maxscore.Search(tuning.VECTOR_LEVEL)
+            readers = self._readers(plan, excluded)
+            return search.run(readers, plan.offsets, plan.terms, plan.weights, plan.limits, k)
 
         if len(queries) == 1:
             slots, scores, sizes = search_batch(slice(0, 1))
         else:
             batches = parallel.spans(len(queries), min(_BATCH, 1 + 4 * tuning.GRAIN // k))
-            found = context.map(search_batch, batches, title)
+            found = context.map(search_batch, batches, "searching")
             slots, scores, sizes = map(np.concatenate, zip(*found, strict=True))
         return Found(documents.positions(slots), scores, offsets_of(sizes))
 
@@ -138,8 +122,8 @@ class _Lexical:
         """Return the score of the document at each position."""
         plan, scores = self._plan([query]), [np.zeros(0)]
         for part, reader in zip(self._documents.parts, self._readers(plan), strict=True):
-            reader.add_scores(plan.terms, plan.weights, own := np.zeros(part.segment.size))
-            scores.append(part.kept(own))
+            reader.add_scores(plan.terms, plan.weights, sums := np.zeros(part.segment.size))
+            scores.append(part.kept(sums))
         return np.concatenate(scores)
 
     def shares(self, query: Query, position: int) -> dict[str, float]:
@@ -213,15 +197,15 @@ class TfIdf(_Lexical):
 
     def _frequencies(self) -> list[Integers]:
         """Return the document frequency, in the whole index, of each word of each part."""
-        parts, own = self._documents.parts, []
+        parts, local = self._documents.parts, []
         for part in parts:
-            own.append(np.zeros(part.segment.checked().n_words, np.int64))
-            part.add_frequencies(np.arange(len(own[-1]), dtype=np.int32), own[-1])
-        totals = [frequencies.copy() for frequencies in own]
-        by_size = sorted(range(len(parts)), key=lambda i: len(own[i]))
+            local.append(np.zeros(part.segment.checked().n_words, np.int64))
+            part.add_frequencies(np.arange(len(local[-1]), dtype=np.int32), local[-1])
+        totals = [frequencies.copy() for frequencies in local]
+        by_size = sorted(range(len(parts)), key=lambda i: len(local[i]))
         for smaller, larger in combinations(by_size, 2):
             ids = parts[larger].segment.postings.find(*parts[smaller].segment.arrays[:2])
             shared = np.flatnonzero(ids >= 0)
-            totals[smaller][shared] += own[larger][ids[shared]]
-            totals[larger][ids[shared]] += own[smaller][shared]
+            totals[smaller][shared] += local[larger][ids[shared]]
+            totals[larger][ids[shared]] += local[smaller][shared]
         return totals

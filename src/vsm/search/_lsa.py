@@ -9,10 +9,10 @@ from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix.labelled import Matrix
 from vsm.search._documents import Documents
+from vsm.search._latent import Latent
 from vsm.search._lexical import Bm25, Query
-from vsm.search._scoring import NOISE, Scorer
 from vsm.search._space import Fit, Model, Points, singular_vectors
-from vsm.similarity.items import Found, Request
+from vsm.similarity.items import Found
 from vsm.similarity.unit import unit
 from vsm.weighting.documents import query_weights, tfidf
 from vsm.weighting.statistics import Statistics
@@ -31,7 +31,7 @@ def _weighted(model: Model, counts: Sparse) -> Sparse:
     return _sparse.with_values(counts, weights.astype(np.float32))
 
 
-class Lsa(Scorer):
+class Lsa(Latent):
     """The cosine of query and document, both projected on the largest singular vectors."""
 
     @staticmethod
@@ -47,23 +47,24 @@ class Lsa(Scorer):
         return np.asarray(weights.astype(np.float32) @ model.axes)
 
     def _directions(self, queries: Sequence[Query]) -> Floats:
-        _, counts = self._model.rows(queries)
-        return np.asarray(unit(_weighted(self._model, counts) @ self._model.axes))
+        model = self._fitted().model
+        return np.asarray(unit(_weighted(model, model.rows(queries)[1]) @ model.axes))
 
     def search(
-        self, queries: Sequence[Query], request: Request, context: Context, title: str
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
     ) -> Found:
-        directions = self._directions(queries)
-        return self._points.search(directions, request._replace(threshold=NOISE), context, title)
+        points = self._fitted(context).points
+        return points.search(self._directions(self._known(queries)), k, mask, context)
 
     def scores(self, query: Query) -> Floats:
-        return self._points.scores(self._directions([query])[0])
+        return self._fitted().points.scores(self._directions([query])[0])
 
-    def shares(self, query: Query, position: int) -> dict[str, float]:
-        words, counts = self._model.rows([query])
-        axes = self._model.axes[counts.indices].astype(np.float64)
-        parts = _weighted(self._model, counts).data[:, None] * axes
-        direction = unit(self._points.take(np.array([position])))[0]
+    def _shares(self, query: Query, position: int) -> dict[str, float]:
+        model, points = self._fitted()
+        words, counts = model.rows([query])
+        axes = model.axes[counts.indices].astype(np.float64)
+        parts = _weighted(model, counts).data[:, None] * axes
+        direction = unit(points.take(np.array([position])))[0]
         shares = parts @ direction / (np.linalg.norm(parts.sum(axis=0)) or 1)
         return dict(zip(words, shares.tolist(), strict=True))
 
@@ -71,19 +72,19 @@ class Lsa(Scorer):
 class Hybrid(Lsa):
     """0.7 × the LSA cosine + 0.3 × the BM25 score divided by the query's best BM25 score."""
 
-    def __init__(self, documents: Documents, fit: Fit, options: Json) -> None:
+    def __init__(self, documents: Documents, fit: Fit | None, options: Json) -> None:
         super().__init__(documents, fit, options)
         self._bm25 = Bm25(documents, options["k1"], options["b"])
 
-    search = Scorer.search  # the best cosines need not be the best sums, so all are computed
+    search = Latent.search  # the best cosines need not be the best sums, so all are computed
 
     def scores(self, query: Query) -> Floats:
         words = self._bm25.scores(query)
         return _LSA_SHARE * super().scores(query) + (1 - _LSA_SHARE) / (words.max() or 1) * words
 
-    def shares(self, query: Query, position: int) -> dict[str, float]:
+    def _shares(self, query: Query, position: int) -> dict[str, float]:
         scale = (1 - _LSA_SHARE) / (self._bm25.scores(query).max() or 1)
-        latent = super().shares(query, position)
+        latent = super()._shares(query, position)
         return {
             word: _LSA_SHARE * latent.get(word, 0) + float(scale * share)
             for word, share in self._bm25.shares(query, position).items()

@@ -8,13 +8,16 @@ from vsm._base import checks
 from vsm._base.types import Integers, Json, Label
 from vsm._runtime.budget import Budget
 from vsm._runtime.context import SERIAL, Context
-from vsm.search import _filters, _latent
+from vsm.search import _filters
+from vsm.search._best import Best
 from vsm.search._documents import Documents
 from vsm.search._latent import Latent
-from vsm.search._lexical import ABOVE_ZERO, Bm25, Query, TfIdf
-from vsm.similarity.items import Request
+from vsm.search._lexical import Bm25, Query, TfIdf
+from vsm.search._lsa import Hybrid, Lsa
+from vsm.search._space import Fit
 
-RANKINGS = ("bm25", "tfidf", *_latent.NAMES)
+LATENT: dict[str, type[Latent]] = {"lsa": Lsa, "hybrid": Hybrid, "best": Best}
+RANKINGS = ("bm25", "tfidf", *LATENT)
 
 Hits: TypeAlias = list[tuple[Label, float]]
 
@@ -29,16 +32,16 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(
-        cls, documents: Documents, options: Json, next_number: int | None, space: Any = None
+        cls, documents: Documents, options: Json, next_number: int | None, space: Fit | None = None
     ) -> "Snapshot":
         """Make a snapshot. A ranking that needs an SVD and is given none computes it on demand."""
         ranking: Bm25 | TfIdf | Latent
-        if options["ranking"] == "bm25":
-            ranking = Bm25(documents, options["k1"], options["b"])
+        if options["ranking"] in LATENT and len(documents) and (space or documents.mean_length):
+            ranking = LATENT[options["ranking"]](documents, space, options)
         elif options["ranking"] == "tfidf":
             ranking = TfIdf(documents)
-        else:
-            ranking = Latent(documents, options, space)
+        else:  # also for documents without a word to compute an SVD from, which are never hits
+            ranking = Bm25(documents, options["k1"], options["b"])
         return cls(documents, options, ranking, next_number)
 
     def changed(
@@ -55,29 +58,26 @@ class Snapshot(NamedTuple):
         documents = self.documents.changed(removed, added, budget)
         if refit or not isinstance(self.ranking, Latent):
             return Snapshot.of(documents, self.options, next_number)
-        ranking = self.ranking.folded(documents, removed, added)
-        return Snapshot(documents, self.options, ranking, next_number)
+        space = self.ranking.folded(removed, added) if len(documents) else None
+        return Snapshot.of(documents, self.options, next_number, space)
 
-    def space(self) -> Any:
+    def space(self) -> Fit | None:
         """Return the ranking's SVD as it is stored, or None if it has none."""
         return self.ranking.stored_space() if isinstance(self.ranking, Latent) else None
 
     def search(
-        self,
-        queries: Sequence[Query],
-        k: int,
-        where: Any,
-        own: Integers | None = None,
-        context: Context | None = None,
+        self, queries: Sequence[Query], k: int, where: Any, context: Context | None = None
     ) -> list[Hits]:
-        """Return each query's hits. Query q never finds the document at position own[q].
+        """Return each query's hits.
 
         A single query comes without a context, because only an SVD would use threads for it.
         """
         context = context or (Context.of() if isinstance(self.ranking, Latent) else SERIAL)
-        k = checks.integer("k", k, 0)
-        request = Request(k, ABOVE_ZERO, _filters.allowed(self.documents, where), own)
-        found = self.ranking.search(list(queries), request, context)
+        k = min(checks.integer("k", k, 0), len(self.documents))
+        mask = _filters.allowed(self.documents, where)
+        if not k or not queries:
+            return [[] for _ in queries]
+        found = self.ranking.search(queries, k, mask, context)
         hits = list(zip(self.documents.names_at(found.indices), found.scores.tolist(), strict=True))
         return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]
 

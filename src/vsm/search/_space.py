@@ -11,7 +11,6 @@ import numpy as np
 
 from vsm._base import checks
 from vsm._base.arrays import offsets_of, restored
-from vsm._base.cache import Cache
 from vsm._base.types import Array, Floats, Integers, Json, Sparse
 from vsm._io.archive import Reader, Writer
 from vsm._labels import Labels
@@ -23,6 +22,8 @@ from vsm.decomposition.solvers import decompose
 from vsm.decomposition.stored import as_operator
 from vsm.search._lexical import Query
 from vsm.similarity.items import Found, Items, Request
+
+NOISE = 1e-6  # lower scores are float32 rounding errors, and do not count as hits
 
 
 class Model(NamedTuple):
@@ -55,16 +56,12 @@ def singular_vectors(weights: Sparse, k: int, context: Context) -> tuple[Array, 
     return np.ascontiguousarray(u[:, :k]), s[:k]
 
 
-class _Block:
-    """The vectors of documents that were projected together, or have since been joined."""
-
-    def __init__(self, values: Array) -> None:
-        self.values: Array = restored(values)
-        self._built = Cache()
-
-    def items(self, context: Context = SERIAL) -> Items:
-        """Return the vectors, prepared for searching by cosine."""
-        return self._built.get("items", lambda: Items(self.values, True, context))
+def highest(scores: Floats, k: int) -> Integers:
+    """Return the positions of the k best hits, best first. In a tie, the earlier comes first."""
+    best = np.flatnonzero(scores >= NOISE)
+    if 0 < k < len(best):
+        best = best[scores[best] >= np.partition(scores[best], -k)[-k]]
+    return best[np.argsort(-scores[best], kind="stable")[:k]]
 
 
 class Points:
@@ -74,32 +71,30 @@ class Points:
     their block until they outnumber the rest.
     """
 
-    def __init__(self, blocks: Sequence[_Block], rows: Integers) -> None:
+    def __init__(self, blocks: Sequence[Items], rows: Integers) -> None:
         self._blocks = blocks
         self._rows = rows  # for each position, its row in all the blocks laid end to end
         self._firsts = offsets_of(np.array([len(block.values) for block in blocks]))
+        self._is_whole = len(blocks) == 1 and len(rows) == self._firsts[-1]
 
     @classmethod
     def of(cls, values: Array) -> "Points":
         """Return the rows of an array as points."""
-        return cls([_Block(values)], np.arange(len(values)))
+        return cls([Items(restored(values), True, SERIAL)], np.arange(len(values)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Points.of, (self.to_array(),)
-
-    def prepare(self, context: Context) -> None:
-        """Do the work that the first search would otherwise do."""
-        for block in self._blocks:
-            block.items(context)
 
     def changed(self, removed: Integers, added: Array) -> "Points":
         """Remove the vectors at some positions, and add others at the end."""
         new_rows = self._firsts[-1] + np.arange(len(added))
         rows = np.concatenate([np.delete(self._rows, removed), new_rows])
-        blocks = [*self._blocks, _Block(added)] if len(added) else list(self._blocks)
-        # Each block stays over twice the size of the next, so there are few of them.
-        while len(blocks) > 1 and len(blocks[-2].values) <= 2 * len(blocks[-1].values):
-            blocks[-2:] = [_Block(np.concatenate([block.values for block in blocks[-2:]]))]
+        blocks = list(self._blocks)
+        if len(added):
+            # Each block stays over twice the size of the next, so there are few of them.
+            while blocks and len(blocks[-1].values) <= 2 * len(added):
+                added = np.concatenate([blocks.pop().values, added])
+            blocks.append(Items(added, True, SERIAL))
         points = Points(blocks, rows)
         return points if 2 * len(rows) >= points._firsts[-1] else Points.of(points.to_array())
 
@@ -114,39 +109,31 @@ class Points:
 
     def to_array(self) -> Array:
         """Return all the vectors."""
-        if self._is_whole():
-            return self._blocks[0].values
-        return self.take(np.arange(len(self._rows)))
-
-    def _is_whole(self) -> bool:
-        return len(self._blocks) == 1 and len(self._rows) == self._firsts[-1]
+        return self._blocks[0].values if self._is_whole else self.take(np.arange(len(self._rows)))
 
     def scores(self, query: Floats) -> Floats:
         """Return the query's dot product with each vector, scaled to length 1."""
-        scores = [block.items().scores(query) for block in self._blocks]
-        return scores[0] if self._is_whole() else np.concatenate(scores)[self._rows]
+        scores = [block.scores(query) for block in self._blocks]
+        return scores[0] if self._is_whole else np.concatenate(scores)[self._rows]
 
-    def search(self, queries: Floats, request: Request, context: Context, title: str) -> Found:
-        """Return the positions with the highest cosines. The queries must have length 1."""
-        if self._is_whole():
-            return self._blocks[0].items(context).search(queries, request, context, title)
-        mask = np.zeros(self._firsts[-1], np.uint8)
-        mask[self._rows] = 1 if request.mask is None else request.mask
-        own = np.full(len(queries), -1) if request.own is None else self._rows[request.own]
-        hits = []
-        for block, first, stop in zip(self._blocks, self._firsts, self._firsts[1:], strict=False):
-            local_own = np.where((own >= first) & (own < stop), own - first, -1)
-            local = request._replace(mask=mask[first:stop], own=local_own)
-            found = block.items(context).search(queries, local, context, "" if first else title)
-            askers = np.arange(len(queries)).repeat(np.diff(found.offsets))
-            hits.append((askers, found.indices + first, found.scores))
-        askers, rows, scores = map(np.concatenate, zip(*hits, strict=True))
-        order, sizes = np.lexsort((rows, -scores, askers)), np.bincount(askers, minlength=len(own))
-        if request.k is not None:
-            k = min(request.k, len(order))
-            order = order[np.arange(len(order)) - offsets_of(sizes)[askers[order]] < k]
-            sizes = np.minimum(sizes, k)
-        return Found(self._rows.searchsorted(rows[order]), scores[order], offsets_of(sizes))
+    def search(self, queries: Floats, k: int, mask: Array | None, context: Context) -> Found:
+        """Return the positions with the highest cosines. The queries must have length 1 or 0."""
+        if self._is_whole:
+            return self._blocks[0].search(queries, Request(k, NOISE, mask), context, "searching")
+        allowed = np.zeros(self._firsts[-1], np.uint8)
+        allowed[self._rows] = 1 if mask is None else mask
+        by_block = []
+        for block, first in zip(self._blocks, self._firsts, strict=False):
+            request = Request(k, NOISE, allowed[first:])
+            found = block.search(queries, request, context, "" if first else "searching")
+            by_block.append(found._replace(indices=self._rows.searchsorted(found.indices + first)))
+
+        def best_of(*hits: tuple[Integers, Floats]) -> tuple[Integers, Floats]:
+            positions, scores = map(np.concatenate, zip(*hits, strict=True))
+            best = highest(scores, k)
+            return positions[best], scores[best]
+
+        return Found.of(map(best_of, *(found.by_query() for found in by_block)))
 
 
 class Fit(NamedTuple):

@@ -18,9 +18,9 @@ from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import UNLIMITED, Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import stored
-from vsm.search import _bigrams, _building, _duplicates, _filters, _format1, _latent, _saved
+from vsm.search import _bigrams, _building, _duplicates, _filters, _format1, _saved, _space
 from vsm.search._documents import Documents
-from vsm.search._snapshot import RANKINGS, Hits, Snapshot
+from vsm.search._snapshot import LATENT, RANKINGS, Hits, Snapshot
 from vsm.text import sources as _sources
 from vsm.text.corpus import Corpus, storable_tokenizer
 from vsm.text.tokenizer import (
@@ -142,7 +142,7 @@ class Index(stored.Stored):
         self, context = cls.__new__(cls), Context.of(n_jobs, progress, memory, scratch)
         self._options = _checked({"ranking": ranking, "k1": k1, "b": b, "dim": dim})
         self._budget, store_text = context.budget, checks.flag("store_text", store_text)
-        if context.budget.limited and ranking in _latent.NAMES:
+        if context.budget.limited and ranking in LATENT:
             raise ValueError(
                 f"ranking={ranking!r} keeps an SVD in memory, so it takes no memory=; "
                 "use 'bm25' or 'tfidf'"
@@ -276,7 +276,7 @@ class Index(stored.Stored):
         [2, 0]
         """
         counted = list(map(self._query, _sources.iterate(queries, "queries", "[query]")))
-        return self._snapshot.search(counted, k, where, None, Context.of(n_jobs, progress))
+        return self._snapshot.search(counted, k, where, Context.of(n_jobs, progress))
 
     def similar(self, name: Label, k: int = 10, *, where: Any = None) -> Hits:
         """Search with a document's own words, and leave that document out.
@@ -287,9 +287,9 @@ class Index(stored.Stored):
         2
         """
         snapshot = self._snapshot
-        position = snapshot.documents.index(name)
-        query, own = snapshot.documents.words_of(position), np.array([position], np.int64)
-        return snapshot.search([query], k, where, own)[0]
+        query = snapshot.documents.words_of(snapshot.documents.index(name))
+        (hits,) = snapshot.search([query], checks.integer("k", k, 0) + 1, where)
+        return [hit for hit in hits if hit[0] != name][:k]
 
     def explain(self, query: str | list[str], name: Label) -> list[tuple[str, float]]:
         """Return the query's words with their shares of a document's score, largest first.
@@ -430,7 +430,7 @@ class Index(stored.Stored):
         2
         """
         context = Context.of(n_jobs, progress)
-        if self.ranking in _latent.NAMES:
+        if self.ranking in LATENT:
             with self._writing.get():
                 documents, options, _, next_number = self._snapshot
                 snapshot = Snapshot.of(documents, options, next_number)
@@ -487,7 +487,7 @@ class Index(stored.Stored):
         return {
             **_saved.write_documents(file, snapshot.documents, self._budget),
             **self._settings(),
-            "space": None if space is None else _latent.write_space(file, space),
+            "space": None if space is None else _space.write_space(file, space),
             "next_number": snapshot.next_number,
             "bigrams": self._has_bigrams,
             "stems": write_stems(
@@ -505,7 +505,7 @@ class Index(stored.Stored):
         def snapshot() -> Snapshot:
             documents, space = read()
             loaded = Snapshot.of(documents, options, number, space)
-            if not file.mapped and options["ranking"] not in _latent.NAMES:
+            if not file.mapped and options["ranking"] not in LATENT:
                 loaded.ranking.prepare(Context.of())
             return loaded
 
@@ -518,7 +518,7 @@ class Index(stored.Stored):
 
 def _read_format2(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Any]]:
     documents = _saved.read_documents(file, fields)
-    space = _latent.read_space(file, fields, len(documents)) if fields["space"] else lambda: None
+    space = _space.read_space(file, fields, len(documents)) if fields["space"] else lambda: None
     return lambda: (documents, space())
 
 

@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Request(NamedTuple):
     k: int | None  # the most for each query, or None for all that reach the threshold
     threshold: float = -math.inf
     mask: Array | None = None  # uint8; an item whose entry is 0 is left out
-    own: Integers | None = None  # for each query, one item to leave out
+    skipped: Integers | None = None  # for each query, one item to leave out
     stop: int = sys.maxsize  # the items from this position on are left out
 
 
@@ -41,6 +42,18 @@ class Found(NamedTuple):
     scores: Floats
     offsets: Integers
 
+    @classmethod
+    def of(cls, results: Iterable[tuple[Integers, Floats]]) -> "Found":
+        """Join the items and scores of one query or more."""
+        indices, scores = zip(*results, strict=True)
+        offsets = offsets_of(np.array(list(map(len, indices))))
+        return cls(np.concatenate(indices), np.concatenate(scores), offsets)
+
+    def by_query(self) -> Iterator[tuple[Integers, Floats]]:
+        """Yield each query's items and scores."""
+        for start, stop in pairwise(self.offsets.tolist()):
+            yield self.indices[start:stop], self.scores[start:stop]
+
 
 class Items:
     """The rows of a checked table, which any number of threads can search by cosine or dot."""
@@ -50,22 +63,22 @@ class Items:
             check_range(values)
         if isinstance(values, np.ndarray) and not values.size:
             values = _sparse.adopt(scipy.sparse.csr_array(values))
-        is_dense, self._size = isinstance(values, np.ndarray), values.shape[0]
+        self.values, is_dense = values, isinstance(values, np.ndarray)
         self._rows = (
             DenseItems(values, cosine) if is_dense else SparseItems(values, cosine, context)
         )
 
     def search(self, queries: Any, request: Request, context: Context, title: str = "") -> Found:
         """Return each query's items, best first. For cosines, the queries must have length 1."""
-        n_queries, stop = queries.shape[0], min(request.stop, self._size)
-        most = stop if request.k is None else min(request.k, stop)
-        if not most or not n_queries:
+        n_queries, stop = queries.shape[0], min(request.stop, self.values.shape[0])
+        k = stop if request.k is None else min(request.k, stop)
+        if not k or not n_queries:
             return Found(np.zeros(0, np.int64), np.zeros(0), np.zeros(n_queries + 1, np.int64))
-        own = np.full(n_queries, -1 if request.own is None else request.own, np.int64)
-        request = request._replace(k=most, own=own, stop=stop)
-        if request.threshold > -math.inf and most > _FIRST_DEPTH:
+        skipped = np.full(n_queries, -1 if request.skipped is None else request.skipped, np.int64)
+        request = request._replace(k=k, skipped=skipped, stop=stop)
+        if request.threshold > -math.inf and k > _FIRST_DEPTH:
             return self._search_deeper_and_deeper(queries, request, context, title)
-        _check_result(n_queries * most)
+        _check_result(n_queries * k)
         # After an error, closing the search stops its threads and lifts its limit on BLAS.
         with closing(self._rows.search(queries, request, context, title)) as filled:
             batches = [heaps.finish() for heaps in filled]
@@ -115,11 +128,11 @@ class Items:
         the number of items that each query has had so far.
         """
         assert request.k is not None
-        assert request.own is not None
+        assert request.skipped is not None
         depth = _FIRST_DEPTH
         while len(pending):
             rows = queries if len(pending) == queries.shape[0] else queries[pending]
-            limited, first = request._replace(k=depth, own=request.own[pending]), 0
+            limited, first = request._replace(k=depth, skipped=request.skipped[pending]), 0
             is_last = depth == request.k
             for heaps in self._rows.search(rows, limited, context, title):
                 indices, scores, counts = heaps.finish()
