@@ -38,9 +38,6 @@ def lay_out(
     counts: Integers,
 ) -> None: ...
 def count_documents(
-    ids: Ids, offsets: Integers, cells: Array, touched: Ids, block: _Buffers, level: int
-) -> None: ...
-def count_groups(
     ids: Ids,
     offsets: Integers,
     members: Integers,

@@ -174,32 +174,13 @@ cdef void radix_sort(int32_t *keys, Py_ssize_t n, int32_t limit, int32_t *out) n
 # ---- Term-document counts
 
 def count_documents(
-    const int32_t[::1] ids, const int64_t[::1] offsets, sum_t[::1] cells,
-    int32_t[::1] touched, block, int level,
-):
-    """Write a row for each document, with its distinct words and how often each occurs."""
-    cdef int32_t[::1] columns = block.indices
-    cdef sum_t[::1] values = block.values
-    cdef int64_t[::1] ends = block.ends
-    cdef sum_t *sums = &cells[0] + 1
-    cdef int32_t *listed = &touched[0]
-    cdef int32_t n_words = cells.shape[0] - 1
-    cdef Py_ssize_t document, i, n, size = 0
-    with nogil:
-        for document in range(offsets.shape[0] - 1):
-            n, cells[0] = 0, 1
-            for i in range(offsets[document], offsets[document + 1]):
-                n = add(sums, ids[i], <sum_t> 1, listed, n)
-            drain_touched(sums, listed, n, n_words, level, &columns[size], &values[size])
-            size += n
-            ends[document] = size
-
-
-def count_groups(
     const int32_t[::1] ids, const int64_t[::1] offsets, const int64_t[::1] members,
     const int64_t[::1] starts, sum_t[::1] cells, int32_t[::1] touched, block, int level,
 ):
-    """Write a row for each group g, which sums the documents members[starts[g]:starts[g + 1]]."""
+    """Write a row for each group of documents, with its distinct words and their counts.
+
+    Group g has the documents members[starts[g]:starts[g + 1]].
+    """
     cdef int32_t[::1] columns = block.indices
     cdef sum_t[::1] values = block.values
     cdef int64_t[::1] ends = block.ends
@@ -349,25 +330,30 @@ def mark_boundaries(
     return longest
 
 
+ctypedef fused position_t:
+    uint32_t
+    int64_t
+
+
 def list_positions(
     const int32_t[::1] ids, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] cursors,
-    uint32_t[::1] positions,
+    position_t[::1] positions,
 ):
     """Append each position from `start` to `stop` to its word's list, as in a counting sort.
 
     cursors[id + 1] is where that word's next position goes, or -1 if the word is not wanted.
     """
-    cdef uint32_t wanted[BATCH]
+    cdef position_t wanted[BATCH]
     cdef Py_ssize_t i, n
     cdef int64_t *cursor_of = &cursors[0] + 1
-    cdef uint32_t *out = &positions[0]
+    cdef position_t *out = &positions[0]
     with nogil:
         while start < stop:
             # Whether a word is wanted is unpredictable, so a batch is first filtered without a
             # branch. That also brings its cursors into cache.
             n = 0
             for i in range(start, min(start + BATCH, stop)):
-                wanted[n] = <uint32_t> i
+                wanted[n] = <position_t> i
                 n += cursor_of[ids[i]] >= 0
             for i in range(n):
                 prefetch(out + cursor_of[ids[wanted[min(i + AHEAD, n - 1)]]])

@@ -4,9 +4,6 @@ from typing import final
 from vsm._base.types import Array
 
 def fingerprint(ids: Array, offsets: Array, out: Array) -> None: ...
-def list_occurrences(
-    ids: Array, offsets: Array, first: int, cursors: Array, positions: Array, documents: Array
-) -> None: ...
 
 @final
 class Contexts:

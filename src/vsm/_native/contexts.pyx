@@ -50,26 +50,6 @@ def fingerprint(const int32_t[::1] ids, const int64_t[::1] offsets, uint64_t[::1
             out[d] = state
 
 
-def list_occurrences(
-    const int32_t[::1] ids, const int64_t[::1] offsets, Py_ssize_t first,
-    int64_t[::1] cursors, int64_t[::1] positions, int32_t[::1] documents,
-):
-    """Write each token's position and document at its word's cursor, unless that is negative.
-
-    The offsets are those of a range of documents, which starts with document `first`.
-    """
-    cdef Py_ssize_t d, i
-    cdef int64_t at
-    with nogil:
-        for d in range(offsets.shape[0] - 1):
-            for i in range(offsets[d], offsets[d + 1]):
-                if ids[i] >= 0 and cursors[ids[i]] >= 0:
-                    at = cursors[ids[i]]
-                    positions[at] = i
-                    documents[at] = <int32_t> (first + d)
-                    cursors[ids[i]] = at + 1
-
-
 cdef inline void add_multiple(
     const float *vector, float factor, Py_ssize_t n, float *out
 ) noexcept nogil:

@@ -12,51 +12,40 @@ from vsm._sparse.arrays import Block, Blocks
 from vsm.counting.accumulator import accumulators, sum_type
 
 
-def count(ids: Ids, offsets: Integers, n_words: int, context: Context) -> Blocks:
-    """Return a line for each document, which has its words and their counts."""
-    dtype = sum_type(len(ids))
-    accumulator = accumulators(n_words, dtype)
-
-    def count_range(documents: slice) -> Block:
-        bounds = offsets[parallel.with_end(documents)]
-        room = np.minimum(np.diff(bounds), n_words).sum() + _core.SLACK
-        block = Block.empty(room, dtype, len(bounds) - 1)
-        _core.count_documents(ids, bounds, *accumulator.get(), block, tuning.VECTOR_LEVEL)
-        return block
-
-    return Blocks(count_range, parallel.ranges(offsets), context, "counting")
-
-
-def count_groups(
-    ids: Ids, offsets: Integers, groups: Ids, n_words: int, context: Context
+def count(
+    ids: Ids, offsets: Integers, groups: Ids | None, n_words: int, context: Context
 ) -> Blocks:
-    """Return a line for each group, given the group of each document. The ids are read in place."""
+    """Return a line of word counts for each document or, given each one's group, for each group."""
     dtype = sum_type(len(ids))
     accumulator = accumulators(n_words, dtype)
-    members, starts, sizes = _by_group(offsets, groups, context.budget)
+    token_offsets = offsets
+    if groups is not None:
+        members, starts, token_offsets = _by_group(offsets, groups, context.budget)
 
-    def count_range(part: slice) -> Block:
-        room = np.minimum(sizes[part], n_words).sum() + _core.SLACK
-        block, bounds = Block.empty(room, dtype, len(sizes[part])), starts[parallel.with_end(part)]
-        cells, touched = accumulator.get()
-        _core.count_groups(
-            ids, offsets, members, bounds, cells, touched, block, tuning.VECTOR_LEVEL
-        )
+    def count_range(lines: slice) -> Block:
+        bounds = parallel.with_end(lines)
+        sizes = np.diff(token_offsets[bounds])
+        block = Block.empty(np.minimum(sizes, n_words).sum() + _core.SLACK, dtype, len(sizes))
+        if groups is None:  # Each document is a group of its own.
+            numbers = np.arange(len(sizes) + 1, dtype=np.int64)
+            documents = offsets[bounds], numbers, numbers
+        else:
+            documents = offsets, members, starts[bounds]
+        _core.count_documents(ids, *documents, *accumulator.get(), block, tuning.VECTOR_LEVEL)
         return block
 
-    return Blocks(count_range, parallel.ranges(offsets_of(sizes)), context, "counting")
+    return Blocks(count_range, parallel.ranges(token_offsets), context, "counting")
 
 
 def _by_group(
     offsets: Integers, groups: Ids, budget: Budget
 ) -> tuple[Integers, Integers, Integers]:
-    """Return the documents in the order of their groups, and each group's start and token count.
+    """Return the documents sorted by group, and the groups' offsets in documents and tokens.
 
     This is a counting sort, which holds only a span of the documents in memory at a time.
     """
     n_groups = int(groups.max(initial=-1)) + 1
-    step = max(tuning.GRAIN // 4, n_groups, 1)
-    spans = [slice(start, start + step) for start in range(0, len(groups), step)]
+    spans = parallel.spans(len(groups), max(tuning.GRAIN // 4, n_groups, 1))
     counts, sizes = np.zeros((2, n_groups), np.int64)
     for span in spans:
         lengths = np.diff(offsets[parallel.with_end(span)])
@@ -70,4 +59,4 @@ def _by_group(
         shifts = np.repeat(free - offsets_of(counts)[:-1], counts)
         members[np.arange(len(order)) + shifts] = span.start + order
         free += counts
-    return members, starts, sizes
+    return members, starts, offsets_of(sizes)

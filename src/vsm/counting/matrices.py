@@ -78,12 +78,11 @@ def term_document(
     words = corpus._counted
     context = context.for_vocabulary(*_labels.sizes(words))
     if by is None:
-        columns = labels_for(corpus.names, len(corpus), "names", "documents")
-        blocks = _documents.count(corpus.ids, corpus.offsets, len(words), context)
+        groups, columns = None, labels_for(corpus.names, len(corpus), "names", "documents")
     else:
         metadata = _metadata.checked(corpus.metadata, len(corpus))
         groups, columns = _metadata.groups(by, metadata, corpus.names, context.budget.empty)
-        blocks = _documents.count_groups(corpus.ids, corpus.offsets, groups, len(words), context)
+    blocks = _documents.count(corpus.ids, corpus.offsets, groups, len(words), context)
     return job.matrix(blocks, words, columns, provenance_of_corpus(corpus), context)
 
 

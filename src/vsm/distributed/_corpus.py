@@ -163,10 +163,7 @@ def _count(
     """Return a line for each document or, given the group of each, for all `n_groups` groups."""
     n_tokens = len(partition.part.ids)
     tokens = partition.encoded(words, np.empty(n_tokens, np.int32))
-    if groups is None:
-        blocks = _documents.count(*tokens, len(words), SERIAL)
-    else:
-        blocks = _documents.count_groups(*tokens, groups, len(words), SERIAL)
+    blocks = _documents.count(*tokens, groups, len(words), SERIAL)
     dtype = np.uint32 if n_tokens <= tuning.MAX_NARROW else np.int64
     values, indices, indptr = _sparse.concatenate(blocks, len(words), dtype, n_tokens)
     indptr = np.pad(indptr, (0, max(n_groups + 1 - len(indptr), 0)), "edge")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vsm import _core
 from vsm._base import checks
 from vsm._base.arrays import offsets_of
 from vsm._base.types import Array, Ids, Integers
@@ -46,18 +47,15 @@ class Occurrences:
 
     def __init__(self, ids: Ids, offsets: Integers, counts: Integers, words: Array) -> None:
         """List the ids in `words`. `counts` has the number of tokens of every id."""
-        self.bounds = offsets_of(counts[words])
-        self._positions = np.empty(self.bounds[-1], np.int64)
-        self._documents = np.empty(self.bounds[-1], np.int32)
-        cursors = np.full(len(counts), -1, np.int64)
-        cursors[words] = self.bounds[:-1]
-        for part in parallel.ranges(offsets):
-            bounds = offsets[parallel.with_end(part)]
-            contexts.list_occurrences(
-                ids, bounds, part.start, cursors, self._positions, self._documents
-            )
+        self.bounds, self._offsets = offsets_of(counts[words]), offsets
+        self._positions = np.empty(self.bounds[-1] + _core.SLACK, np.int64)
+        cursors = np.full(len(counts) + 1, -1, np.int64)
+        cursors[1:][words] = self.bounds[:-1]
+        for span in parallel.spans(len(ids)):
+            _core.list_positions(ids, span.start, span.stop, cursors, self._positions)
 
     def of(self, place: int) -> tuple[Integers, Ids]:
         """Return the positions and the documents of the word at this place in `words`."""
-        span = slice(self.bounds[place], self.bounds[place + 1])
-        return self._positions[span], self._documents[span]
+        positions = self._positions[self.bounds[place] : self.bounds[place + 1]]
+        documents = self._offsets.searchsorted(positions, "right") - 1
+        return positions, documents.astype(np.int32)
