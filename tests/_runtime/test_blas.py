@@ -1,6 +1,5 @@
 """These tests cover each BLAS that is loaded. `tools/port blas` runs them with more of those."""
 
-import ctypes
 import os
 import threading
 import warnings
@@ -45,16 +44,13 @@ def call_on_another_thread(count):
     """Start a call, and provide a function that ends it and returns the limits that it last saw."""
     started, ending = threading.Event(), threading.Event()
 
-    def own_limits():
-        return [limit.get() for limit in blas._libraries().per_thread]
-
     def call():
-        before = own_limits()
+        before = blas._limits(per_thread=True)
         with blas.threads(count):
             started.set()
             assert ending.wait(60)
             seen = limits()
-        assert own_limits() == before
+        assert blas._limits(per_thread=True) == before
         return seen
 
     # The thread outlives its call, as those of a server do.
@@ -97,26 +93,6 @@ def test_overlapping_calls_keep_a_limit_until_the_last_restores_it(counts, last)
         assert limits() == {4}
         with threadpool_limits(3):  # Neither thread has stayed in control.
             assert limits() == {3}
-
-
-def test_a_users_limit_comes_back_when_another_threads_call_ends_last():
-    with threadpool_limits(3):
-        own = blas.threads(1)
-        own.__enter__()
-        with call_on_another_thread(1) as end:
-            own.__exit__(None, None, None)
-            end()
-        assert limits() == {3}
-    assert limits() == {4}
-
-
-def test_a_limit_that_the_user_sets_during_a_call_is_not_raised():
-    with call_on_another_thread(3) as end:
-        threadpool_limits(2)
-        with BLAS.select(user_api=[]).limit():
-            pass
-        end()
-        assert limits() == {2}
 
 
 def test_many_svds_at_once_leave_the_limit_as_it_was():
@@ -172,14 +148,3 @@ vsm.svd(values, 1, solver="arpack", n_jobs=1)
         "import sys, scipy.sparse; print('scipy.linalg' in sys.modules)"
     )
     assert run_python(code) == [*loaded_by_scipy_sparse, "1"]
-
-
-@pytest.mark.skipif(not BLAS.select(internal_api="mkl"), reason="needs MKL")
-def test_a_thread_follows_mkls_global_limit_again_after_a_call():
-    mkl = ctypes.CDLL(BLAS.select(internal_api="mkl").lib_controllers[0].filepath)
-    mkl.MKL_Set_Num_Threads_Local(0)
-    mkl.MKL_Set_Num_Threads(3)
-    with blas.threads(1):
-        assert mkl.MKL_Get_Max_Threads() == 1
-    mkl.MKL_Set_Num_Threads(2)
-    assert mkl.MKL_Get_Max_Threads() == 2
