@@ -107,7 +107,7 @@ def judgements(data):
 
 def archive(data):
     # Checksums would stop nearly every change before it reached anything of interest.
-    with mock.patch.object(_archive.Reader, "_verified", lambda r, n: r._members[n].data):
+    with mock.patch.object(_archive.Reader, "_verify"):
         loaded = tried(vsm.load, "a.vsm", data)
     repr(loaded)
     if isinstance(loaded, vsm.Corpus):

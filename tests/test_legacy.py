@@ -1,8 +1,9 @@
 """What a released vsm saved or pickled still opens, and answers as it did in that release."""
 
-import importlib
+import io
 import json
 import pickle
+import sys
 
 import pytest
 from stored_objects import FIXTURES, OTHER_LIBRARIES, answers
@@ -50,27 +51,46 @@ def test_a_missing_function_survives_an_old_pickle():
         corpus.encode(["pie"])
 
 
-@pytest.mark.parametrize(
-    ("module", "names"),
-    {
-        "counting": "term_document word_word",
-        "decomposition": "SVD svd",
-        "embedding": "embed",
-        "matrix": "Matrix",
-        "search": "Index",
-        "similarity": "Neighbours cosine nearest",
-        "statistics": "Statistics",
-        "storage": "load",
-        "text.corpus": "Corpus",
-        "text.tokenizer": "Tokenizer",
-        "text.vocabulary": "Vocabulary",
-        "vectors": "Vectors",
-        "weighting": "bm25 pmi ppmi tfidf",
-    }.items(),
-)
-def test_public_names_stay_in_the_modules_that_first_held_them(module, names):
-    imported, reached = importlib.import_module(f"vsm.{module}"), vsm
-    for part in module.split("."):
-        reached = getattr(reached, part)
-    assert reached is imported
-    assert all(getattr(imported, name) is getattr(vsm, name) for name in names.split())
+@each("*/pickles/*.pickle")
+def test_a_new_pickle_names_only_the_loader_and_public_estimators(path):
+    names = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(pickle.dumps(pickle.loads(path.read_bytes())))).load()
+    ours = {name for name in names if name.startswith("vsm")}
+    assert ours
+    assert ours <= {"vsm._unpickle", *(f"vsm.sklearn.{name}" for name in vsm.sklearn.__all__)}
+
+
+@pytest.mark.parametrize("path", ["vsm.matrix", "vsm.search._segment", "vsm.text.corpus"])
+def test_an_old_name_is_found_once_its_module_is_gone(path, monkeypatch):
+    monkeypatch.delitem(sys.modules, path)
+    for paths, names in vsm._legacy._OLD_NAMES.items():
+        if path in paths.split():
+            vsm._legacy._register(path, names)
+    for name in "v1/pickles/slice", "v2/pickles/index", "v2/pickles/corpus":
+        stored = FIXTURES / f"{name}.pickle"
+        assert answers(pickle.loads(stored.read_bytes())) == recorded(stored.parents[1], stored)
+
+
+class Shouting(vsm.Tokenizer):
+    def __call__(self, text):
+        return [word + self.mark for word in super().__call__(text)]
+
+
+def test_a_subclass_keeps_its_class_and_its_attributes():
+    tokenizer = Shouting(stop_words=["a"])
+    tokenizer.mark = "!"
+    corpus = vsm.Corpus.from_texts(["a pie"], tokenizer=tokenizer)
+    assert pickle.loads(pickle.dumps(corpus)).tokenizer("A plum") == ["plum!"]
+
+
+def test_a_pickle_keeps_a_stemming_function():
+    index = vsm.Index.build(["plum", "pie"], tokenizer=vsm.Tokenizer(stemmer=str.upper))
+    again = pickle.loads(pickle.dumps(index))
+    assert again.tokenizer("pie") == ["PIE"]
+    assert [name for name, _ in again.search("pie")] == [1]

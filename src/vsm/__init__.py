@@ -10,7 +10,7 @@ Examples
 [('plum', 1.0)]
 """
 
-from vsm import _legacy, evaluation, plotting  # noqa: F401
+from vsm import evaluation, plotting
 from vsm._labels import Vocabulary
 from vsm._version import VERSION as __version__
 from vsm.counting.matrices import term_document, word_word
@@ -21,7 +21,7 @@ from vsm.embedding.words import embed
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
 from vsm.similarity.queries import Neighbours, cosine, nearest
-from vsm.storage import load
+from vsm.storage import _unpickle, load  # noqa: F401  pickles name it here
 from vsm.text.corpus import Corpus
 from vsm.text.occurrences import concordance
 from vsm.text.phrase_finding import phrases

@@ -1,22 +1,252 @@
-"""Keeps the module names of earlier releases importable.
+"""Converts the files and pickles of formats 1 and 2. No other module knows their layouts.
 
-A pickle names each class by the module that held it at the time, and programs may have imported
-from those modules too. Renamed attributes are handled in each class's ``__setstate__``.
+Such a pickle names each class by the module that held it then, and `_OLD_NAMES` says what each name
+stands for now. A public class stands for itself, since its old name may well be its present one.
+It gets its ``__setstate__`` from here, which only these pickles call.
 """
 
-import importlib
+import pkgutil
 import sys
+from collections import namedtuple
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
-# The old name of a module, and the module that now holds its classes.
-_MOVED = {
-    "vsm._collection": "vsm.search._format1",
-    "vsm._rankings": "vsm.search._format1",
-    "vsm._sums": "vsm.matrix.sums",
-    "vsm.statistics": "vsm.weighting.statistics",
-    "vsm.text.vocabulary": "vsm._labels.vocabulary",
+import numpy as np
+
+from vsm._base.arrays import restored
+from vsm._base.display import Rows
+from vsm._base.types import Json, Packed, Splitter
+from vsm._io.archive import Reader
+from vsm._labels.labels import Labels, find
+from vsm._labels.metadata import Metadata
+from vsm._labels.vocabulary import Vocabulary
+from vsm._native import intern
+from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Postings
+from vsm._runtime import parallel, tuning
+from vsm._runtime.context import SERIAL, Context
+from vsm._saving import libraries, members, stored
+from vsm._sparse import arrays as _sparse
+from vsm.decomposition.truncated import SVD
+from vsm.embedding.folding import Folding
+from vsm.embedding.shifts import Change, Explanation, window_counts
+from vsm.evaluation.scores import Score
+from vsm.matrix.labelled import Matrix, wrap
+from vsm.matrix.provenance import Provenance
+from vsm.matrix.sums import Margin
+from vsm.search._documents import COUNTS, Documents
+from vsm.search._inversion import check_lengths, sorted_words
+from vsm.search._segment import Segment
+from vsm.search._snapshot import Snapshot
+from vsm.search._space import Fit, Model, Points
+from vsm.search.index import Index
+from vsm.similarity.queries import Neighbours
+from vsm.text.corpus import Corpus
+from vsm.text.occurrences import Line
+from vsm.text.phrase_finding import Scored
+from vsm.text.tokenizer import AbsentFunction, Tokenizer
+from vsm.vectors.labelled import Vectors
+from vsm.weighting.counts import as_counts
+from vsm.weighting.statistics import Statistics
+
+# ---- Files
+
+
+def open_file(cls: type[stored.Stored], file: Reader, tokenizer: Splitter | None) -> Any:
+    """Open a file of format 1 or 2. The parts whose layout has changed are read at once."""
+    old = file.fields
+    file.fields = {"metadata": [], "stems": None, "unseen": None, "bigrams": False, **old}
+    file.fields["whole"] = None
+    is_first_index = cls is Index and file.version == 1
+    if is_first_index:
+        file.fields |= {"segments": [], "space": None}
+    loaded: Any = stored.open_lazily(cls, file, tokenizer)
+    if is_first_index:
+        loaded._snapshot = _snapshot(*_read_index(file, old), loaded._options, old["next_number"])
+    if cls is Matrix and old["whole"]:
+        axes = {"whole_rows": loaded.rows, "whole_columns": loaded.columns}
+        loaded._whole = tuple(_read_margin(file, old["whole"], *axis) for axis in axes.items())
+    return loaded
+
+
+def _read_margin(file: Reader, records: Json, name: str, of_slice: Labels) -> Margin:
+    """Read the totals of the matrix that a slice was cut from, which had all its labels."""
+    totals = file.array(f"{name}.totals", ["int64", "float64"], [None])()
+    labels = members.read_labels(file, name, records[name], len(totals))()
+    if (find(labels, of_slice) < 0).any() or not np.isfinite(totals).all():
+        raise ValueError(f"the totals of {name} do not match the slice")
+    return Margin(labels, totals)
+
+
+def _read_index(file: Reader, fields: Json) -> tuple[Matrix, Packed | None, Any]:
+    """Read the counts, the texts and the SVD of an index of format 1."""
+    n_words, size = fields["counts"]["shape"]
+    values = members.read_sparse(file, "counts", fields["counts"], "csc")()
+    words = members.read_labels(file, "rows", fields["rows"], n_words)()
+    names = members.read_labels(file, "columns", fields["columns"], size)()
+    if not words._packed or values.dtype.kind == "f":
+        raise ValueError("it holds no counts of words")
+    texts = members.read_strings(file, "texts", size)() if fields["texts"] else None
+    sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
+    space = [
+        members.read_floats(file, name, [n, file.shape("space.words")[-1]])()
+        for name, n in sides.items()
+    ]
+    return as_counts(wrap(values, words, names, COUNTS), SERIAL), texts, space
+
+
+def _snapshot(
+    counts: Matrix, texts: Packed | None, space: Any, options: Json, next_number: int | None
+) -> Snapshot:
+    """Convert an index of format 1. Its SVD is U and the documents' vectors, if it has one."""
+    segments = []
+    for span in parallel.spans(counts.shape[1], tuning.SEGMENT_DOCUMENTS):
+        numbers = np.arange(span.start, span.stop, dtype=np.int32)
+        names = counts.columns if len(numbers) == counts.shape[1] else counts.columns._take(numbers)
+        part = texts and intern.take(*texts, numbers)
+        segments.append(Segment(_postings(counts, span), names, part, Metadata({}, len(numbers))))
+    documents, fit = Documents.of(segments, texts is not None), None
+    if space and documents.mean_length:
+        used = documents.counts()
+        model = Model(used.rows, Statistics.of(used).idf, space[0][find(counts.rows, used.rows)])
+        fit = Fit(model, Points.of(np.array(space[1])))
+    return Snapshot.of(documents, options, next_number, fit)
+
+
+def _postings(counts: Matrix, documents: slice) -> Postings:
+    by_word = counts.values[:, documents].tocsr()
+    by_word.eliminate_zeros()
+    check_lengths(by_word.sum(axis=0, dtype=np.float64))
+    words, new_ids = sorted_words(counts.rows._source, np.diff(by_word.indptr) > 0)
+    by_word = _sparse.adopt(by_word[np.argsort(new_ids)[np.count_nonzero(new_ids < 0) :]])
+    values = by_word.data.astype(np.int64)
+    entries = by_word.indices.astype(np.uint32) << ENTRY_SHIFT
+    entries |= np.minimum(values, ENTRY_COUNT).astype(np.uint32)
+    places = np.flatnonzero(values > ENTRY_COUNT)
+    large, starts = np.column_stack([places, values[places]]), by_word.indptr.astype(np.int64)
+    lengths = by_word.sum(axis=0, dtype=np.int64).astype(np.uint32)
+    return Postings(*words, starts, entries, large, lengths)
+
+
+# ---- Pickles. Each function takes an object's old attributes, and returns today's.
+
+
+def _labels(old: Json) -> Json:
+    source = old["_source"]
+    kind = "strings" if isinstance(source, tuple) else Labels(source)._kind
+    return {"_kind": "none" if old.pop("_bare", False) else kind} | old
+
+
+def _tokenizer(old: Json) -> Json:
+    new = {"_version": 1, "_language": None, "_phrases": (), "_libraries": None} | old
+    record = {"stemmer": new["_stemmer"], "libraries": new["_libraries"]}
+    libraries.check({"tokenizer": record}, "this pickle")
+    return new
+
+
+def _corpus(old: Json) -> Json:
+    return {"_metadata": Metadata({}, len(old["_offsets"]) - 1)} | old
+
+
+def _with_provenance(old: Json) -> Json:
+    libraries.check(old["_settings"], "this pickle")
+    return {"_provenance": Provenance.from_settings(old.pop("_settings"))} | old
+
+
+def _index(old: Json) -> Json:
+    if "_next_number" in old:  # format 1
+        (counts, texts), _, space = old["_snapshot"]
+        old["_snapshot"] = _snapshot(counts, texts, space, old["_options"], old.pop("_next_number"))
+    return {"_has_bigrams": False} | old
+
+
+def _change(old: Json) -> Json:
+    corpus, second, window = map(old.pop, ("_corpus", "_second", "_window"))
+    parts = corpus.select(~second), corpus.select(second)
+    windows = window_counts(parts, old["_words"], window, Context.of())
+    return {
+        "_vocabulary": corpus.vocabulary,
+        "_tokenizer": corpus.tokenizer,
+        "_windows": windows,
+    } | old
+
+
+_CONVERSIONS: dict[type, Callable[[Json], Json]] = {
+    Labels: _labels,
+    Tokenizer: _tokenizer,
+    Corpus: _corpus,
+    Matrix: lambda old: {"_unseen": None} | _with_provenance(old),
+    SVD: _with_provenance,
+    Vectors: _with_provenance,
+    Index: _index,
+    Change: _change,
+    Neighbours: lambda old: {"_axes": None} | old,
+    Statistics: dict,
+    Folding: dict,
+}
+_CACHES = "_items", "_places", "_word_counts", "_own"
+
+
+def _set_state(self: object, state: Json) -> None:
+    convert = next(_CONVERSIONS[cls] for cls in type(self).__mro__ if cls in _CONVERSIONS)
+    old = {name: restored(value) for name, value in state.items() if name not in _CACHES}
+    vars(self).update(convert(old))
+
+
+# The modules that formats 1 and 2 name, and what stands in for their classes. If such a module
+# still exists and defines that name itself, its class must accept the old arguments.
+_OLD_NAMES: dict[str, dict[str, Any]] = {
+    "vsm._base.display": {"Rows": Rows},
+    "vsm._collection": {"Collection": namedtuple("Collection", "counts texts")},
+    "vsm._labels vsm._labels.labels": {"Labels": Labels},
+    "vsm._labels.metadata": {"Metadata": Metadata},
+    "vsm._native.postings": {"Postings": Postings},
+    "vsm._rankings": {"Space": namedtuple("Space", "words documents")},
+    "vsm._sums vsm.matrix.sums": {"Margin": Margin},
+    "vsm.decomposition vsm.decomposition.truncated": {"SVD": SVD},
+    "vsm.embedding.folding": {"Folding": Folding},
+    "vsm.embedding.shifts": {"Change": Change, "Explanation": Explanation},
+    "vsm.evaluation vsm.evaluation.scores": {"Score": Score},
+    "vsm.matrix vsm.matrix.labelled": {"Matrix": Matrix},
+    "vsm.search": {"_Snapshot": namedtuple("_Snapshot", "collection options space")},
+    "vsm.search vsm.search.index": {"Index": Index},
+    "vsm.search._documents": {"Documents": SimpleNamespace(of=Documents.of, empty=Documents.empty)},
+    "vsm.search._segment": {"Segment": Segment},
+    "vsm.search._snapshot": {"Snapshot": SimpleNamespace(of=Snapshot.of)},
+    "vsm.search._space": {"Fit": Fit, "Model": Model, "Points": SimpleNamespace(of=Points.of)},
+    "vsm.similarity vsm.similarity.queries": {"Neighbours": Neighbours},
+    "vsm.statistics vsm.weighting.statistics": {"Statistics": Statistics},
+    "vsm.text.corpus": {"Corpus": Corpus},
+    "vsm.text.occurrences": {"Line": Line},
+    "vsm.text.phrase_finding": {"Scored": Scored},
+    "vsm.text.tokenizer": {"Tokenizer": Tokenizer, "_Absent": AbsentFunction},
+    "vsm.text.vocabulary vsm._labels.vocabulary": {"Vocabulary": Vocabulary},
+    "vsm.vectors vsm.vectors.labelled": {"Vectors": Vectors},
+    "vsm.sklearn._decomposition vsm.sklearn._embedding vsm.sklearn._hashing": {},
+    "vsm.sklearn._transformers vsm.sklearn._vectorizers": {},
 }
 
-for _old, _new in _MOVED.items():
-    sys.modules[_old] = importlib.import_module(_new)
-    _package, _, _name = _old.rpartition(".")
-    setattr(sys.modules[_package], _name, sys.modules[_old])
+
+def _estimator(name: str) -> Any:
+    """Find an estimator by its public name. This imports scikit-learn, so it waits for a pickle."""
+    if not name.endswith(("Vectorizer", "Transformer", "TruncatedSVD")):
+        raise AttributeError(name)
+    return pkgutil.resolve_name(f"vsm.sklearn:{name}")
+
+
+def _register(path: str, names: dict[str, Any]) -> None:
+    """Make an old module importable, and give it the names that it lacks."""
+    if path.startswith("vsm.sklearn."):
+        if Path(__file__).parents[1].joinpath(*path.split(".")).with_suffix(".py").exists():
+            return
+        names = {"__getattr__": _estimator}
+    module = sys.modules.setdefault(path, ModuleType(path))
+    vars(module).update(names | vars(module))
+
+
+for _cls in _CONVERSIONS:
+    _cls.__setstate__ = _set_state  # type: ignore[attr-defined]
+for _paths, _names in _OLD_NAMES.items():
+    for _path in _paths.split():
+        _register(_path, _names)

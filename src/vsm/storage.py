@@ -1,23 +1,68 @@
-"""Opens what `save` wrote. docs/format.md specifies the file."""
+"""Opens what `save` wrote, and pickles every public object. docs/format.md specifies both.
 
-import os
+A pickle holds a record and names one function, ``vsm._unpickle``. It names no class or module of
+ours, so those can move. An object with a ``save`` method has the same record as in its file.
+"""
+
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
+from vsm import _legacy
 from vsm._base import checks
-from vsm._base.types import FilePath, Splitter
-from vsm._io.archive import Reader
+from vsm._base.arrays import restored
+from vsm._base.display import Rows
+from vsm._base.types import FilePath, Json, Splitter
+from vsm._io import archive
+from vsm._labels.labels import Labels
+from vsm._labels.metadata import Metadata
+from vsm._labels.vocabulary import Vocabulary
 from vsm._saving import libraries, stored
 from vsm.decomposition.truncated import SVD
+from vsm.embedding.folding import Folding
+from vsm.embedding.shifts import Change, Explanation
+from vsm.evaluation.scores import Score
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
-from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import resolve
+from vsm.similarity.queries import Neighbours
+from vsm.text.corpus import Corpus, storable_tokenizer
+from vsm.text.occurrences import Line
+from vsm.text.phrase_finding import Scored
+from vsm.text.tokenizer import AbsentFunction, Tokenizer, resolve, restore
 from vsm.vectors.labelled import Vectors
 from vsm.weighting.statistics import Statistics
 
 __all__ = ["load"]
 
-_KINDS = {kind._kind: kind for kind in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
+_SAVED = {cls._kind: cls for cls in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
+
+# Kinds whose record is a list of these attributes. A name may change, but not its position.
+_BY_ATTRIBUTES: dict[str, tuple[type, str]] = {
+    "labels": (Labels, "_source _kind _withheld _fixed"),
+    "vocabulary": (Vocabulary, "_source _kind _withheld _fixed _counts"),
+    "neighbours": (Neighbours, "_indices _scores _offsets _axes"),
+    "score": (Score, "value covered total sections"),
+    "folding": (Folding, "_vectors _tokenizer _window _map _words _frequencies _least _length _n"),
+    "change": (
+        Change,
+        "_vocabulary _tokenizer _groups _counts _min_count _words _ids _scores _p_values _windows",
+    ),
+}
+
+# Kinds whose record is the arguments of their class.
+_BY_ARGUMENTS: dict[str, tuple[type, Callable[[Any], Any]]] = {
+    "metadata": (Metadata, lambda table: (table._columns, table._n_documents)),
+    "rows": (Rows, lambda rows: (list(rows), rows.columns, rows._caption, rows._align)),
+    "explanation": (Explanation, lambda pair: (pair.word, pair.groups, list(pair.table))),
+    "line": (Line, tuple),
+    "phrase": (Scored, tuple),
+}
+
+_KIND_OF: dict[type, str] = {
+    **{cls: kind for kind, cls in _SAVED.items()},
+    **{cls: kind for kind, (cls, _) in (_BY_ATTRIBUTES | _BY_ARGUMENTS).items()},
+    **dict.fromkeys([Tokenizer, AbsentFunction], "tokenizer"),
+}
 
 
 def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = None) -> Any:
@@ -45,13 +90,79 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = Non
     """
     mmap = checks.flag("mmap", mmap)
     tokenizer = None if tokenizer is None else resolve(tokenizer)
-    file = Reader(path, mmap)
-    if file.kind not in _KINDS:
-        raise ValueError(f"{os.fspath(path)} holds a {file.kind!r}, which needs a newer vsm")
-    loaded = stored.open_lazily(_KINDS[file.kind], file, tokenizer)
-    if not mmap:
-        stored.read_all(loaded)
+    file = archive.Reader(path, mmap)
+    if file.kind not in _SAVED:
+        raise ValueError(f"{file.path} holds a {file.kind!r}, which needs a newer vsm")
+    return _open(_SAVED[file.kind], file, tokenizer)
+
+
+def _open(cls: type[stored.Stored], file: archive.Reader, tokenizer: Splitter | None) -> Any:
+    open_lazily = stored.open_lazily if file.version == archive.VERSION else _legacy.open_file
     with file.checking():
+        loaded = open_lazily(cls, file, tokenizer)
+        if not file.mapped:
+            stored.read_all(loaded)
         settings = file.fields.get("settings", file.fields)
         libraries.check(settings, file.path, has_stems=file.fields.get("stems") is not None)
     return loaded
+
+
+def _record(kind: str, value: Any) -> Any:
+    """Return what a pickle holds of an object."""
+    if kind in _BY_ARGUMENTS:
+        return _BY_ARGUMENTS[kind][1](value)
+    if kind in _BY_ATTRIBUTES:
+        value = SimpleNamespace(**value._trimmed()) if kind == "change" else value
+        return [getattr(value, name) for name in _BY_ATTRIBUTES[kind][1].split()]
+    if kind == "tokenizer":
+        return value._record()
+    writer = archive.MemoryWriter()
+    fields = value._write(writer)
+    tokenizer = (
+        storable_tokenizer(value) if kind == "corpus" else getattr(value, "_tokenizer", None)
+    )
+    is_in_fields = isinstance(tokenizer, AbsentFunction) or (
+        type(tokenizer) is Tokenizer and not callable(tokenizer.stemmer)
+    )
+    return fields, writer.arrays, None if is_in_fields else tokenizer
+
+
+def _unpickle(
+    version: int, kind: str, record: Any, subclass: tuple[type, Json] | None = None
+) -> Any:
+    """Make an object from its record. Pickles call this as ``vsm._unpickle``, in every release."""
+    if version > archive.VERSION:
+        raise ValueError(f"this pickle has format version {version}, so it needs a newer vsm")
+    if kind in _BY_ARGUMENTS:
+        value = _BY_ARGUMENTS[kind][0](*record)
+    elif kind in _BY_ATTRIBUTES:
+        cls, names = _BY_ATTRIBUTES[kind]
+        value = object.__new__(cls)
+        vars(value).update(zip(names.split(), map(restored, record), strict=True))
+    elif kind == "tokenizer":
+        value = restore(record, None)
+        libraries.check({"tokenizer": record}, "this pickle")
+    else:
+        fields, arrays, tokenizer = record
+        value = _open(_SAVED[kind], archive.MemoryReader(fields, arrays), tokenizer)
+    if subclass:
+        object.__setattr__(value, "__class__", subclass[0])
+        vars(value).update(subclass[1])
+    return value
+
+
+def _reduce(value: Any) -> tuple[Any, ...]:
+    """Serve as each class's ``__reduce__``. A user's subclass keeps the attributes it adds."""
+    cls = next(base for base in type(value).__mro__ if base in _KIND_OF)
+    version, kind = archive.VERSION, _KIND_OF[cls]
+    if type(value) is cls:
+        return _unpickle, (version, kind, _record(kind, value))
+    record = _record(kind, value)
+    ours = {"_unread", "_kept_items", *dir(_unpickle(version, kind, record))}
+    added = {name: item for name, item in vars(value).copy().items() if name not in ours}
+    return _unpickle, (version, kind, record, (type(value), added))
+
+
+_unpickle.__module__ = "vsm"
+for _cls in _KIND_OF:
+    _cls.__reduce__ = _reduce  # type: ignore[method-assign, assignment]

@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
@@ -90,54 +90,41 @@ class Unsuitable(ValueError):
     """An intact file cannot be used. `Reader.checking` puts the file's name before the message."""
 
 
-class _Member(NamedTuple):
-    data: Array  # its bytes, not yet checked
-    checksum: int
-
-
 class Reader:
     """An open archive. The manifest is checked at once, and each array when it is first read."""
 
     def __init__(self, path: FilePath, mapped: bool) -> None:
         self.path, self.mapped = os.fspath(path), mapped
-        with atomic.open_replaceable(self.path) as file:
-            self.file_version = atomic.version(file.fileno())
+        with open(path, "rb") as file, self.checking():
+            self.file_version: object = atomic.version(file.fileno())
             if file.read(4) != _SIGNATURE:
-                raise ValueError(f"{self.path} is not a vsm file")
+                raise Unsuitable("is not a vsm file")
             try:
-                with zipfile.ZipFile(file) as archive:
-                    entries = archive.infolist()
+                entries = {entry.filename: entry for entry in zipfile.ZipFile(file).infolist()}
             except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
-                raise ValueError(f"{self.path} is truncated or damaged: {error}") from None
-            if MANIFEST not in (entry.filename for entry in entries):
-                raise ValueError(f"{self.path} is not a vsm file: it has no {MANIFEST}")
-            contents = _contents(file, mapped)
-        with self.checking():
-            self._members = {entry.filename: _locate(contents, entry) for entry in entries}
-            if len(self._members[MANIFEST].data) > MAX_MANIFEST:
+                raise Unsuitable(f"is truncated or damaged: {error}") from None
+            if MANIFEST not in entries:
+                raise Unsuitable(f"is not a vsm file: it has no {MANIFEST}")
+            if entries[MANIFEST].file_size > MAX_MANIFEST:
                 raise ValueError("its manifest is too large")
-            manifest = json.loads(self._verified(MANIFEST).tobytes())
-        self._check_format(manifest)
-        with self.checking():
-            self.version, self.kind = int(manifest["version"]), str(manifest["kind"])
-            self.fields: Json = dict(manifest["fields"])
+            contents = _contents(file, mapped)
+            self._members = {name: (_locate(contents, e), e.CRC) for name, e in entries.items()}
+            self._verify(MANIFEST)
+            manifest = json.loads(self._members.pop(MANIFEST)[0].tobytes())
+            if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+                raise Unsuitable("is not a vsm file")
+            self.version = manifest.get("version")
+            if not isinstance(self.version, int) or self.version < 1:
+                raise ValueError("it has no valid format version")
+            if self.version > VERSION:
+                raise Unsuitable(
+                    f"has format version {self.version}, from a newer vsm; "
+                    f"this one reads up to version {VERSION}, so upgrade it"
+                )
+            self.kind, self.fields = str(manifest["kind"]), dict(manifest["fields"])
             self._arrays = {
-                name.removesuffix(".npy"): _view(member.data)
-                for name, member in self._members.items()
-                if name != MANIFEST
+                name.removesuffix(".npy"): _view(data) for name, (data, _) in self._members.items()
             }
-
-    def _check_format(self, manifest: object) -> None:
-        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-            raise ValueError(f"{self.path} is not a vsm file")
-        version = manifest.get("version")
-        if not isinstance(version, int) or version < 1:
-            raise ValueError(f"{self.path} is damaged: it has no valid format version")
-        if version > VERSION:
-            raise ValueError(
-                f"{self.path} has format version {version}, from a newer vsm; "
-                f"this one reads up to version {VERSION}, so upgrade it"
-            )
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -173,25 +160,46 @@ class Reader:
             raise ValueError(f"{name} has the wrong type, {array.dtype}")
 
         def take() -> Array:
-            self._verified(f"{name}.npy")
+            self._verify(f"{name}.npy")
             return self.unchecked(name)
 
         return take
 
     def unchecked(self, name: str) -> Array:
         """Return an array, read-only, without verifying its checksum."""
-        array = self._arrays[name]
-        # Another ZIP tool may have repacked the file without its padding.
+        array = np.asarray(self._arrays[name])
+        # Dask's messages are not aligned, nor is a file that another ZIP tool has repacked.
         return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
 
-    def _verified(self, name: str) -> Array:
+    def _verify(self, name: str) -> None:
         data, expected = self._members[name]
         checksum = 0
         for span in parallel.spans(len(data), _STEP):
             checksum = zlib.crc32(data[span].data, checksum)
         if checksum != expected:
             raise ValueError(f"the checksum of {name} is wrong, so the file has been altered")
-        return data
+
+
+class MemoryWriter(Writer):
+    """Collects the arrays of a record, for a pickle."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+
+    def array(self, name: str, array: Array) -> None:
+        """Add an array, in C order."""
+        self.arrays[name] = np.ascontiguousarray(array)
+
+
+class MemoryReader(Reader):
+    """Reads the record in a pickle, which has no CRC-32."""
+
+    def __init__(self, fields: Json, arrays: dict[str, Array]) -> None:
+        self.path, self.mapped, self.file_version = "this pickle", False, None
+        self.version, self.fields, self._arrays = VERSION, fields, arrays
+
+    def _verify(self, name: str) -> None:
+        pass
 
 
 def _contents(file: BinaryIO, mapped: bool) -> Array:
@@ -205,7 +213,7 @@ def _contents(file: BinaryIO, mapped: bool) -> Array:
     return frozen(contents)
 
 
-def _locate(contents: Array, entry: zipfile.ZipInfo) -> _Member:
+def _locate(contents: Array, entry: zipfile.ZipInfo) -> Array:
     if entry.compress_type != zipfile.ZIP_STORED:
         raise ValueError(f"{entry.filename} is compressed")
     start = entry.header_offset + _LOCAL_HEADER.size
@@ -213,7 +221,7 @@ def _locate(contents: Array, entry: zipfile.ZipInfo) -> _Member:
         signature, *sizes = _LOCAL_HEADER.unpack_from(contents.data, entry.header_offset)
         data = contents[start + sum(sizes) :][: entry.file_size]
         if signature == _SIGNATURE and len(data) == entry.file_size:
-            return _Member(data, entry.CRC)
+            return data
     raise ValueError(f"{entry.filename} is not where the directory says")
 
 

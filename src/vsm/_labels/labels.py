@@ -20,7 +20,7 @@ from typing import Any, TypeGuard, TypeVar, overload
 
 import numpy as np
 
-from vsm._base.arrays import HoldsArrays, offsets_of
+from vsm._base.arrays import offsets_of
 from vsm._base.cache import lazy
 from vsm._base.types import Array, Integers, Label, Packed
 from vsm._native import intern
@@ -28,7 +28,7 @@ from vsm._native import intern
 _L = TypeVar("_L", bound="Labels")
 
 
-class Labels(HoldsArrays, Sequence[Any]):
+class Labels(Sequence[Any]):
     """A read-only sequence with fast lookup. It is equal to a list of the same labels."""
 
     _kind: str
@@ -144,16 +144,6 @@ class Labels(HoldsArrays, Sequence[Any]):
                 same_text = np.array_equal(text[: bounds[-1]], other_text[: bounds[-1]])
                 return same_text and np.array_equal(bounds, other_bounds)
         return list(self) == list(other)
-
-    def __getstate__(self) -> dict[str, Any]:
-        caches = "_items", "_table", "_places", "_with_placeholders"
-        state = vars(self).copy()  # another thread may be filling a cache
-        return {name: value for name, value in state.items() if name not in caches}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickles of the first release have a flag `_bare` in place of `_kind`.
-        derived = "none" if state.pop("_bare", False) else _kind_of(state["_source"])
-        super().__setstate__({"_kind": derived, **state})
 
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self[:8]))

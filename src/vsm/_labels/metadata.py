@@ -59,9 +59,6 @@ class Metadata(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Metadata, (self._columns, self._n_documents)
-
     def __repr__(self) -> str:
         columns = ", ".join(f"{name!r} ({kind_of(column)})" for name, column in self.items())
         return f"<Metadata: {columns or 'none'}>"

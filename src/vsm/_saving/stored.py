@@ -1,13 +1,11 @@
 """The base class of every object that can be saved."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias, TypeVar
 
-from vsm._base.arrays import HoldsArrays
 from vsm._base.types import FilePath, Json, Splitter
 from vsm._io import archive
 from vsm._io.archive import Reader, Writer
-from vsm._labels import Labels, storable
 
 # For each attribute of an object, a function that reads it from a file and checks it.
 Parts: TypeAlias = dict[str, Callable[[], object]]
@@ -15,7 +13,7 @@ Parts: TypeAlias = dict[str, Callable[[], object]]
 _S = TypeVar("_S", bound="Stored")
 
 
-class Stored(HoldsArrays):
+class Stored:
     """An object that can be saved. A subclass sets `_kind`, and defines `_write` and `_read`.
 
     When it is loaded from a memory-mapped file, each attribute is read and checked on first use.
@@ -48,11 +46,6 @@ class Stored(HoldsArrays):
     def _settings(self) -> Json:
         """Return the options that the object was made with."""
         return {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        read_all(self)
-        state = vars(self).copy()  # another thread may be filling a cache
-        return {k: storable(v) if isinstance(v, Labels) else v for k, v in state.items()}
 
     if not TYPE_CHECKING:  # with a __getattr__, mypy would accept any attribute name
 

@@ -107,11 +107,11 @@ def change(
     order = np.argsort(-scores, kind="stable")
     result._ids, result._scores, result._p_values = scored[order], scores[order], p_values[order]
     result._words = Labels(corpus.vocabulary._take(result._ids))
-    result._windows = _window_counts(parts, result._words, window, context)
+    result._windows = window_counts(parts, result._words, window, context)
     return result
 
 
-def _window_counts(
+def window_counts(
     parts: Iterable[Corpus], words: Labels, window: int, context: Context
 ) -> tuple[Sparse, ...]:
     """Count the contexts of these words in each group."""
@@ -302,8 +302,8 @@ class Change:
             f"{word!r} was not scored, because it is not among the words given to change"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Keep only the words that were scored, and their contexts."""
+    def _trimmed(self) -> dict[str, Any]:
+        """Return the attributes for a pickle, with only the scored words and their contexts."""
         kept = np.unique(np.concatenate([self._ids, *(group.indices for group in self._windows)]))
         return vars(self) | {
             "_vocabulary": Labels(self._vocabulary._take(kept)),
@@ -311,14 +311,6 @@ class Change:
             "_ids": np.searchsorted(kept, self._ids),
             "_windows": tuple(group[:, kept] for group in self._windows),
         }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_corpus" in state:  # Format 2 has the corpus in place of the window counts.
-            corpus, second, window = map(vars(self).pop, ("_corpus", "_second", "_window"))
-            self._vocabulary, self._tokenizer = corpus.vocabulary, corpus.tokenizer
-            parts = corpus.select(~second), corpus.select(second)
-            self._windows = _window_counts(parts, self._words, window, Context.of())
 
 
 def counts_of(result: Change, word: Label) -> tuple[int, int]:
@@ -373,9 +365,6 @@ class Explanation(tuple[Rows[tuple[Label, float]], Rows[tuple[Label, float]]]):
     def to_pandas(self) -> "pandas.DataFrame":
         """Return `table` as a DataFrame."""
         return self.table.to_pandas()
-
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.word, self.groups, list(self.table)
 
     def __repr__(self) -> str:
         return repr(self.table)

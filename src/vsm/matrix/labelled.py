@@ -346,12 +346,6 @@ class Matrix(Traced):
         whole = self._whole
         return whole and (whole[0].stored_with(self._rows), whole[1].stored_with(self._columns))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_whole": self._stored_whole(), "_own": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"_unseen": None, **state})  # Formats 1 and 2 lack it.
-
     def _write(self, file: Writer) -> Json:
         whole = {}
         for name, margin in zip(_WHOLE, self._stored_whole() or (), strict=False):
@@ -370,18 +364,14 @@ class Matrix(Traced):
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        def margin(name: str) -> Callable[[Labels], Margin]:
-            (size,), record = file.shape(f"{name}.totals"), fields["whole"][name]
-            # Formats 1 and 2 have the labels of the whole matrix.
-            labels = None if "lumped" in record else members.read_labels(file, name, record, size)
-            totals = file.array(f"{name}.totals", ["int64", "float64"], [size])
+        def margin(name: str, size: int) -> Callable[[Labels], Margin]:
+            totals = file.array(f"{name}.totals", ["int64", "float64"], [None])
+            lumped = bool(fields["whole"][name]["lumped"])
 
-            def take(own: Labels) -> Margin:
-                whole = Margin(labels() if labels else own, totals(), bool(record.get("lumped")))
-                is_complete = size >= len(own) and (_labels.find(whole.labels, own) >= 0).all()
-                if not is_complete or not np.isfinite(whole.sums).all():
+            def take(labels: Labels) -> Margin:
+                if len(sums := totals()) < size or not np.isfinite(sums).all():
                     raise ValueError(f"the totals of {name} do not match the slice")
-                return whole
+                return Margin(labels, sums, lumped)
 
             return take
 
@@ -393,13 +383,13 @@ class Matrix(Traced):
             return lambda: Unseen(rows(), columns(), total, bool(record["groups_in_columns"]))
 
         provenance, shape = Provenance.from_settings(fields["settings"]), fields["values"]["shape"]
-        whole = [margin(name) for name in _WHOLE] if fields["whole"] else None
+        whole = list(map(margin, _WHOLE, shape)) if fields["whole"] else None
         return {
             "_values": members.read_sparse(file, "values", fields["values"], "csr", "csc"),
             **members.read_axes(file, fields, shape, self),
             "_provenance": lambda: provenance,
             "_whole": lambda: whole and (whole[0](self._rows), whole[1](self._columns)),
-            "_unseen": unseen(fields["unseen"]) if fields.get("unseen") else lambda: None,
+            "_unseen": unseen(fields["unseen"]) if fields["unseen"] else lambda: None,
         }
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from vsm._base import checks
 from vsm._base.types import Json
-from vsm._saving import libraries
 from vsm._saving.stored import Stored
 
 _OPPOSITE = {"rows": "columns", "columns": "rows", "left": "right", "right": "left", "both": "both"}
@@ -122,7 +121,7 @@ def _present(**entries: Any) -> Json:
 
 
 class Traced(Stored):
-    """A saved object that has a Provenance. Its pickle holds the plain dict, as its file does."""
+    """A saved object that has a Provenance."""
 
     _provenance: Provenance
 
@@ -132,13 +131,3 @@ class Traced(Stored):
     def _record(self) -> Json:
         """Return the settings, and the part of the provenance that users do not see."""
         return self._settings() | _present(own_idf=self._provenance.own_idf)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__() | {"_settings": self._record()}
-        del state["_provenance"]
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        libraries.check(state["_settings"], "this pickle")
-        state["_provenance"] = Provenance.from_settings(state.pop("_settings"))
-        super().__setstate__(state)

@@ -6,7 +6,6 @@ all the documents of the segments, the removed ones included. Only this package'
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -58,11 +57,6 @@ class Documents:
 
     def __len__(self) -> int:
         return self.first_positions[-1]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if not len(self):
-            return Documents.empty, (list(self.columns), self.has_texts)
-        return Documents.of, (list(self.compacted(UNLIMITED)), self.has_texts)
 
     # ---- Changes
 

@@ -1,6 +1,6 @@
 """A segment: some consecutive documents, with postings of their raw counts. It never changes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -92,9 +92,6 @@ class Segment:
         ids = counts.indices[cells].astype(np.int32)
         words = intern.unpack(*intern.take(self.arrays.text, self.arrays.bounds, ids))
         return dict(zip(words, counts.data[cells].tolist(), strict=True))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Segment, (self.checked(), self.names, self.texts, self.metadata)
 
 
 class Part(NamedTuple):

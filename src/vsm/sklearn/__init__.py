@@ -41,3 +41,8 @@ __all__ = [
     "to_sklearn",
     "unpatch",
 ]
+
+# A pickle names an estimator by its public path, so that the files here can move.
+for _name in __all__:
+    if _name.endswith(("Vectorizer", "Transformer", "TruncatedSVD")):
+        globals()[_name].__module__ = __name__

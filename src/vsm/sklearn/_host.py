@@ -79,7 +79,7 @@ def overridden(estimator: Any, names: tuple[str, ...]) -> str | None:
 @lru_cache(maxsize=64)
 def _added_by_subclasses(kind: type) -> list[Mapping[str, Any]]:
     """Return live views of the attributes of every base class that is a user's own."""
-    ours = next(base for base in kind.__mro__ if base.__module__.startswith("vsm.sklearn.")).__mro__
+    ours = next(base for base in kind.__mro__ if base.__module__ == "vsm.sklearn").__mro__
     return [vars(base) for base in kind.__mro__ if base not in ours]
 
 

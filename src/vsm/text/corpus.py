@@ -432,13 +432,6 @@ class Corpus(stored.Stored):
     def _settings(self) -> Json:
         return {"tokenizer": record_of(storable_tokenizer(self)), "pruned": self._pruned}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_tokenizer": storable_tokenizer(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickles of the first release have no metadata.
-        super().__setstate__({"_metadata": Metadata({}, len(state["_offsets"]) - 1), **state})
-
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
@@ -484,9 +477,7 @@ class Corpus(stored.Stored):
             "_names": members.read_labels(file, "names", names, n_offsets - 1)
             if names
             else lambda: None,
-            "_metadata": members.read_metadata(
-                file, "metadata", fields.get("metadata", []), n_offsets - 1
-            ),
+            "_metadata": members.read_metadata(file, "metadata", fields["metadata"], n_offsets - 1),
             "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
             "_pruned": lambda: bool(fields["pruned"]),
         }

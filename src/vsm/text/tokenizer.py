@@ -60,11 +60,7 @@ class Tokenizer:
     ['l', 'école', 'de', 'new_york']
     """
 
-    # The pickles of the first release lack these attributes, and so get these values.
-    _version = 1
-    _language: str | None = None
-    _phrases: tuple[tuple[str, ...], ...] = ()
-    _libraries: Json | None = None
+    _libraries: Json | None  # the releases of Unicode and PyStemmer that its words come from
     _keeps_signs = False
     _all_phrases: str | None = None  # a digest of the phrases, if `for_words` has dropped some
     _stem_table: StemTable | None = None  # only the tokenizer of a Corpus or an Index has one
@@ -266,18 +262,20 @@ class Tokenizer:
 
     def _with(self, **attributes: Any) -> "Tokenizer":
         changed = type(self).__new__(type(self))
-        vars(changed).update(self.__getstate__() | {"_stem_table": self._stem_table} | attributes)
+        vars(changed).update(vars(self) | attributes)
+        for cached in "_rules", "_scanner", "_trie":
+            vars(changed).pop(cached, None)
         return changed
 
-    def __getstate__(self) -> dict[str, Any]:
-        cached = "_rules", "_scanner", "_trie", "_stem_table"
-        state = vars(self).copy()  # another thread may be filling a cache
-        return {name: value for name, value in state.items() if name not in cached}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        record = {"stemmer": self._stemmer, "libraries": self._libraries}
-        libraries.check({"tokenizer": record}, "this pickle")
+    def _record(self) -> Json:
+        """Return the arguments, and whatever else decides the words."""
+        extras = {
+            "libraries": self._libraries,
+            "all_phrases": self._all_phrases,
+            "signs": self._keeps_signs,
+        }
+        present = {name: value for name, value in extras.items() if value}
+        return {"rules": self._version, **self._arguments(), **present}
 
     def __eq__(self, other: object) -> bool:
         """Compare the options. A saved tokenizer equals a new one that has the same options."""
@@ -399,17 +397,11 @@ def record_of(tokenizer: Splitter | None) -> Json | None:
     """Describe a tokenizer in JSON. A function can only be described by its name."""
     if tokenizer is None:
         return None
-    if isinstance(tokenizer, _Absent):
+    if isinstance(tokenizer, AbsentFunction):
         return tokenizer.record
     if type(tokenizer) is not Tokenizer:
         return {"function": _name(tokenizer)}
-    record = {"rules": tokenizer._version, **tokenizer._arguments()}
-    if tokenizer._libraries:
-        record["libraries"] = tokenizer._libraries
-    if tokenizer._all_phrases:
-        record["all_phrases"] = tokenizer._all_phrases
-    if tokenizer._keeps_signs:
-        record["signs"] = True
+    record = tokenizer._record()
     if callable(tokenizer.stemmer):
         record["stemmer"] = {"function": _name(tokenizer.stemmer)}
     return record
@@ -420,9 +412,9 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     if record is None:
         return given
     if "function" in record:
-        return given or _Absent(str(record["function"]), record)
+        return given or AbsentFunction(str(record["function"]), record)
     if isinstance(record["stemmer"], dict):
-        absent = _Absent(str(record["stemmer"]["function"]), record)
+        absent = AbsentFunction(str(record["stemmer"]["function"]), record)
         return as_recorded(given, record) if given else absent
 
     # The words of the record are already in their normal form, and were checked when first given.
@@ -434,6 +426,7 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     own._phrases = tuple(map(tuple, runs))
     own._all_phrases = record.get("all_phrases")
     own._keeps_signs = "signs" in record
+    own._version, own._libraries = rules.VERSION, None
     own = _with_versions(own, record)
     asked, saved = (libraries.without_versions({"tokenizer": record_of(t)}) for t in (given, own))
     if given is not None and asked != saved:
@@ -475,11 +468,14 @@ def _name(function: object) -> str:
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
-class _Absent:
+class AbsentFunction:
     """Replaces a function that could not be saved. It raises an error if it is given new text."""
 
     def __init__(self, name: str, record: Json) -> None:
         self.name, self.record = name, record
+
+    def _record(self) -> Json:
+        return self.record
 
     def __call__(self, text: str) -> list[str]:
         raise ValueError(

@@ -364,7 +364,7 @@ class Vectors(KeepsItems, Traced):
             else None,
             "labels": members.write_labels(file, "labels", self._labels),
             "contexts": members.write_labels(file, "contexts", self._contexts),
-            "settings": self._settings(),
+            "settings": self._record(),
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
