@@ -21,7 +21,8 @@ from vsm.embedding.words import embed
 from vsm.matrix.labelled import Matrix
 from vsm.search.index import Index
 from vsm.similarity.queries import Neighbours, cosine, nearest
-from vsm.storage import _unpickle, load  # noqa: F401  pickles name it here
+from vsm.storage import load
+from vsm.storage import unpickle as _unpickle  # noqa: F401  pickles name it here
 from vsm.text.corpus import Corpus
 from vsm.text.occurrences import concordance
 from vsm.text.phrase_finding import phrases

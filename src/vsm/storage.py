@@ -127,7 +127,7 @@ def _record(kind: str, value: Any) -> Any:
     return fields, writer.arrays, None if is_in_fields else tokenizer
 
 
-def _unpickle(
+def unpickle(
     version: int, kind: str, record: Any, subclass: tuple[type, Json] | None = None
 ) -> Any:
     """Make an object from its record. Pickles call this as ``vsm._unpickle``, in every release."""
@@ -156,13 +156,13 @@ def _reduce(value: Any) -> tuple[Any, ...]:
     cls = next(base for base in type(value).__mro__ if base in _KIND_OF)
     version, kind = archive.VERSION, _KIND_OF[cls]
     if type(value) is cls:
-        return _unpickle, (version, kind, _record(kind, value))
+        return unpickle, (version, kind, _record(kind, value))
     record = _record(kind, value)
-    ours = {"_unread", "_kept_items", *dir(_unpickle(version, kind, record))}
+    ours = {"_unread", "_kept_items", *dir(unpickle(version, kind, record))}
     added = {name: item for name, item in vars(value).copy().items() if name not in ours}
-    return _unpickle, (version, kind, record, (type(value), added))
+    return unpickle, (version, kind, record, (type(value), added))
 
 
-_unpickle.__module__ = "vsm"
+unpickle.__module__, unpickle.__qualname__, unpickle.__name__ = "vsm", "_unpickle", "_unpickle"
 for _cls in _KIND_OF:
     _cls.__reduce__ = _reduce  # type: ignore[method-assign, assignment]
