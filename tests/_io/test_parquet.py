@@ -111,13 +111,12 @@ def test_a_repeated_text_does_not_make_a_batch_large(tune):
 @pytest.mark.parametrize("kind", [pa.binary(), pa.string()], ids=str)
 def test_bytes_that_are_not_utf8(kind):
     columns = {"text": pa.array([b"fine", b"na\xffve"]).view(kind)}
-    with pytest.raises(ValueError, match="row 2 is not utf-8; set encoding"):
+    with pytest.raises(ValueError, match="column text is not UTF-8"):
         read(columns)
-    assert words_of(read(columns, errors="replace")) == [["fine"], ["na", "ve"]]
 
 
 def test_a_character_cannot_span_two_rows():
-    with pytest.raises(ValueError, match="row 1 is not utf-8"):
+    with pytest.raises(ValueError, match="column text is not UTF-8"):
         read({"text": pa.array([b"caf\xc3", b"\xa9"]).view(pa.string())})
 
 

@@ -42,7 +42,7 @@ def test_an_array_of_strings_or_one_object():
     st.lists(
         st.tuples(
             st.text('Na\\"é\n') | st.text(),
-            st.just(float("nan")) | st.integers() | st.booleans() | st.none(),
+            st.integers() | st.booleans() | st.none(),
         ),
         min_size=1,
     ),
@@ -75,15 +75,19 @@ def test_a_field_may_be_absent_from_a_whole_file_unless_it_is_all_the_text():
         ('{"text": "a"}', {"column": ["titel", "text"]}, "no column 'titel'; it has 'text'"),
         ('{"text": "a"}', {"metadata": ["year"]}, "no column 'year'"),
         ('{"a": [{"text": "a"}], "b": [{"text": "b"}]}', {}, "set column .* 'a.text'"),
-        ('{"id": 1, "text": "a"}\n{"text": "b"}', {"name_column": "id"}, "record 2 has no column"),
-        ('{"text": "a", "tags": []}', {"metadata": "tags"}, "tags is an array, not a single"),
+        ('{"id": 1, "text": "a"}\n{"text": "b"}', {"name_column": "id"}, "record 2 has no id"),
+        (
+            '{"text": "a", "tags": []}',
+            {"metadata": "tags"},
+            "tags is an array or an object, not a single",
+        ),
         ('["a"]\n["b"]', {}, "record 2 is not valid JSON"),
-        ('[\n"a",\n3]', {}, "record 2: a document is a JSON object or a string, not a number"),
+        ('[\n"a",\n3]', {}, "record 2: a document must be a JSON object or a string"),
         ('["a"\n"b"]', {}, "record 2 is not valid JSON"),
         ('["a", "b"', {}, "record 3 is not valid JSON"),
         ('[{"text":\n"a"},\n{"text"\n: oops}]', {}, "record 2 is not valid JSON"),
         ("[]", {}, "no documents"),
-        ('{"text": "a"}', {"header": False}, "is json, whose columns have names"),
+        ('[{"text": "a"}, {"text": NaN}]', {}, "record 2 is not valid JSON"),
     ],
 )
 def test_bad_input_names_the_cause(text, options, message):

@@ -138,6 +138,7 @@ def test_a_whole_data_frame_is_refused(table):
     [
         "id,kind,body\n1,image,a\n2,text,b\n3,video,c\n",
         "Chats\n\nkind;body\nText;a, b\nimage;c\n",
+        "id|body\n\n1|call, text, or write\n2|a\n",
         "id\tbody\n1\tone\n2\tcall, text, or write\n3\ta, b, c\n",
     ],
 )
@@ -146,9 +147,16 @@ def test_a_cell_that_says_text_is_not_the_header(text):
         read("table.csv", text, name_column=None)
 
 
-@pytest.mark.parametrize("title", ["Our reviews, May\n", "# Exported, today", "By:,us"])
+@pytest.mark.parametrize(
+    "title", ["Our reviews, May\n", "# Exported, today", "By:,us", "Our pies, May\n\nBy us"]
+)
 def test_a_title_may_have_as_many_cells_as_the_header(title):
     assert read("table.csv", f"{title}\nid,text\n1,a\n") == (["1"], [["a"]])
+
+
+def test_a_comment_may_hold_another_separator_that_the_header_holds_too():
+    text = "# a, b\nid;text;name, first\n1;call, text, or write;x\n"
+    assert read("table.csv", text) == (["1"], [["call", "text", "or", "write"]])
 
 
 NAMED = ["d1", "d2"], [["red", "fox"], ["blue", "jay"]]

@@ -26,24 +26,6 @@ class Columns(NamedTuple):
     name: str | None = None
     metadata: tuple[str, ...] = ()
 
-    @classmethod
-    def of(
-        cls,
-        text: Column | Iterable[Column] | None,
-        name: Column | None,
-        metadata: Column | Iterable[Column] | None,
-        header: bool,
-    ) -> "Columns":
-        """Check the arguments of a public call. A number becomes a name such as "2"."""
-        columns = cls(
-            _listed(text, header),
-            None if name is None else _checked(name, header),
-            tuple(dict.fromkeys(_listed(metadata, header))),
-        )
-        if text is not None and not columns.text:
-            raise ValueError("column is empty; name at least one")
-        return columns
-
     def or_default(self, text: str = DEFAULT_COLUMN) -> "Columns":
         """Return these columns, with a default if none holds the text."""
         return self if self.text else self._replace(text=(text,))
@@ -66,22 +48,12 @@ class Columns(NamedTuple):
         return found
 
 
-def _listed(columns: Column | Iterable[Column] | None, header: bool) -> tuple[str, ...]:
-    if columns is None:
-        return ()
-    several = isinstance(columns, Iterable) and not isinstance(columns, str)
-    items: Any = columns if several else [columns]
-    return tuple(_checked(column, header) for column in items)
-
-
-def _checked(column: Column, header: bool) -> str:
+def column_name(column: Column, header: bool) -> str:
+    """Check a column that a user asked for. A number becomes a name such as "2"."""
     is_number = isinstance(column, int | np.integer) and not isinstance(column, bool)
+    if header and is_number:
+        raise ValueError(f"column {column} is a number; give its name, or set header=False")
     if header:
-        if is_number:
-            raise ValueError(
-                f"a table with a header has no column {column}; give the column's name, "
-                "or set header=False if the first line is already data"
-            )
         return checks.instance("a column's name", column, str)
     if not re.fullmatch(r"[1-9][0-9]{0,8}", str(column)):
         raise ValueError(f"with header=False, a column is a number from 1, not {column!r}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, takewhile
 
 from vsm._io.columns import Columns, Fields, Row, place
 
@@ -12,16 +13,6 @@ _COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "d
 _UNSPECIFIED = "_"
 # The ids of a multiword token such as "1-2 du", and of an empty node such as "2.1".
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
-# The first word of a sentence: ten columns, with an id of 1 and a number or _ for its head.
-_FIRST_WORD = rb"(1|1-\d+|0\.1)(\t[^\t\n]+){5}\t(\d+|_)(\t[^\t\n]+){3}\t*(\n|$)"
-_START = re.compile(rb"(#.*\n|[ \t]*\n)*(# *global\.columns *=|%b)" % _FIRST_WORD)
-_HEAD = 20_000  # the bytes within which the first word must be
-
-
-def starts(text: bytes) -> bool:
-    """Say whether this is how a CoNLL-U file starts."""
-    head = text[:_HEAD]
-    return (b"\t" in head or b"global.columns" in head) and bool(_START.match(head))
 
 
 def rows(path: str, lines: Iterable[str], columns: Columns, fields: Fields) -> Iterator[Row]:
@@ -31,8 +22,8 @@ def rows(path: str, lines: Iterable[str], columns: Columns, fields: Fields) -> I
     sent_id, if it has one.
     """
     columns = columns.or_default("form")
-    words, inherited = _Words(path, columns.text), dict[str, str]()
-    for line, comments, sentence in _sentences(path, lines, words):
+    inherited: dict[str, str] = {}
+    for line, comments, sentence in _sentences(path, lines, columns.text):
         if any(key.split(" ")[0] == "newdoc" for key in comments):
             inherited = _of_the_document(comments)
         inherited |= {key: value for key, value in comments.items() if key.startswith("newpar")}
@@ -43,95 +34,61 @@ def rows(path: str, lines: Iterable[str], columns: Columns, fields: Fields) -> I
         if columns.name is not None:
             name = list(comments.values())[place(at, columns.name, list(comments))]
         yield line, name, values, sentence
-    words.check_annotated()
 
 
 def _of_the_document(comments: dict[str, str]) -> dict[str, str]:
     """Return those comments of a document's first sentence that hold for all of its sentences."""
-    keys = list(comments)
-    own = next(
-        (i for i, key in enumerate(keys) if key.startswith(("newpar", "sent_id", "text"))), None
-    )
-    return {
-        key: comments[key]
-        for i, key in enumerate(keys)
-        if key.startswith(("newdoc", "meta::")) or own is None or i < own
-    }
+    above = takewhile(lambda key: not key.startswith(("newpar", "sent_id", "text")), comments)
+    marked = (key for key in comments if key.startswith(("newdoc", "meta::")))
+    return {key: comments[key] for key in (*above, *marked)}
 
 
 def _sentences(
-    path: str, lines: Iterable[str], words: "_Words"
+    path: str, lines: Iterable[str], wanted: tuple[str, ...]
 ) -> Iterator[tuple[int, dict[str, str], list[str]]]:
     """Yield each sentence's first line, its comments of the form key = value, and its words."""
-    start, comments, sentence = 0, dict[str, str](), list[str]()
-    for number, line in enumerate(lines, 1):
-        is_comment = line.startswith("#")
+    header, names = _COLUMNS, list[str]()  # `names` is `wanted` as the header spells it
+    unfilled: list[str] | None = (
+        None  # the wanted columns that every word so far has left unspecified
+    )
+    start, comments, words = 0, dict[str, str](), list[str]()
+    for number, line in enumerate(chain(lines, [""]), 1):
         # A comment or a first word also ends a sentence, as where files were joined by cat.
-        if sentence and (is_comment or not line.strip() or words.is_first(line)):
-            yield start, comments, sentence
-            start, comments, sentence = 0, {}, []
-        if is_comment:
+        is_first = header[0] == "id" and line.startswith(("1\t", "1-"))
+        if words and (is_first or line.startswith("#") or not line.strip()):
+            yield start, comments, words
+            start, comments, words = 0, {}, []
+        if not line.strip():
+            continue
+        start = start or number
+        if line.startswith("#"):
             key, _, value = map(str.strip, line[1:].partition("="))
             comments[key] = value
-            if key == "global.columns":
-                words.set_header(value.lower().split())
-        elif not line.strip():
+            if key == "global.columns" and value:  # CoNLL-U Plus names its own columns
+                header, names = value.lower().split(), []
             continue
-        elif (word := words.of(line, number)) is not None:
-            sentence.append(word)
-        start = start or number
-    if sentence:
-        yield start, comments, sentence
-
-
-class _Words:
-    """Takes the wanted columns from the lines of words."""
-
-    def __init__(self, path: str, wanted: tuple[str, ...]) -> None:
-        self._path, self._wanted = path, wanted
-        self._unfilled: set[int] | None = None  # the wanted columns that no word has filled yet
-        self.set_header(_COLUMNS)
-
-    def set_header(self, header: list[str]) -> None:
-        """Name the columns, as a CoNLL-U Plus file does in its first line."""
-        self._header, self._places = header, list[int]()
-        self._has_ids = header[:1] == ["id"]
-        self._lemma, self._form = (
-            header.index(name) if {"lemma", "form"} <= set(header) else -1
-            for name in ("lemma", "form")
-        )
-
-    def is_first(self, line: str) -> bool:
-        """Say whether a line can only be the first of its sentence."""
-        return self._has_ids and line.startswith(("1\t", "1-"))
-
-    def of(self, line: str, number: int) -> str | None:
-        """Return a line's wanted columns joined by TAG, or None if it is not a syntactic word."""
-        if not self._places:
-            self._places = [place(self._path, name, self._header) for name in self._wanted]
-            self._unfilled = set(self._places) if self._unfilled is None else self._unfilled
-        cells, width = line.split("\t"), len(self._header)
-        if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+        if not names:
+            names = [header[place(path, name, header)] for name in wanted]
+            positions = list(map(header.index, names))
+            form = header.index("form") if "form" in header and "lemma" in names else None
+        cells = line.split("\t")
+        if len(cells) < len(header) or "".join(cells[len(header) :]).strip():
             raise ValueError(
-                f"{self._path}, line {number}: a word in CoNLL-U has {width} columns with tabs "
+                f"{path}, line {number}: a word in CoNLL-U has {len(header)} columns with tabs "
                 f"between them, but this line has {len(cells)}"
             )
-        if self._has_ids and not cells[0].isdecimal():
+        if header[0] == "id" and not cells[0].isdecimal():
             if _NOT_A_WORD.fullmatch(cells[0]):
-                return None
-            raise ValueError(
-                f"{self._path}, line {number}: {cells[0]!r:.40} is not the id of a word in CoNLL-U"
-            )
-        if self._unfilled:
-            self._unfilled = {i for i in self._unfilled if cells[i] == _UNSPECIFIED}
-        if self._lemma >= 0 and cells[self._lemma] == _UNSPECIFIED:
-            cells[self._lemma] = cells[self._form]
-        return TAG.join([cells[i] for i in self._places])
-
-    def check_annotated(self) -> None:
-        """Refuse a column that was left unspecified for every word."""
-        for i in self._unfilled or ():
-            raise ValueError(f"{self._path} has no {self._header[i]}: that column is _ throughout")
+                continue
+            raise ValueError(f"{path}, line {number}: {cells[0]!r:.40} is not the id of a word")
+        values = [cells[i] for i in positions]
+        if unfilled != []:
+            unfilled = [n for n in unfilled or names if values[names.index(n)] == _UNSPECIFIED]
+        if form is not None and values[lemma := names.index("lemma")] == _UNSPECIFIED:
+            values[lemma] = cells[form]
+        words.append(TAG.join(values))
+    if unfilled:
+        raise ValueError(f"{path} has no {unfilled[0]}: that column is _ throughout")
 
 
 def text_of(words: Iterable[str]) -> str:

@@ -6,14 +6,14 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
 from typing import Any, NamedTuple
 
 from vsm._base import checks
 from vsm._base.types import FilePath
 from vsm._io import conllu, markup, parquet, records, tables
 from vsm._io import textfiles as _files
-from vsm._io.columns import Column, Columns, Fields, Row
+from vsm._io.columns import Column, Columns, Fields, Row, column_name
 from vsm._io.textfiles import Piece
 from vsm._native import scan
 from vsm._runtime import costs, tuning
@@ -42,6 +42,9 @@ _FORMAT_OF = {suffix: name for name, suffixes in FORMATS.items() for suffix in s
 _PROSE = ("text", "html", "xml")
 # How a file starts if it is not the plain text that its name suggests.
 _STARTS = {
+    # Comments, and then a first word: ten columns, with a number or _ for its head.
+    "conllu": rb"(#.*\n|[ \t]*\n)*(# *global\.columns *=|"
+    rb"(1|1-\d+|0\.1)(\t[^\t\n]+){5}\t(\d+|_)(\t[^\t\n]+){3}\t*(\n|$))",
     "json": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^"\n]*"\s*[,\]]',
     "html": rb"(?i)\s*<(!doctype html|html)",
     "xml": rb"\s*<(\?xml|TEI)",
@@ -85,31 +88,37 @@ class Files:
         encoding: str = "utf-8",
         errors: str = "strict",
     ) -> None:
-        self._given_format = (
-            None if format is None else checks.choice("format", format, tuple(FORMATS))
-        )
+        self._given_format = format is not None and checks.choice("format", format, tuple(FORMATS))
         units = ("line", "paragraph", "file")
         self.document = None if document is None else checks.choice("document", document, units)
         self._decoder = _files.Decoder(encoding, errors)
+        self._is_strict_utf8 = (encoding, errors) == ("utf-8", "strict")
         if separator is not None:
             separator = checks.instance("separator", separator, str).replace("\\t", "\t")
             if len(separator) != 1 or separator in '"\r\n ':
                 raise ValueError(f"separator must be one character, such as ';', not {separator!r}")
         header = checks.flag("header", header)
         self._dialect = tables.Dialect(separator, checks.flag("quoted", quoted), header)
-        self.columns = Columns.of(column, name_column, metadata, header)
+        texts, names, kept = (
+            tuple(column_name(each, header) for each in _files.listed(given))
+            for given in (column, None if name_column is None else [name_column], metadata)
+        )
+        if column is not None and not texts:
+            raise ValueError("column is empty; name at least one")
+        self.columns = Columns(texts, names[0] if names else None, tuple(dict.fromkeys(kept)))
         self._wants_table = (self.columns, self._dialect) != (Columns(), tables.Dialect())
         self.paths, self._span = _files.expand(paths, include, exclude), _files.WHOLE
         self.has_decimal_commas = False  # whether a file that was read has ; as its separator
         for path in self.paths:
             self._check(path, self._format(path))
+        self.formats = set(map(self._format, self.paths))
+        self.has_words = "conllu" in self.formats  # whose text is already split into words
 
     def _format(self, path: str) -> str:
         """Return a file's format, or "table" for a table whose name does not give one."""
         format = self._given_format or _FORMAT_OF.get(_files.suffix(path), "text")
-        return (
-            "table" if format == "text" and self._wants_table and not self._given_format else format
-        )
+        is_table = format == "text" and self._wants_table and not self._given_format
+        return "table" if is_table else format
 
     def _check(self, path: str, format: str) -> None:
         """Refuse a file that the options do not fit, before any is read."""
@@ -127,10 +136,6 @@ class Files:
                 f"in {path} each {'sentence' if format == 'conllu' else 'row'} is a document, so "
                 f"document cannot be {self.document!r}; set format='text', or {_files.LEAVE_OUT}"
             )
-        if format in ("json", "conllu", "parquet") and not self._dialect.header:
-            raise ValueError(
-                f"{path} is {format}, whose columns have names; leave header=False out"
-            )
 
     def split(self, n_threads: int) -> list["Files"]:
         """Divide the files into consecutive parts, the same number for each thread of a cluster."""
@@ -139,23 +144,19 @@ class Files:
         parts: list[Files] = []
         total = sum(map(os.path.getsize, self.paths))
         n_parts = n_threads * (total // (n_threads * tuning.PART_BYTES) + 1)
-        most, room = min(max(total // n_parts + 1, _SMALL_PART), tuning.PART_BYTES), -1
+        part_size, room = min(max(total // n_parts + 1, _SMALL_PART), tuning.PART_BYTES), -1
         for path in map(os.path.abspath, self.paths):
             size, spans = os.path.getsize(path), [_files.WHOLE]
-            if size > most and self.document != "file" and self._format(path) == "text":
-                spans = self._ranges(path, most)
-            if size > room or len(spans) > 1:
-                parts += (self._part(span) for span in spans)
-                room = most
-            for part in parts[-len(spans) :]:
-                part.paths.append(path)
+            if size > part_size and self.document != "file" and self._format(path) == "text":
+                spans = self._ranges(path, part_size)
+            if size <= room:
+                parts[-1].paths.append(path)
+            else:
+                for span in spans:
+                    parts.append(copy.copy(self))
+                    parts[-1].paths, parts[-1]._span, room = [path], span, part_size
             room -= size
         return parts
-
-    def _part(self, span: slice) -> "Files":
-        part = copy.copy(self)
-        part.paths, part._span = [], span
-        return part
 
     def _ranges(self, path: str, size: int) -> list[slice]:
         """Cut a plain file into ranges of lines, unless its documents are paragraphs."""
@@ -163,22 +164,6 @@ class Files:
         if len(spans) > 1 and self._prose(path, int, _files.WHOLE)[0] == "paragraph":
             return [_files.WHOLE]
         return spans
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether `utf8` can read all the files."""
-        return all(self._format(path) == "text" for path in self.paths)
-
-    @property
-    def is_parquet(self) -> bool:
-        """Whether `batches` can read all the files. A partition's type depends on all of them."""
-        has_untyped = self.columns.metadata and any(map(parquet.partitions, self.paths))
-        return not has_untyped and all(self._format(path) == "parquet" for path in self.paths)
-
-    @property
-    def has_words(self) -> bool:
-        """Whether some file's text is already split into words."""
-        return any(self._format(path) == "conllu" for path in self.paths)
 
     def utf8(self, context: Context) -> Iterator[Piece]:
         """Yield plain files as UTF-8, with DOCUMENT_END after a document that no newline ends.
@@ -209,68 +194,62 @@ class Files:
             return self.document or "line", pieces
         head, pieces = _peek(pieces)
         if not self._given_format and (format := _started_as(head)):
-            advice = (
-                f"set format={format!r}"
-                if format in FORMATS
-                else "set format='text' to read it anyway"
-            )
+            advice = f"set format={format if format in FORMATS else 'text'!r} to read it"
             raise ValueError(f"{path} is {format}, not plain text; {advice}, or {_files.LEAVE_OUT}")
         return self.document or _default_unit(path, head), pieces
 
-    def batches(self, context: Context) -> Iterator[parquet.Batch]:
+    def batches(self, context: Context) -> Iterator[parquet.RowBatch]:
         """Yield the rows of Parquet files in batches."""
         for path, advance in self._each(context):
-            yield from parquet.batches(path, self.columns, self._decoder, context.budget, advance)
+            yield from parquet.batches(path, self.columns, context.budget, advance)
 
     def documents(self, context: Context) -> Iterator[Document]:
         """Yield the documents one by one."""
         fields = Fields()
         for path, advance in self._each(context):
-            format, held = self._format(path), _Held(path, context.budget)
-            documents: Iterator[Document | None]
+            format, guard = self._format(path), _SizeGuard(path, context.budget)
+            documents: Iterator[Document]
             if format == "text":
                 unit, pieces = self._prose(path, advance, self._span)
-                documents = _of_prose(path, unit, held.watching(pieces))
+                documents = _of_prose(path, unit, guard.watching(pieces))
             elif format in _PROSE:
-                documents = self._of_markup(path, format, advance, held)
+                documents = self._of_markup(path, format, advance, guard)
             else:
-                documents = self._of_table(path, format, advance, held, fields)
+                documents = self._of_table(path, format, advance, guard, fields)
             for document in documents:
-                held.size = 0
-                if document is not None:
-                    held.line = document.line
-                    yield document
+                guard.size, guard.line = 0, document.line
+                yield document
         fields.check()
 
     def _of_markup(
-        self, path: str, format: str, advance: Advance, held: "_Held"
+        self, path: str, format: str, advance: Advance, guard: "_SizeGuard"
     ) -> Iterator[Document]:
         """Yield a page as one document, or its paragraphs."""
-        if format == "xml" and self._decoder.is_default:  # XML declares its own encoding
+        if format == "xml" and self._is_strict_utf8:  # XML declares its own encoding
             with _files.opened(path) as file:
                 pieces = iter(partial(file.read, tuning.GRAIN), b"")
-                page = markup.read(path, held.watching(pieces), False, None)
+                paragraphs = markup.read(path, guard.watching(pieces), False, None)
         else:
             pieces = self._decoder.pieces(path, advance)
-            page = markup.read(path, held.watching(pieces), format == "html", "utf-8")
+            paragraphs = markup.read(path, guard.watching(pieces), format == "html", "utf-8")
         if self.document in (None, "file"):
-            yield Document("\n\n".join(page.paragraphs), path, 1, path)
+            yield Document("\n\n".join(paragraphs), path, 1, path)
         else:
-            yield from (Document(text, path, i) for i, text in enumerate(page.paragraphs, 1))
+            yield from (Document(text, path, i) for i, text in enumerate(paragraphs, 1))
 
     def _of_table(
-        self, path: str, format: str, advance: Advance, held: "_Held", fields: Fields
-    ) -> Iterator[Document | None]:
-        """Yield a document for each row, and None for a row that is empty."""
+        self, path: str, format: str, advance: Advance, guard: "_SizeGuard", fields: Fields
+    ) -> Iterator[Document]:
+        """Yield a document for each row."""
         columns, has_header = self.columns, self._dialect.header
         pieces = self._decoder.pieces(path, advance)
         if format == "table":
             head, pieces = _peek(pieces)
             format = (has_header and _started_as(head)) or "csv"
-        pieces = held.watching(pieces)
-        rows: Iterator[Row | None]
+        pieces = guard.watching(pieces)
+        rows: Iterator[Row]
         if format == "parquet":
-            batches = parquet.batches(path, columns, self._decoder, held.budget, advance)
+            batches = parquet.batches(path, columns, guard.budget, advance)
             rows = chain.from_iterable(batch.rows() for batch in batches)
         elif format == "json":
             rows = records.rows(path, pieces, columns, fields)
@@ -278,24 +257,21 @@ class Files:
             rows = conllu.rows(path, _files.lines_of(pieces), columns, fields)
         else:
             if format == "xlsx":
-                table = tables.read_workbook(path, columns, has_header, held.budget)
+                table = tables.read_workbook(path, columns, has_header, guard.budget)
             else:
-                held.is_csv = True
+                guard.is_csv = True
                 table = tables.read_csv(path, _files.lines_of(pieces), columns, self._dialect)
             self.has_decimal_commas |= table.separator == ";"
             rows = table.rows(path, columns.or_default() if has_header else columns.or_default("1"))
-        return (row and self._from_row(path, row, format == "conllu") for row in rows)
-
-    def _from_row(self, path: str, row: Row, is_split: bool = False) -> Document:
-        line, name, cells, texts = row
-        if name is not None and not (name := name.strip()):
-            if self.columns.name is not None:
-                column = self.columns.name if self._dialect.header else "name"
-                raise ValueError(f"{_files.where(path, line)} has no {column}")
-            name = None
-        if is_split:
-            return Document(conllu.text_of(texts), path, line, name, cells, texts)
-        return Document("\n".join(filter(None, texts)), path, line, name, cells)
+        for line, name, cells, texts in rows:
+            name = (name or "").strip() or None
+            if name is None and columns.name is not None:
+                missing = columns.name if has_header else "name"
+                raise ValueError(f"{_files.where(path, line)} has no {missing}")
+            if format == "conllu":
+                yield Document(conllu.text_of(texts), path, line, name, cells, texts)
+            else:
+                yield Document("\n".join(filter(None, texts)), path, line, name, cells)
 
     def _each(self, context: Context) -> Iterator[tuple[str, Advance]]:
         size = sum(os.path.getsize(path) for path in self.paths if path != _files.STANDARD_INPUT)
@@ -311,18 +287,12 @@ class Files:
 
 def _peek(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     """Return the start of a file, and all of its pieces."""
-    taken, size = [], 0
-    for piece in pieces:
-        taken.append(piece)
-        if (size := size + len(piece)) >= _HEAD:
-            break
-    return b"".join(taken)[:_HEAD], chain(taken, pieces)
+    first = list(islice(pieces, 1))
+    return b"".join(first)[:_HEAD], chain(first, pieces)
 
 
 def _started_as(head: bytes) -> str | None:
     """Return the format other than plain text that a file starts in, if any."""
-    if conllu.starts(head):
-        return "conllu"
     return next((format for format, start in _STARTS.items() if re.match(start, head)), None)
 
 
@@ -369,8 +339,8 @@ def _unwrapped(pieces: Iterator[bytes]) -> Iterator[bytes]:
             yield "\n".join(lines).encode("utf-8", "surrogatepass")
 
 
-def _of_prose(path: str, unit: str, pieces: Iterator[bytes]) -> Iterator[Document | None]:
-    """Yield the documents of a plain file, and None for each line between paragraphs."""
+def _of_prose(path: str, unit: str, pieces: Iterator[bytes]) -> Iterator[Document]:
+    """Yield the documents of a plain file."""
     if unit == "file":
         yield Document("".join(_files.decoded(pieces)).removesuffix("\n"), path, 1, path)
         return
@@ -378,20 +348,15 @@ def _of_prose(path: str, unit: str, pieces: Iterator[bytes]) -> Iterator[Documen
     if unit == "line":
         yield from (Document(text, path, number) for number, text in lines)
         return
-    for filled, run in groupby(lines, lambda item: bool(item[1].strip())):
-        # A list of many short lines would take several times the memory of their text.
-        start, text = 0, io.StringIO()
-        for number, line in run:
-            if not filled:
-                yield None
-                continue
-            text.write("\n" + line if start else line)
-            start = start or number
-        if filled:
+    for is_filled, run in groupby(lines, lambda item: bool(item[1].strip())):
+        if is_filled:
+            # A list of many short lines would take several times the memory of their text.
+            (start, first), text = next(run), io.StringIO()
+            text.writelines(chain([first], ("\n" + line for _, line in run)))
             yield Document(text.getvalue(), path, start)
 
 
-class _Held:
+class _SizeGuard:
     """Counts the bytes read for the next document, to refuse one that would exceed the budget."""
 
     def __init__(self, path: str, budget: Budget) -> None:

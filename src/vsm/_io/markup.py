@@ -1,7 +1,7 @@
 """Takes the text out of HTML and XML, with lxml."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 
 def _names(listed: str) -> frozenset[str]:
@@ -26,19 +26,13 @@ _SKIPPED_XML = _names("script style teiHeader fw")
 _SKIPPED_ROLES = _names("navigation search banner contentinfo")
 
 
-class Page(NamedTuple):
-    """The paragraphs of a file, and its title, which is also one of them."""
-
-    title: str
-    paragraphs: list[str]
-
-
-def read(path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None) -> Page:
-    """Return a file's text. With no `encoding`, XML has the one that it declares."""
+def read(path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None) -> list[str]:
+    """Return a file's paragraphs. With no `encoding`, XML has the one that it declares."""
     from lxml import etree
 
     parser: Any
-    options: Any = {"target": _Text(is_html), "encoding": encoding, "no_network": True}
+    kind = "HTML" if is_html else "XML"
+    options: Any = {"target": _Paragraphs(is_html), "encoding": encoding, "no_network": True}
     if is_html:
         parser = etree.HTMLParser(huge_tree=True, **options)
     else:  # Other files and hosts are never read, and libxml2 limits how far entities may expand.
@@ -47,23 +41,21 @@ def read(path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None
         parser.feed(b"")
         for piece in pieces:
             parser.feed(piece)
-        page: Page = parser.close()
+        paragraphs: list[str] = parser.close()
     except etree.LxmlError as error:
-        raise ValueError(
-            f"{path} is not well-formed {'HTML' if is_html else 'XML'}: {error}"
-        ) from None
+        raise ValueError(f"{path} is not well-formed {kind}: {error}") from None
     for entry in parser.feed_error_log:  # these lose text, though the parser goes on
         if entry.level == etree.ErrorLevels.FATAL or "UNDECLARED_ENTITY" in entry.type_name:
             raise ValueError(f"{path}, line {entry.line}: {entry.message}")
-    return page
+    return paragraphs
 
 
-class _Text:
+class _Paragraphs:
     """The target of lxml's parser, which gathers text without building a tree."""
 
     def __init__(self, is_html: bool) -> None:
         self._is_html, self._skipped = is_html, _SKIPPED_HTML if is_html else _SKIPPED_XML
-        self._title, self._paragraphs = "", list[str]()
+        self._paragraphs: list[str] = []
         self._parts: list[str] = []  # of the paragraph that is being read
         self._open: list[str] = []  # the names of the elements around this place
         self._n_skipping = 0  # how many of them are, or are inside, one that is skipped
@@ -82,19 +74,16 @@ class _Text:
         self._separate(name)
 
     def end(self, tag: str) -> None:
-        name = self._open.pop() if self._open else tag
-        if name == "title" and not self._title:
-            self._title = " ".join("".join(self._parts).split())
-        self._separate(name)
+        self._separate(self._open.pop() if self._open else tag)
         self._n_skipping = max(self._n_skipping - 1, 0)
 
     def data(self, text: str) -> None:
         if not self._n_skipping:
             self._parts.append(text)
 
-    def close(self) -> Page:
+    def close(self) -> list[str]:
         self._separate("p")
-        return Page(self._title, self._paragraphs)
+        return self._paragraphs
 
     def _separate(self, name: str) -> None:
         if name in _BLOCKS:

@@ -1,8 +1,10 @@
 """Reads Parquet through pyarrow, in batches whose text never becomes Python strings."""
 
+import codecs
 import os
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,11 +13,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from vsm._base.arrays import LARGEST_EXACT
 from vsm._base.types import Array, Integers, Packed
 from vsm._io.cells import Text
 from vsm._io.columns import Columns, Row
-from vsm._io.textfiles import Decoder, Piece
+from vsm._io.textfiles import Piece
 from vsm._native import intern, strings
 from vsm._runtime import costs, tuning
 from vsm._runtime.budget import Budget
@@ -54,8 +55,8 @@ def _naming(path: str) -> Iterator[None]:
 
 
 def batches(
-    path: str, columns: Columns, decoder: Decoder, budget: Budget, advance: Callable[[int], object]
-) -> Iterator["Batch"]:
+    path: str, columns: Columns, budget: Budget, advance: Callable[[int], object]
+) -> Iterator["RowBatch"]:
     """Yield a file's rows in batches of bounded size. `advance` gets their share of its bytes."""
     arrow, columns = _arrow(), columns.or_default()
     with _naming(path), arrow.OSFile(path) as source:
@@ -67,7 +68,7 @@ def batches(
         leaves, folders = dict(_leaves(file.schema_arrow, ())), partitions(path)
         header = [*leaves, *(key for key in folders if key not in leaves)]
         keys = {name: header[i] for name, i in columns.places(path, header).items()}
-        constants = {name: folders[key] for name, key in keys.items() if key not in leaves}
+        constants = {name for name, key in keys.items() if key not in leaves}
         wanted = list(dict.fromkeys(key for key in keys.values() if key in leaves))
         first, share = 1, source.size() / max(file.metadata.num_rows, 1)
         for rows in file.iter_batches(1, columns=wanted, use_threads=False):
@@ -77,12 +78,8 @@ def batches(
                 else arrow.repeat(arrow.scalar(folders[key], arrow.string()), len(rows))
                 for name, key in keys.items()
             }
-            batch = Batch(path, first, arrays, columns, decoder, constants)
-            if (
-                budget.limited
-                and rows.nbytes > (most := costs.largest_page(budget))
-                and batch.longest() > most
-            ):
+            batch = RowBatch(path, first, arrays, columns, constants)
+            if budget.limited and batch.longest() > costs.largest_page(budget):
                 raise costs.too_long(budget, f"a row of {path}")
             yield batch
             first += len(rows)
@@ -120,32 +117,27 @@ def _column(path: str, rows: Any, names: tuple[str, ...]) -> Any:
     return array
 
 
-class Batch:
+@dataclass
+class RowBatch:
     """Consecutive rows of a file, from the row numbered `first`."""
 
-    def __init__(
-        self,
-        path: str,
-        first: int,
-        arrays: dict[str, Any],
-        columns: Columns,
-        decoder: Decoder,
-        untyped: Container[str],
-    ) -> None:
-        self.path, self.first, self._untyped = path, first, untyped
-        self._arrays, self._columns, self._decoder = arrays, columns, decoder
+    path: str
+    first: int
+    arrays: dict[str, Any]
+    columns: Columns
+    untyped: set[str]  # the columns that come from the names of folders
 
     def __len__(self) -> int:
-        return len(self._arrays[self._columns.text[0]])
+        return len(self.arrays[self.columns.text[0]])
 
     def longest(self) -> int:
         """Return the bytes of the longest text."""
-        bounds = (_buffers(self._strings(name))[1] for name in self._columns.text)
+        bounds = (_buffers(self._strings(name))[1] for name in self.columns.text)
         return max(int(np.diff(each).max()) for each in bounds)
 
     def pieces(self) -> Iterator[Piece]:
         """Yield the texts as UTF-8 with DOCUMENT_END after each, as `Files.utf8` does."""
-        texts = [_buffers(self._strings(name)) for name in self._columns.text]
+        texts = [_buffers(self._strings(name)) for name in self.columns.text]
         ends = sum(bounds - bounds[0] for _, bounds in texts) + np.arange(len(self) + 1)
         marks = np.arange(tuning.GRAIN, ends[-1] - tuning.GRAIN // 2, tuning.GRAIN)
         cuts = np.unique([0, *np.searchsorted(ends, marks), len(self)]).tolist()
@@ -158,28 +150,25 @@ class Batch:
 
     def names(self) -> Packed | None:
         """Return the rows' names, without white space around them."""
-        if self._columns.name is None:
+        if self.columns.name is None:
             return None
-        text, bounds = _buffers(
-            _arrow().compute.utf8_trim_whitespace(self._strings(self._columns.name))
-        )
-        if len(unnamed := np.flatnonzero(np.diff(bounds) == 0)):
-            raise ValueError(
-                f"{self.path}, row {self.first + unnamed[0]} has no {self._columns.name}"
-            )
+        names = _arrow().compute.utf8_trim_whitespace(self._strings(self.columns.name))
+        text, bounds = _buffers(names)
+        if len(unnamed := self.first + np.flatnonzero(np.diff(bounds) == 0)):
+            raise ValueError(f"{self.path}, row {unnamed[0]} has no {self.columns.name}")
         return np.pad(text[bounds[0] : bounds[-1]], (0, intern.SLACK)), bounds - bounds[0]
 
     def metadata(self) -> dict[str, Array | list[Any]]:
         """Return the values of each column of metadata, in the types that the file gives them."""
-        return {name: self._values(name) for name in self._columns.metadata}
+        return {name: self._values(name) for name in self.columns.metadata}
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows one by one, for a caller that needs Python strings."""
-        texts = [intern.unpack(*_buffers(self._strings(name))) for name in self._columns.text]
+        texts = [intern.unpack(*_buffers(self._strings(name))) for name in self.columns.text]
         packed = self.names()
         names = None if packed is None else intern.unpack(*packed)
         values = [
-            [Text(v) if isinstance(v, str) and name not in self._untyped else v for v in column]
+            [Text(v) if isinstance(v, str) and name not in self.untyped else v for v in column]
             for name, column in self.metadata().items()
         ]
         for i in range(len(self)):
@@ -188,38 +177,23 @@ class Batch:
 
     def _strings(self, name: str) -> Any:
         """Return a column as valid UTF-8."""
-        arrow, array = _arrow(), self._arrays[name]
-        is_binary = "binary" in str(array.type)
-        if array.type not in (arrow.string(), arrow.large_string()):
-            with _naming(self.path):
-                array = array.cast(arrow.large_binary() if is_binary else arrow.large_string())
-        if not is_binary:
-            with suppress(arrow.ArrowInvalid):
-                array.validate(full=True)  # pyarrow has not checked that the strings are UTF-8
-                return array
-        texts = [
-            None if data is None else self._decoder.text(data, f"{self.path}: {name} of row {row}")
-            for row, data in enumerate(array.cast(arrow.large_binary()).to_pylist(), self.first)
-        ]
-        return arrow.array(texts, arrow.large_string())
+        arrow, array = _arrow(), self.arrays[name]
+        try:
+            text = array if array.type == arrow.string() else array.cast(arrow.large_string())
+            text.validate(full=True)  # pyarrow has not checked that they are UTF-8
+        except arrow.ArrowException as error:
+            raise ValueError(f"{self.path}: the column {name} is not UTF-8 text: {error}") from None
+        return text
 
     def _values(self, name: str) -> Array | list[Any]:
-        array, types = self._arrays[name], _arrow().types
-        if "string" in str(array.type) or "binary" in str(array.type):
+        array, kind = self.arrays[name], str(self.arrays[name].type)
+        if kind.endswith(("string", "binary")) or kind.startswith(("time32", "time64")):
             coded = self._strings(name).dictionary_encode(null_encoding="encode")
             distinct = np.array(coded.dictionary.to_pylist(), object)
             return np.asarray(distinct[coded.indices.to_numpy()])
-        is_float = types.is_floating(array.type)
-        if is_float or types.is_timestamp(array.type) or types.is_date(array.type):
-            return np.asarray(array.to_numpy(zero_copy_only=False))
-        if types.is_integer(array.type) or (types.is_boolean(array.type) and not array.null_count):
-            values: Array = array.to_numpy(zero_copy_only=False)  # a null makes these floats
-            if not (array.null_count and (np.abs(values) >= LARGEST_EXACT).any()):
-                return values
-        if types.is_time(array.type):
-            array = self._strings(name)
-        items: list[Any] = array.to_pylist()
-        return items
+        if array.null_count and kind.startswith(("int", "uint", "bool", "null")):
+            return list(array.to_pylist())  # NumPy would round large integers
+        return np.asarray(array.to_numpy(zero_copy_only=False))
 
 
 def _buffers(array: Any) -> tuple[Array, Integers]:
@@ -232,10 +206,6 @@ def _buffers(array: Any) -> tuple[Array, Integers]:
 
 def _cut(text: bytes) -> Iterator[bytes]:
     """Cut UTF-8 into pieces of whole characters."""
-    start = 0
-    while start < len(text):
-        stop = start + tuning.GRAIN
-        while stop < len(text) and text[stop] & 0xC0 == 0x80:
-            stop += 1
-        yield text[start:stop]
-        start = stop
+    slices = (text[start : start + tuning.GRAIN] for start in range(0, len(text), tuning.GRAIN))
+    parts = codecs.iterdecode(slices, "utf-8", "surrogateescape")  # DOCUMENT_END is not UTF-8
+    return (part.encode("utf-8", "surrogateescape") for part in parts)

@@ -25,17 +25,13 @@ def rows(path: str, pieces: Iterator[bytes], columns: Columns, fields: Fields) -
         if isinstance(record, str):
             record = {DEFAULT_COLUMN: record}
         elif not isinstance(record, dict):
-            raise ValueError(f"{at}: a document is a JSON object or a string, not {_kind(record)}")
+            raise ValueError(f"{at}: a document must be a JSON object or a string")
         if not has_text:
             has_text = any(_has(record, column, at) for column in columns.text)
             first = first or dict.fromkeys(record)
         texts = [_text(fields.get(record, c, path, at), c, at) for c in columns.text]
         cells = [_cell(fields.get(record, c, path, at), c, at) for c in columns.metadata]
-        name = None
-        if columns.name is not None:
-            if (name := lookup(record, columns.name, at, _ABSENT)) is _ABSENT:
-                raise no_column(at, columns.name, record)
-            name = _text(name, columns.name, at)
+        name = columns.name and _text(lookup(record, columns.name, at, None), columns.name, at)
         yield number, name, cells, texts
     if first is not None and not has_text:
         raise no_column(path, columns.text[0], first)
@@ -103,7 +99,7 @@ def _streamed(path: str, pieces: Iterator[bytes], is_array: bool) -> Iterator[tu
     import ijson
 
     # ijson.items would spell out the path of each value, in memory quadratic in the nesting.
-    events = ijson.basic_parse(ijson.from_iter(_without_nan(pieces)), multiple_values=not is_array)
+    events = ijson.basic_parse(ijson.from_iter(filter(None, pieces)), multiple_values=not is_array)
     number, depth, builder = 1, 0, ijson.ObjectBuilder()
     try:
         for event, value in events:
@@ -120,41 +116,16 @@ def _streamed(path: str, pieces: Iterator[bytes], is_array: bool) -> Iterator[tu
         raise ValueError(f"{path}, record {number} is not valid JSON ({cause})") from None
 
 
-def _without_nan(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Replace NaN, which Python writes for a missing number and ijson refuses, by null."""
-    held, in_string = b"", 0
-    for piece in pieces:
-        text = held + piece
-        whole = text.rstrip(b"\\Na")  # the piece may end inside an escape or a NaN
-        held = text[len(whole) :]
-        # With these two escapes spelled as numbers, each quote starts or ends a string.
-        parts = whole.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022").split(b'"')
-        parts[in_string::2] = [part.replace(b"NaN", b"null") for part in parts[in_string::2]]
-        in_string = (in_string + len(parts) - 1) % 2
-        if whole:
-            yield b'"'.join(parts)
-    yield held
-
-
-def _kind(value: object) -> str:
-    """Describe a value without printing it, because it may be huge or nest deeply."""
-    if value is None or isinstance(value, bool):
-        return json.dumps(value)
-    if isinstance(value, list | dict):
-        return "an array" if isinstance(value, list) else "an object"
-    return "a number"
-
-
 def _text(value: Any, column: str, at: str) -> str:
     if isinstance(value, list | dict | bool):
-        raise ValueError(f"{at}: {column} is {_kind(value)}, not text")
+        raise ValueError(f"{at}: {column} is an array, an object or a boolean, not text")
     return "" if value is None else str(value)
 
 
 def _cell(value: Any, column: str, at: str) -> str | None:
     """Return a value in the form that `cells.typed` takes."""
     if isinstance(value, list | dict):
-        raise ValueError(f"{at}: {column} is {_kind(value)}, not a single value")
+        raise ValueError(f"{at}: {column} is an array or an object, not a single value")
     if value is None or isinstance(value, str):
         return Text(value) if value else None
     return json.dumps(float(value) if isinstance(value, Decimal) else value)

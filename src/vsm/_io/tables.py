@@ -10,7 +10,8 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, product
+from statistics import mode
 from typing import Any, NamedTuple
 
 from vsm._io.columns import Columns, Row, no_column, places
@@ -45,6 +46,8 @@ class Dialect(NamedTuple):
 
     def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
         """Return the csv module's reader of lines that have no line breaks."""
+        if not strict:  # a trial must not fail, as it would at a NUL in Python 3.10
+            lines = (line.replace("\0", " ") for line in lines)
         return _csv.reader(
             (line + "\n" for line in lines),
             delimiter=self.separator or _NO_SEPARATOR,
@@ -62,21 +65,22 @@ class Table(NamedTuple):
     separator: str | None = None
     has_row_names: bool = False  # as R writes them, in a first column that the header leaves out
 
-    def rows(self, path: str, columns: Columns) -> Iterator[Row | None]:
-        """Yield the wanted cells of each row, and None for one that is empty or a header again."""
-        header, shift = self.header, int(self.has_row_names)
-        found = {name: i + shift for name, i in columns.places(path, header).items()}
-        texts, values = ([found[name] for name in of] for of in (columns.text, columns.metadata))
-        named = found[columns.name] if columns.name is not None else 0 if shift else None
-        width, names = len(header) + shift, set(map(_bare, header))
+    def rows(self, path: str, columns: Columns) -> Iterator[Row]:
+        """Yield the wanted cells of each row, unless it is empty or repeats the header."""
+        header = [""] * self.has_row_names + self.header
+        place, width = columns.places(path, header), len(header)
+        texts, values = [place[c] for c in columns.text], [place[c] for c in columns.metadata]
+        named = place[columns.name] if columns.name else 0 if self.has_row_names else None
+        names = list(map(_bare, self.header))
         for number, fields in self.data:
             # In a table of one column, "" is an empty document, and the column's name is a text.
             if not fields or (width > 1 and not any(map(str.strip, fields))):
-                yield None
                 continue
-            if width > 1 and _bare(fields[-1]) in names and self._is_header(fields, path, number):
-                yield None
-                continue
+            if width > 1 and _bare(fields[-1]) in names:  # files may have been joined end to end
+                if (row := list(map(_bare, fields))) == names:
+                    continue
+                if sorted(row) == sorted(names):
+                    raise ValueError(f"{path}, line {number} is a second header, in another order")
             if len(fields) > width and (extra := _trimmed(fields[width:])):
                 raise ValueError(
                     f"{path}, line {number} has {width + len(extra)} fields, but the table has "
@@ -90,23 +94,9 @@ class Table(NamedTuple):
                     "remove it, or put quotes around a text that holds a line break"
                 )
             fields += [""] * (width - len(fields))
+            name = None if named is None else fields[named]
             cells = [fields[i].strip() or None for i in values]
-            yield (
-                number,
-                None if named is None else fields[named],
-                cells,
-                [fields[i] for i in texts],
-            )
-
-    def _is_header(self, fields: list[str], path: str, number: int) -> bool:
-        """Say whether a row repeats the header, as in files that were joined end to end."""
-        row, header = (list(map(_bare, cells)) for cells in (fields, self.header))
-        if row != header and sorted(row) == sorted(header):
-            raise ValueError(
-                f"{path}, line {number} is a second header, with the columns in another order; "
-                "read the two tables from separate files"
-            )
-        return row == header
+            yield number, name, cells, [fields[i] for i in texts]
 
 
 def _bare(cell: str) -> str:
@@ -120,130 +110,118 @@ def _trimmed(fields: list[str]) -> list[str]:
     return fields[: filled[-1] + 1] if filled else []
 
 
-def _header(
-    path: str, readings: dict[str, dict[int, list[str]]], columns: Columns
-) -> tuple[int, str]:
-    """Return the header's line, counted from 0, and its separator.
+def _is_note(row: list[str]) -> bool:
+    """Say whether a row is a comment, or starts with a label that a colon ends."""
+    return row[0].startswith("#") or row[0].endswith(":")
 
-    For each separator, `readings` has the first rows that are not empty, by their first lines.
-    """
-    rows = [(line, sep, row) for sep, reading in readings.items() for line, row in reading.items()]
-    if not rows:
+
+def _header(path: str, rows: list[list[str]], columns: Columns) -> int:
+    """Return the position of the first row that names a column of text, if a title is above it."""
+    text, rows = columns.or_default().text, list(map(_trimmed, rows))
+    if not any(rows):
         raise ValueError(f"there are no documents: {path} is empty")
-    rows.sort(key=lambda found: (found[0], -len(found[2])))
-    text = columns.or_default().text
-    for line, separator, row in rows:
-        if any(places(name, row) for name in text):
-            # In a file without a header, an id such as 3 or d3 may stand beside the word "Text".
-            is_id = row[0][-1:].isdigit() and (line > rows[0][0] or text[0] not in row)
-            if (columns.text or not is_id) and _only_title_above(line, separator, readings):
-                return line, separator
-            break
-    line, _, row = next((found for found in rows if len(found[2]) > 1), rows[0])
-    if places(text[0], row):
-        raise ValueError(
-            f"{path}, line {line + 1} may be the header or data; if it is the header, remove any "
-            f"lines above it and set column; {_NO_HEADER}"
-        )
-    advice = f" (line {line + 1} was read as the header; remove it if it is a title; {_NO_HEADER})"
-    raise no_column(path, text[0], row, advice)
-
-
-def _only_title_above(line: int, separator: str, readings: dict[str, dict[int, list[str]]]) -> bool:
-    """Say whether the rows above a line are too narrow to belong to one table with it.
-
-    A comment, a label such as "Source:", and a phrase above an empty row may have any width.
-    """
-    header = readings[separator][line]
-    above = [start for start in readings[separator] if start < line]
-    if above and len(header) == 1 and above[-1] == line - 1:
-        return False  # in one column, only an empty row can tell a title from a header
-    for reading in readings.values():
-        width = len(reading.get(line, header))
-        for start, row in reading.items():
-            is_note = row[0].startswith("#") or row[0].endswith(":")
-            is_caption = " " in row[0] and start + 1 not in reading and line + 1 in reading
-            is_rival = len(row) >= width > 1 or (len(header) == 1 and len(row) > 1)
-            if start < line and is_rival and not (is_note or is_caption):
-                return False
-    return True
+    at = next((i for i, row in enumerate(rows) if any(places(name, row) for name in text)), None)
+    if at is not None:
+        header = rows[at]
+        is_single_spaced = all(rows[at + 1 : at + 2])
+        # In a file without a header, an id such as 3 or d3 may stand beside the word "Text".
+        is_plain_header = text[0] in header and not any(rows[:at])
+        is_data = header[0][-1:].isdigit() and not columns.text and not is_plain_header
+        for i, row in enumerate(rows[:at]):
+            if len(row) >= len(header) and not _is_note(row):
+                is_set_apart = is_single_spaced and not all(rows[i:at])
+                is_data |= not (is_set_apart and (" " in row[0] or len(row) == 1))
+        if not is_data:
+            return at
+    first = next((row for row in rows if len(row) > 1), next(filter(None, rows)))
+    if places(text[0], first):
+        raise ValueError(f"{path}: {first!r:.80} may be the header or data; {_NO_HEADER}")
+    raise no_column(path, text[0], first, f" (remove that row if it is a title; {_NO_HEADER})")
 
 
 def read_csv(path: str, lines: Iterator[str], columns: Columns, dialect: Dialect) -> Table:
     """Find the separator and the header of a CSV file."""
     top, size = [], 0
-    for line in lines:
+    for line in islice(lines, _TOP_LINES):
         top.append(line)
-        if len(top) == _TOP_LINES or (size := size + len(line)) > _TOP_CHARACTERS:
+        if (size := size + len(line)) > _TOP_CHARACTERS:
             break
-    is_spaced = bool(top and re.fullmatch(r'"[^"]*"( "[^"]*")+', top[0]))  # R's default
-    separators = dialect.separator or (" " if is_spaced else _SEPARATORS)
-    readings = {sep: _first_rows(top, dialect._replace(separator=sep)) for sep in separators}
-    separator: str | None
-    if dialect.header:
-        start, separator = _header(path, readings, columns)
-        header = readings[separator][start]
-        if dialect.quoted and "".join(top[:start]).count('"') % 2:
-            raise ValueError(f"{path}, line {start + 1} is inside quotes, not a header; set column")
-        is_quoted = dialect.quoted and top[start].startswith('"') and top[start].endswith('"')
-        if len(header) == 1 and separator not in top[start]:
-            separator = dialect.separator
-        start += 1 + sum(name.count("\n") for name in header)
-    else:
-        separator, width = _separator_without_header(path, top, readings, columns, dialect)
-        start, header, is_quoted = 0, _numbers(path, width, columns), False
+    if not dialect.separator:
+        find = _separator_of_header if dialect.header else _separator_of_rows
+        dialect = dialect._replace(separator=find(path, top, columns, dialect))
+    reader = dialect.reader(top, strict=False)
+    rows = [(fields, reader.line_num) for fields in reader]  # each with its last line
+    if not dialect.header:
+        width = mode([len(_trimmed(fields)) for fields, _ in rows if any(fields)] or [1])
+        data = _parse(path, chain(top, lines), 0, dialect, width, False)
+        return Table(_numbers(path, width, columns), data, dialect.separator)
+    header, end = rows[_header(path, [fields for fields, _ in rows], columns)]
+    header, last, rest = _trimmed(header), top[end - 1], chain(top[end:], lines)
+    if dialect.quoted and len(header) == 1 and "".join(top[:end]).count('"') % 2:
+        raise ValueError(f"{path}, line {end} is inside quotes, not a header; set column")
     # R's write.table quotes the header, and starts each row with a quoted name that it lacks.
-    below, has_row_names = [line for line in top[start:] if line], False
-    rest: Iterator[str] = chain(top[start:], lines)
-    if is_quoted and below and (cell := _QUOTED_CELL.match(below[0])):
-        first = _first_rows(_unescaped(below, cell[1]), dialect._replace(separator=cell[1]))
-        if separator in (None, cell[1]) and len(first.get(0, ())) == len(header) + 1:
-            has_row_names, separator, rest = True, cell[1], _unescaped(rest, cell[1])
-    dialect, width = dialect._replace(separator=separator), len(header) + has_row_names
-    data = _parse(path, rest, start, dialect, width, is_quoted)
-    return Table(header, data, separator, has_row_names)
+    is_quoted = dialect.quoted and last.startswith('"') and last.endswith('"')
+    below = list(filter(None, top[end:]))
+    name = _QUOTED_CELL.match(below[0]) if is_quoted and below else None
+    if name and dialect.separator in (None, name[1]):
+        r_dialect = dialect._replace(separator=name[1])
+        if (
+            len(_trimmed(next(r_dialect.reader(_unescaped(below, name[1]), False))))
+            == len(header) + 1
+        ):
+            data = _parse(path, _unescaped(rest, name[1]), end, r_dialect, len(header) + 1, True)
+            return Table(header, data, name[1], has_row_names=True)
+    return Table(
+        header, _parse(path, rest, end, dialect, len(header), is_quoted), dialect.separator
+    )
 
 
-def _first_rows(lines: Iterable[str], dialect: Dialect) -> dict[int, list[str]]:
-    """Return the rows that are not empty, by the line on which they start."""
-    reader, rows, start = dialect.reader(lines, strict=False), {}, 0
-    try:
-        for fields in reader:
-            if fields := _trimmed(fields):
-                rows[start] = fields
-            start = reader.line_num
-    except _csv.Error:  # `_parse` reports it, with its line
-        pass
-    return rows
+def _cells(line: str, separator: str, dialect: Dialect) -> list[str]:
+    """Split one line, to try a separator."""
+    return next(dialect._replace(separator=separator).reader([line], strict=False), [])
+
+
+def _separator_of_header(
+    path: str, top: list[str], columns: Columns, dialect: Dialect
+) -> str | None:
+    """Return what splits the first line that names a column of text. None means one column."""
+    if top and re.fullmatch(r'"[^"]*"( "[^"]*")+', top[0]):  # R's default
+        return " "
+    text = columns.or_default().text
+    for i, line in enumerate(top):
+        splits = {separator: _cells(line, separator, dialect) for separator in _SEPARATORS}
+        fitting = [each for each in splits if any(places(name, splits[each]) for name in text)]
+        if not fitting:
+            continue
+        separator = max(fitting, key=lambda each: len(splits[each]))
+        # If another separator splits this line and one above it alike, both are rows.
+        for above, other in product(top[:i], _SEPARATORS.replace(separator, "")):
+            row = _cells(above, other, dialect)
+            if len(row) >= len(splits[other]) > 1 and not _is_note(row):
+                raise no_column(path, text[0], row, f" (or set separator; {_NO_HEADER})")
+        return separator if len(splits[separator]) > 1 else None
+    return max(_SEPARATORS, key="".join(top[:5]).count)  # only to list the columns in the error
+
+
+def _separator_of_rows(path: str, top: list[str], columns: Columns, dialect: Dialect) -> str | None:
+    """Return the separator in the first row of a table without a header. A tab comes first."""
+    first = next(filter(str.strip, top), "")
+    found = [separator for separator in _SEPARATORS if len(_cells(first, separator, dialect)) > 1]
+    # A separator that a space always follows may be the punctuation of a text.
+    bare = [each for each in found if re.search(re.escape(each) + r"\S", "\n".join(top))]
+    in_every_row = [each for each in bare if all(each in line for line in top if line)]
+    if bare or set(columns.all) <= {"1"}:
+        found = ["\t"] if "\t" in bare else in_every_row or bare
+    if len(found) > 1:
+        raise ValueError(
+            f"{path}: the separator could be {found[0]!r} or {found[1]!r}; set separator"
+        )
+    return found[0] if found else None
 
 
 def _unescaped(lines: Iterable[str], separator: str) -> Iterator[str]:
     """Double the quotes that R escapes with a backslash, unless they are doubled already."""
     return (re.sub(rf'\\"(?!"[^{separator}])', '""', line) for line in lines)
-
-
-def _separator_without_header(
-    path: str,
-    top: list[str],
-    readings: dict[str, dict[int, list[str]]],
-    columns: Columns,
-    dialect: Dialect,
-) -> tuple[str | None, int]:
-    """Return the one separator that every row has, and the number of columns. A tab comes first."""
-    widths = {sep: list(map(len, reading.values())) or [1] for sep, reading in readings.items()}
-    found = [sep for sep in widths if widths[sep][0] > 1]
-    # A separator that a space always follows may be the punctuation of a text.
-    bare = [sep for sep in found if any(re.search(re.escape(sep) + r"\S", line) for line in top)]
-    if not dialect.separator and (bare or set(columns.all) <= {"1"}):
-        found = ["\t"] if "\t" in bare else [sep for sep in bare if min(widths[sep]) > 1] or bare
-    if len(found) > 1:
-        raise ValueError(
-            f"{path} has no header, and its separator could be {found[0]!r} or {found[1]!r}; "
-            "set separator"
-        )
-    if not found:
-        return dialect.separator, 1
-    return found[0], max(widths[found[0]], key=widths[found[0]].count)
 
 
 def _numbers(path: str, width: int, columns: Columns) -> list[str]:
@@ -305,10 +283,7 @@ def read_workbook(path: str, columns: Columns, has_header: bool, budget: Budget)
                 size = sum(member.file_size for member in packed.infolist())
         if budget.limited and size > costs.longest_text(budget):
             raise costs.too_long(budget, f"the workbook {path}")
-        with (
-            open(path, "rb") as file,
-            calamine.load_workbook(file) as book,
-        ):
+        with open(path, "rb") as file, calamine.load_workbook(file) as book:
             sheets = (
                 book.get_sheet_by_name(sheet.name, **options).to_python(skip_empty_area=False)
                 for sheet in book.sheets_metadata
@@ -319,8 +294,7 @@ def read_workbook(path: str, columns: Columns, has_header: bool, budget: Budget)
         raise ValueError(f"{path} is not a workbook, or is damaged: {error}") from None
     if not has_header:
         return Table(_numbers(path, max(map(len, rows), default=1), columns), enumerate(rows, 1))
-    top = {i: row for i, row in enumerate(map(_trimmed, rows[:_TOP_LINES])) if row}
-    start, _ = _header(path, {"": top}, columns)
+    start = _header(path, rows[:_TOP_LINES], columns)
     return Table(rows[start], enumerate(rows[start + 1 :], start + 2))
 
 

@@ -48,11 +48,9 @@ def expand(
     """List the files in the order given, and those in a folder in sorted order."""
     if hasattr(paths, "read"):
         raise TypeError("paths is an open file; pass its path, or its lines to Corpus.from_texts")
-    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
-        paths = [paths]
     wanted, unwanted = _patterns("include", include), _patterns("exclude", exclude)
     files: list[str] = []
-    for path in paths:
+    for path in listed(paths):
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"paths must be paths of files or folders, not {type(path).__name__}")
         if os.path.isdir(path):
@@ -64,10 +62,15 @@ def expand(
     return files
 
 
+def listed(items: Any) -> list[Any]:
+    """Return an argument that may be None, one item or several as a list."""
+    is_several = isinstance(items, Iterable) and not isinstance(items, str | bytes)
+    return list(items) if is_several else [] if items is None else [items]
+
+
 def _patterns(what: str, patterns: Patterns) -> list[str]:
-    several = isinstance(patterns, Iterable) and not isinstance(patterns, str)
-    listed: Any = () if patterns is None else patterns if several else [patterns]
-    return [checks.instance(what, p, str).lower().removeprefix("./").rstrip("/") for p in listed]
+    checked = (checks.instance(what, pattern, str) for pattern in listed(patterns))
+    return [pattern.lower().removeprefix("./").rstrip("/") for pattern in checked]
 
 
 def _in_folder(folder: Path, include: list[str], exclude: list[str]) -> list[str]:
@@ -75,10 +78,8 @@ def _in_folder(folder: Path, include: list[str], exclude: list[str]) -> list[str
     # Spark and Dask keep their logs and unfinished parts under names that start with _.
     if any(path.name.startswith("part-") or path.suffix == ".parquet" for path in found):
         found = [path for path in found if not any(part[0] == "_" for part in path.parts)]
-    if include:
-        found = [path for path in found if _matches(path, include)]
-    if exclude:
-        found = [path for path in found if not _matches(path, exclude)]
+    if include or exclude:
+        found = [p for p in found if _matches(p, include or ["*"]) and not _matches(p, exclude)]
     if not found:
         reason = " that include and exclude let through" if include or exclude else ""
         raise ValueError(f"there are no files in the folder {folder}{reason}")
@@ -115,9 +116,8 @@ def where(path: str, number: int) -> str:
 
 def suffix(path: str) -> str:
     """Return a file's extension in lower case, ignoring that of its compression."""
-    return os.path.splitext(
-        re.sub(r"\.(gz|bz2|xz)$|(?<=\.parquet)\.(gzip|snappy|zstd)$", "", path.lower())
-    )[1]
+    unpacked = re.sub(r"\.(gz|bz2|xz)$|(?<=\.parquet)\.(gzip|snappy|zstd)$", "", path.lower())
+    return os.path.splitext(unpacked)[1]
 
 
 def packing(file: BinaryIO, path: str) -> AbstractContextManager[Any]:
@@ -175,11 +175,6 @@ class Decoder:
             codecs.lookup_error(errors)
         except LookupError as error:
             raise ValueError(str(error)) from None
-
-    @property
-    def is_default(self) -> bool:
-        """Whether this is strict UTF-8."""
-        return (self._encoding, self._errors) == ("utf-8", "strict")
 
     def ranges(self, path: str, size: int) -> list[slice]:
         """Cut a file into ranges of whole lines, of about `size` bytes each.
@@ -247,18 +242,9 @@ class Decoder:
                 if piece:
                     yield piece
 
-    def lines(
-        self, path: str, advance: Callable[[int], object] = int, span: slice = WHOLE
-    ) -> Iterator[str]:
+    def lines(self, path: str, span: slice = WHOLE) -> Iterator[str]:
         """Yield a file's lines, without their line breaks."""
-        return lines_of(self.pieces(path, advance, span))
-
-    def text(self, data: bytes, where: str) -> str:
-        """Decode one value of a binary file."""
-        try:
-            return data.decode(self._encoding, self._errors)
-        except UnicodeError:
-            raise ValueError(f"{where} is not {self._encoding}; set encoding, or errors") from None
+        return lines_of(self.pieces(path, span=span))
 
     def _check_is_text(self, data: bytes, path: str) -> None:
         head = data[:_HEAD].decode(self._encoding, "replace").replace("\r\n", "\n")

@@ -1,7 +1,6 @@
 """Gathers the names and the metadata of documents while their files are read."""
 
 from array import array
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from vsm import _labels
 from vsm._io import cells
 from vsm._io.documents import Document, Files
-from vsm._io.parquet import Batch
+from vsm._io.parquet import RowBatch
 from vsm._io.textfiles import Piece, where
 from vsm._labels import Labels
 from vsm._labels import metadata as _metadata
@@ -29,7 +28,7 @@ class Details:
         self._packed: list[Labels] = []  # `names` checks that these are distinct
         self._names: list[str] = []  # those that are not packed yet
         # Where each name stood: its line, and its file as a run that starts at a name's position.
-        self._lines, self._starts, self._paths = array("q"), list[int](), list[str]()
+        self._lines, self._runs = array("q"), [(0, "")]
         self._cells: list[list[Any]] = [[] for _ in files.columns.metadata]
         self._copies = defaultdict[type, dict[str, str]](dict)  # equal cells share one string
         self._batches: list[Metadata] = []
@@ -39,8 +38,7 @@ class Details:
         for document in documents:
             self._n_documents += 1
             if document.name is not None:
-                self._enter(document.path)
-                self._lines.append(document.line)
+                self._stood_at(document.path, [document.line])
                 self._names.append(document.name)
                 if len(self._names) == _NAMES_AT_ONCE:
                     self._pack()
@@ -50,23 +48,22 @@ class Details:
                 column.append(cell)
             yield document
 
-    def pieces(self, batches: Iterable[Batch]) -> Iterator[Piece]:
+    def pieces(self, batches: Iterable[RowBatch]) -> Iterator[Piece]:
         """Yield the text of batches as UTF-8, and keep their names and metadata."""
         for batch in batches:
             self._n_documents += len(batch)
             if (names := batch.names()) is not None:
-                self._enter(batch.path)
                 rows = np.arange(batch.first, batch.first + len(batch), dtype=np.int64)
-                self._lines.frombytes(rows.tobytes())
+                self._stood_at(batch.path, array("q", rows.tobytes()))
                 self._packed.append(_labels.from_packed(names))
             if self._cells:
                 self._batches.append(_metadata.checked(batch.metadata()))
             yield from batch.pieces()
 
-    def _enter(self, path: str) -> None:
-        if not self._paths or self._paths[-1] != path:
-            self._starts.append(len(self._lines))
-            self._paths.append(path)
+    def _stood_at(self, path: str, lines: Iterable[int]) -> None:
+        if self._runs[-1][1] != path:
+            self._runs.append((len(self._lines), path))
+        self._lines.extend(lines)
 
     def _pack(self) -> None:
         self._packed.append(_labels.from_packed(intern.pack(self._names)))
@@ -91,7 +88,8 @@ class Details:
         if self._files.columns.name is None:
             return None
         first = int(repeats[0])
-        place = where(self._paths[bisect_right(self._starts, first) - 1], self._lines[first])
+        path = next(path for start, path in reversed(self._runs) if start <= first)
+        place = where(path, self._lines[first])
         raise ValueError(f"{place}: the name {names[first]!r} is there twice")
 
     def metadata(self, strings: Sequence[str] = ()) -> Metadata | None:

@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from vsm._base.types import Splitter
 from vsm._io.documents import Document, Files
+from vsm._io.parquet import partitions
 from vsm._io.textfiles import Piece
 from vsm._labels import Labels
 from vsm._labels.metadata import Metadata
@@ -40,9 +41,11 @@ def read_files(
     files: Files, tokenizer: Splitter, details: Details, context: Context
 ) -> Iterator[Part]:
     """Tokenize and tally files. The documents' names and metadata go to `details`."""
-    if type(tokenizer) is Tokenizer and files.is_plain:
+    if type(tokenizer) is Tokenizer and files.formats == {"text"}:
         return _scan(files.utf8(context), tokenizer, files.document != "file", context)
-    if type(tokenizer) is Tokenizer and files.is_parquet:
+    # The type of a column such as year=2020/ depends on the names of all the folders.
+    has_partitions = files.columns.metadata and any(map(partitions, files.paths))
+    if type(tokenizer) is Tokenizer and files.formats == {"parquet"} and not has_partitions:
         return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
     documents = details.noting(files.documents(context))
     first = list(islice(documents, 1))
@@ -60,27 +63,17 @@ def _scan(
     return scan_text(pieces, tokenizer._scanner, lines, context, tokenizer._finisher(context))
 
 
-def read_documents(
-    files: Files, context: Context, strings: Sequence[str] = ()
-) -> tuple[list[str], Labels, Metadata | None]:
-    """Return the texts, names and metadata of files. A name is by default a file and a line.
-
-    The columns of metadata that are named in `strings` stay text, even if they look like numbers.
-    """
-    return gathered(files, files.documents(context), strings)
-
-
 def gathered(
     files: Files, documents: Iterable[Document], strings: Sequence[str] = ()
 ) -> tuple[list[str], Labels, Metadata | None]:
-    """Like `read_documents`, for a caller that reads the documents itself."""
+    """Return the texts, names and metadata of documents. A name is by default a file and a line.
+
+    The columns of metadata that are named in `strings` stay text, even if they look like numbers.
+    """
     details, texts, places = Details(files), [], []
     for document in details.noting(documents):
         texts.append(document.text)
         places.append(f"{document.path}:{document.line}")
     files.check_not_empty(len(texts))
-    return (
-        texts,
-        details.names() or Labels(places, "the files' lines"),
-        details.metadata(strings),
-    )
+    names = details.names() or Labels(places, "the files' lines")
+    return texts, names, details.metadata(strings)
