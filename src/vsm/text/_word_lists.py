@@ -1,13 +1,12 @@
 """Checks the lists of stop words and of phrases that users pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 
 from vsm._base import checks
 from vsm.text import _stop_words
 from vsm.text.phrase_joining import SEPARATOR
 
 _SHOWN = 10
-_UNORDERED = set, frozenset, dict
 
 
 def stop_words(words: Iterable[str] | str | None) -> list[str]:
@@ -32,14 +31,11 @@ def phrases(
             f"phrases must be a list such as [('new', 'york')], not {type(given).__name__}"
         )
     for phrase in () if given is None else given:
-        try:
-            if isinstance(phrase, _UNORDERED):
-                raise TypeError
-            words = (phrase if isinstance(phrase, str) else " ".join(phrase)).split()
-        except TypeError:
-            raise TypeError(
-                f"a phrase must be a str or a tuple of str, not {phrase!r:.80}"
-            ) from None
+        is_ordered = isinstance(phrase, Iterable) and not isinstance(phrase, Set | Mapping)
+        parts = [phrase] if isinstance(phrase, str) or not is_ordered else list(phrase)
+        if not all(isinstance(part, str) for part in parts):
+            raise TypeError(f"a phrase must be a str or a tuple of str, not {phrase!r:.80}")
+        words = " ".join(parts).split()
         if len(words) == 1:  # It may be written as its token is.
             words = words[0].replace(SEPARATOR, " ").split()
         if len(words) < 2 and len(split("".join(words))) < 2:

@@ -37,19 +37,13 @@ def check(
         may_be_word = is_from_text and tokenizer._rules.spell(entry) == entry
         if words and entry[0] not in "<[" and not may_be_stem and not may_be_word:
             raise _never_counted(entry, tokenizer)
-    if tokenizer.stemmer is not None and not is_from_text:
-        _check_stems([entry for entry in entries if entry in possible], tokenizer, shards)
+    if tokenizer.stemmer is None or is_from_text:
+        return
 
-
-def _check_stems(
-    entries: list[str], tokenizer: Tokenizer, shards: Callable[[], Iterable[Tally]]
-) -> None:
-    """Refuse an entry that does not occur, although its stem does and is not an entry.
-
-    That an entry changes when it is stemmed proves nothing, because many stems do.
-    """
-    listed = set(entries)
-    changed = {word: stem for word, stem in tokenizer._stems(entries).items() if stem not in listed}
+    # That stemming changes an entry proves nothing, because it changes many stems too. So an entry
+    # is refused only if it does not occur, although its stem does and is not an entry.
+    stems = tokenizer._stems(entry for entry in entries if entry in possible)
+    changed = {word: stem for word, stem in stems.items() if stem not in stems}
     wanted, seen = Vocabulary(sorted({*changed, *changed.values()})), set()
     for shard in shards() if changed else ():
         found = (wanted._table.look_up(*shard.words) >= 0) & (shard.counts > 0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsm import _core, _labels
+from vsm import _core
 from vsm._base.types import Array, Ids, Integers
 from vsm._labels import Vocabulary
 from vsm._native import intern
@@ -65,10 +65,10 @@ class Part(NamedTuple):
 
     def encode(self, vocabulary: Vocabulary, context: Context) -> tuple[Ids, Integers]:
         """Give each token its id in a vocabulary, or -1. Like `renumber`, this is in place."""
+        table = vocabulary._table  # built once, before the threads need it
         ranges = parallel.spans(len(self.words.counts), max(tuning.GRAIN // 16, 1))
         groups = [self.words.view(span.start, span.stop).words for span in ranges]
-        _labels.place(vocabulary, "")  # builds its hash table once, before the threads need it
-        found = context.map(lambda words: vocabulary._table.look_up(*words), groups)
+        found = context.map(lambda words: table.look_up(*words), groups)
         return self.renumber(np.concatenate([np.zeros(0, np.int32), *found]), context)
 
     def sorted_by_hash(self, context: Context) -> tuple["Part", Array]:
@@ -93,3 +93,11 @@ def inverse(places: Array, size: int) -> Ids:
 def follow(new_ids: Ids, ids: Ids) -> Ids:
     """Return new_ids[ids], except that REMOVED stays REMOVED."""
     return np.where(ids == REMOVED, ids, new_ids.take(ids, mode="clip"))
+
+
+def count_ids(ids: Ids, n_words: int) -> Integers:
+    """Return how often each id occurs. The id -1 is not counted."""
+    counts = np.zeros(n_words + 1, np.int64)
+    for span in parallel.spans(len(ids), 256 * tuning.GRAIN):  # Ctrl-C works between spans
+        _core.count_ids(ids[span], counts, 1)
+    return counts[1:]

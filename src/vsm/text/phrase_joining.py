@@ -13,11 +13,11 @@ import numpy as np
 from vsm import _core
 from vsm._base.types import Array, Ids, Integers
 from vsm._native import intern, multiword
-from vsm._runtime import parallel, tuning
+from vsm._runtime import parallel
 from vsm._runtime.context import Context
 from vsm.text import rules
 from vsm.text._lexicon import Lexicon
-from vsm.text.parts import REMOVED, Part
+from vsm.text.parts import REMOVED, Part, count_ids
 from vsm.text.tally import Tally
 
 SEPARATOR = "_"
@@ -135,10 +135,7 @@ class Joiner:
         offsets = np.append(offsets, end)
         _core.remove_id(ids, offsets, REMOVED)
         ids.resize(offsets[-1], refcheck=False)
-        counts = np.zeros(table.size, np.int64)
-        for span in parallel.spans(len(ids), 256 * tuning.GRAIN):
-            _core.count_ids(ids[span], counts, 0)
-        return Part(ids, offsets[:-1], Tally(*table.packed(), counts))
+        return Part(ids, offsets[:-1], Tally(*table.packed(), count_ids(ids, table.size)))
 
     def _look_up(self, table: intern.WordTable) -> tuple[Ids, Array, Ids]:
         """Return each word's symbol, whether it is a stop word, and its id outside a phrase."""

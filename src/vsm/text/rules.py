@@ -31,9 +31,11 @@ class Rules(NamedTuple):
     language: str | None
     keeps_signs: bool = False  # whether signs such as those of C++ and #1 are part of a word
 
+    @cache  # noqa: B019 (there are few sets of rules, and equal ones share a scanner)
     def scanner(self, punctuation: bool) -> scan.Scanner:
         """Return the scanner that follows these rules."""
-        return _scanner(self, punctuation)
+        elisions = languages.ELISIONS.get(self.language or "", "")
+        return scan.Scanner(partial(_describe, self, punctuation), elisions)
 
     def spell(self, word: str) -> str:
         """Return the normal form of one word."""
@@ -63,12 +65,6 @@ def is_punctuation(token: str) -> bool:
     return not any(role & in_word and not role & scan.MARK for role in roles)
 
 
-@cache
-def _scanner(rules: Rules, punctuation: bool) -> scan.Scanner:
-    elisions = languages.ELISIONS.get(rules.language or "", "")
-    return scan.Scanner(partial(_describe, rules, punctuation), elisions)
-
-
 def _describe(rules: Rules, punctuation: bool, code: int) -> int:
     """Return a character's entry for the scanner: its flags, and the code point to write for it."""
     flags = _role(chr(code), rules.version)
@@ -84,12 +80,7 @@ def _describe(rules: Rules, punctuation: bool, code: int) -> int:
 
 
 def _among(character: str, members: str) -> bool:
-    return _pattern(members).match(character) is not None
-
-
-@cache
-def _pattern(members: str) -> re.Pattern[str]:
-    return re.compile(f"[{members}]")
+    return re.match(f"[{members}]", character) is not None
 
 
 @cache
