@@ -157,10 +157,10 @@ def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
 
 def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
     """Cut documents into ranges of about this many tokens, each of which fits in a segment."""
-    most = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
+    size = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
     for span in parallel.ranges(offsets, n_tokens):
-        for start in range(span.start, span.stop, most):
-            yield slice(start, min(start + most, span.stop))
+        for start in range(span.start, span.stop, size):
+            yield slice(start, min(start + size, span.stop))
 
 
 def _spilled(batches: Iterable[Batch], budget: Budget) -> list[Batch]:
@@ -195,6 +195,6 @@ def segments(batches: list[Batch], names: Labels, metadata: Metadata) -> list[Se
     made, start = [], 0
     for postings, texts in batches:
         span = slice(start, start := start + postings.n_documents)
-        own = _metadata.take(metadata, np.arange(span.start, span.stop))
-        made.append(Segment(postings, _labels.sliced(names, span), texts, own))
+        columns = _metadata.take(metadata, np.arange(span.start, span.stop))
+        made.append(Segment(postings, _labels.sliced(names, span), texts, columns))
     return made

@@ -79,9 +79,9 @@ def _postings(parts: list[Part], budget: Budget) -> Postings:
     lengths = budget.empty(sum(part.size for part in parts), np.uint32)
     sources, first = [], 0
     for part in parts:
-        own, numbers = numbers[: part.segment.size], numbers[part.segment.size :]
-        sources.append((part.segment.checked(), own))
-        own[part.removed], own[part.numbers()] = -1, np.arange(first, first + part.size)
+        new, numbers = numbers[: part.segment.size], numbers[part.segment.size :]
+        sources.append((part.segment.checked(), new))
+        new[part.removed], new[part.numbers()] = -1, np.arange(first, first + part.size)
         lengths[first : first + part.size] = part.kept(part.segment.arrays.lengths)
         first += part.size
 
@@ -103,10 +103,10 @@ def _texts(parts: list[Part], budget: Budget) -> Packed:
     text = budget.growing(np.uint8, sum(int(bounds[-1]) for _, (_, bounds) in sources))
     ends = budget.growing(np.int64, sum(part.size for part in parts) + 1)
     ends.append(np.zeros(1))
-    for part, (own, bounds) in sources:
+    for part, (old_text, bounds) in sources:
         kept = part.numbers()
         for span in parallel.ranges(offsets_of(part.kept(np.diff(bounds)))):
-            piece, piece_bounds = intern.take(own, bounds, kept[span])
+            piece, piece_bounds = intern.take(old_text, bounds, kept[span])
             ends.append(piece_bounds[1:] + text.size)
             text.append(piece[: piece_bounds[-1]])
     return text.finish(), ends.finish()

@@ -1,7 +1,5 @@
 """Segments in a file. They are saved ready to search, and checked as far as they are read."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from vsm._base import checks
@@ -113,8 +111,11 @@ class SavedSegment(Segment):
         self._read_metadata = members.read_metadata(
             file, f"{name}.metadata", record["metadata"], size
         )
-        self._paged_names: list[Paged] = []
-        self._names_of = self._name_reader(f"{name}.names", record["names"]["type"], size)
+        kind, names = record["names"]["type"], f"{name}.names"
+        self._strings = _Strings(file, names, size) if kind == "strings" else None
+        self._integers = (
+            Paged(file, f"{names}.integers", "int64", size) if kind == "integers" else None
+        )
         large = file.array(f"{name}.large", ["int64"], [None, 2])()
         places, counts = large.T
         if len(large) and not (
@@ -127,22 +128,6 @@ class SavedSegment(Segment):
         postings = Postings(*(array.values for array in paged), large, self._lengths.values)
         self._hold(postings, checks.integer("tokens", record["tokens"], 0, size * LONGEST))
         self._checked_words: set[int] | None = set()  # None once all have been checked
-
-    def _name_reader(self, name: str, kind: str, size: int) -> Callable[[Integers], list[Label]]:
-        if kind == "strings":
-            strings = _Strings(self._file, name, size)
-            self._paged_names = [strings.text, strings.bounds]
-            return lambda documents: list(map(strings.string, documents.tolist()))
-        if kind != "integers":
-            return lambda documents: list(documents.tolist())
-        integers = Paged(self._file, f"{name}.integers", "int64", size)
-        self._paged_names = [integers]
-
-        def read(documents: Integers) -> list[Label]:
-            integers.cover(documents)
-            return list(integers.values[documents].tolist())
-
-        return read
 
     def find(self, words: Packed) -> Ids:
         ids, known = self.postings.find(*words), self._checked_words
@@ -192,10 +177,15 @@ class SavedSegment(Segment):
         return super().lengths(documents)
 
     def names_of(self, documents: Integers) -> list[Label]:
-        if "names" in vars(self):
+        if "names" in vars(self):  # they have all been read
             return super().names_of(documents)
         with self._file.checking():
-            return self._names_of(documents)
+            if self._strings:
+                return list(map(self._strings.string, documents.tolist()))
+            if self._integers:
+                self._integers.cover(documents)
+                return list(self._integers.values[documents].tolist())
+        return super().names_of(documents)
 
     def text(self, document: int) -> str:
         assert self._texts is not None
@@ -219,6 +209,6 @@ class SavedSegment(Segment):
 
     def read_all(self) -> Segment:
         """Check everything, and return a segment that has nothing more to do with the file."""
-        for paged in self._paged_names:
-            paged.whole()
+        if names := self._strings or self._integers:
+            names.whole()
         return Segment(self.checked(), self.names, self.texts, self.metadata)

@@ -12,7 +12,7 @@ import scipy.sparse
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vsm._base.arrays import offsets_of
-from vsm._base.types import Array, Ids, Integers, Packed, Sparse
+from vsm._base.types import Array, Ids, Integers, Sparse
 from vsm._labels import Labels
 from vsm._native import intern
 from vsm._runtime import parallel
@@ -109,7 +109,7 @@ def fragment_matches(documents: Documents, words: list[str]) -> tuple[Sparse, Ma
     """Return the words' fragments, as words × fragments, and the counts of those fragments."""
     table, found = intern.WordTable(), []
     spelling = _fragments(words, table)
-    packed: Packed = table.packed()
+    packed = table.packed()
     for part in documents.parts:
         postings, fragments, spellings = _tables(part.segment)
         ids = fragments.look_up(*packed)
@@ -122,10 +122,11 @@ def rows(documents: Documents, positions: Integers, words: Labels) -> tuple[Spar
     blocks, lengths = [], [np.zeros(0, np.int64)]
     for i, _, numbers in documents.split(positions):
         segment = documents.parts[i].segment
-        own = segment.by_document()[numbers]
-        ids = words._table.look_up(*intern.take(*segment.arrays[:2], own.indices.astype(np.int32)))
+        counts = segment.by_document()[numbers]
+        spelled = intern.take(*segment.arrays[:2], counts.indices.astype(np.int32))
+        ids = words._table.look_up(*spelled)
         known = np.flatnonzero(ids >= 0)
-        parts = own.data[known].astype(np.float64), ids[known], known.searchsorted(own.indptr)
+        parts = counts.data[known].astype(np.float64), ids[known], known.searchsorted(counts.indptr)
         block = scipy.sparse.csr_array(parts, shape=(len(numbers), len(words)))
         blocks.append(_sparse.Block.of(_sparse.adopt(block)))
         lengths.append(segment.lengths(numbers))
