@@ -8,7 +8,7 @@ from support import words_of
 
 import vsm
 from vsm._io import records
-from vsm._io.columns import Columns, Fields
+from vsm._io.columns import Fields, WantedColumns
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 RECORDS = [{"id": "a", "text": "red fox", "more": [1, {"x": None}]}, {"id": "b", "text": "café"}]
@@ -52,7 +52,7 @@ def test_an_array_of_strings_or_one_object():
 def test_pieces_may_end_anywhere(items, size, indent):
     text = json.dumps([{"text": text, "x": other} for text, other in items], indent=indent)
     pieces = (text[i : i + size].encode() for i in range(0, len(text), size))
-    rows = list(records.rows("a", pieces, Columns(), Fields()))
+    rows = list(records.rows("a", pieces, WantedColumns(), Fields()))
     assert [row[3] for row in rows] == [[text] for text, _ in items]
 
 
@@ -98,7 +98,7 @@ def test_bad_input_names_the_cause(text, options, message):
 def test_an_error_is_raised_without_reading_the_rest():
     pieces = iter([b'{"text": "a"}\n{"text": oops}\n', *[b'{"text": "b"}\n' * 5] * 100])
     with pytest.raises(ValueError, match="line 2"):
-        list(records.rows("a", pieces, Columns(), Fields()))
+        list(records.rows("a", pieces, WantedColumns(), Fields()))
     assert len(list(pieces)) >= 98
 
 

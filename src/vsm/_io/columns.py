@@ -19,14 +19,14 @@ DEFAULT_COLUMN = "text"
 _MOST_LISTED = 20
 
 
-class Columns(NamedTuple):
+class WantedColumns(NamedTuple):
     """The columns of texts, of names and of metadata. With no `text`, a format uses its default."""
 
     text: tuple[str, ...] = ()
     name: str | None = None
     metadata: tuple[str, ...] = ()
 
-    def or_default(self, text: str = DEFAULT_COLUMN) -> "Columns":
+    def or_default(self, text: str = DEFAULT_COLUMN) -> "WantedColumns":
         """Return these columns, with a default if none holds the text."""
         return self if self.text else self._replace(text=(text,))
 

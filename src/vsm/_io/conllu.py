@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, takewhile
 
-from vsm._io.columns import Columns, Fields, Row, place
+from vsm._io.columns import Fields, Row, WantedColumns, place
 
 TAG = "\t"  # stands between the columns of a word, because no column can contain it
 
@@ -15,7 +15,7 @@ _UNSPECIFIED = "_"
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 
 
-def rows(path: str, lines: Iterable[str], columns: Columns, fields: Fields) -> Iterator[Row]:
+def rows(path: str, lines: Iterable[str], columns: WantedColumns, fields: Fields) -> Iterator[Row]:
     """Yield a row for each sentence, whose texts are its words.
 
     Its name and metadata come from its comments. Without a column of names, its name is its

@@ -13,7 +13,7 @@ from vsm._base import checks
 from vsm._base.types import FilePath
 from vsm._io import conllu, markup, parquet, records, tables
 from vsm._io import textfiles as _files
-from vsm._io.columns import Column, Columns, Fields, Row, column_name
+from vsm._io.columns import Column, Fields, Row, WantedColumns, column_name
 from vsm._io.textfiles import Piece
 from vsm._native import scan
 from vsm._runtime import costs, tuning
@@ -105,8 +105,8 @@ class Files:
         )
         if column is not None and not texts:
             raise ValueError("column is empty; name at least one")
-        self.columns = Columns(texts, names[0] if names else None, tuple(dict.fromkeys(kept)))
-        self._wants_table = (self.columns, self._dialect) != (Columns(), tables.Dialect())
+        self.columns = WantedColumns(texts, names[0] if names else None, tuple(dict.fromkeys(kept)))
+        self._wants_table = (self.columns, self._dialect) != (WantedColumns(), tables.Dialect())
         self.paths, self._span = _files.expand(paths, include, exclude), _files.WHOLE
         self.has_decimal_commas = False  # whether a file that was read has ; as its separator
         for path in self.paths:

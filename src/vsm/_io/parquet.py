@@ -15,7 +15,7 @@ import numpy as np
 
 from vsm._base.types import Array, Integers, Packed
 from vsm._io.cells import Text
-from vsm._io.columns import Columns, Row
+from vsm._io.columns import Row, WantedColumns
 from vsm._io.textfiles import Piece
 from vsm._native import intern, strings
 from vsm._runtime import costs, tuning
@@ -55,7 +55,7 @@ def _naming(path: str) -> Iterator[None]:
 
 
 def batches(
-    path: str, columns: Columns, budget: Budget, advance: Callable[[int], object]
+    path: str, columns: WantedColumns, budget: Budget, advance: Callable[[int], object]
 ) -> Iterator["RowBatch"]:
     """Yield a file's rows in batches of bounded size. `advance` gets their share of its bytes."""
     arrow, columns = _arrow(), columns.or_default()
@@ -124,7 +124,7 @@ class RowBatch:
     path: str
     first: int
     arrays: dict[str, Any]
-    columns: Columns
+    columns: WantedColumns
     untyped: set[str]  # the columns that come from the names of folders
 
     def __len__(self) -> int:

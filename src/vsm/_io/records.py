@@ -8,14 +8,16 @@ from typing import Any
 
 from vsm._io import textfiles
 from vsm._io.cells import Text
-from vsm._io.columns import DEFAULT_COLUMN, Columns, Fields, Row, lookup, no_column
+from vsm._io.columns import DEFAULT_COLUMN, Fields, Row, WantedColumns, lookup, no_column
 
 # A Decimal keeps its digits, so that the name 1.50 does not become 1.5.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None)
 _ABSENT = object()
 
 
-def rows(path: str, pieces: Iterator[bytes], columns: Columns, fields: Fields) -> Iterator[Row]:
+def rows(
+    path: str, pieces: Iterator[bytes], columns: WantedColumns, fields: Fields
+) -> Iterator[Row]:
     """Yield a row for each object or string. A field that is absent is read like null."""
     columns = columns.or_default()
     # Other files of the call may have the fields that this one lacks, but it must have some text.
@@ -42,7 +44,7 @@ def _has(record: object, column: str, at: str) -> bool:
 
 
 def _unwrapped(
-    path: str, values: Iterator[tuple[int, Any]], columns: Columns
+    path: str, values: Iterator[tuple[int, Any]], columns: WantedColumns
 ) -> Iterator[tuple[int, Any]]:
     """Return the values or, for a file like {"data": [records]}, the records inside."""
     first = list(islice(values, 2))

@@ -14,7 +14,7 @@ from itertools import chain, islice, product
 from statistics import mode
 from typing import Any, NamedTuple
 
-from vsm._io.columns import Columns, Row, no_column, places
+from vsm._io.columns import Row, WantedColumns, no_column, places
 from vsm._runtime import costs
 from vsm._runtime.budget import Budget
 
@@ -57,7 +57,7 @@ class Dialect(NamedTuple):
         )
 
 
-class Table(NamedTuple):
+class RawTable(NamedTuple):
     """A table's column names, and its rows of data."""
 
     header: list[str]
@@ -65,7 +65,7 @@ class Table(NamedTuple):
     separator: str | None = None
     has_row_names: bool = False  # as R writes them, in a first column that the header leaves out
 
-    def rows(self, path: str, columns: Columns) -> Iterator[Row]:
+    def rows(self, path: str, columns: WantedColumns) -> Iterator[Row]:
         """Yield the wanted cells of each row, unless it is empty or repeats the header."""
         header = [""] * self.has_row_names + self.header
         place, width = columns.places(path, header), len(header)
@@ -115,7 +115,7 @@ def _is_note(row: list[str]) -> bool:
     return row[0].startswith("#") or row[0].endswith(":")
 
 
-def _header(path: str, rows: list[list[str]], columns: Columns) -> int:
+def _header(path: str, rows: list[list[str]], columns: WantedColumns) -> int:
     """Return the position of the first row that names a column of text, if a title is above it."""
     text, rows = columns.or_default().text, list(map(_trimmed, rows))
     if not any(rows):
@@ -139,7 +139,7 @@ def _header(path: str, rows: list[list[str]], columns: Columns) -> int:
     raise no_column(path, text[0], first, f" (remove that row if it is a title; {_NO_HEADER})")
 
 
-def read_csv(path: str, lines: Iterator[str], columns: Columns, dialect: Dialect) -> Table:
+def read_csv(path: str, lines: Iterator[str], columns: WantedColumns, dialect: Dialect) -> RawTable:
     """Find the separator and the header of a CSV file."""
     top, size = [], 0
     for line in islice(lines, _TOP_LINES):
@@ -154,7 +154,7 @@ def read_csv(path: str, lines: Iterator[str], columns: Columns, dialect: Dialect
     if not dialect.header:
         width = mode([len(_trimmed(fields)) for fields, _ in rows if any(fields)] or [1])
         data = _parse(path, chain(top, lines), 0, dialect, width, False)
-        return Table(_numbers(path, width, columns), data, dialect.separator)
+        return RawTable(_numbers(path, width, columns), data, dialect.separator)
     header, end = rows[_header(path, [fields for fields, _ in rows], columns)]
     header, last, rest = _trimmed(header), top[end - 1], chain(top[end:], lines)
     if dialect.quoted and len(header) == 1 and "".join(top[:end]).count('"') % 2:
@@ -170,8 +170,8 @@ def read_csv(path: str, lines: Iterator[str], columns: Columns, dialect: Dialect
             == len(header) + 1
         ):
             data = _parse(path, _unescaped(rest, name[1]), end, r_dialect, len(header) + 1, True)
-            return Table(header, data, name[1], has_row_names=True)
-    return Table(
+            return RawTable(header, data, name[1], has_row_names=True)
+    return RawTable(
         header, _parse(path, rest, end, dialect, len(header), is_quoted), dialect.separator
     )
 
@@ -182,7 +182,7 @@ def _cells(line: str, separator: str, dialect: Dialect) -> list[str]:
 
 
 def _separator_of_header(
-    path: str, top: list[str], columns: Columns, dialect: Dialect
+    path: str, top: list[str], columns: WantedColumns, dialect: Dialect
 ) -> str | None:
     """Return what splits the first line that names a column of text. None means one column."""
     if top and re.fullmatch(r'"[^"]*"( "[^"]*")+', top[0]):  # R's default
@@ -203,7 +203,9 @@ def _separator_of_header(
     return max(_SEPARATORS, key="".join(top[:5]).count)  # only to list the columns in the error
 
 
-def _separator_of_rows(path: str, top: list[str], columns: Columns, dialect: Dialect) -> str | None:
+def _separator_of_rows(
+    path: str, top: list[str], columns: WantedColumns, dialect: Dialect
+) -> str | None:
     """Return the separator in the first row of a table without a header. A tab comes first."""
     first = next(filter(str.strip, top), "")
     found = [separator for separator in _SEPARATORS if len(_cells(first, separator, dialect)) > 1]
@@ -224,7 +226,7 @@ def _unescaped(lines: Iterable[str], separator: str) -> Iterator[str]:
     return (re.sub(rf'\\"(?!"[^{separator}])', '""', line) for line in lines)
 
 
-def _numbers(path: str, width: int, columns: Columns) -> list[str]:
+def _numbers(path: str, width: int, columns: WantedColumns) -> list[str]:
     """Return the names of the columns of a table that has no header."""
     if (last := max(map(int, columns.all), default=1)) > width:
         raise ValueError(f"{path} has {width} column{'s' * (width > 1)}; there is no column {last}")
@@ -270,7 +272,7 @@ def _parse(
             yield number + offset, fields
 
 
-def read_workbook(path: str, columns: Columns, has_header: bool, budget: Budget) -> Table:
+def read_workbook(path: str, columns: WantedColumns, has_header: bool, budget: Budget) -> RawTable:
     """Find the header of a workbook's first visible sheet."""
     import python_calamine as calamine
 
@@ -293,9 +295,9 @@ def read_workbook(path: str, columns: Columns, has_header: bool, budget: Budget)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is not a workbook, or is damaged: {error}") from None
     if not has_header:
-        return Table(_numbers(path, max(map(len, rows), default=1), columns), enumerate(rows, 1))
+        return RawTable(_numbers(path, max(map(len, rows), default=1), columns), enumerate(rows, 1))
     start = _header(path, rows[:_TOP_LINES], columns)
-    return Table(rows[start], enumerate(rows[start + 1 :], start + 2))
+    return RawTable(rows[start], enumerate(rows[start + 1 :], start + 2))
 
 
 def _spelled(value: object) -> str:

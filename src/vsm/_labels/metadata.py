@@ -129,11 +129,11 @@ def _from_objects(items: list[Any], what: str) -> Array:
     kinds = {type_: _kind_of_type(type_) for type_ in types}
     kind = "missing"
     for place, item in enumerate(items):
-        own = kinds[type(item)]
-        if own == "missing" or (own and item != item):  # NaN and NaT differ from themselves
+        item_kind = kinds[type(item)]
+        if item_kind == "missing" or (item_kind and item != item):  # NaN or NaT
             items[place] = None
-        elif own and kind in ("missing", own):
-            kind = own
+        elif item_kind and kind in ("missing", item_kind):
+            kind = item_kind
         else:
             raise TypeError(
                 f"{what} must hold only strings, only numbers, only booleans or only dates, "

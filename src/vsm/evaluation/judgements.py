@@ -11,7 +11,7 @@ from typing import NamedTuple
 from vsm._io import documents as _readers
 from vsm._io import tables
 from vsm._io import textfiles as _files
-from vsm._io.columns import Columns
+from vsm._io.columns import WantedColumns
 from vsm._runtime.context import SERIAL
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -198,7 +198,7 @@ def _judgements(path: str, known: Container[str | None]) -> Iterator[tuple[int, 
     """
     lines = _lines(path, "utf-8")
     if any(_BEIR_HEADER.search(line) for line in lines[:200]):
-        columns = Columns(("query-id", "corpus-id", "score"))
+        columns = WantedColumns(("query-id", "corpus-id", "score"))
         rows = tables.read_csv(path, iter(lines), columns, tables.Dialect()).rows(path, columns)
         yield from ((row[0], row[3]) for row in rows if row)
         return

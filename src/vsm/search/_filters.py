@@ -175,10 +175,12 @@ class _Column:
 
     def _beside(self, values: Array) -> tuple[Array, Array]:
         """Return the column and some values, in types that can be compared."""
-        kind, own = (k.replace("booleans", "numbers") for k in (kind_of(values), self._kind))
-        if kind == own:
+        kind, column_kind = (
+            k.replace("booleans", "numbers") for k in (kind_of(values), self._kind)
+        )
+        if kind == column_kind:
             column = self._stored()
-        elif own == "strings" and kind in _EXAMPLES:
+        elif column_kind == "strings" and kind in _EXAMPLES:
             column = self._mapped(_dates if kind == "dates" else _numbers)
             if (unread := missing(column) & (self._mapped(_looks) > _BLANK)).any():
                 raise ValueError(
