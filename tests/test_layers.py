@@ -78,7 +78,8 @@ def test_a_module_imports_only_from_its_own_package_or_a_lower_layer(path):
 
 @each_module
 def test_private_modules_and_names_are_imported_only_inside_their_package(path):
-    foreign = [name for name in imports(path) if name[0] != package_of(path)]
+    # The conversion of old formats builds the inner parts of other packages' objects.
+    foreign = [name for name in imports(path) if package_of(path) not in (name[0], "_legacy")]
     assert [name for name in foreign if any(map(is_private, name[1:]))] == []
 
 

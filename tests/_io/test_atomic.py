@@ -1,4 +1,3 @@
-import errno
 import gc
 import os
 import stat
@@ -20,25 +19,12 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX per
 WRITER = """
 import sys
 from vsm._io import atomic
-if sys.argv[1] == "hidden":
-    atomic._system.open_vanishing = lambda name: None
 with atomic.replacing("a") as file:
     file.write(b"half of the new")
     file.flush()
     print("writing", flush=True)
     sys.stdin.read()
 """
-
-
-def unsupported(*arguments):
-    raise OSError(errno.EOPNOTSUPP, "Operation not supported")
-
-
-@pytest.fixture(params=["as it is", "no vanishing files", "no hard links"])
-def every_file_system(request, monkeypatch):
-    missing = {"no vanishing files": "open_vanishing", "no hard links": "link"}.get(request.param)
-    if missing:
-        monkeypatch.setattr(atomic._system, missing, unsupported)
 
 
 def write(name, contents):
@@ -50,100 +36,66 @@ def folder():
     return {name: Path(name).read_bytes() for name in os.listdir()}
 
 
-def kill_a_writer(kind):
-    command = [sys.executable, "-c", WRITER, kind]
+def test_a_killed_writer_leaves_the_old_file_and_a_hidden_one():
+    write("a", b"old")
+    command = [sys.executable, "-c", WRITER]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         assert writer.stdout.readline().strip() == b"writing"
         writer.kill()
         writer.wait()
+    (stray,) = Path().glob(".vsm-*.tmp")
+    assert folder() == {"a": b"old", stray.name: b"half of the new"}
 
 
-def test_a_killed_writer_leaves_nothing():
-    try:
-        (atomic._system.open_vanishing(os.path.abspath("probe")) or unsupported()).close()
-    except OSError:
-        pytest.skip("this file system has no files that vanish with the process")
+def test_a_file_is_created_and_replaced():
+    for contents in (b"first", b"2nd"):
+        write("é猫", contents)
+        assert folder() == {"é猫": contents}
+
+
+def test_an_interrupted_write_changes_nothing():
     write("a", b"old")
-    kill_a_writer("vanishing")
+    with pytest.raises(KeyboardInterrupt), atomic.replacing("a"):
+        raise KeyboardInterrupt
     assert folder() == {"a": b"old"}
 
 
-def test_the_next_write_removes_a_killed_writers_hidden_file_and_no_other(monkeypatch):
-    monkeypatch.setattr(atomic._system, "open_vanishing", unsupported)
-    others = {"a": b"old", ".vsm-00000000-0123456789abcdef.tmp": b"another host's"}
-    for name, contents in others.items():
-        write(name, contents)
-    kill_a_writer("hidden")
-    assert b"half of the new" in folder().values()
-    if sys.platform == "win32":  # There a recent file is left alone.
-        for name in os.listdir():
-            os.utime(name, (1e9, 1e9))
-    with atomic.replacing("b") as file:
-        file.write(b"in progress")
-        write("c", b"meanwhile")
-    assert folder() == others | {"b": b"in progress", "c": b"meanwhile"}
+def test_an_error_names_the_users_path():
+    with pytest.raises(FileNotFoundError, match=r": 'missing/a'$"):
+        write("missing/a", b"")
+
+
+def test_threads_may_write_to_one_folder():
+    expected = {str(number): bytes([number]) for number in range(24)}
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, expected, expected.values()))
+    assert folder() == expected
 
 
 @posix_only
-def test_a_hidden_file_that_is_removed_before_it_is_locked_is_made_again(monkeypatch):
-    monkeypatch.setattr(atomic._system, "open_vanishing", unsupported)
-    lock = atomic._system.lock
-
-    def lock_late(file):
-        monkeypatch.setattr(atomic._system, "lock", lock)
-        write("b", b"meanwhile")
-        lock(file)
-
-    monkeypatch.setattr(atomic._system, "lock", lock_late)
-    write("a", b"new")
-    assert folder() == {"a": b"new", "b": b"meanwhile"}
+def test_permissions_and_symbolic_links_are_kept():
+    write("a", b"old")
+    Path("plain").touch()
+    assert os.stat("a").st_mode == os.stat("plain").st_mode
+    os.chmod("a", 0o440)
+    os.symlink("a", "link")
+    write("link", b"new")
+    assert stat.S_IMODE(os.stat("a").st_mode) == 0o440
+    assert os.path.islink("link")
+    assert folder() == {"a": b"new", "link": b"new", "plain": b""}
 
 
-@pytest.mark.usefixtures("every_file_system")
-class TestEveryFileSystem:
-    def test_a_file_is_created_and_replaced(self):
-        for contents in (b"first", b"2nd"):
-            write("é猫", contents)
-            assert folder() == {"é猫": contents}
-
-    def test_an_interrupted_write_changes_nothing(self):
-        write("a", b"old")
-        with pytest.raises(KeyboardInterrupt), atomic.replacing("a"):
-            raise KeyboardInterrupt
-        assert folder() == {"a": b"old"}
-
-    def test_an_error_names_the_users_path(self):
-        with pytest.raises(FileNotFoundError, match=r": 'missing/a'$"):
-            write("missing/a", b"")
-
-    def test_threads_may_write_to_one_folder(self):
-        expected = {str(number): bytes([number]) for number in range(24)}
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(write, expected, expected.values()))
-        assert folder() == expected
-
-    @posix_only
-    def test_permissions_and_symbolic_links_are_kept(self):
-        write("a", b"old")
-        Path("plain").touch()
-        assert os.stat("a").st_mode == os.stat("plain").st_mode
-        os.chmod("a", 0o440)
-        os.symlink("a", "link")
-        write("link", b"new")
-        assert stat.S_IMODE(os.stat("a").st_mode) == 0o440
-        assert os.path.islink("link")
-        assert folder() == {"a": b"new", "link": b"new", "plain": b""}
-
-    def test_a_mapped_file_is_replaced_and_its_reader_keeps_the_old_contents(self):
-        vsm.Matrix([[1, 2]]).save("é猫.vsm")
-        old = vsm.load("é猫.vsm", mmap=True)
-        vsm.Matrix([[7, 8]]).save("é猫.vsm")
-        newer = vsm.load("é猫.vsm", mmap=True)
-        newer.T.save("é猫.vsm")
-        assert (old[0, 1], newer[0, 1], vsm.load("é猫.vsm")[1, 0]) == (2, 8, 8)
-        del old, newer
-        gc.collect()
-        assert os.listdir() == ["é猫.vsm"]
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot replace a mapped file")
+def test_a_mapped_file_is_replaced_and_its_reader_keeps_the_old_contents():
+    vsm.Matrix([[1, 2]]).save("é猫.vsm")
+    old = vsm.load("é猫.vsm", mmap=True)
+    vsm.Matrix([[7, 8]]).save("é猫.vsm")
+    newer = vsm.load("é猫.vsm", mmap=True)
+    newer.T.save("é猫.vsm")
+    assert (old[0, 1], newer[0, 1], vsm.load("é猫.vsm")[1, 0]) == (2, 8, 8)
+    del old, newer
+    gc.collect()
+    assert os.listdir() == ["é猫.vsm"]
 
 
 def test_merge_may_write_over_one_of_its_inputs():
