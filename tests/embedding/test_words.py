@@ -1,6 +1,3 @@
-import dataclasses
-import inspect
-
 import numpy as np
 import pytest
 import scipy.stats
@@ -8,7 +5,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import dense, zipf_documents
 
 import vsm
-from vsm.embedding.recipe import Recipe
 
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(300, 40, 60)]
 
@@ -67,12 +63,6 @@ def test_nine_of_ten_neighbours_survive_a_new_seed_on_a_small_corpus():
         for word in models[0].labels[::10]
     ]
     assert np.mean(kept) >= 9
-
-
-def test_the_recipe_has_the_defaults_of_embed():
-    parameters = inspect.signature(vsm.embed).parameters
-    for field in dataclasses.fields(Recipe):
-        assert field.default == parameters[field.name].default
 
 
 @pytest.mark.parametrize("limit", [0, 10**9], ids=["sampled", "expected"])

@@ -4,10 +4,12 @@ import inspect
 import math
 import numbers
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 import numpy as np
+
+from vsm._base.types import Json
 
 _T = TypeVar("_T")
 
@@ -70,6 +72,19 @@ def instance(name: str, value: object, kind: type[_T], advice: str = "") -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}{advice}")
     return value
+
+
+def with_defaults(options: Json, *functions: Callable[..., object]) -> Json:
+    """Return a value for each optional parameter of some functions. Refuse any other option."""
+    defaults = {
+        name: parameter.default
+        for function in functions
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.default is not parameter.empty
+    }
+    if unknown := options.keys() - defaults.keys():
+        raise TypeError(f"there is no option {min(unknown)!r}; there are {', '.join(defaults)}")
+    return defaults | options
 
 
 def warn(message: str) -> None:

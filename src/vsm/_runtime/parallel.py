@@ -25,13 +25,13 @@ _Result = TypeVar("_Result")
 _MANY_LINES = 1 << 17
 
 
-class _Worker(threading.local):
+class _PoolThread(threading.local):
     """What a thread knows of the pool that it belongs to."""
 
     abandoned = threading.Event()  # set once nobody waits for the results. This default never is.
 
 
-_worker = _Worker()
+_worker = _PoolThread()
 
 
 def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
@@ -40,15 +40,15 @@ def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
     Empty lines take memory too, so a long run of them is cut as well.
     """
     grain = grain or tuning.GRAIN
-    n_lines, most_lines = len(offsets) - 1, max(grain, _MANY_LINES)
-    if offsets[-1] - offsets[0] <= grain and n_lines <= most_lines:
+    n_lines, max_lines = len(offsets) - 1, max(grain, _MANY_LINES)
+    if offsets[-1] - offsets[0] <= grain and n_lines <= max_lines:
         return [slice(0, n_lines)]
     marks = np.arange(int(offsets[0]) + grain, int(offsets[-1]), grain, dtype=offsets.dtype)
     cuts = sorted({0, *np.searchsorted(offsets, marks).tolist(), n_lines})
     return [
-        slice(start, min(start + most_lines, high))
+        slice(start, min(start + max_lines, high))
         for low, high in pairwise(cuts)
-        for start in range(low, high, most_lines)
+        for start in range(low, high, max_lines)
     ]
 
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 import vsm
+from vsm._base import checks
 from vsm._base.types import Json
 from vsm._io import archive, atomic
 from vsm._io import documents as _readers
 from vsm.cli import _info, _options, _output
 from vsm.cli._arguments import PRUNING, READING, WRITING, Arguments, command, given, refuse
 from vsm.cli._options import running
-from vsm.embedding.recipe import Recipe
+from vsm.embedding.recipe import EmbedRecipe
 from vsm.matrix import sums as _sums
 
 _COMPONENTS = 300
@@ -115,7 +116,7 @@ def embed(arguments: Arguments) -> None:
     if arguments.scheduler:
         save(_on_cluster("embed", arguments, options), arguments)
         return
-    run["memory"] = Recipe(**given(arguments, f"--min-count {_EMBEDDING}")).planned(run["memory"])
+    run["memory"] = EmbedRecipe(checks.with_defaults(options, vsm.embed)).planned(run["memory"])
     source = _options.source(arguments, run, vsm.Matrix)
     if isinstance(source, vsm.Matrix):
         refuse(arguments, _CONTEXTS, "to counts, whose windows are already counted")

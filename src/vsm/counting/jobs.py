@@ -21,26 +21,20 @@ from vsm.text.corpus import Corpus
 MAX_WINDOW = 100_000
 
 
-class TermDocument:
-    """The options of `term_document`."""
-
-    def __init__(self, dtype: DTypeLike | None) -> None:
-        self._dtype = _count_type(dtype, whole=True)
-
-    def matrix(
-        self,
-        blocks: Iterable[Block],
-        words: Vocabulary,
-        names: Labels,
-        source: Provenance,
-        context: Context,
-    ) -> Matrix:
-        """Build the Matrix from the documents' counts. `source` describes the corpus."""
-        blocks = sparse.map_blocks(lambda block: _checked(block, self._dtype), blocks)
-        shape = len(words), len(names)
-        values = sparse.join(blocks, shape, "csc", self._dtype, n_tokens(words), context.budget)
-        provenance = replace(source, counts="term-document", words="rows")
-        return wrap(values, words, names, provenance, counted_here=True)
+def term_document_matrix(
+    blocks: Iterable[Block],
+    words: Vocabulary,
+    names: Labels,
+    dtype: np.dtype[np.generic],
+    source: Provenance,
+    context: Context,
+) -> Matrix:
+    """Build the Matrix from the documents' counts. `source` describes the corpus."""
+    blocks = sparse.map_blocks(lambda block: _checked(block, dtype), blocks)
+    shape = len(words), len(names)
+    values = sparse.join(blocks, shape, "csc", dtype, n_tokens(words), context.budget)
+    provenance = replace(source, counts="term-document", words="rows")
+    return wrap(values, words, names, provenance, counted_here=True)
 
 
 class WordWord(HoldsArrays):
@@ -66,7 +60,7 @@ class WordWord(HoldsArrays):
             None if subsample is None else checks.positive("subsample", subsample),
             checks.seed(seed),
         )
-        self.dtype = _count_type(dtype, whole=self.options.decay == "flat")
+        self.dtype = count_type(dtype, whole=self.options.decay == "flat")
         self.has_whole_weights = not (self.weights % 1).any()
         # The size of the window on the left and on the right.
         self.reach = window * (direction != "right"), window * (direction != "left")
@@ -121,7 +115,8 @@ def distance_weights(decay: str | Sequence[float], window: int) -> tuple[Floats,
     return np.array(weights), 1
 
 
-def _count_type(dtype: DTypeLike | None, whole: bool) -> np.dtype[np.generic]:
+def count_type(dtype: DTypeLike | None, whole: bool = True) -> np.dtype[np.generic]:
+    """Check the `dtype` option of counts, which may or may not be whole numbers."""
     if dtype is None:
         return np.dtype(np.int64 if whole else np.float64)
     name = np.dtype(dtype).name

@@ -13,7 +13,7 @@ from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm.counting import documents as _documents
-from vsm.counting.jobs import TermDocument, WordWord, provenance_of_corpus
+from vsm.counting.jobs import WordWord, count_type, provenance_of_corpus, term_document_matrix
 from vsm.counting.windows import WindowCounter
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus
@@ -74,7 +74,7 @@ def term_document(
     [2 × 2, 3 stored]
     """
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
-    job, context = TermDocument(dtype), Context.of(n_jobs, progress, memory, scratch)
+    dtype, context = count_type(dtype), Context.of(n_jobs, progress, memory, scratch)
     words = corpus._counted
     context = context.for_vocabulary(*_labels.sizes(words))
     if by is None:
@@ -83,7 +83,9 @@ def term_document(
         metadata = _metadata.checked(corpus.metadata, len(corpus))
         groups, columns = _metadata.groups(by, metadata, corpus.names, context.budget.empty)
     blocks = _documents.count(corpus.ids, corpus.offsets, groups, len(words), context)
-    return job.matrix(blocks, words, columns, provenance_of_corpus(corpus), context)
+    return term_document_matrix(
+        blocks, words, columns, dtype, provenance_of_corpus(corpus), context
+    )
 
 
 def word_word(

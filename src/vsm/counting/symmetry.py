@@ -38,16 +38,16 @@ def count_corner(
     return Block.of(sparse.CLASSES["csr"](right + right.T))
 
 
-def join(corner: Block, rows: Blocks, dtype: np.dtype[np.generic], most: Integers) -> Sparse:
+def join(corner: Block, rows: Blocks, dtype: np.dtype[np.generic], max_cells: Integers) -> Sparse:
     """Return the full matrix from its corner and the other words' rows.
 
-    `most` is the most cells that each row of the full matrix can have.
+    `max_cells` is the most cells that each row of the full matrix can have.
     """
     n_frequent, context = len(corner.ends), rows.context
     # The frequent rows come first, but their size is known only after the others are counted. So
     # the others are written after a gap that is sure to be long enough. The unused start of the gap
     # is never written, and so takes no memory.
-    gap, rest = int(most[:n_frequent].sum()), int(most[n_frequent:].sum())
+    gap, rest = int(max_cells[:n_frequent].sum()), int(max_cells[n_frequent:].sum())
     values, indices, indptr = sparse.concatenate_on_threads(rows, np.int32, dtype, rest, gap)
     bits, parts = values.view(f"u{values.itemsize}"), parallel.ranges(indptr)
 
@@ -71,4 +71,4 @@ def join(corner: Block, rows: Blocks, dtype: np.dtype[np.generic], most: Integer
     # SciPy would copy a view of a much longer array. Going through a memoryview hides that array.
     values, indices = (np.asarray(array[starts[0] :].data) for array in (values, indices))
     indptr = np.concatenate([starts[:-1], indptr]) - starts[0]
-    return sparse.assemble(values, indices, indptr, (len(most), len(most)), "csr")
+    return sparse.assemble(values, indices, indptr, (len(max_cells), len(max_cells)), "csr")

@@ -33,7 +33,7 @@ from vsm.text.corpus import Corpus
 _MAX_GAP = 1 << 27  # the most cells of address space that are set aside for the frequent rows
 
 
-class _Segment(NamedTuple):
+class _TokenSegment(NamedTuple):
     """Consecutive tokens, with a margin of one window on each side."""
 
     ids: Ids  # the column of each token, or -1 if it has none
@@ -69,7 +69,7 @@ class WindowCounter:
         largest = 2 * job.weights.sum() * counts_of(self.rows).max(initial=0)
         self.sum_type = sum_type(max(largest, job.weights.max()), job.has_whole_weights)
 
-    def most_cells(self, n_parts: int = 1) -> Integers:
+    def max_cells(self, n_parts: int = 1) -> Integers:
         """Return the most cells that each row can have, in one of several equal parts."""
         neighbours = counts_of(self.rows) * (sum(self._job.reach) / n_parts)
         return np.asarray(np.minimum(np.ceil(neighbours), len(self.columns)), np.int64)
@@ -89,7 +89,7 @@ class WindowCounter:
         tokens = subsampled(ids, offsets, 0, counts, job.options, context)
         corner = job.finish(symmetry.count_corner(*tokens, n_frequent, weights, context))
         rows = self._count_rows(*tokens, np.arange(n_frequent, len(counts)), context)
-        values = symmetry.join(corner, rows.map(job.finish), job.dtype, self.most_cells())
+        values = symmetry.join(corner, rows.map(job.finish), job.dtype, self.max_cells())
         return wrap(values, self.rows, self.columns, job.provenance(source), counted_here=True)
 
     def _count(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Blocks, Floats | None]:
@@ -110,8 +110,8 @@ class WindowCounter:
             sums = sums.astype(np.int64) if job.options.decay == "flat" else sums / job.scale
             return Margin(self.words, frozen(sums))
 
-        blocks, most = sparse.map_blocks(job.finish, blocks), self.most_cells().sum()
-        values = sparse.join(blocks, shape, "csr", job.dtype, most, context.budget)
+        blocks, max_cells = sparse.map_blocks(job.finish, blocks), self.max_cells().sum()
+        values = sparse.join(blocks, shape, "csr", job.dtype, max_cells, context.budget)
         whole = None if totals is None else (margin(totals[0]), margin(totals[1]))
         provenance = job.provenance(source)
         return wrap(values, self.rows, self.columns, provenance, whole, counted_here=True)
@@ -123,7 +123,7 @@ class WindowCounter:
         has_types = self.sum_type is np.uint32 and job.dtype.itemsize >= 4
         if not (is_symmetric and has_types) or context.budget.limited or n_tokens <= tuning.GRAIN:
             return 0
-        reserves = self.most_cells()[: tuning.FREQUENT_WORDS].cumsum()
+        reserves = self.max_cells()[: tuning.FREQUENT_WORDS].cumsum()
         n_frequent = int(np.searchsorted(reserves, _MAX_GAP, "right"))
         # The extra pass pays if these words are a large share of the tokens. They may not be after
         # subsampling, or in a given vocabulary that is not in the order of frequency.
@@ -192,7 +192,7 @@ class WindowCounter:
 
     def _prepare(
         self, ids: Ids, offsets: Integers, span: slice, words: Integers, context: Context
-    ) -> tuple[_Segment, Integers, int]:
+    ) -> tuple[_TokenSegment, Integers, int]:
         """Return a segment, where each row's positions begin, and its longest document's length."""
         window, n_words = self._job.options.window, len(self.words)
         low, high = max(span.start - window, 0), min(span.stop + window, len(ids))
@@ -211,7 +211,7 @@ class WindowCounter:
             ids, columns = ids.copy(), np.full(n_words, -1, np.int32)
             columns[self._contexts] = np.arange(len(self._contexts))
             context.run(lambda part: _core.renumber(ids[part], columns), parallel.spans(len(ids)))
-        return _Segment(ids, boundaries, positions), starts, longest
+        return _TokenSegment(ids, boundaries, positions), starts, longest
 
     def _totals(self, ids: Ids, offsets: Integers, context: Context) -> Floats:
         """Return the row totals and the column totals of the full matrix, without counting it."""

@@ -18,11 +18,15 @@ def as_array(block: Block, width: int) -> Sparse:
     return _sparse.assemble(block.values, block.indices, indptr, shape, "csr")
 
 
+def add_arrays(*arrays: Sparse) -> Sparse:
+    """Return the sum of dense or sparse arrays."""
+    return sum(arrays[1:], arrays[0])
+
+
 def sum_of(blocks: list[Task], width: int, dtype: DTypeLike, on: Worker = None) -> Task:
     """Return the task that adds up blocks of the same rows, in the type `dtype`."""
 
     def add_rows(*parts: Block) -> Block:
-        arrays = [as_array(part, width).astype(dtype, copy=False) for part in parts]
-        return Block.of(sum(arrays[1:], arrays[0]))
+        return Block.of(add_arrays(*(as_array(p, width).astype(dtype, copy=False) for p in parts)))
 
     return tree(add_rows, blocks, on)

@@ -112,20 +112,15 @@ def tree(add: Callable[..., Any], parts: list[Task], on: Worker = None) -> Task:
     return task(add, *parts, on=on)
 
 
-def add_arrays(*arrays: Array) -> Array:
-    """Return the sum of dense arrays."""
-    return sum(arrays[1:], arrays[0])
-
-
 def groups(
-    sizes: Sequence[int], homes: Sequence[Worker], threads: list[Worker], most: float
+    sizes: Sequence[int], homes: Sequence[Worker], threads: list[Worker], max_size: float
 ) -> list[Group]:
     """Divide items into groups of about equal size, the same number of groups for each thread.
 
-    There are enough groups to keep their mean size below `most`. An item joins a group on the
+    There are enough groups to keep their mean size below `max_size`. An item joins a group on the
     worker that is its home, unless those are full.
     """
-    n_rounds = max(math.ceil(sum(sizes) / most / len(threads)), 1)
+    n_rounds = max(math.ceil(sum(sizes) / max_size / len(threads)), 1)
     result = [Group(worker, []) for worker in threads for _ in range(n_rounds)]
     loads, mean = np.zeros(len(result)), sum(sizes) / len(result)
     places = {worker: np.flatnonzero([g.worker == worker for g in result]) for worker in threads}
@@ -136,11 +131,12 @@ def groups(
 
     moved = []
     for item in sorted(range(len(sizes)), key=lambda item: -sizes[item]):
-        own = places.get(homes[item])
-        if own is None or (loads[own].min() and loads[own].min() + sizes[item] / 2 > mean):
+        at_home = places.get(homes[item])
+        lightest = None if at_home is None else int(at_home[loads[at_home].argmin()])
+        if lightest is None or (loads[lightest] and loads[lightest] + sizes[item] / 2 > mean):
             moved.append(item)
         else:
-            add(item, int(own[loads[own].argmin()]))
+            add(item, lightest)
     for item in moved:
         add(item, int(loads.argmin()))
     return [Group(worker, sorted(members)) for worker, members in result if members]

@@ -4,37 +4,38 @@ In this package, a function that is passed to `task` runs on a worker. It uses o
 Dask already runs as many tasks as a worker has threads.
 """
 
+import os
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vsm import _labels
 from vsm._base.arrays import offsets_of
-from vsm._base.types import Array, Ids, Integers, Splitter
+from vsm._base.types import Array, Ids, Integers, Json, Splitter
 from vsm._io.documents import Files
 from vsm._labels import Labels, Vocabulary, labels_for
 from vsm._labels import metadata as _metadata
-from vsm._labels.metadata import Metadata
 from vsm._runtime import tuning
 from vsm._runtime.context import SERIAL, Context
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting import documents as _documents
-from vsm.counting.jobs import TermDocument
+from vsm.counting.jobs import term_document_matrix
 from vsm.distributed import _bags
 from vsm.distributed._blocks import sum_of
 from vsm.distributed._cluster import Cluster, Task, reusing_memory, shared, task, tree
 from vsm.matrix.labelled import Matrix
 from vsm.matrix.provenance import Provenance
-from vsm.text import sources
+from vsm.text import fixed_words, sources
 from vsm.text.choice import Choice
 from vsm.text.details import Details
 from vsm.text.parts import Part
 from vsm.text.reading import read_files, read_texts
 from vsm.text.tally import Tally, shard_bounds, total
-from vsm.text.tokenizer import record_of
+from vsm.text.tokenizer import record_of, resolve
 
 _FETCHED_TOGETHER = 8  # blocks, since each request to the scheduler has a delay
 _MAX_SHARDS = 64
@@ -58,18 +59,21 @@ class Partition(NamedTuple):
 class Spread:
     """Documents on a cluster, and the vocabulary of all of them."""
 
-    # The caller sets these once the number of documents is known.
-    names: Labels | None
-    metadata: Metadata
-
-    def __init__(
-        self, source: Any, tokenizer: Splitter, choice: Choice, context: Context, client: Any
-    ) -> None:
-        """Read Files or a bag of texts, and choose the words."""
+    def __init__(self, source: Any, client: Any, options: Json) -> None:
+        """Read a bag of texts, or the command line's files, with the options of `from_texts`."""
+        context = Context.of(*itemgetter("n_jobs", "progress", "memory", "scratch")(options))
+        choice = Choice.of(*itemgetter("min_count", "max_words", "vocabulary")(options))
+        tokenizer, metadata = resolve(options["tokenizer"]), _metadata.checked(options["metadata"])
+        fixed_words.check(choice.given, tokenizer)
         self.cluster = cluster = Cluster(client)
         if isinstance(source, Files):
             ranges, split = source.split(len(cluster.threads())), shared(tokenizer)
             parts = [task(_read_files, files, split) for files in ranges]
+        elif hasattr(source, "columns") or not hasattr(source, "map_partitions"):
+            raise TypeError(
+                f"texts must be a Dask bag, not {type(source).__name__}; "
+                "make one with dask.bag.read_text(paths) or dask.bag.from_sequence(texts)"
+            )
         else:
             read = _bags.map_partitions(partial(_read_texts, tokenizer=tokenizer), source)
             parts = [task(_checked, part, number) for number, part in enumerate(read)]
@@ -77,10 +81,15 @@ class Spread:
         sizes = cluster.compute([task(_sizes, part) for part in self.partitions])
         self.n_tokens, n_words, n_documents, names = zip(*sizes, strict=True)
         self.firsts = offsets_of(np.array(self.n_tokens)).tolist()  # each one's first position
-        self.names_in_files = [name for part in names for name in part]
         self.n_documents, self._document_ends = sum(n_documents), np.cumsum(n_documents)
         if not self.n_documents:
             raise ValueError("there are no documents: every partition is empty")
+        self.metadata = _metadata.checked(metadata, self.n_documents)
+        self.names = (
+            _names_in(source, [name for part in names for name in part], self.n_documents)
+            if isinstance(source, Files)
+            else labels_for(options["names"], self.n_documents, "names", "documents")
+        )
 
         n_shards = max(len(cluster.threads()), sum(n_words) // _SHARD_WORDS)
         n_shards, shared_choice = min(n_shards, len(parts), _MAX_SHARDS), shared(choice)
@@ -104,7 +113,7 @@ class Spread:
                 advance(len(fetched))
                 yield from fetched
 
-    def term_document(self, job: TermDocument, by: Any) -> Matrix:
+    def term_document(self, by: Any, dtype: np.dtype[np.generic]) -> Matrix:
         """Count each partition's documents, or their groups, on the worker that holds it."""
         words = shared(self.words)
         if by is None:
@@ -113,10 +122,19 @@ class Spread:
         else:
             codes, columns = _metadata.groups(by, self.metadata, self.names)
             placed = zip(self.partitions, np.split(codes, self._document_ends[:-1]), strict=True)
-            parts = [task(_count, part, words, own, len(columns)) for part, own in placed]
+            parts = [task(_count, part, words, groups, len(columns)) for part, groups in placed]
             blocks = [sum_of(parts, len(self.words), np.int64)]
         fetched = self.fetch(self.cluster.persist(blocks))
-        return job.matrix(fetched, self.words, columns, self.source, self.context)
+        return term_document_matrix(fetched, self.words, columns, dtype, self.source, self.context)
+
+
+def _names_in(files: Files, found: list[str], n_documents: int) -> Labels | None:
+    """Return the names that the workers found, if they were asked for or are all different."""
+    if found == list(map(os.path.abspath, files.paths)):  # as the workers were given them
+        found = files.paths
+    is_asked = files.document == "file" or files.columns.name is not None
+    has_names = is_asked or len(set(found)) == n_documents
+    return Labels(found, "the documents' names") if has_names else None
 
 
 @reusing_memory()

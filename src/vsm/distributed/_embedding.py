@@ -6,7 +6,8 @@ transpose of the counts on the left is the counts on the right.
 """
 
 import copy
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +17,11 @@ from vsm._runtime.context import SERIAL
 from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.counting.jobs import WordWord
-from vsm.distributed._blocks import as_array
-from vsm.distributed._cluster import Task, add_arrays, groups, reusing_memory, shared, task, tree
+from vsm.distributed._blocks import add_arrays, as_array
+from vsm.distributed._cluster import Task, groups, reusing_memory, shared, task, tree
 from vsm.distributed._corpus import Spread
 from vsm.distributed._operator import Share, SpreadMatrix
-from vsm.distributed._windows import Rows, Windows
+from vsm.distributed._windows import RowBlock, WindowGraph
 from vsm.matrix.labelled import wrap
 from vsm.matrix.provenance import Provenance
 from vsm.matrix.sums import Margin
@@ -34,7 +35,7 @@ _BYTES_PER_CELL = 32
 class _Weighted(NamedTuple):
     """Finished rows, their number of cells and their largest weight."""
 
-    rows: Rows
+    rows: RowBlock
     n_cells: int
     peak: float
 
@@ -46,21 +47,17 @@ class OnWorkers:
         self._corpus, self._cluster, self._size = corpus, corpus.cluster, len(corpus.words)
         (self._words,) = self._cluster.persist([task(copy.copy, shared(corpus.words))])
 
-    def count(self, job: WordWord) -> list[Rows]:
+    def count(self, job: WordWord) -> list[RowBlock]:
         """Return the transpose of the window counts."""
         mirrored = copy.copy(job)
         mirrored.reach = job.reach[::-1]
-        return [
-            rows._replace(block=task(_finish, rows.block, mirrored, on=rows.home))
-            for rows in Windows(self._corpus, mirrored).rows
-        ]
+        return _mapped(_finish, WindowGraph(self._corpus, mirrored).rows, mirrored)
 
-    def thin(self, counts: list[Rows], chances: Array) -> list[Rows]:
+    def thin(self, counts: list[RowBlock], chances: Array) -> list[RowBlock]:
         """Multiply each cell (w, c) by chances[w] × chances[c]."""
-        sent = self._send(chances)
-        return [Rows(span, on, task(_thin, block, span, sent, on=on)) for span, on, block in counts]
+        return _mapped(_thin, counts, self._send(chances))
 
-    def totals(self, counts: list[Rows]) -> Array:
+    def totals(self, counts: list[RowBlock]) -> Array:
         """Return each word's total as a word, and its total as a context.
 
         They come to this process, so that weighting a lost block again needs no other block.
@@ -69,17 +66,12 @@ class OnWorkers:
         return np.asarray(self._cluster.compute([tree(add_arrays, sums)])[0])
 
     def weigh(
-        self, counts: list[Rows], alpha: float, shift: float, factors: Array
+        self, counts: list[RowBlock], alpha: float, shift: float, factors: Array
     ) -> list[_Weighted]:
         """Return the PPMI of the counts, with each word's weights multiplied by its factor."""
         counts = self._persist(counts)
         common = self._words, self._send(self.totals(counts)), self._send(factors), alpha, shift
-        weights = self._persist(
-            [
-                Rows(span, on, task(_weigh, block, span, *common, on=on))
-                for span, on, block in counts
-            ]
-        )
+        weights = self._persist(_mapped(_weigh, counts, *common))
         del counts  # A block of counts is then freed as soon as it has been weighted.
         sizes = self._cluster.compute([task(_sizes, rows.block, on=rows.home) for rows in weights])
         return [_Weighted(rows, *size) for rows, size in zip(weights, sizes, strict=True)]
@@ -93,8 +85,8 @@ class OnWorkers:
             for part in matrix
         ]
         sizes, homes = [part.n_cells for part in parts], [part.rows.home for part in parts]
-        most = self._cluster.memory() / _BYTES_PER_CELL
-        grouped = groups(sizes, homes, self._cluster.threads(), most)
+        max_cells = self._cluster.memory() / _BYTES_PER_CELL
+        grouped = groups(sizes, homes, self._cluster.threads(), max_cells)
         joined = self._cluster.persist(
             [task(_join, *(parts[i].rows.block for i in members), on=on) for on, members in grouped]
         )
@@ -105,7 +97,7 @@ class OnWorkers:
         shape = self._size, self._size * len(blocks)
         return SpreadMatrix(self._cluster, shares, shape, max(part.peak for part in parts))
 
-    def _persist(self, matrix: list[Rows]) -> list[Rows]:
+    def _persist(self, matrix: list[RowBlock]) -> list[RowBlock]:
         blocks = self._cluster.persist([rows.block for rows in matrix])
         return [rows._replace(block=block) for rows, block in zip(matrix, blocks, strict=True)]
 
@@ -113,11 +105,16 @@ class OnWorkers:
         return task(_concatenate, *self._cluster.send(array))
 
 
+def _mapped(function: Callable[..., Block], rows: list[RowBlock], *common: Any) -> list[RowBlock]:
+    """Call a function with each block and its span, on the worker that holds the block."""
+    return [RowBlock(s, on, task(function, block, s, *common, on=on)) for s, on, block in rows]
+
+
 def _concatenate(*ranges: Array) -> Array:
     return np.concatenate(ranges)
 
 
-def _finish(block: Block, job: WordWord) -> Block:
+def _finish(block: Block, contexts: slice, job: WordWord) -> Block:
     return block._replace(values=job.finish(block).values.astype(job.dtype))
 
 

@@ -20,8 +20,8 @@ from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block
 from vsm.decomposition.operator import ScaledOperator
 from vsm.decomposition.stored import SparseMatrix
-from vsm.distributed._blocks import as_array
-from vsm.distributed._cluster import Cluster, Task, add_arrays, task, tree
+from vsm.distributed._blocks import add_arrays, as_array
+from vsm.distributed._cluster import Cluster, Task, task, tree
 
 
 class Share(NamedTuple):

@@ -23,17 +23,8 @@ from vsm._sparse.arrays import Block
 from vsm.counting.jobs import WordWord, counts_of
 from vsm.counting.subsampling import subsampled
 from vsm.counting.windows import WindowCounter
-from vsm.distributed._blocks import sum_of
-from vsm.distributed._cluster import (
-    Task,
-    Worker,
-    add_arrays,
-    groups,
-    reusing_memory,
-    shared,
-    task,
-    tree,
-)
+from vsm.distributed._blocks import add_arrays, sum_of
+from vsm.distributed._cluster import Task, Worker, groups, reusing_memory, shared, task, tree
 from vsm.distributed._corpus import Partition, Spread
 from vsm.matrix.labelled import Matrix, margins_of
 from vsm.matrix.provenance import Provenance
@@ -44,7 +35,7 @@ _BYTES_PER_TOKEN = 64
 _BLOCKS_PER_THREAD = 4  # at least, so that blocks of unequal size can be shared out evenly
 
 
-class Rows(NamedTuple):
+class RowBlock(NamedTuple):
     """Consecutive rows of a matrix, as the task that gives their `Block`."""
 
     span: slice
@@ -63,7 +54,7 @@ class _Request:
     spans: list[slice]
 
 
-class Windows:
+class WindowGraph:
     """The graph of one count. Its sums are multiplied by the job's `scale`."""
 
     def __init__(
@@ -80,7 +71,7 @@ class Windows:
         homes = homes or [None] * len(corpus.partitions)
         grouped = groups(corpus.n_tokens, homes, threads, cluster.memory() / _BYTES_PER_TOKEN)
 
-        cells = offsets_of(counter.most_cells(len(grouped)) + 1)
+        cells = offsets_of(counter.max_cells(len(grouped)) + 1)
         share = int(cells[-1]) // (_BLOCKS_PER_THREAD * len(threads))
         size = min(max(share, tuning.BLOCK_CELLS // 64), tuning.BLOCK_CELLS)
         spans = parallel.ranges(cells, size)
@@ -97,11 +88,11 @@ class Windows:
         def of_each_group(position: int) -> list[Task]:
             return [task(getitem, counts, position, on=worker) for counts, worker in partials]
 
-        self.rows: list[Rows] = []
+        self.rows: list[RowBlock] = []
         for i, span in enumerate(spans):
             home = threads[i % len(threads)]
             block = sum_of(of_each_group(i), len(counter.columns), counter.sum_type, home)
-            self.rows.append(Rows(span, home, block))
+            self.rows.append(RowBlock(span, home, block))
         is_slice = rows is not None or columns is not None
         self._totals = [tree(add_arrays, of_each_group(-1))] if is_slice else []
 

@@ -6,28 +6,20 @@ default, which is the newest ``dask.distributed.Client``. `memory`, `scratch` an
 this process, which collects the result.
 """
 
-import os
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from numpy.typing import DTypeLike
-
-from vsm._base.types import FilePath, Label, Splitter
-from vsm._io import documents as _readers
-from vsm._labels import Labels, Vocabulary, labels_for
-from vsm._labels import metadata as _metadata
-from vsm._runtime.budget import Size
-from vsm._runtime.context import Context
-from vsm.counting.jobs import TermDocument, WordWord
+from vsm._base import checks
+from vsm._labels import Vocabulary
+from vsm.counting import matrices
+from vsm.counting.jobs import WordWord, count_type
 from vsm.distributed._corpus import Spread
 from vsm.distributed._embedding import OnWorkers
-from vsm.distributed._windows import Windows
-from vsm.embedding.recipe import Recipe
+from vsm.distributed._windows import WindowGraph
+from vsm.embedding.recipe import EmbedRecipe
+from vsm.embedding.words import embed as local_embed
 from vsm.matrix.labelled import Matrix
-from vsm.text import fixed_words
-from vsm.text.choice import Choice
-from vsm.text.tokenizer import resolve
+from vsm.text.corpus import Corpus
 from vsm.vectors.labelled import Vectors
 
 __all__ = ["embed", "term_document", "vocabulary", "word_word"]
@@ -42,17 +34,10 @@ def vocabulary(texts: Any, *, client: Any = None, **options: Any) -> Vocabulary:
     >>> vocabulary(dask.bag.from_sequence(["to be", "or not to be"]), min_count=2)
     Vocabulary(['be', 'to'])
     """
-    return _spread(texts, client, **options).words
+    return Spread(texts, client, checks.with_defaults(options, Corpus.from_texts)).words
 
 
-def term_document(
-    texts: Any,
-    *,
-    by: Any = None,
-    dtype: DTypeLike | None = None,
-    client: Any = None,
-    **options: Any,
-) -> Matrix:
+def term_document(texts: Any, *, client: Any = None, **options: Any) -> Matrix:
     """Return `vsm.term_document` of the texts: cell (w, d) is how often w occurs in d.
 
     Examples
@@ -61,25 +46,12 @@ def term_document(
     >>> term_document(dask.bag.from_sequence(["to be", "or not to be"]))["not", 1]
     1
     """
-    job = TermDocument(dtype)
-    return _spread(texts, client, **options).term_document(job, by)
+    options = checks.with_defaults(options, Corpus.from_texts, matrices.term_document)
+    dtype = count_type(options["dtype"])
+    return Spread(texts, client, options).term_document(options["by"], dtype)
 
 
-def word_word(
-    texts: Any,
-    window: int = 4,
-    *,
-    decay: str | Sequence[float] = "flat",
-    direction: str = "both",
-    targets: Iterable[Label] | None = None,
-    contexts: Iterable[Label] | None = None,
-    close_gaps: bool = False,
-    subsample: float | None = None,
-    seed: int = 0,
-    dtype: DTypeLike | None = None,
-    client: Any = None,
-    **options: Any,
-) -> Matrix:
+def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any) -> Matrix:
     """Return `vsm.word_word` of the texts: cell (w, c) adds up the times that c is near w.
 
     With "flat" or "linear" decay, or "harmonic" decay and a window of at most 20, the result equals
@@ -91,30 +63,14 @@ def word_word(
     >>> word_word(dask.bag.from_sequence(["to be", "or not to be"]), 1)["to", "be"]
     2
     """
-    job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
-    return Windows(_spread(texts, client, **options), job, targets, contexts).collect()
+    options = checks.with_defaults(options, Corpus.from_texts, matrices.word_word)
+    counting = "decay", "direction", "close_gaps", "subsample", "seed", "dtype"
+    job = WordWord(window, **{name: options[name] for name in counting})
+    corpus = Spread(texts, client, options)
+    return WindowGraph(corpus, job, options["targets"], options["contexts"]).collect()
 
 
-def embed(
-    texts: Any,
-    dim: int = 300,
-    *,
-    window: int = 10,
-    min_count: int = 5,
-    seed: int = 0,
-    decay: str | Sequence[float] = "linear",
-    subsample: float | None = 1e-4,
-    narrow_window: int = 1,
-    narrow_weight: float = 1.0,
-    alpha: float = 0.75,
-    shift: float = 1.0,
-    emphasis: float = 0.1,
-    power: float = 0.5,
-    drop: int = 1,
-    tol: float = 0.1,
-    client: Any = None,
-    **options: Any,
-) -> Vectors:
+def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> Vectors:
     """Return `vsm.embed` of the texts. The sparse matrices stay on the workers.
 
     This process holds only dense vectors, about 15 bytes for each word and dimension. The singular
@@ -127,25 +83,11 @@ def embed(
     >>> embed(dask.bag.from_sequence(texts), min_count=1).most_similar("cherry")[0][0]
     'plum'
     """
-    recipe = Recipe(
-        dim,
-        window,
-        min_count,
-        seed,
-        decay,
-        subsample,
-        narrow_window,
-        narrow_weight,
-        alpha,
-        shift,
-        emphasis,
-        power,
-        drop,
-        tol,
-    )
-    # A given vocabulary cannot be combined with `min_count` while reading, so it is pruned after.
-    is_given = options.get("vocabulary") is not None
-    spread = _spread(texts, client, min_count=1 if is_given else min_count, **options)
+    options = checks.with_defaults(options | {"dim": dim}, Corpus.from_texts, local_embed)
+    recipe = EmbedRecipe(options)
+    if options["vocabulary"] is not None:  # which cannot be combined with min_count while reading
+        options["min_count"] = 1
+    spread = Spread(texts, client, options)
     if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):
         spread.words, spread.source = words, replace(spread.source, pruned=True)
     return recipe.of_text(OnWorkers(spread), spread.words, spread.source, spread.context)
@@ -156,48 +98,3 @@ def connect(address: str) -> Any:
     from distributed import Client
 
     return Client(address, set_as_default=False)
-
-
-def _spread(
-    texts: Any,
-    client: Any,
-    *,
-    names: Iterable[Label] | None = None,
-    metadata: Any = None,
-    tokenizer: Splitter | None = None,
-    min_count: int = 1,
-    max_words: int | None = None,
-    vocabulary: Iterable[str] | None = None,
-    memory: Size = None,
-    scratch: FilePath | None = None,
-    n_jobs: int | None = None,
-    progress: bool = False,
-    **unknown: Any,
-) -> Spread:
-    """Read a bag, or the command line's files, on the cluster."""
-    for name in unknown:
-        raise TypeError(
-            f"there is no option {name!r}; "
-            "the options are those of Corpus.from_texts and of the local function"
-        )
-    context = Context.of(n_jobs, progress, memory, scratch)
-    choice, tokenizer = Choice.of(min_count, max_words, vocabulary), resolve(tokenizer)
-    fixed_words.check(choice.given, tokenizer)
-    metadata, is_files = _metadata.checked(metadata), isinstance(texts, _readers.Files)
-    if not is_files and (hasattr(texts, "columns") or not hasattr(texts, "map_partitions")):
-        raise TypeError(
-            f"texts must be a Dask bag, not {type(texts).__name__}; "
-            "make one with dask.bag.read_text(paths) or dask.bag.from_sequence(texts)"
-        )
-    spread = Spread(texts, tokenizer, choice, context, client)
-    if is_files:
-        found = spread.names_in_files
-        if found == list(map(os.path.abspath, texts.paths)):  # as the workers were given them
-            found = texts.paths
-        is_asked = texts.document == "file" or texts.columns.name is not None
-        has_names = is_asked or len(set(found)) == spread.n_documents
-        spread.names = Labels(found, "the documents' names") if has_names else None
-    else:
-        spread.names = labels_for(names, spread.n_documents, "names", "documents")
-    spread.metadata = _metadata.checked(metadata, spread.n_documents)
-    return spread

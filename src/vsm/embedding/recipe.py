@@ -1,14 +1,14 @@
 """The steps of `embed`, from its checked options to the vectors."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from vsm._base import checks
-from vsm._base.types import Array
+from vsm._base.types import Array, Json
 from vsm._labels import Vocabulary
 from vsm._runtime import tuning
 from vsm._runtime.budget import Budget
@@ -28,39 +28,25 @@ _SMALL_CORPUS_TOL = 0.001  # In a small corpus, a looser SVD lets the seed decid
 _COUNTING = ("window", "decay", "subsample", "narrow_window", "narrow_weight")
 
 
-@dataclass
-class Recipe:
-    """The options of `embed`, with the same defaults. They are checked before any work starts."""
+class EmbedRecipe:
+    """The options of `embed`, which are checked before any work starts."""
 
-    dim: int = 300
-    window: int = 10
-    min_count: int = 5
-    seed: int = 0
-    decay: str | Sequence[float] = "linear"
-    subsample: float | None = 1e-4
-    narrow_window: int = 1
-    narrow_weight: float = 1.0
-    alpha: float = 0.75
-    shift: float = 1.0
-    emphasis: float = 0.1
-    power: float = 0.5
-    drop: int = 1
-    tol: float = 0.1
-
-    def __post_init__(self) -> None:
-        wide = jobs.WordWord(self.window, self.decay, "both", True, self.subsample, self.seed, None)
-        for name in ("window", "decay", "subsample", "seed"):
-            setattr(self, name, getattr(wide.options, name))
-        self.dim = checks.integer("dim", self.dim, 1)
-        self.min_count = checks.integer("min_count", self.min_count, 0)
-        self.narrow_window = checks.integer("narrow_window", self.narrow_window, 1, 100)
-        self.narrow_weight = checks.real("narrow_weight", self.narrow_weight, 0, 100)
-        self.alpha = checks.real("alpha", self.alpha, 0, 1)
-        self.shift = checks.positive("shift", self.shift)
-        self.emphasis = checks.real("emphasis", self.emphasis, 0, 1)
-        self.power = checks.real("power", self.power, 0, 4)
-        self.drop = checks.integer("drop", self.drop, 0)
-        self.tol = checks.positive("tol", self.tol, 0.5)
+    def __init__(self, options: Json) -> None:
+        """Take them from a value for each of `embed`'s parameters, where their defaults are."""
+        window, decay, subsample, seed = itemgetter("window", "decay", "subsample", "seed")(options)
+        wide = jobs.WordWord(window, decay, "both", True, subsample, seed, None).options
+        self.dim = checks.integer("dim", options["dim"], 1)
+        self.window = wide.window
+        self.min_count = checks.integer("min_count", options["min_count"], 0)
+        self.seed, self.decay, self.subsample = wide.seed, wide.decay, wide.subsample
+        self.narrow_window = checks.integer("narrow_window", options["narrow_window"], 1, 100)
+        self.narrow_weight = checks.real("narrow_weight", options["narrow_weight"], 0, 100)
+        self.alpha = checks.real("alpha", options["alpha"], 0, 1)
+        self.shift = checks.positive("shift", options["shift"])
+        self.emphasis = checks.real("emphasis", options["emphasis"], 0, 1)
+        self.power = checks.real("power", options["power"], 0, 4)
+        self.drop = checks.integer("drop", options["drop"], 0)
+        self.tol = checks.positive("tol", options["tol"], 0.5)
 
     def planned(self, budget: Budget) -> Budget:
         """Return a budget that checks for room for the SVD as soon as the vocabulary is known."""
@@ -83,7 +69,7 @@ class Recipe:
         del blocks  # the SVD needs their memory
         tol = min(self.tol, _SMALL_CORPUS_TOL) if is_small else self.tol
         vectors = self._reduce(operator, tol, context)
-        return dense_vectors(vectors, words, replace(source, embed=asdict(self)))
+        return dense_vectors(vectors, words, replace(source, embed=dict(vars(self))))
 
     def _wide(self, stages: Stages[Any, Any], words: Vocabulary, is_small: bool) -> Any:
         """Count the wide contexts."""
@@ -113,7 +99,7 @@ class Recipe:
         counts = as_counts(counts, context)  # refuses negative counts before they are averaged
         frequencies = getattr(counts.rows, "counts", None)
         emphases = self._emphases(counts.row_totals if frequencies is None else frequencies)
-        options = {name: value for name, value in asdict(self).items() if name not in _COUNTING}
+        options = {name: value for name, value in vars(self).items() if name not in _COUNTING}
         stages = Local(None, context)
         operator = stages.join([stages.weigh(counts, self.alpha, self.shift, emphases)])
         vectors = self._reduce(operator, self.tol, context)

@@ -10,7 +10,7 @@ from vsm._base.types import FilePath, Splitter
 from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm.counting.jobs import provenance_of_corpus
-from vsm.embedding.recipe import Recipe
+from vsm.embedding.recipe import EmbedRecipe
 from vsm.embedding.stages import Local
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus, without_rare_words
@@ -92,22 +92,7 @@ def embed(
     >>> embed(texts, min_count=1).most_similar("cherry")[0][0]
     'plum'
     """
-    recipe = Recipe(
-        dim=dim,
-        window=window,
-        min_count=min_count,
-        seed=seed,
-        decay=decay,
-        subsample=subsample,
-        narrow_window=narrow_window,
-        narrow_weight=narrow_weight,
-        alpha=alpha,
-        shift=shift,
-        emphasis=emphasis,
-        power=power,
-        drop=drop,
-        tol=tol,
-    )
+    recipe = EmbedRecipe(locals())
     context = Context.of(n_jobs, progress, memory, scratch)
     if scipy.sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2):
         source = Matrix(source)
