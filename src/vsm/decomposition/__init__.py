@@ -1,5 +1,1 @@
 """The truncated singular value decomposition."""
-
-from vsm.decomposition.truncated import SVD, svd
-
-__all__ = ["SVD", "svd"]

@@ -80,6 +80,3 @@ class Snapshot(NamedTuple):
         found = self.ranking.search(queries, k, mask, context)
         hits = list(zip(self.documents.names_at(found.indices), found.scores.tolist(), strict=True))
         return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot.of, (self.documents, self.options, self.next_number, self.space())

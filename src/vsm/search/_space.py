@@ -5,7 +5,7 @@ Folding in (Deerwester et al., 1990) projects new documents with the SVD as it i
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,9 +81,6 @@ class Points:
     def of(cls, values: Array) -> "Points":
         """Return the rows of an array as points."""
         return cls([Items(restored(values), True, SERIAL)], np.arange(len(values)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Points.of, (self.to_array(),)
 
     def changed(self, removed: Integers, added: Array) -> "Points":
         """Remove the vectors at some positions, and add others at the end."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from vsm._labels import metadata as _metadata
 from vsm._runtime.budget import UNLIMITED, Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import stored
-from vsm.search import _bigrams, _building, _duplicates, _filters, _format1, _saved, _space
+from vsm.search import _bigrams, _building, _duplicates, _filters, _saved, _space
 from vsm.search._documents import Documents
 from vsm.search._snapshot import LATENT, RANKINGS, Hits, Snapshot
 from vsm.text import sources as _sources
@@ -469,18 +469,6 @@ class Index(stored.Stored):
     def __repr__(self) -> str:
         return f"<Index: {len(self):,} documents, {self.ranking}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        names = "_snapshot", "_tokenizer", "_has_bigrams", "_options"
-        return {name: getattr(self, name) for name in names}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._tokenizer, self._options = state["_tokenizer"], state["_options"]
-        snapshot, self._has_bigrams = state["_snapshot"], state.get("_has_bigrams", False)
-        if isinstance(snapshot, _format1.Snapshot):
-            documents, space = snapshot.converted()
-            snapshot = Snapshot.of(documents, self._options, state["_next_number"], space)
-        self._snapshot = snapshot
-
     def _write(self, file: Writer) -> Json:
         snapshot = self._snapshot
         space = snapshot.space()
@@ -497,14 +485,14 @@ class Index(stored.Stored):
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         self._file_versions[os.path.realpath(file.path)] = file.file_version
-        self._has_bigrams = checks.flag("bigrams", fields.get("bigrams", False))
+        self._has_bigrams = checks.flag("bigrams", fields["bigrams"])
         options, number = _checked(fields), fields["next_number"]
         number = None if number is None else checks.integer("next_number", number)
-        read = _format1.read(file, fields) if file.version == 1 else _read_format2(file, fields)
+        documents = _saved.read_documents(file, fields)
+        read_space = fields["space"] and _space.read_space(file, fields, len(documents))
 
         def snapshot() -> Snapshot:
-            documents, space = read()
-            loaded = Snapshot.of(documents, options, number, space)
+            loaded = Snapshot.of(documents, options, number, read_space() if read_space else None)
             if not file.mapped and options["ranking"] not in LATENT:
                 loaded.ranking.prepare(Context.of())
             return loaded
@@ -514,12 +502,6 @@ class Index(stored.Stored):
             "_snapshot": snapshot,
             "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
         }
-
-
-def _read_format2(file: Reader, fields: Json) -> Callable[[], tuple[Documents, Any]]:
-    documents = _saved.read_documents(file, fields)
-    space = _space.read_space(file, fields, len(documents)) if fields["space"] else lambda: None
-    return lambda: (documents, space())
 
 
 def _check_no_operator(query: str, tokens: list[str]) -> None:

@@ -154,11 +154,6 @@ class KeepsItems(Stored):
     The Items stay out of pickles and copies, which prepare their own when they need them.
     """
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        state.pop("_kept_items", None)
-        return state
-
 
 def kept_items(source: KeepsItems, cosine: bool, context: Context) -> Items:
     """Return the rows of a table as Items. They are built once for each metric, then cached."""

@@ -86,12 +86,9 @@ class Neighbours(Sequence[tuple[Integers, Floats]]):
     ([1], [0.6])
     """
 
-    # The labels of the queries and of the items. Pickles of the first release have none.
-    _axes: tuple[Labels, Labels] | None = None
-
     def __init__(self, found: Found, axes: tuple[Labels, Labels] | None = None) -> None:
         self._indices, self._scores, self._offsets = map(frozen, found)
-        self._axes = axes
+        self._axes = axes  # the labels of the queries and of the items
 
     def _labels(self) -> tuple[Labels, Labels]:
         n_items = self._indices.max(initial=-1) + 1
