@@ -97,7 +97,7 @@ class Labels(Sequence[Any]):
             part._withheld = None if self._withheld is None else self._withheld[places]
             part._fixed = self._fixed
             return part
-        return _wrap([self._source[place] for place in places.tolist()], "integers")
+        return _unchecked([self._source[place] for place in places.tolist()], "integers")
 
     def index(self, label: Label) -> int:  # type: ignore[override]
         """Return the position of a label, or raise a KeyError that suggests close spellings."""
@@ -194,7 +194,7 @@ def _kind_of(source: Packed | Sequence[int]) -> str:
     return "positions" if source == range(len(source)) else "integers"
 
 
-def _wrap(source: Packed | Sequence[int], kind: str) -> Labels:
+def _unchecked(source: Packed | Sequence[int], kind: str) -> Labels:
     labels = Labels.__new__(Labels)
     labels._source, labels._kind = source, kind
     return labels
@@ -202,12 +202,12 @@ def _wrap(source: Packed | Sequence[int], kind: str) -> Labels:
 
 def from_packed(words: Packed) -> Labels:
     """Return labels for packed strings that are known to be distinct."""
-    return _wrap(words, "strings")
+    return _unchecked(words, "strings")
 
 
 def unlabelled(size: int) -> Labels:
     """Return the labels for an axis of a plain array."""
-    return _wrap(range(size), "none")
+    return _unchecked(range(size), "none")
 
 
 def labels_for(labels: Iterable[Label] | None, size: int, what: str, of: str) -> Labels:
@@ -240,7 +240,8 @@ def withholding(labels: _L, unused: Array) -> _L:
     """Return the labels with the unused ones withheld, unless the user chose them."""
     if labels._kind != "strings":
         return labels
-    result, unused = copy.copy(labels), unused & withheld(labels) if labels._fixed else unused
+    unused = unused & withheld(labels) if labels._fixed else unused
+    result = copy.copy(labels)
     result._withheld = unused if unused.any() else None
     return result
 
@@ -303,7 +304,7 @@ def concatenated(parts: Sequence[Labels]) -> Labels:
     """Join labels that are known to be distinct, and to be all strings or all integers."""
     sources = [part._source for part in parts if len(part)]
     if len(sources) <= 1:
-        return _wrap(sources[0], _kind_of(sources[0])) if sources else Labels([])
+        return _unchecked(sources[0], _kind_of(sources[0])) if sources else Labels([])
     if isinstance(sources[0], tuple):
         texts = [text[: bounds[-1]] for text, bounds in sources]
         sizes = np.concatenate([np.diff(bounds) for _, bounds in sources])
@@ -313,7 +314,7 @@ def concatenated(parts: Sequence[Labels]) -> Labels:
     starts = accumulate(map(len, sources), initial=0)
     if all(source == whole[start:][: len(source)] for source, start in zip(sources, starts)):  # noqa: B905
         return Labels(whole)
-    return _wrap(list(chain.from_iterable(sources)), "integers")
+    return _unchecked(list(chain.from_iterable(sources)), "integers")
 
 
 def union(first: Labels, second: Labels) -> Labels:

@@ -60,6 +60,7 @@ def permutation_test(
         sums += np.nansum(ratios, axis=1)
         squares += np.nansum(ratios**2, axis=1)
 
+    assert observed is not None
     mean = sums / np.maximum(n_shuffles, 1)
     deviation = np.sqrt(np.maximum(squares / np.maximum(n_shuffles, 1) - mean**2, 0))
     scale = deviation * np.maximum(1, sizes / ENOUGH_EVIDENCE)

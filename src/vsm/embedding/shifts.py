@@ -1,7 +1,6 @@
 """How the contexts of words differ between two groups of documents."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -135,10 +134,9 @@ def _warn_of_few_documents(second: Array) -> None:
     n, k = len(second), int(second.sum())
     # With groups of equal size, a split and its mirror image give the same ratio.
     if n <= 20 and math.comb(n, k) / (1 + (n == 2 * k)) <= 20:
-        warnings.warn(
+        checks.warn(
             f"groups of {n - k} and {k} documents are too few to shuffle, so the p-values cannot "
-            "show a change; cut the texts into paragraphs or chapters",
-            stacklevel=3,
+            "show a change; cut the texts into paragraphs or chapters"
         )
 
 
@@ -266,21 +264,21 @@ class Change:
 
     def _choose(self, words: Iterable[Label] | None) -> Integers:
         """Return the ids of the words to score, in order."""
-        least = self._counts.min(axis=0)
+        lower_counts = self._counts.min(axis=0)
         if words is None:
-            if least.max() < self._min_count:
+            if lower_counts.max() < self._min_count:
                 raise ValueError(
                     f"no word occurs min_count={self._min_count:,} times in both groups; "
-                    f"the most is {least.max():,}"
+                    f"the most is {lower_counts.max():,}"
                 )
-            return np.flatnonzero(least >= self._min_count)
+            return np.flatnonzero(lower_counts >= self._min_count)
         if isinstance(words, str) or not isinstance(words, Iterable):
             raise TypeError(f"words must be a list, not {type(words).__name__}")
         ids = sorted({self._vocabulary.index(self._spelled(word)) for word in words})
         if not ids:
             raise ValueError("words is empty; pass None to score every word")
         for i in ids:
-            if least[i] < self._min_count:
+            if lower_counts[i] < self._min_count:
                 raise ValueError(self._too_rare(i))
         return np.array(ids, np.int64)
 

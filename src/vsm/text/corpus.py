@@ -15,7 +15,7 @@ from vsm._labels import Labels, Vocabulary, labels_for
 from vsm._labels import metadata as _metadata
 from vsm._labels.metadata import Metadata
 from vsm._native import intern
-from vsm._runtime import parallel, tuning
+from vsm._runtime import parallel
 from vsm._runtime.budget import Budget, Size
 from vsm._runtime.context import Context
 from vsm._saving import members, stored
@@ -23,7 +23,7 @@ from vsm.text import fixed_words, sources
 from vsm.text._scratch import ScratchParts
 from vsm.text.choice import Choice, as_vocabulary
 from vsm.text.details import Details
-from vsm.text.parts import Part, inverse
+from vsm.text.parts import Part, count_ids, inverse
 from vsm.text.reading import read_files, read_texts
 from vsm.text.scanning import intern_tokens
 from vsm.text.tokenizer import (
@@ -124,7 +124,7 @@ class Corpus(stored.Stored):
         choice = Choice.of(min_count, max_words, vocabulary)
         tokenizer = with_stem_table(resolve(tokenizer), context)
         metadata = _metadata.checked(metadata)
-        parts = _read_texts(texts, tokenizer, context)
+        parts = _read_documents(texts, tokenizer, context)
         fixed_words.check(choice.given, tokenizer, parts.shards)
         return _encode(parts, choice, names, metadata, tokenizer, context)
 
@@ -263,12 +263,7 @@ class Corpus(stored.Stored):
         context = Context.of(n_jobs, progress, memory, scratch)
         choice = Choice.of(min_count, max_words, vocabulary)
         metadata = _metadata.checked(metadata)
-        documents = sources.iterate(token_lists, "token_lists", "[['a', 'b'], ['c']]")
-        advice = "; pass a list for each document, or use Corpus.from_texts"
-        with context.bar("reading", unit=" texts") as advance:
-            lists = sources.token_lists(_reporting(documents, advance), "token_lists has", advice)
-            parts = _keep(intern_tokens(lists, context), context)
-        _check_not_empty(parts, token_lists, "token_lists")
+        parts = _read_documents(token_lists, None, context)
         return _encode(parts, choice, names, metadata, None, context)
 
     @classmethod
@@ -314,10 +309,10 @@ class Corpus(stored.Stored):
             raise ValueError("there are no documents: ids is empty")
         if given is None:
             n_words = int(flat.max(initial=-1)) + 1
-            if not 0 < n_words <= (most := max(_MAX_UNNAMED_WORDS, len(flat))):
+            if not 0 < n_words <= (limit := max(_MAX_UNNAMED_WORDS, len(flat))):
                 raise ValueError(
                     f"with no vocabulary, the largest id must be from 0 to "
-                    f"{most - 1:,}, not {n_words - 1:,}"
+                    f"{limit - 1:,}, not {n_words - 1:,}"
                 )
             given = Vocabulary(range(n_words))
         return assemble(
@@ -342,11 +337,9 @@ class Corpus(stored.Stored):
         >>> Corpus.from_texts(["a b"]).encode(["B, c"]).ids.tolist()
         [1, -1]
         """
-        if self._tokenizer is None:
-            options: Json = {"metadata": metadata, "n_jobs": n_jobs, "progress": progress}
-            return Corpus.from_tokens(texts, names=names, vocabulary=self._vocabulary, **options)
         context = Context.of(n_jobs, progress)
-        new = encoded(texts, resolve(self._tokenizer), self._vocabulary, context, names, metadata)
+        tokenizer = None if self._tokenizer is None else resolve(self._tokenizer)
+        new = encoded(texts, tokenizer, self._vocabulary, context, names, metadata)
         new._selected = self._selected
         return new
 
@@ -376,15 +369,10 @@ class Corpus(stored.Stored):
         size = self._ids.itemsize
         data, _ = intern.take(self._ids.view(np.uint8), size * self._offsets, places)
         ids = data[: size * offsets[-1]].view(np.int32)
-        part = assemble(
-            ids,
-            offsets,
-            _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None),
-            self._names and self._names._take(places),
-            self._tokenizer,
-            self._pruned,
-            _metadata.take(self._metadata, places),
-        )
+        words = _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None)
+        names = self._names and self._names._take(places)
+        metadata = _metadata.take(self._metadata, places)
+        part = assemble(ids, offsets, words, names, self._tokenizer, self._pruned, metadata)
         part._selected = True
         return part
 
@@ -427,7 +415,7 @@ class Corpus(stored.Stored):
     @lazy
     def _counted(self) -> Vocabulary:
         # The counts in a file are not trusted, because the kernels size their buffers by them.
-        return _labels.with_counts(self._vocabulary, _count(self._ids, len(self._vocabulary)))
+        return _labels.with_counts(self._vocabulary, count_ids(self._ids, len(self._vocabulary)))
 
     def _settings(self) -> Json:
         return {"tokenizer": record_of(storable_tokenizer(self)), "pruned": self._pruned}
@@ -485,7 +473,7 @@ class Corpus(stored.Stored):
 
 def encoded(
     texts: Iterable[str],
-    tokenizer: Splitter,
+    tokenizer: Splitter | None,
     words: Iterable[str],
     context: Context,
     names: Iterable[Label] | None = None,
@@ -493,7 +481,7 @@ def encoded(
 ) -> Corpus:
     """Read texts with the words of an existing object, which need no warning about their form."""
     choice, metadata = Choice.of(1, None, words), _metadata.checked(metadata)
-    parts = _read_texts(texts, tokenizer, context)
+    parts = _read_documents(texts, tokenizer, context)
     return _encode(parts, choice, names, metadata, tokenizer, context)
 
 
@@ -521,26 +509,29 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
         part = corpus._ids[span].copy()
         _core.renumber(part, new_ids)
         ids.append(part)
-    kept_words = words._take(kept)
-    smaller = assemble(
-        ids.finish(),
-        corpus._offsets,
-        kept_words,
-        corpus._names,
-        corpus._tokenizer,
-        True,
-        corpus._metadata,
-    )
+    tokens, words = (ids.finish(), corpus._offsets), words._take(kept)
+    smaller = assemble(*tokens, words, corpus._names, corpus._tokenizer, True, corpus._metadata)
     smaller._selected = corpus._selected
     return smaller
 
 
-def _read_texts(texts: Iterable[str], tokenizer: Splitter, context: Context) -> Part | ScratchParts:
+def _read_documents(
+    source: Iterable[Any], tokenizer: Splitter | None, context: Context
+) -> Part | ScratchParts:
+    """Read texts or, if there is no tokenizer, lists of tokens."""
+    name = "token_lists" if tokenizer is None else "texts"
+    documents = sources.iterate(source, name, "[text]" if tokenizer else "[['a', 'b'], ['c']]")
     with context.bar("reading", unit=" texts") as advance:
-        documents = sources.iterate(texts, "texts", "[text]")
         documents = _reporting(documents, advance) if context.progress else documents
-        parts = _keep(read_texts(documents, tokenizer, context), context)
-    _check_not_empty(parts, texts, "texts")
+        if tokenizer is None:
+            advice = "; pass a list for each document, or use Corpus.from_texts"
+            lists = sources.token_lists(documents, "token_lists has", advice)
+            parts = _keep(intern_tokens(lists, context), context)
+        else:
+            parts = _keep(read_texts(documents, tokenizer, context), context)
+    if len(parts.offsets) == 1:
+        spent = ", or is a generator that was already read" * isinstance(source, Iterator)
+        raise ValueError(f"there are no documents: {name} is empty{spent}")
     return parts
 
 
@@ -564,14 +555,12 @@ def _encode(
     else:
         words, pruned = choice.vocabulary(map(choice.shortlist, parts.shards()), context.budget)
         ids, offsets = parts.encode(words, context)
-    corpus = assemble(ids, offsets, words, names, tokenizer, pruned, metadata)
-    corpus._counted = words
-    return corpus
+    return assemble(ids, offsets, words, names, tokenizer, pruned, metadata)
 
 
 def _recounted(words: Vocabulary, ids: Ids, fixed: bool) -> Vocabulary:
     """Return the words with their counts in these tokens, and withhold those that do not occur."""
-    counts = _count(ids, len(words))
+    counts = count_ids(ids, len(words))
     return _labels.withholding(_labels.with_counts(words, counts, fixed), counts == 0)
 
 
@@ -584,12 +573,15 @@ def assemble(
     pruned: bool,
     metadata: Any = None,
 ) -> Corpus:
-    """Make a Corpus of arrays that are known to be valid, without copying them."""
+    """Make a Corpus of arrays that are known to be valid, without copying them.
+
+    The vocabulary's counts must be those of these ids.
+    """
     corpus = Corpus.__new__(Corpus)
     corpus._ids, corpus._offsets, corpus._vocabulary = frozen(ids), frozen(offsets), vocabulary
     corpus._names = None if names is None else labels_for(names, len(corpus), "names", "documents")
     corpus._metadata = _metadata.checked(metadata, len(corpus))
-    corpus._tokenizer, corpus._pruned = tokenizer, pruned
+    corpus._tokenizer, corpus._pruned, corpus._counted = tokenizer, pruned, vocabulary
     return corpus
 
 
@@ -615,20 +607,7 @@ def _selected(documents: Any, names: Labels) -> Ids:
     return places.astype(np.int32)
 
 
-def _count(ids: Ids, n_words: int) -> Integers:
-    counts = np.zeros(n_words + 1, np.int64)
-    for span in parallel.spans(len(ids), 256 * tuning.GRAIN):  # Ctrl-C works between spans
-        _core.count_ids(ids[span], counts, 1)
-    return counts[1:]
-
-
 def _reporting(documents: Iterator[Any], advance: Callable[[int], object]) -> Iterator[Any]:
     for document in documents:
         yield document
         advance(1)
-
-
-def _check_not_empty(parts: Part | ScratchParts, source: object, what: str) -> None:
-    if len(parts.offsets) == 1:
-        spent = ", or is a generator that was already read" * isinstance(source, Iterator)
-        raise ValueError(f"there are no documents: {what} is empty{spent}")

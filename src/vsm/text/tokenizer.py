@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 from vsm._base import checks
 from vsm._base.cache import lazy
@@ -76,7 +76,15 @@ class Tokenizer:
         phrases: Iterable[Sequence[str] | str] | None = None,
     ) -> None:
         self._version = rules.VERSION
-        self._set_rules(lowercase, punctuation, stemmer, language)
+        self._lowercase = checks.flag("lowercase", lowercase)
+        self._punctuation = checks.flag("punctuation", punctuation)
+        self._language = languages.checked(language)
+        if isinstance(stemmer, str):
+            stemmer = stemmer.lower()
+            snowball(stemmer)
+        elif stemmer is not None and not callable(stemmer):
+            raise TypeError(f"stemmer must be a language or a callable, not {stemmer!r}")
+        self._stemmer = stemmer
         self._libraries = libraries.record(self._stemmer)
         listed = map(self._rules.spell, _word_lists.stop_words(stop_words))
         self._stop_words = frozenset(languages.bare(word, self._language) for word in listed)
@@ -91,17 +99,6 @@ class Tokenizer:
         broken = {word for word in self._odd_words() if self._has_punctuation(word)}
         never = [" ".join(run) for run in self._phrases if not broken.isdisjoint(run)]
         _word_lists.warn("phrases", never, "since no phrase spans punctuation")
-
-    def _set_rules(self, lowercase: Any, punctuation: Any, stemmer: Any, language: Any) -> None:
-        self._lowercase = checks.flag("lowercase", lowercase)
-        self._punctuation = checks.flag("punctuation", punctuation)
-        self._language = languages.checked(language)
-        if isinstance(stemmer, str):
-            stemmer = stemmer.lower()
-            snowball(stemmer)
-        elif stemmer is not None and not callable(stemmer):
-            raise TypeError(f"stemmer must be a language or a callable, not {stemmer!r}")
-        self._stemmer: str | Callable[[str], str] | None = stemmer
 
     @property
     def lowercase(self) -> bool:
@@ -261,6 +258,9 @@ class Tokenizer:
         }
 
     def _with(self, **attributes: Any) -> "Tokenizer":
+        """Return a copy with other attributes, or this tokenizer if it already has them."""
+        if all(getattr(self, name) == value for name, value in attributes.items()):
+            return self
         changed = type(self).__new__(type(self))
         vars(changed).update(vars(self) | attributes)
         for cached in "_rules", "_scanner", "_trie":
@@ -320,10 +320,7 @@ def resolve(tokenizer: Splitter | None) -> Splitter:
         raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
     if type(tokenizer) is not Tokenizer:
         return tokenizer
-    present = libraries.record(tokenizer.stemmer)
-    if tokenizer._libraries == present and not tokenizer._all_phrases:
-        return tokenizer
-    return tokenizer._with(_libraries=present, _all_phrases=None)
+    return tokenizer._with(_libraries=libraries.record(tokenizer.stemmer), _all_phrases=None)
 
 
 def for_words(tokenizer: Splitter | None, words: Iterable[str]) -> Splitter | None:
@@ -355,8 +352,7 @@ def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
 
 def keeping_signs(tokenizer: Splitter, keeps: bool) -> Splitter:
     """Return a tokenizer for new text to be compared with CoNLL-U, where C++ is one word."""
-    is_changed = type(tokenizer) is Tokenizer and tokenizer._keeps_signs != keeps
-    return cast(Tokenizer, tokenizer)._with(_keeps_signs=keeps) if is_changed else tokenizer
+    return tokenizer._with(_keeps_signs=keeps) if type(tokenizer) is Tokenizer else tokenizer
 
 
 def write_stems(
@@ -381,15 +377,9 @@ def as_recorded(tokenizer: Splitter | None, record: Json | None) -> Splitter:
     tokenizer = Tokenizer() if tokenizer is None else tokenizer
     if not isinstance(tokenizer, Tokenizer) or record is None or "function" in record:
         return tokenizer
-    return _with_versions(tokenizer, record)
-
-
-def _with_versions(tokenizer: Tokenizer, record: Json) -> Tokenizer:
     version = checks.integer("the version of the rules", record["rules"], 1)
     if version > rules.VERSION:
         raise Unsuitable(f"has tokenizer rules {version}, from a newer vsm, so upgrade it")
-    if (tokenizer._version, tokenizer._libraries) == (version, record.get("libraries")):
-        return tokenizer
     return tokenizer._with(_version=version, _libraries=record.get("libraries"))
 
 
@@ -418,20 +408,23 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
         return as_recorded(given, record) if given else absent
 
     # The words of the record are already in their normal form, and were checked when first given.
-    own = Tokenizer.__new__(Tokenizer)
-    options = record["lowercase"], record["punctuation"], record["stemmer"], record.get("language")
-    own._set_rules(*options)
-    own._stop_words = frozenset(_word_lists.stop_words(record["stop_words"]))
+    options = {name: record[name] for name in ("lowercase", "punctuation", "stemmer")}
     runs = (checks.instance("a phrase", run, str).split() for run in record.get("phrases", ()))
-    own._phrases = tuple(map(tuple, runs))
-    own._all_phrases = record.get("all_phrases")
-    own._keeps_signs = "signs" in record
-    own._version, own._libraries = rules.VERSION, None
-    own = _with_versions(own, record)
-    asked, saved = (libraries.without_versions({"tokenizer": record_of(t)}) for t in (given, own))
-    if given is not None and asked != saved:
-        raise Unsuitable(f"was read with {own!r:.200}, which new texts need too; pass no tokenizer")
-    return own
+    saved = Tokenizer(**options, language=record.get("language"))._with(
+        _stop_words=frozenset(_word_lists.stop_words(record["stop_words"])),
+        _phrases=tuple(map(tuple, runs)),
+        _all_phrases=record.get("all_phrases"),
+        _keeps_signs="signs" in record,
+    )
+    if given is not None and _options_of(given) != _options_of(saved):
+        raise Unsuitable(
+            f"was read with {saved!r:.200}, which new texts need too; pass no tokenizer"
+        )
+    return as_recorded(saved, record)
+
+
+def _options_of(tokenizer: Splitter) -> Json:
+    return libraries.without_versions({"tokenizer": record_of(tokenizer)})
 
 
 def as_token(word: str, tokenizer: Splitter | None) -> str:
