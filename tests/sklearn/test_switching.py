@@ -1,8 +1,11 @@
 import copy
 import importlib.util
+import os
 import pickle
 import subprocess
 import sys
+from multiprocessing import get_all_start_methods
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +21,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.utils.estimator_checks import check_estimator
 
 import vsm.sklearn as ours
+from vsm.sklearn.__main__ import main
 
 TEXTS = ["cherry pie and cream", "plum pie", "big data", "data and more data"] * 3
 LABELS = [0, 0, 1, 1] * 3
@@ -32,11 +36,6 @@ def patched():
     ours.patch()
     yield
     ours.unpatch()
-
-
-def python(*arguments, cwd=None):
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("name", HOMES)
@@ -84,19 +83,51 @@ def test_estimator_checks_pass_under_the_patch(patched, name):
     check_estimator(estimator)
 
 
+# Importing scikit-learn takes seconds, so one script does all that needs a new process.
 SCRIPT = """
-import pickle, sys
-import joblib
+import atexit, multiprocessing, os, pickle, sys, traceback
+
+if __name__ == "__main__":
+    print(__file__, sys.argv, sys.path[0], __spec__, __package__)
+    if "ONLY_THE_FIRST_LINE" in os.environ:
+        sys.exit()
+
+from joblib.externals import loky
 from sklearn.feature_extraction.text import CountVectorizer
-from beside import made_in_a_worker
+import beside
 
 class Mine(CountVectorizer):
     pass
 
+def work(queue, method):
+    queue.put((method, CountVectorizer.__module__))
+
 if __name__ == "__main__":
-    mine = pickle.loads(pickle.dumps(Mine().fit(["aa"])))
-    print(*sys.argv, CountVectorizer.__module__, *mine.vocabulary_)
-    print(*joblib.Parallel(2)([joblib.delayed(made_in_a_worker)()]))
+    atexit.register(lambda: print(pickle.loads(pickle.dumps(work)) is work))
+    folder = os.getcwd()
+    os.chdir("..")
+    queue, workers = multiprocessing.get_context("spawn").SimpleQueue(), []
+    for method in {"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods()):
+        context = multiprocessing.get_context(method)
+        workers.append(context.Process(target=work, args=(queue, method)))
+        workers[-1].start()
+    in_joblib = loky.get_reusable_executor(1).submit(beside.made_in_a_worker)
+
+    found = {"mine": pickle.loads(pickle.dumps(Mine().fit(["aa"]))).vocabulary_}
+    for name, source in beside.PROGRAMS.items():
+        try:
+            exec(source, names := {})
+            found[name] = names["result"]
+        except Exception:  # The test of this program is skipped, or fails with this text.
+            found[name] = traceback.format_exc()
+
+    found["modules"] = {"script": CountVectorizer.__module__, "joblib": in_joblib.result()}
+    for worker in workers:
+        worker.join()
+    while not queue.empty():
+        found["modules"].update([queue.get()])
+    with open(os.path.join(folder, "found.pickle"), "wb") as file:
+        pickle.dump(found, file)
     sys.exit(3)
 """
 BESIDE = """
@@ -107,39 +138,34 @@ def made_in_a_worker():
 """
 
 
-def test_a_script_and_its_workers_run_patched(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    (tmp_path / "beside.py").write_text(BESIDE)
-    script, module = tmp_path / "script.py", ours.CountVectorizer.__module__
-    result = python("-m", "vsm.sklearn", script, "-h", "x")
-    assert result.stdout.splitlines() == [f"{script} -h x {module} aa", module], result.stderr
-    assert result.returncode == 3
+@pytest.fixture(scope="module")
+def script(tmp_path_factory):
+    """Runs the script under `python -m vsm.sklearn`, and its first line under plain Python."""
+    folder = tmp_path_factory.mktemp("script")
+    programs = {"exporting": EXPORTING, "libraries": LIBRARIES}
+    (folder / "script.py").write_text(SCRIPT)
+    (folder / "beside.py").write_text(f"{BESIDE}\nPROGRAMS = {programs!a}")
+
+    def python(*options, **variables):
+        command, env = [sys.executable, *options, "script.py", "-h", "x"], os.environ | variables
+        return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+    plain, patched = python(ONLY_THE_FIRST_LINE="1"), python("-m", "vsm.sklearn")
+    assert (folder / "found.pickle").exists(), patched.stderr
+    found = pickle.loads((folder / "found.pickle").read_bytes())
+    return SimpleNamespace(plain=plain, patched=patched, **found)
 
 
-SPAWNING = """
-import atexit, multiprocessing, os, pickle, sys
-from sklearn.feature_extraction.text import CountVectorizer
-
-def work():
-    print(CountVectorizer.__module__.split(".")[0], flush=True)
-
-if __name__ == "__main__":
-    print(__file__, sys.argv, sys.path[0], __spec__, __package__, flush=True)
-    atexit.register(lambda: print(pickle.loads(pickle.dumps(work)) is work))
-    os.chdir("..")
-    for method in {"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods()):
-        worker = multiprocessing.get_context(method).Process(target=work)
-        worker.start()
-        worker.join()
-"""
+def test_a_script_runs_as_under_python(script):
+    assert "['script.py', '-h', 'x']" in script.plain.stdout
+    assert script.patched.stdout == script.plain.stdout + "True\n", script.patched.stderr
+    assert script.patched.returncode == 3
+    assert script.mine == {"aa": 0}
 
 
-def test_a_script_runs_as_under_python_and_is_imported_by_patched_workers(tmp_path):
-    (tmp_path / "script.py").write_text(SPAWNING)
-    plain = python("script.py", "x", cwd=tmp_path).stdout
-    result = python("-m", "vsm.sklearn", "script.py", "x", cwd=tmp_path)
-    assert plain.endswith("sklearn\nTrue\n")
-    assert result.stdout == plain.replace("sklearn\n", "vsm\n"), result.stderr
+def test_a_script_and_its_workers_run_patched(script):
+    places = {"script", "joblib"} | {"spawn", "forkserver"} & set(get_all_start_methods())
+    assert script.modules == dict.fromkeys(places, ours.CountVectorizer.__module__)
 
 
 @pytest.mark.parametrize(
@@ -155,10 +181,11 @@ def test_a_pickle_from_another_scikit_learn_gives_its_warning(name, monkeypatch)
         pickle.loads(saved)
 
 
-def test_a_missing_script_is_named():
-    result = python("-m", "vsm.sklearn", "absent.py")
-    assert result.returncode == 2
-    assert "'absent.py'" in result.stderr
+def test_a_missing_script_is_named(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["vsm.sklearn", "absent.py"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "'absent.py'" in capsys.readouterr().err
 
 
 def test_a_converted_model_is_served_without_vsm(patched, every_size):
@@ -183,10 +210,7 @@ def test_a_class_that_scikit_learn_lacks_is_not_converted(kind):
 
 
 EXPORTING = """
-import sys, numpy, onnxruntime, vsm.sklearn
-if sys.argv[1] == "before":
-    import skl2onnx
-vsm.sklearn.patch()
+import numpy, onnxruntime, vsm.sklearn
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -201,7 +225,13 @@ for each in models:
     graph = skl2onnx.to_onnx(each, initial_types=types, options=options)
     (rows,) = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"text": texts})
     numpy.testing.assert_allclose(rows, model.transform(texts), atol=1e-5)
+result = "exported"
 """
+
+
+def result_of(program):
+    exec(program, names := {})
+    return names["result"]
 
 
 @pytest.fixture
@@ -214,10 +244,13 @@ def skl2onnx():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("imported", ["before", "after"])
-def test_skl2onnx_exports_under_the_patch(skl2onnx, imported):
-    result = python("-c", EXPORTING, imported)
-    assert result.returncode == 0, result.stderr
+def test_skl2onnx_exports_if_imported_before_the_patch(skl2onnx, patched):
+    assert result_of(EXPORTING) == "exported"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_skl2onnx_exports_if_imported_after_the_patch(skl2onnx, script):
+    assert script.exporting == "exported"
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -239,10 +272,10 @@ def test_skl2onnx_exports_a_converted_pipeline(skl2onnx, tune):
 
 
 LIBRARIES = """
-import pickle, random, sys
+import random, sys
 import pandas, skrub, tfidf_matcher
 
-random.seed(0)
+random = random.Random(0)
 syllables = "ba Ko mi ré tu san el or".split()
 names = [" ".join("".join(random.choices(syllables, k=3)) for _ in "ab") for _ in range(400)]
 matches = tfidf_matcher.matcher(names[:200], names[200:], k_matches=1)["Lookup 1 Confidence"]
@@ -252,22 +285,18 @@ hashed = skrub.GapEncoder(3, max_iter=1, hashing=True, random_state=0)
 results = [matches, *(e.fit_transform(column) for e in (topics, hashed))]
 used = [sys.modules["tfidf_matcher.matcher"].TfidfVectorizer()]
 used += [topics.ngrams_count_, hashed.ngrams_count_]
-with open(sys.argv[1], "wb") as file:
-    pickle.dump(([type(each).__module__ for each in used], [r.to_numpy() for r in results]), file)
+result = {type(each).__module__.split(".")[0] for each in used}, [r.to_numpy() for r in results]
 """
 
 
-def test_skrub_and_tfidf_matcher_give_the_same_results_unedited(tmp_path):
+@pytest.mark.filterwarnings("ignore")
+def test_skrub_and_tfidf_matcher_give_the_same_results_unedited(script):
     for name in ("skrub", "tfidf_matcher"):
         if not importlib.util.find_spec(name):
             pytest.skip(f"{name} is not installed")
-    (tmp_path / "script.py").write_text(LIBRARIES, encoding="utf-8")
-    outcomes = {}
-    for library, options in (("sklearn", []), ("vsm", ["-m", "vsm.sklearn"])):
-        result = python(*options, tmp_path / "script.py", tmp_path / library)
-        assert result.returncode == 0, result.stderr
-        modules, outcomes[library] = pickle.loads((tmp_path / library).read_bytes())
-        assert {module.split(".")[0] for module in modules} == {library}
-    for found, expected in zip(outcomes["vsm"], outcomes["sklearn"], strict=True):
+    assert not isinstance(script.libraries, str), script.libraries
+    (packages, results), (plain_packages, plain_results) = script.libraries, result_of(LIBRARIES)
+    assert (packages, plain_packages) == ({"vsm"}, {"sklearn"})
+    for found, expected in zip(results, plain_results, strict=True):
         assert expected.std() > 0
         assert_allclose(found, expected, rtol=1e-6)
