@@ -50,16 +50,15 @@ def energy(decomposition: SVD, threshold: float = 0.9, *, ax: "Axes | None" = No
     """
     shares = checks.instance("decomposition", decomposition, SVD).energy
     threshold, ax = checks.positive("threshold", threshold, 1), _axes(ax, 6.4, 4)
-    ax.plot(np.arange(len(shares) + 1), [0, *shares], color=_INK, marker="o" * (len(shares) <= 40))
+    n = len(shares)
+    ax.plot(np.arange(n + 1), [0, *shares], color=_INK, marker="o" if n <= 40 else "")
     ax.axhline(threshold, color=_ACCENT, linestyle="--", linewidth=1)
     k = int(np.searchsorted(shares, threshold - 1e-12)) + 1
-    if k <= len(shares):
+    if k <= n:
         ax.plot(k, shares[k - 1], "o", color=_ACCENT)
-        title = (
-            f"{threshold * 100:g}% of the energy needs {k:,} of these {len(shares):,} components"
-        )
+        title = f"{threshold * 100:g}% of the energy needs {k:,} of these {n:,} components"
     else:
-        title = f"{len(shares):,} components hold {shares[-1]:.1%} of the energy"
+        title = f"{n:,} components hold {shares[-1]:.1%} of the energy"
     ax.set(title=title, xlabel="components", ylabel="cumulative energy", ylim=(0, 1.04))
     ax.set_xlim(left=0)
     ax.locator_params("x", integer=True)
@@ -108,28 +107,28 @@ def _label(ax: "Axes", points: Floats, texts: list[str]) -> None:
     figure.draw_without_rendering()
     per_point = figure.dpi / 72
     dots, frame = ax.transData.transform(points) / per_point, ax.bbox.get_points() / per_point
-    centres, halves = list(dots), [np.array([2.5, 2.5])] * len(dots)
+    centres, half_sizes = list(dots), [np.array([2.5, 2.5])] * len(dots)
     # The candidate spots lie in twelve directions at eight distances, in points, best first.
     angles = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 22, 158, 338, 202])
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     gaps = np.repeat([4, 9, 16, 24, 34, 46, 60, 80], len(angles))[:, None]
     directions = np.tile(directions, (len(gaps) // len(angles), 1))
+    to_edge = directions / np.abs(directions).max(axis=1)[:, None]  # of a square of side 2
 
     for point, dot, text in zip(points, dots, texts, strict=True):
         style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 10, **_style([text])}
         note = ax.annotate(text, tuple(point), (0, 0), textcoords="offset points", **style)
         note.set_in_layout(False)
-        half = note.get_window_extent().size / per_point / 2 + 1
-        offsets = directions / np.abs(directions).max(axis=1)[:, None] * half + directions * gaps
-        reach = half + np.array(halves) - np.abs(dot + offsets[:, None] - np.array(centres))
-        covered = np.maximum(reach, 0).prod(axis=2).sum(axis=1)
-        outside = ((dot + offsets - half < frame[0]) | (dot + offsets + half > frame[1])).any(
-            axis=1
-        )
+        half_size = note.get_window_extent().size / per_point / 2 + 1
+        offsets = to_edge * half_size + directions * gaps
+        spots = dot + offsets
+        overlaps = half_size + np.array(half_sizes) - np.abs(spots[:, None] - np.array(centres))
+        covered = np.maximum(overlaps, 0).prod(axis=2).sum(axis=1)
+        outside = ((spots - half_size < frame[0]) | (spots + half_size > frame[1])).any(axis=1)
         best = int(np.argmin(covered + 1e4 * outside))
         note.xyann = tuple(offsets[best])
-        centres.append(dot + offsets[best])
-        halves.append(half)
+        centres.append(spots[best])
+        half_sizes.append(half_size)
         if gaps[best] > 4:  # a distant label gets a line to its point
             end = (dot + directions[best] * gaps[best]) * per_point
             line = np.array([point, ax.transData.inverted().transform(end)])
@@ -154,7 +153,7 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     cells, written = matrix.values.toarray(), max(matrix.shape) <= _MAX_WRITTEN_SIDE
     width, height = (0.75, 0.45) if written else (0.2, 0.2)
     ax = _axes(ax, 2.8 + width * n_columns, 1.8 + height * n_rows)
-    peak, signed = float(np.abs(cells).max()) or 1, bool(cells.min() < 0)
+    peak = float(np.abs(cells).max()) or 1
     unseen = np.zeros(matrix.shape, bool)
     weighting = matrix._provenance.weighting
     # A pair that was never seen has a PMI of −∞ and no association score. Neither is 0.
@@ -162,19 +161,13 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     if absent:
         unseen[:] = True
         unseen[matrix.values.tocoo().coords] = False
-    image = ax.imshow(
-        np.ma.array(cells, mask=unseen),
-        "RdBu" if signed else "Blues",
-        aspect="auto",
-        vmin=-peak * signed,
-        vmax=peak,
-    )
+    colours, lowest = ("RdBu", -peak) if cells.min() < 0 else ("Blues", 0)
+    seen = np.ma.array(cells, mask=unseen)
+    image = ax.imshow(seen, colours, aspect="auto", vmin=lowest, vmax=peak)
     ax.figure.colorbar(image, ax=ax)
-    ax.set_yticks(range(n_rows), list(map(_text, matrix.rows)), **_style(matrix.rows))
-    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(
-        range(n_columns), list(map(_text, matrix.columns)), **slanted, **_style(matrix.columns)
-    )
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    _set_labels(ax.yaxis, range(n_rows), matrix.rows)
+    _set_labels(ax.xaxis, range(n_columns), matrix.columns, **slanted)
     if written:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * peak else "black" if value else _FAINT
@@ -217,33 +210,23 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
     )
     for text in legend.get_texts():
         text.set(**_style(names))
+    margin = ax.get_yaxis_transform()
     for side, rows in (("gained", places[:n_gained]), ("lost", places[n_gained:])):
         if len(rows):
-            ax.text(
-                1.01,
-                rows.mean(),
-                side,
-                rotation=270,
-                va="center",
-                transform=ax.get_yaxis_transform(),
-            )
+            ax.text(1.01, rows.mean(), side, rotation=270, va="center", transform=margin)
     if 0 < n_gained < len(places):
         ax.axhline(n_gained - 0.2, color=_FAINT, linewidth=0.6, linestyle=":")
-    contexts = [_text(row[1]) for row in found.table]
-    ax.set_yticks(places, contexts, **_style(contexts))
+    _set_labels(ax.yaxis, places, [row[1] for row in found.table])
     # On a linear axis, a word such as "the" would squeeze all the others against zero.
-    ax.set_xscale(
-        "function", functions=(lambda x: np.sign(x) * np.abs(x) ** 0.5, lambda x: x * abs(x))
-    )
+    signed_root, signed_square = (lambda x: np.sign(x) * np.abs(x) ** 0.5), (lambda x: x * abs(x))
+    ax.set_xscale("function", functions=(signed_root, signed_square))
     steps = np.outer(10.0 ** np.arange(-4, 6), [1, 2, 5]).ravel()
     ticks = [0, *steps[(rates.max() / 50 < steps) & (steps <= 1.1 * rates.max())]]
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     ax.set(ylim=(places[-1] + 0.7, -0.7), xlim=(-0.0005 * rates.max(), 1.1 * rates.max()))
     ax.spines[["top", "right"]].set_visible(False)
-    name, test = (
-        _text(found.word),
-        f"score {result.score(word):.1f}, p = {result.p_value(word):.2g}",
-    )
+    name = _text(found.word)
+    test = f"score {result.score(word):.1f}, p = {result.p_value(word):.2g}"
     style = _style([name])
     ax.set_xlabel(f"times in the window, per 100 uses of “{name}” (square-root scale)", **style)
     ax.set_title(f"Contexts of “{name}” ({test})", loc="left", pad=26, **style)
@@ -276,16 +259,16 @@ def keywords(
     gap = 1.6  # the room for a row's name, in bars
     height = sum(len(cells) + gap for cells in best)
     ax, top = _axes(ax, 4.6, 0.7 + 0.19 * height), 0.0
-    ticks: dict[float, str] = {}
+    ticks: dict[float, Label] = {}
     for row, cells in zip(chosen, best, strict=True):
         places, values = top + gap + np.arange(len(cells)), [value for _, value in cells]
         heading: dict[str, Any] = {"va": "center", "weight": "bold", **_style([row])}
         ax.text(0, top + gap - 1, _text(row, 48), **heading)
         bars = ax.barh(places, values, 0.72, color=_INK)
         ax.bar_label(bars, [display.number(v, 3) for v in values], padding=3, fontsize=8)
-        ticks |= dict(zip(places, (_text(word) for word, _ in cells), strict=True))
+        ticks |= dict(zip(places, (word for word, _ in cells), strict=True))
         top += gap + len(cells)
-    ax.set_yticks(list(ticks), list(ticks.values()), fontsize=9, **_style(ticks.values()))
+    _set_labels(ax.yaxis, ticks, ticks.values(), fontsize=9)
     ax.margins(x=0.12)
     ax.set(xlim=(0, None), ylim=(height - 0.2, 0))
     measure = provenance.weighting.parameters.get("measure") if provenance.weighting else None
@@ -296,8 +279,13 @@ def keywords(
     return ax
 
 
-def _text(label: Label, most: int = 24) -> str:
-    return display.printable(display.shortened(label, most))
+def _text(label: Label, max_length: int = 24) -> str:
+    return display.printable(display.shortened(label, max_length))
+
+
+def _set_labels(axis: Any, places: Iterable[float], labels: Iterable[Label], **style: Any) -> None:
+    texts = list(map(_text, labels))
+    axis.set_ticks(list(places), texts, **style, **_style(texts))
 
 
 def _style(labels: Iterable[Label]) -> dict[str, Any]:

@@ -28,7 +28,9 @@ def test_rows_hold_the_sum_of_each_column_in_order(width, alternating, sizes, se
     negative = random.integers(0, 1 + alternating, len(columns))
     skipped = random.random(len(columns)) < 0.1
     keys = np.where(skipped, -1, columns << alternating | negative).astype(np.int32)
-    values, indices, indptr = terms.count_few(keys, offsets, terms.Columns(width, int, alternating))
+    values, indices, indptr = terms.count_few(
+        keys, offsets, terms.ColumnSpec(width, int, alternating)
+    )
     cells = list(zip(indices.tolist(), values.tolist(), strict=True))
     listed = list(zip(columns.tolist(), negative.tolist(), skipped.tolist(), strict=True))
     for (start, stop), (first, last) in zip(pairwise(offsets), pairwise(indptr), strict=True):

@@ -8,12 +8,7 @@ from vsm import evaluation, plotting
 from vsm._base.types import Json
 from vsm._io import textfiles as _files
 from vsm.cli import _options, _output, _query
-from vsm.cli._arguments import (
-    Arguments,
-    command,
-    given,
-    refuse,
-)
+from vsm.cli._arguments import Arguments, command, given, refuse
 from vsm.cli._options import spelled
 from vsm.evaluation import judgements
 

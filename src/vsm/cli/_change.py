@@ -8,14 +8,9 @@ import numpy as np
 import vsm
 from vsm import _labels
 from vsm._base.display import Rows
+from vsm._base.types import Json
 from vsm.cli import _groups, _options, _output
-from vsm.cli._arguments import (
-    READING,
-    Arguments,
-    command,
-    given,
-    refuse,
-)
+from vsm.cli._arguments import READING, Arguments, command, given, refuse
 from vsm.cli._options import running, spelled
 from vsm.embedding.shifts import ranking
 from vsm.text.corpus import groups_of
@@ -47,12 +42,19 @@ def change(arguments: Arguments) -> None:
     if first == result.groups[1]:
         result = result.reversed()
     if arguments.explain is None:
-        _list_words(result, arguments)
+        records = _records(ranking(result, len(result) if arguments.word else arguments.k))
+        for record in records:
+            gained, lost = result.explain(record["word"], _REASONS)
+            record |= {"gained": [word for word, _ in gained], "lost": [word for word, _ in lost]}
     else:
-        _list_contexts(result, arguments)
+        word = result.words[0]
+        records = _records(result.explain(word, arguments.k).table)
+        if arguments.plot:
+            _output.picture(vsm.plotting.change(result, word, arguments.k), arguments.plot)
+    _output.rows(records, arguments.json)
 
 
-def _by_file(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
+def _by_file(arguments: Arguments, run: Json) -> tuple[vsm.Corpus, Any, Any]:
     """Read each of two arguments as a group. Return the corpus, its keys and the first group."""
     refuse(arguments, "--groups", "without --by")
     paths = arguments.files
@@ -64,7 +66,7 @@ def _by_file(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any
     return *_groups.by_path(paths, arguments, run), paths[0]
 
 
-def _by_field(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, Any, Any]:
+def _by_field(arguments: Arguments, run: Json) -> tuple[vsm.Corpus, Any, Any]:
     """Like `_by_file`, for the groups of --by. The first is None unless --groups names it."""
     corpus = _options.source(arguments, run)
     codes, labels = groups_of(corpus, arguments.by)
@@ -80,20 +82,5 @@ def _by_field(arguments: Arguments, run: dict[str, Any]) -> tuple[vsm.Corpus, An
     return corpus.select(np.isin(codes, wanted)), arguments.by, labels[wanted[0]]
 
 
-def _records(rows: Rows[Any]) -> list[dict[str, Any]]:
+def _records(rows: Rows[Any]) -> list[Json]:
     return [dict(zip(rows.columns, row, strict=True)) for row in rows]
-
-
-def _list_words(result: vsm.Change, arguments: Arguments) -> None:
-    records = _records(ranking(result, len(result) if arguments.word else arguments.k))
-    for record in records:
-        gained, lost = result.explain(record["word"], _REASONS)
-        record |= {"gained": [word for word, _ in gained], "lost": [word for word, _ in lost]}
-    _output.rows(records, arguments.json)
-
-
-def _list_contexts(result: vsm.Change, arguments: Arguments) -> None:
-    word = result.words[0]
-    if arguments.plot:
-        _output.picture(vsm.plotting.change(result, word, arguments.k), arguments.plot)
-    _output.rows(_records(result.explain(word, arguments.k).table), arguments.json)

@@ -8,10 +8,7 @@ from typing import TypeVar
 import vsm
 from vsm._runtime.context import Context
 from vsm.cli import _docstrings
-from vsm.cli._arguments import (
-    Arguments,
-    command,
-)
+from vsm.cli._arguments import Arguments, command
 
 _T = TypeVar("_T")
 

@@ -9,9 +9,7 @@ from vsm._io.documents import Document, Files
 from vsm._labels import Labels
 from vsm._runtime.context import Context
 from vsm.cli import _options
-from vsm.cli._arguments import (
-    Arguments,
-)
+from vsm.cli._arguments import Arguments
 from vsm.text import sources
 from vsm.text.corpus import assemble
 

@@ -11,10 +11,7 @@ from vsm._runtime import cpu, tuning
 from vsm._runtime.context import thread_count
 from vsm._saving.stored import read_all
 from vsm.cli import _options, _output
-from vsm.cli._arguments import (
-    Arguments,
-    command,
-)
+from vsm.cli._arguments import Arguments, command
 
 
 @command("file --json")

@@ -5,13 +5,7 @@ from vsm._base import checks
 from vsm._io import archive, atomic
 from vsm._runtime.context import Context
 from vsm.cli import _options, _output
-from vsm.cli._arguments import (
-    PRUNING,
-    READING,
-    WRITING,
-    Arguments,
-    command,
-)
+from vsm.cli._arguments import PRUNING, READING, WRITING, Arguments, command
 from vsm.cli._options import running
 from vsm.text.phrase_finding import scored
 

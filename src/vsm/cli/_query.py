@@ -2,10 +2,7 @@
 
 import vsm
 from vsm.cli import _options, _output
-from vsm.cli._arguments import (
-    Arguments,
-    command,
-)
+from vsm.cli._arguments import Arguments, command
 from vsm.cli._options import spelled
 
 _REASONS = 5

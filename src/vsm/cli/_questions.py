@@ -11,12 +11,7 @@ from vsm._io.documents import Files
 from vsm._labels import metadata as _metadata
 from vsm._runtime.context import Context
 from vsm.cli import _groups, _options, _output
-from vsm.cli._arguments import (
-    READING,
-    Arguments,
-    command,
-    given,
-)
+from vsm.cli._arguments import READING, Arguments, command, given
 from vsm.cli._options import running
 from vsm.text import sources
 from vsm.text.corpus import groups_of

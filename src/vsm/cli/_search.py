@@ -12,13 +12,7 @@ from vsm._base.types import Json
 from vsm._io import documents as _readers
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options, _output, _where
-from vsm.cli._arguments import (
-    READING,
-    WRITING,
-    Arguments,
-    command,
-    given,
-)
+from vsm.cli._arguments import READING, WRITING, Arguments, command, given
 from vsm.cli._options import running
 from vsm.text.reading import gathered
 from vsm.text.tokenizer import keeping_signs, token_spans

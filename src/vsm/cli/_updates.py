@@ -12,13 +12,7 @@ from vsm._io import atomic
 from vsm._io.documents import Files
 from vsm._runtime.context import Context
 from vsm.cli import _build, _options
-from vsm.cli._arguments import (
-    FILES,
-    WRITING,
-    Arguments,
-    command,
-    refuse,
-)
+from vsm.cli._arguments import FILES, WRITING, Arguments, command, refuse
 from vsm.cli._options import running
 from vsm.text.reading import gathered
 

@@ -26,7 +26,7 @@ _Speller: TypeAlias = Callable[[Array], Spellings]  # from columns to their term
 _Counter: TypeAlias = Callable[[slice], Block]  # from a range of documents to their rows
 
 
-class Rows(NamedTuple):
+class CsrArrays(NamedTuple):
     """The arrays of a CSR matrix, with each row's columns in order."""
 
     values: Array
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     indptr: Array
 
 
-class Columns(NamedTuple):
+class ColumnSpec(NamedTuple):
     """The columns of a result."""
 
     width: int
@@ -42,7 +42,7 @@ class Columns(NamedTuple):
     alternating: bool = False  # whether a hashed term counts as -1 if its hash is negative
 
 
-class _Output:
+class _GrowingRows:
     """Rows that threads append block by block."""
 
     def __init__(self, dtype: DTypeLike) -> None:
@@ -65,7 +65,7 @@ class _Output:
         else:
             append_range((batch.number, slice(0, len(work) - 1)))
 
-    def finish(self) -> Rows:
+    def finish(self) -> CsrArrays:
         """Return all the rows."""
         ends = [np.zeros(1, np.int64)]
         for number in sorted(self._ends):
@@ -75,18 +75,18 @@ class _Output:
 
 def learn(
     documents: Iterable[Any], analysis: Analysis, dtype: DTypeLike, context: Context
-) -> tuple[Rows, int, _Speller]:
+) -> tuple[CsrArrays, int, _Speller]:
     """Count every term, with the columns in alphabetical order.
 
     Also return the number of columns, and a function that returns the terms of given columns. The
     terms' strings are built only on request, because the caller often drops most n-grams.
     """
-    output = _Output(dtype)
+    output = _GrowingRows(dtype)
 
     def count_batch(batch: Batch, context: Context) -> tuple[int, int, _Speller]:
         found = ngrams.of(batch.symbols, analysis.form, context, in_order=True)
         ids, offsets = batch.in_documents(found.ids, found.offsets, context)
-        count = _counter(ids, offsets, found.numbers, Columns(found.n_terms, dtype))
+        count = _counter(ids, offsets, found.numbers, ColumnSpec(found.n_terms, dtype))
         output.append(count, offsets, batch, context)
         return len(offsets) - 1, found.n_terms, found.spell
 
@@ -111,12 +111,14 @@ def learn(
     return rows, table.size, lambda columns: intern.take(*spellings, order[columns])
 
 
-def learn_few(found: list[Any], offsets: Integers, dtype: DTypeLike) -> tuple[Rows, int, _Speller]:
+def learn_few(
+    found: list[Any], offsets: Integers, dtype: DTypeLike
+) -> tuple[CsrArrays, int, _Speller]:
     """Do what `learn` does for a short list of terms, with next to no cost for starting up."""
     distinct = sorted(dict.fromkeys(found))
     places = dict(zip(distinct, range(len(distinct)), strict=True))
     ids = np.fromiter(map(places.__getitem__, found), np.int32, len(found))
-    rows = count_few(ids, offsets, Columns(len(distinct), dtype))
+    rows = count_few(ids, offsets, ColumnSpec(len(distinct), dtype))
     return rows, len(distinct), lambda columns: [distinct[i] for i in columns.tolist()]
 
 
@@ -124,11 +126,11 @@ def count_known(
     documents: Iterable[Any],
     analysis: Analysis,
     look_up: Callable[[Spellings], Ids],
-    columns: Columns,
+    columns: ColumnSpec,
     context: Context,
-) -> Rows:
+) -> CsrArrays:
     """Count the terms to which `look_up` gives a column. It gives -1 to the others."""
-    output = _Output(columns.dtype)
+    output = _GrowingRows(columns.dtype)
 
     def count_batch(batch: Batch, context: Context) -> None:
         found = ngrams.of(batch.symbols, analysis.form, context, in_order=False)
@@ -142,11 +144,11 @@ def count_known(
 
 
 def count_hashed(
-    documents: Iterable[Any], analysis: Analysis, columns: Columns, context: Context
-) -> Rows:
+    documents: Iterable[Any], analysis: Analysis, columns: ColumnSpec, context: Context
+) -> CsrArrays:
     """Count each term in the column that its hash chooses."""
     form, (width, dtype, alternating) = analysis.form, columns
-    output = _Output(dtype)
+    output = _GrowingRows(dtype)
 
     def count_batch(batch: Batch, context: Context) -> None:
         ids, offsets, spellings, kept = batch.symbols
@@ -191,17 +193,16 @@ def as_utf8(spellings: Spellings) -> Packed:
     return text, np.cumsum([0, *map(len, encoded)], dtype=np.int64)
 
 
-def count_few(keys: Ids, offsets: Integers, columns: Columns) -> Rows:
+def count_few(keys: Ids, offsets: Integers, columns: ColumnSpec) -> CsrArrays:
     """Count documents on this thread. The keys are those of `terms.count_rows`."""
-    indices, values, ends = terms.count_rows(
-        keys, offsets, None, columns.width, columns.alternating
-    )
+    width, dtype, alternating = columns
+    indices, values, ends = terms.count_rows(keys, offsets, None, width, alternating)
     indptr = np.zeros(len(offsets), np.int64)
     indptr[1:] = ends
-    return _finished(values.astype(columns.dtype), indices.copy(), indptr)
+    return _finished(values.astype(dtype), indices.copy(), indptr)
 
 
-def keep_columns(rows: Rows, kept: Array, width: int, context: Context) -> Rows:
+def keep_columns(rows: CsrArrays, kept: Array, width: int, context: Context) -> CsrArrays:
     """Return the cells in these columns, which must be sorted. The old rows are overwritten."""
     new_columns, ranges = inverse(kept, width), _ranges(rows.indptr)
 
@@ -219,14 +220,14 @@ def keep_columns(rows: Rows, kept: Array, width: int, context: Context) -> Rows:
         cells = slice(size, size + block.size)
         rows.values[cells], rows.indices[cells] = block.values, block.indices
         indptr[1:][lines], size = size + block.ends, cells.stop
-    return Rows(rows.values[:size], rows.indices[:size], indptr)
+    return CsrArrays(rows.values[:size], rows.indices[:size], indptr)
 
 
 def _ranges(offsets: Array) -> list[slice]:
     return parallel.ranges(offsets, max(tuning.GRAIN // 4, 1))
 
 
-def _counter(ids: Ids, offsets: Integers, keys: Ids | None, columns: Columns) -> _Counter:
+def _counter(ids: Ids, offsets: Integers, keys: Ids | None, columns: ColumnSpec) -> _Counter:
     def count(rows: slice) -> Block:
         bounds = offsets[parallel.with_end(rows)]
         return Block(*terms.count_rows(ids, bounds, keys, columns.width, columns.alternating))
@@ -234,8 +235,8 @@ def _counter(ids: Ids, offsets: Integers, keys: Ids | None, columns: Columns) ->
     return count
 
 
-def _finished(values: Array, indices: Ids, indptr: Integers) -> Rows:
+def _finished(values: Array, indices: Ids, indptr: Integers) -> CsrArrays:
     """Give `indptr` 32 bits if they are enough. The indices stay as the kernels need them."""
-    return Rows(
-        values, indices, indptr if indptr[-1] > tuning.MAX_INT32 else indptr.astype(np.int32)
-    )
+    if indptr[-1] <= tuning.MAX_INT32:
+        indptr = indptr.astype(np.int32)
+    return CsrArrays(values, indices, indptr)

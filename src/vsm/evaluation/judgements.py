@@ -27,22 +27,7 @@ _ROUNDING = 0.051  # a mean may be written with only one decimal
 _BEIR_HEADER = re.compile(r"query[\s_-]id.*corpus[\s_-]id|corpus[\s_-]id.*query[\s_-]id", re.I)
 
 
-class Pair(NamedTuple):
-    """Two words, and how similar people judged them to be."""
-
-    first: str
-    second: str
-    score: float
-
-
-class Question(NamedTuple):
-    """a is to b as c is to d."""
-
-    section: str
-    words: list[str]
-
-
-class Query(NamedTuple):
+class JudgedQuery(NamedTuple):
     """A query, and how relevant each judged document is to it."""
 
     name: str
@@ -77,7 +62,7 @@ def is_analogies(path: str, encoding: str) -> bool:
     return _table(_lines(path, encoding), f"{_QUESTION}|{_PAIR}")[1] == _QUESTION
 
 
-def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
+def pairs(path: str, encoding: str, column: str | None) -> list[tuple[str, str, float]]:
     """Return the pairs of a table. Lines above the first pair are a title or a header."""
     lines = _lines(path, encoding)
     rows, shape = _table(lines, _PAIR)
@@ -110,10 +95,7 @@ def pairs(path: str, encoding: str, column: str | None) -> list[Pair]:
             f"{path} has {'no such column' if column else 'several columns'} of scores; "
             f"set column to the name of one (its header is {', '.join(header) or 'missing'})"
         )
-    return [
-        Pair(fields[first], fields[second], _number(fields[scores[0]]) or 0.0)
-        for _, fields in rows[start:]
-    ]
+    return [(row[first], row[second], _number(row[scores[0]]) or 0.0) for _, row in rows[start:]]
 
 
 def _has_ratings(
@@ -125,9 +107,8 @@ def _has_ratings(
     """
     pairs = [row for row in rows if re.fullmatch(f".{{{at}}}n+", _shape(row[1]))]
     header = next((fields for number, fields in reversed(rows) if number < pairs[0][0]), [])
-    if column is not None and [name.casefold() for name in header[at : at + 1]] != [
-        column.strip().casefold()
-    ]:
+    name = header[at].casefold() if at < len(header) else None
+    if column is not None and name != column.strip().casefold():
         return False
     # Empty cells were dropped, so after a missing word or mean a rating would become the score.
     for number, fields in rows:
@@ -143,24 +124,24 @@ def _has_ratings(
     return len(sizes) > 1 and not is_comma and (column is not None or len(header) < at + max(sizes))
 
 
-def questions(path: str, encoding: str) -> list[Question]:
-    """Return the questions of a file in which a line such as ": capitals" starts a section."""
+def questions(path: str, encoding: str) -> list[tuple[str, list[str]]]:
+    """Return each question's section and words. A line such as ": capitals" starts a section."""
     rows, shape = _table(_lines(path, encoding), _QUESTION)
     if not shape:
         raise ValueError(f"{path} has no lines of four words")
-    result: list[Question] = []
+    result: list[tuple[str, list[str]]] = []
     section = ""
     for number, fields in rows:
         if fields[0].startswith(":"):
             section = " ".join(fields).lstrip(": ")
         elif len(fields) == 4:
-            result.append(Question(section, fields))
+            result.append((section, fields))
         elif result or section:
             raise ValueError(f"{path}, line {number}: expected four words, not {fields}")
     return result
 
 
-def queries(folder: str, split: str) -> list[Query]:
+def queries(folder: str, split: str) -> list[JudgedQuery]:
     """Return the judged queries of a collection in BEIR's layout."""
     source = _existing(folder, "queries", (".jsonl", ".tsv"))
     if source.endswith(".tsv"):  # as MS MARCO has them
@@ -169,14 +150,14 @@ def queries(folder: str, split: str) -> list[Query]:
         files = _readers.Files(source, name_column="_id")
     texts = {query.name: query.text for query in files.documents(SERIAL)}
     path = _existing(os.path.join(folder, "qrels"), split, (".tsv", ".txt", ".qrels", ".trec", ""))
-    judged: dict[str, Query] = {}
+    judged: dict[str, JudgedQuery] = {}
     for number, fields in _judgements(path, texts):
         query, document, grade = map(str.strip, fields)
         if query not in texts:
             raise ValueError(f"{path}, line {number}: {source} has no query {query!r}")
         if (whole := _number(grade)) is None or not whole.is_integer():
             raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
-        grades = judged.setdefault(query, Query(query, texts[query], {})).grades
+        grades = judged.setdefault(query, JudgedQuery(query, texts[query], {})).grades
         if grades.setdefault(document, int(whole)) != whole:
             raise ValueError(f"{path}, line {number}: {document!r} has two grades for {query!r}")
     if not judged:

@@ -19,8 +19,6 @@ from vsm.similarity.unit import in_columns, unit, used_columns
 from vsm.text.tokenizer import Tokenizer, as_token, restore
 from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
 
-__all__ = ["Score", "analogies", "retrieval", "word_pairs"]
-
 _BATCH = 128  # the analogy questions in one task
 
 
@@ -91,13 +89,13 @@ def word_pairs(
     """  # noqa: D301
     from scipy.stats import rankdata
 
-    words = _Words(vectors, max_words, ignore_case)
+    words = _TestVocabulary(vectors, max_words, ignore_case)
     pairs = judgements.pairs(os.fspath(path), encoding, column)
     places = np.array([words.find(pair[:2]) for pair in pairs])
     covered = places.min(axis=1) >= 0
     first, second = (words.unit(places[covered, side]) for side in (0, 1))
     cosines = np.asarray((first * second).sum(axis=1))
-    scores = np.array([pair.score for pair in pairs])[covered]
+    scores = np.array([score for _, _, score in pairs])[covered]
     a, b = (rankdata(values) - (len(values) + 1) / 2 for values in (cosines, scores))
     spread = math.sqrt((a @ a) * (b @ b))
     return Score(float(a @ b) / spread if spread else math.nan, len(scores), len(pairs))
@@ -136,9 +134,9 @@ def analogies(
     Score(value=1.0, covered=1, total=1)
     """
     method = checks.choice("method", method, ANALOGY_METHODS)
-    words = _Words(vectors, max_words, ignore_case)
+    words = _TestVocabulary(vectors, max_words, ignore_case)
     questions = judgements.questions(os.fspath(path), encoding)
-    places = np.array([words.find(question.words) for question in questions])
+    places = np.array([words.find(question) for _, question in questions])
     covered = places.min(axis=1) >= 0
     right = np.zeros(len(questions), bool)
     context = Context.of(n_jobs, progress)
@@ -149,8 +147,8 @@ def analogies(
         return Score(int(right[part].sum()) / n if n else math.nan, n, len(covered[part]), sections)
 
     sections = defaultdict(list)
-    for i, question in enumerate(questions):
-        sections[question.section].append(i)
+    for i, (section, _) in enumerate(questions):
+        sections[section].append(i)
     return score(slice(None), {name: score(part, {}) for name, part in sections.items()})
 
 
@@ -212,25 +210,20 @@ def retrieval(
     # As tokens, because a search refuses text that seems to have an operator, such as "rm -rf".
     asked = texts if index.tokenizer is None else [list(index.tokenizer(text)) for text in texts]
     found = index.search_many(asked, size + skips_itself, n_jobs=n_jobs, progress=progress)
-    runs = [
-        _run(hits, query, skips_itself, size) for query, hits in zip(queries, found, strict=True)
-    ]
-    values = np.array(
-        [_measures(run, query.grades, k, depth) for query, run in zip(queries, runs, strict=True)]
-    )
-    means = zip(("ndcg", "map", "recall"), values.mean(axis=0).tolist(), strict=True)
-    return {name: Score(mean, sum(map(bool, runs)), len(runs)) for name, mean in means}
+    values, covered = [], 0
+    for query, hits in zip(queries, found, strict=True):
+        is_itself = skips_itself and query.grades.get(query.name, 0) <= 0
+        ranked = _ranked(hits, query.name if is_itself else None, size)
+        values.append(_measures(ranked, query.grades, k, depth))
+        covered += bool(ranked)
+    means = zip(("ndcg", "map", "recall"), np.mean(values, axis=0).tolist(), strict=True)
+    return {name: Score(mean, covered, len(queries)) for name, mean in means}
 
 
-def _run(
-    hits: Iterable[tuple[Label, float]], query: judgements.Query, skips_itself: bool, size: int
-) -> list[str]:
+def _ranked(hits: Iterable[tuple[Label, float]], skipped: str | None, size: int) -> list[str]:
     """Return the names of the first hits that are scored, in pytrec_eval's order."""
-    skipped = query.name if skips_itself and query.grades.get(query.name, 0) <= 0 else None
-    kept = [(str(name), score) for name, score in hits if str(name) != skipped][:size]
-    scores = np.array([score for _, score in kept], np.float32).tolist()
-    ranked = sorted(zip(scores, (name for name, _ in kept), strict=True), reverse=True)
-    return [name for _, name in ranked]
+    kept = [(float(np.float32(score)), str(name)) for name, score in hits if str(name) != skipped]
+    return [name for _, name in sorted(kept[:size], reverse=True)]
 
 
 def _measures(run: list[str], judged: Mapping[str, int], k: int, depth: int) -> tuple[float, ...]:
@@ -246,7 +239,7 @@ def _measures(run: list[str], judged: Mapping[str, int], k: int, depth: int) -> 
     return gain(found) / gain(relevant), precisions / len(relevant), len(ranks) / len(relevant)
 
 
-class _Words:
+class _TestVocabulary:
     """The vectors that a test may use, and how its words are matched to them."""
 
     def __init__(self, vectors: Vectors, max_words: int | None, ignore_case: bool) -> None:
@@ -273,7 +266,9 @@ class _Words:
         return rows
 
 
-def _answers(words: _Words, questions: Integers, method: str, context: Context) -> Integers:
+def _answers(
+    words: _TestVocabulary, questions: Integers, method: str, context: Context
+) -> Integers:
     """Return the best word for each row (a, b, c), other than those three."""
     answers = np.full(len(questions), -1)
     candidates = words.unit(np.arange(len(words.firsts)))

@@ -9,7 +9,7 @@ import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -195,27 +195,12 @@ def _same_code(function: Any, model: Callable[[Any], Any]) -> bool:
     if type(function) is not FunctionType:
         return False
     code, wanted = function.__code__, model.__code__
-    return (code.co_code, code.co_names, code.co_argcount, code.co_kwonlyargcount) == (
-        wanted.co_code,
-        wanted.co_names,
-        1,
-        0,
-    )
+    takes_one_argument = (code.co_argcount, code.co_kwonlyargcount) == (1, 0)
+    return takes_one_argument and (code.co_code, code.co_names) == (wanted.co_code, wanted.co_names)
 
 
 def _is_split(function: Any) -> bool:
     return function is str.split or _same_code(function, _split)
-
-
-class _NotCombining(dict[int, int | None]):
-    """A table for `str.translate` that deletes combining characters. It is filled on demand."""
-
-    def __missing__(self, code: int) -> int | None:
-        self[code] = None if unicodedata.combining(chr(code)) else code
-        return self[code]
-
-
-_NOT_COMBINING = _NotCombining()
 
 
 def _without_accents(text: str, lowercase: bool) -> str:
@@ -223,4 +208,4 @@ def _without_accents(text: str, lowercase: bool) -> str:
     text = text.lower() if lowercase else text
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKD", text).translate(_NOT_COMBINING)
+    return "".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", text)))

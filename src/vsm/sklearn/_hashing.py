@@ -38,7 +38,7 @@ class HashingVectorizer(_host.DropIn, TheirHashingVectorizer, auto_wrap_output_k
             return super().transform(X)  # which raises
         scaled = self.norm is not None and np.dtype(self.dtype).kind != "f"
         width, alternating = int(self.n_features), bool(self.alternate_sign)
-        columns = terms.Columns(width, np.float64 if scaled else self.dtype, alternating)
+        columns = terms.ColumnSpec(width, np.float64 if scaled else self.dtype, alternating)
 
         found = _analysis.read(self, X, hashing=True)
         if isinstance(found, _analysis.Many):
@@ -52,7 +52,9 @@ class HashingVectorizer(_host.DropIn, TheirHashingVectorizer, auto_wrap_output_k
             rows.values.fill(1)
         result = _host.matrix(rows, width)
         if self.norm is not None:
-            weigh(terms.Rows(result.data, result.indices, result.indptr), None, False, self.norm)
+            weigh(
+                terms.CsrArrays(result.data, result.indices, result.indptr), None, False, self.norm
+            )
         return result
 
     def _unusual_setting(self) -> str | None:

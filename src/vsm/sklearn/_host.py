@@ -15,7 +15,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from vsm._base.types import Sparse
 from vsm._sparse.arrays import narrowed
-from vsm.counting.terms import Rows
+from vsm.counting.terms import CsrArrays
 
 LOG = logging.getLogger("vsm.sklearn")
 
@@ -69,9 +69,9 @@ class DropIn(Versioned, metaclass=abc.ABCMeta):
 
 def overridden(estimator: Any, names: tuple[str, ...]) -> str | None:
     """Return the first of these attributes that a subclass or the object itself has replaced."""
-    own, inherited = vars(estimator), _added_by_subclasses(estimator.__class__)
+    attributes, inherited = vars(estimator), _added_by_subclasses(estimator.__class__)
     for name in names:
-        if name in own or (inherited and any(name in added for added in inherited)):
+        if name in attributes or (inherited and any(name in added for added in inherited)):
             return name
     return None
 
@@ -122,7 +122,7 @@ def _blank(kind: Any) -> dict[str, Any]:
     return dict(vars(kind((1, 1))))
 
 
-def matrix(rows: Rows, width: int) -> Sparse:
+def matrix(rows: CsrArrays, width: int) -> Sparse:
     """Wrap rows in the configured class."""
     kind, shape = csr_class(), (len(rows.indptr) - 1, width)
     usual = rows.values.dtype.char in "dfilq" and rows.indices.dtype == rows.indptr.dtype

@@ -14,7 +14,7 @@ from vsm._core import Frequency
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
-from vsm.counting.terms import Rows
+from vsm.counting.terms import CsrArrays
 from vsm.matrix.labelled import Matrix, margins_of
 from vsm.sklearn import _host
 from vsm.sklearn._host import Estimator
@@ -60,29 +60,24 @@ class TfidfTransformer(_host.DropIn, TheirTfidfTransformer, auto_wrap_output_key
         _sparse.check_structure(counts.indptr, counts.indices, len(counts.data), *counts.shape)
         parts = counts.data, counts.indices, counts.indptr
         usual = all(part.flags.carray for part in parts) and parts[1].dtype == parts[2].dtype
-        if (
-            not usual
-            or not isinstance(counts, _host.csr_class())
-            or counts.data.min(initial=1) <= 0
-        ):
+        is_positive = counts.data.min(initial=1) > 0
+        if not (usual and is_positive and isinstance(counts, _host.csr_class())):
             return self._in_scikit_learn(counts)
         return self._transform_checked(counts)
 
     def _in_scikit_learn(self, counts: Sparse) -> Sparse:
         """Let scikit-learn handle unusual input, so that its result or error is the same."""
         plain = TheirTfidfTransformer(**self.get_params())
-        vars(plain).update(
-            {name: vars(self)[name] for name in ("idf_", "n_features_in_") if name in vars(self)}
-        )
+        for name in vars(self).keys() & {"idf_", "n_features_in_"}:
+            setattr(plain, name, getattr(self, name))
         return plain.transform(counts, copy=not counts.data.flags.writeable)
 
     def _transform_checked(self, counts: Sparse) -> Sparse:
         """Overwrite valid CSR counts, which are all above 0, with their weights."""
         n_documents, width = counts.shape
         idf = np.asarray(self.idf_) if "idf_" in vars(self) else None
-        if not n_documents or (
-            idf is not None and (idf.shape != (width,) or not idf.flags.c_contiguous)
-        ):
+        is_idf_usual = idf is None or (idf.shape == (width,) and idf.flags.c_contiguous)
+        if not n_documents or not is_idf_usual:
             return self._in_scikit_learn(counts)
         if counts.dtype.char not in "df":
             counts.data = counts.data.astype(np.float64)
@@ -92,11 +87,13 @@ class TfidfTransformer(_host.DropIn, TheirTfidfTransformer, auto_wrap_output_key
             idf = idf.astype(np.float64)
         if idf is not None and not self.smooth_idf and not np.isfinite(idf[counts.indices]).all():
             return self._in_scikit_learn(counts)
-        weigh(Rows(counts.data, counts.indices, counts.indptr), idf, self.sublinear_tf, self.norm)
+        weigh(
+            CsrArrays(counts.data, counts.indices, counts.indptr), idf, self.sublinear_tf, self.norm
+        )
         return counts
 
 
-def weigh(rows: Rows, idf: Array | None, sublinear: bool, norm: str | None) -> None:
+def weigh(rows: CsrArrays, idf: Array | None, sublinear: bool, norm: str | None) -> None:
     """Overwrite float counts with their tf-idf weights, scaled to this norm."""
     values, indices, indptr = rows
     frequency, power = Frequency.SUBLINEAR if sublinear else Frequency.NATURAL, _POWERS[norm]
@@ -166,15 +163,9 @@ class Bm25Transformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def transform(self, X: Any) -> Sparse:
         """Return the weights."""
-        counts, n_jobs = self._counts(X, reset=False), Context.of().threads
-        weights = weighting.bm25(
-            counts,
-            k1=self.k1,
-            b=self.b,
-            statistics=self.statistics_,
-            words="columns",
-            n_jobs=n_jobs,
-        )
+        counts = self._counts(X, reset=False)
+        options: dict[str, Any] = {"k1": self.k1, "b": self.b, "statistics": self.statistics_}
+        weights = weighting.bm25(counts, words="columns", n_jobs=Context.of().threads, **options)
         return _host.csr_class()(weights.values, copy=True)
 
 
@@ -206,9 +197,8 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
     def fit(self, X: Any, y: Any = None) -> "PpmiTransformer":
         """Learn the columns' totals."""
         weighting.ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
-        self.column_totals_ = np.array(
-            margins_of(self._counts(X, reset=True), Context.of())[1].sums
-        )
+        _, columns = margins_of(self._counts(X, reset=True), Context.of())
+        self.column_totals_ = np.array(columns.sums)
         return self
 
     def transform(self, X: Any) -> Sparse:

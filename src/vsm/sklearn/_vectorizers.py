@@ -19,7 +19,7 @@ from vsm._labels import Labels
 from vsm._native import intern
 from vsm._runtime.context import SERIAL, Context
 from vsm.counting import terms
-from vsm.counting.terms import Rows
+from vsm.counting.terms import CsrArrays
 from vsm.sklearn import _analysis, _host
 from vsm.sklearn._transformers import TfidfTransformer
 from vsm.text.ngrams import Spellings, packed
@@ -103,7 +103,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             _host.log_python(self, f"its own {name}")
         return name is not None
 
-    def _learn(self, documents: Iterable[Any]) -> tuple[Rows, int]:
+    def _learn(self, documents: Iterable[Any]) -> tuple[CsrArrays, int]:
         """Learn the vocabulary. Return the counts and the number of columns."""
         _refuse_one_string(documents)
         _host.check_parameters(super().fit_transform)
@@ -131,7 +131,7 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             rows = terms.keep_columns(rows, kept, width, context)
         return rows, len(kept)
 
-    def _kept(self, rows: Rows, width: int, context: Context) -> Array:
+    def _kept(self, rows: CsrArrays, width: int, context: Context) -> Array:
         """Return the columns that min_df, max_df and max_features leave."""
         n_documents = len(rows.indptr) - 1
         low, high = (
@@ -154,14 +154,17 @@ class CountVectorizer(_host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             )
         return kept
 
-    def _count(self, documents: Iterable[Any]) -> tuple[Rows, int]:
+    def _count(self, documents: Iterable[Any]) -> tuple[CsrArrays, int]:
         """Return the counts of the known terms, and the number of columns."""
         _refuse_one_string(documents)
         if not vars(self).get("vocabulary_", "_terms" in vars(self)):
-            # This adopts the `vocabulary` parameter, or raises if there is none.
+            # This takes the `vocabulary` parameter, or raises if there is none.
             _host.check_parameters(partial(TheirCountVectorizer.transform, self))
         width = len(vars(self).get("vocabulary_") or self._terms)
-        columns, found = terms.Columns(width, self._count_type()), _analysis.read(self, documents)
+        columns, found = (
+            terms.ColumnSpec(width, self._count_type()),
+            _analysis.read(self, documents),
+        )
         if isinstance(found, _analysis.Many):
             rows = terms.count_known(*found, self._columns, columns, Context.of())
         else:
