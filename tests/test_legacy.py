@@ -94,3 +94,11 @@ def test_a_pickle_keeps_a_stemming_function():
     again = pickle.loads(pickle.dumps(index))
     assert again.tokenizer("pie") == ["PIE"]
     assert [name for name, _ in again.search("pie")] == [1]
+
+
+def test_an_old_tokenizer_differs_from_a_new_one_but_its_options_may_be_passed_again():
+    new = vsm.Tokenizer(stop_words=["the", "a"])
+    corpus = vsm.load(FIXTURES / "v1/corpus.vsm", tokenizer=new)
+    assert corpus.tokenizer != new
+    assert vsm.Index.build(corpus, tokenizer=new).tokenizer == corpus.tokenizer
+    assert len(vsm.embed(corpus, 2, min_count=1, tokenizer=new))

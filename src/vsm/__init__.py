@@ -28,7 +28,10 @@ from vsm.text.occurrences import concordance
 from vsm.text.phrase_finding import phrases
 from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.labelled import Vectors
-from vsm.weighting import Statistics, association, bm25, pmi, ppmi, tfidf
+from vsm.weighting.contingency import association
+from vsm.weighting.documents import bm25, tfidf
+from vsm.weighting.mutual_information import pmi, ppmi
+from vsm.weighting.statistics import Statistics
 
 __all__ = [
     "SVD",

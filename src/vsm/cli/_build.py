@@ -70,7 +70,7 @@ def merge(arguments: Arguments) -> None:
 
 
 def _total(paths: list[str]) -> Any:
-    parts = [_options.load(path, vsm.Matrix) for path in paths]
+    parts = [_options.load(path, vsm.Matrix, may_be_replaced=True) for path in paths]
     for path, part in zip(paths, parts, strict=True):
         try:
             _sums.check_addable(parts[0]._provenance, part._provenance)

@@ -153,9 +153,10 @@ def source(arguments: Arguments, run: Json, *saved: type) -> Any:
     return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
 
 
-def load(path: str, *kinds: type) -> Any:
+def load(path: str, *kinds: type, may_be_replaced: bool = False) -> Any:
     """Open a saved object, which must be of one of these kinds."""
-    loaded = load_any(path) if vsm.Vectors in kinds else vsm.load(path, mmap=True)
+    mapped = not (may_be_replaced and os.name == "nt")  # Windows cannot replace a mapped file.
+    loaded = load_any(path) if vsm.Vectors in kinds else vsm.load(path, mmap=mapped)
     if not isinstance(loaded, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise ValueError(f"{path} holds {type(loaded).__name__}, and this command takes {wanted}")

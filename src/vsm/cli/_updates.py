@@ -22,7 +22,7 @@ def _changing(arguments: Arguments) -> Iterator[vsm.Index]:
     """Open the index, and save it afterwards unless the change has failed. Other writers wait."""
     arguments.output = arguments.output or arguments.index
     with atomic.locked(arguments.output):
-        index = _options.load(arguments.index, vsm.Index)
+        index = _options.load(arguments.index, vsm.Index, may_be_replaced=True)
         yield index
         if not getattr(arguments, "no_refit", False):
             index.refit(**running(arguments))

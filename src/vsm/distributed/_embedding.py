@@ -25,7 +25,7 @@ from vsm.distributed._windows import RowBlock, WindowGraph
 from vsm.matrix.labelled import wrap
 from vsm.matrix.provenance import Provenance
 from vsm.matrix.sums import Margin
-from vsm.weighting import ppmi
+from vsm.weighting.mutual_information import ppmi
 
 # A cell takes 8 bytes, and twice that while blocks are joined. One task's cells should take no more
 # than half of a thread's memory.

@@ -12,13 +12,13 @@ from vsm._base.display import Rows
 from vsm._base.types import Array, Floats, Integers, Json, Label, Sparse, Splitter
 from vsm._labels import Labels
 from vsm._runtime.context import Context
-from vsm.counting import word_word
+from vsm.counting.matrices import word_word
 from vsm.embedding._occurrences import checked_corpus, checked_window
 from vsm.embedding._permutation import permutation_test
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus, groups_of, storable_tokenizer, without_rare_words
 from vsm.text.tokenizer import as_token
-from vsm.weighting import association
+from vsm.weighting.contingency import association
 
 if TYPE_CHECKING:
     import pandas

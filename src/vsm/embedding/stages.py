@@ -14,7 +14,7 @@ from vsm.decomposition.operator import ScaledOperator
 from vsm.decomposition.tiled import Scaled, TiledMatrix
 from vsm.matrix.labelled import Matrix, wrap
 from vsm.text.corpus import Corpus
-from vsm.weighting import ppmi
+from vsm.weighting.mutual_information import ppmi
 
 _Counts = TypeVar("_Counts")
 _Weights = TypeVar("_Weights")

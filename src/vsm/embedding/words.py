@@ -14,6 +14,7 @@ from vsm.embedding.recipe import EmbedRecipe
 from vsm.embedding.stages import Local
 from vsm.matrix.labelled import Matrix
 from vsm.text.corpus import Corpus, without_rare_words
+from vsm.text.tokenizer import same_options
 from vsm.vectors.labelled import Vectors
 
 __all__ = ["embed"]
@@ -97,7 +98,8 @@ def embed(
     if scipy.sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2):
         source = Matrix(source)
     is_read = isinstance(source, Corpus | Matrix)
-    if is_read and tokenizer not in (None, getattr(source, "tokenizer", None)):
+    read_with = getattr(source, "tokenizer", None)
+    if is_read and tokenizer is not None and not same_options(tokenizer, read_with):
         raise ValueError(f"tokenizer is for texts, and this {type(source).__name__} is tokenized")
     if isinstance(source, Matrix):
         return recipe.of_counts(source, context)

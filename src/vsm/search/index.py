@@ -28,6 +28,7 @@ from vsm.text.tokenizer import (
     read_tokenizer,
     record_of,
     resolve,
+    same_options,
     with_stem_table,
     write_stems,
 )
@@ -484,7 +485,8 @@ class Index(stored.Stored):
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        self._file_versions[os.path.realpath(file.path)] = file.file_version
+        if is_file := file.file_version is not None:  # and not a pickle
+            self._file_versions[os.path.realpath(file.path)] = file.file_version
         self._has_bigrams = checks.flag("bigrams", fields["bigrams"])
         options, number = _checked(fields), fields["next_number"]
         number = None if number is None else checks.integer("next_number", number)
@@ -493,7 +495,7 @@ class Index(stored.Stored):
 
         def snapshot() -> Snapshot:
             loaded = Snapshot.of(documents, options, number, read_space() if read_space else None)
-            if not file.mapped and options["ranking"] not in LATENT:
+            if is_file and not file.mapped and options["ranking"] not in LATENT:
                 loaded.ranking.prepare(Context.of())
             return loaded
 
@@ -540,7 +542,8 @@ def _checked(options: Json) -> Json:
 def _check_searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bool) -> None:
     if store_text:
         raise ValueError("a Corpus no longer has its texts; for store_text, pass the texts")
-    if tokenizer is not None and corpus.tokenizer not in (None, resolve(tokenizer)):
+    are_both_given = tokenizer is not None and corpus.tokenizer is not None
+    if are_both_given and not same_options(corpus.tokenizer, resolve(tokenizer)):
         raise ValueError("this Corpus was read with another tokenizer; pass that one, or none")
     if not corpus.vocabulary._packed:
         raise ValueError("an Index needs words; give Corpus.from_ids a vocabulary")

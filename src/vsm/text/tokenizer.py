@@ -278,8 +278,9 @@ class Tokenizer:
         return {"rules": self._version, **self._arguments(), **present}
 
     def __eq__(self, other: object) -> bool:
-        """Compare the options. A saved tokenizer equals a new one that has the same options."""
-        return isinstance(other, Tokenizer) and self._arguments() == other._arguments()
+        """Compare the options and the version of the word rules."""
+        is_comparable = isinstance(other, Tokenizer) and self._version == other._version
+        return is_comparable and same_options(self, other)
 
     def __hash__(self) -> int:
         return hash((self._lowercase, self._punctuation, self._stop_words))
@@ -292,6 +293,13 @@ class Tokenizer:
         if len(self._phrases) > _SHOWN_PHRASES:
             shown["phrases"] = f"<{len(self._phrases):,} phrases>"
         return f"Tokenizer({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+
+def same_options(first: object, second: object) -> bool:
+    """Say whether two tokenizers were made with the same arguments, in any release of vsm."""
+    if isinstance(first, Tokenizer) and isinstance(second, Tokenizer):
+        return first._arguments() == second._arguments()
+    return first == second
 
 
 def token_spans(text: str, tokenizer: Tokenizer) -> list[tuple[str, int, int]]:
@@ -366,7 +374,7 @@ def write_stems(
 def read_tokenizer(file: Reader, fields: Json, given: Splitter | None) -> Splitter | None:
     """Return the tokenizer of a saved Corpus or Index, with the stems that the file holds."""
     tokenizer = restore(fields["tokenizer"], given)
-    if fields.get("stems") is None or not isinstance(tokenizer, Tokenizer):
+    if fields["stems"] is None or not isinstance(tokenizer, Tokenizer):
         return tokenizer
     table = StemTable.read(file, fields["tokenizer"]["stemmer"], fields["stems"])
     return tokenizer._with(_stem_table=table)

@@ -13,10 +13,3 @@ A new variant of tf-idf is an entry in `formulas.SCHEMES`. Any other new scheme 
 factors in `formulas`, a kernel under "Weights" in `vsm._core`, a public function modelled on
 `bm25`, and a plain definition in `vsm.reference` to test it against.
 """
-
-from vsm.weighting.contingency import association
-from vsm.weighting.documents import bm25, tfidf
-from vsm.weighting.mutual_information import pmi, ppmi
-from vsm.weighting.statistics import Statistics
-
-__all__ = ["Statistics", "association", "bm25", "pmi", "ppmi", "tfidf"]
