@@ -1,6 +1,7 @@
 """Checks the lists of stop words and of phrases that users pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
 
 from vsm._base import checks
 from vsm.text import _stop_words
@@ -32,7 +33,7 @@ def phrases(
         )
     for phrase in () if given is None else given:
         is_ordered = isinstance(phrase, Iterable) and not isinstance(phrase, Set | Mapping)
-        parts = [phrase] if isinstance(phrase, str) or not is_ordered else list(phrase)
+        parts: list[Any] = [phrase] if isinstance(phrase, str) or not is_ordered else list(phrase)
         if not all(isinstance(part, str) for part in parts):
             raise TypeError(f"a phrase must be a str or a tuple of str, not {phrase!r:.80}")
         words = " ".join(parts).split()
