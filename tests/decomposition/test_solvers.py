@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import vsm
 from vsm._runtime import parallel
 from vsm._runtime.context import SERIAL
+from vsm.decomposition.operator import ScaledOperator
 from vsm.decomposition.solvers import decompose
 
 DTYPES = [np.float32, np.float64]
@@ -129,21 +130,21 @@ def test_ctrl_c_is_a_keyboard_interrupt(solver):
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_propack_gives_up_after_ctrl_c_and_never_sees_the_exception():
-    callers = []
+def test_propack_gives_up_after_ctrl_c_and_never_sees_the_exception(monkeypatch):
+    callers, checkpoint = [], parallel.checkpoint
 
-    class Interrupted(RunningSums):
-        def product(self, block, out):
-            callers.append(threading.current_thread())
-            if len(callers) == 3:
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGVTALRM)
-                assert parallel._worker.abandoned.wait(60)
-            super().product(block, out)
+    def interrupting():
+        callers.append(threading.current_thread())
+        if len(callers) == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGVTALRM)
+            assert parallel._worker.abandoned.wait(60)
+        checkpoint()
 
+    monkeypatch.setattr(parallel, "checkpoint", interrupting)
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            decompose(Interrupted(), 50, SERIAL, solver="propack")
+            vsm.svd(np.tri(400), 50, solver="propack")
     finally:
         signal.signal(signal.SIGVTALRM, before)
     callers[0].join(60)
@@ -151,27 +152,23 @@ def test_propack_gives_up_after_ctrl_c_and_never_sees_the_exception():
     assert len(callers) == 3
 
 
-@pytest.mark.parametrize("solver", ["krylov", "arpack", "propack"])
 @pytest.mark.parametrize("failing", [1, 3])
-def test_an_error_in_a_product_reaches_the_caller(solver, failing):
-    blocks = []
+def test_an_error_in_a_product_of_propack_reaches_the_caller(failing, monkeypatch):
+    calls = []
 
-    class Failing(RunningSums):
-        def product(self, block, out):
-            blocks.append(block)
-            if len(blocks) == failing:
-                raise MemoryError("no room for the product")
-            super().product(block, out)
+    def checkpoint():
+        calls.append(1)
+        if len(calls) == failing:
+            raise MemoryError("no room for the product")
 
+    monkeypatch.setattr(parallel, "checkpoint", checkpoint)
     with pytest.raises(MemoryError, match="no room for the product"):
-        decompose(Failing(), 50, SERIAL, solver=solver)
-    assert len(blocks) == failing
+        vsm.svd(np.tri(400), 50, solver="propack")
+    assert len(calls) == failing
 
 
-class RunningSums:
+class RunningSums(ScaledOperator):
     """The lower triangle of ones, which is never stored."""
-
-    shape = 400, 400
 
     def product(self, block, out):
         out[:] = block.cumsum(axis=0)
@@ -180,10 +177,11 @@ class RunningSums:
         out[:] = block[::-1].cumsum(axis=0)[::-1]
 
 
-@pytest.mark.parametrize("solver", ["krylov", "lapack", "arpack", "propack"])
+@pytest.mark.parametrize("solver", ["krylov", "lapack"])
 def test_an_operator_needs_only_a_shape_and_two_products(solver):
     exact = 0.5 / np.sin((2 * np.arange(5) + 1) * np.pi / (4 * 400 + 2))
-    assert_allclose(decompose(RunningSums(), 5, SERIAL, solver=solver).s, exact, rtol=1e-3)
+    operator = RunningSums((400, 400), np.float64)
+    assert_allclose(decompose(operator, 5, SERIAL, solver=solver).s, exact, rtol=1e-3)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

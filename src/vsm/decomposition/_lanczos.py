@@ -7,7 +7,8 @@ docs/svd.md describes the method and its stopping rule.
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,36 +16,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vsm._base.arrays import aligned_zeros
 from vsm._base.types import Array, Floats
 from vsm._runtime import parallel, tuning
-from vsm._runtime.context import Context
 from vsm.decomposition._basis import Basis
-from vsm.decomposition.operator import Operator, gram_product, panel_width
+from vsm.decomposition.operator import panel_width
+from vsm.decomposition.problem import Problem
 
 _MIN_STEPS = 8  # an eigenvalue just above a flat spectrum takes several steps to appear in T
 
 
-class Eigenpairs(NamedTuple):
-    """Eigenvalues in descending order, and their vectors as columns."""
-
-    values: Floats
-    vectors: Array
-
-
-class Request(NamedTuple):
-    """What the iteration is asked for."""
-
-    k: int
-    tol: float
-    seed: int
-    dtype: Any
-    norm: float = 0  # the largest singular value before deflation, if the operator is deflated
-    # The iteration gives up once the k-th eigenvalue is seen to be below this share of the first.
-    least_ratio: float = 0
-    block_panels: int = 1
-
-    @property
-    def block(self) -> int:
-        """The number of vectors in a block."""
-        return self.block_panels * panel_width(self.dtype)
+Eigenpairs = tuple[Floats, Array]  # the values in descending order, and their vectors as columns
 
 
 def capacity(k: int, width: int, block_panels: int = 1) -> int:
@@ -69,57 +48,67 @@ def leading(matrix: Floats, k: int) -> Eigenpairs:
     """Return the k largest eigenpairs of a symmetric matrix, given by its upper triangle."""
     solve = partial(np.linalg.eigh, matrix, "U")
     values, vectors = parallel.interruptible(solve) if len(matrix) > 500 else solve()
-    return Eigenpairs(np.maximum(values[::-1][:k], 0), vectors[:, ::-1][:, :k])
+    return np.maximum(values[::-1][:k], 0), vectors[:, ::-1][:, :k]
 
 
-def largest(operator: Operator, request: Request, context: Context) -> Eigenpairs:
-    """Return the k largest eigenpairs of A Aᵀ.
+def largest(problem: Problem, ahead: int, least_ratio: float) -> Eigenpairs:
+    """Return the k largest eigenpairs of A Aᵀ, with blocks that are `ahead` panels wide.
 
-    A block is several panels wide only if `block_panels` says so. Each step multiplies just the
-    oldest panel that has not been multiplied yet, which spans the same space as whole blocks do.
+    Each step multiplies just the oldest panel that has not been multiplied yet, which spans the
+    same space as whole blocks do. The iteration gives up once the k-th eigenvalue is seen to be
+    below `least_ratio` times the first.
     """
-    k, width, ahead = request.k, panel_width(request.dtype), request.block_panels
-    most = capacity(k, width, ahead)
-    basis = Basis(operator.shape[0], most, request.dtype, request.seed, context)
-    between = aligned_zeros((operator.shape[1], width), request.dtype)
-    projected = np.zeros((most * width, most * width))  # Qᵀ G Q, one panel of columns at a time
+    operator, k, width = problem.operator, problem.k, panel_width(problem.dtype)
+    room = capacity(k, width, ahead)
+    basis = Basis(operator.shape[0], room, problem.dtype, problem.seed, problem.context)
+    between = aligned_zeros((operator.shape[1], width), problem.dtype)
+    projected = np.zeros((room * width, room * width))  # Qᵀ G Q, one panel of columns at a time
     for _ in range(ahead):
         # Starting in the range of A keeps every vector exactly zero in the empty rows of A.
         basis.random.random(dtype=between.dtype, out=between)
         between -= 0.5
         operator.product(between, basis.panels[basis.size])
         basis.append(0)
-    schedule = _Schedule(max(k // width + 2 * ahead, _MIN_STEPS * ahead))
+    # Diagonalising T is expensive, so convergence is tested only at some steps.
+    next_test, last_test = max(k // width + 2 * ahead, _MIN_STEPS * ahead), None
     kept = restarts = 0
 
-    with context.bar("SVD") as advance:
-        while True:
+    with problem.context.bar("SVD") as advance:
+        for step in count(1):
             current = basis.size - ahead
-            gram_product(operator, basis.panels[current], between, basis.panels[basis.size])
+            if hasattr(operator, "gram_product"):
+                operator.gram_product(basis.panels[current], basis.panels[basis.size])
+            else:
+                operator.transposed_product(basis.panels[current], between)
+                operator.product(between, basis.panels[basis.size])
             # In exact arithmetic the product lies along the neighbouring blocks alone. The block
             # that follows a restart is also coupled to all the vectors that were kept.
             column = basis.append(current - ahead if current - ahead >= kept else 0)
             size = (current + 1) * width
             projected[: len(column), size - width : size] = column
             advance(1)
-            if not schedule.is_due() and basis.size < most:
+            if step < next_test and basis.size < room:
                 continue
 
             values, vectors = leading(projected[:size, :size], size)
             coupling = projected[size : basis.size * width, :size] @ vectors
             residuals = np.linalg.norm(coupling, axis=0)
-            excess = _excess(values, residuals, schedule.step * width, request)
+            excess = _excess(values, residuals, step * width, ahead * width, problem)
             # Only about the first third of T's eigenvalues are near those of G.
-            is_hopeless = values[min(k - 1, size // 3)] < request.least_ratio * values[0]
+            is_hopeless = values[min(k - 1, size // 3)] < least_ratio * values[0]
             if excess <= 1 or is_hopeless:
                 break
-            # A test costs about size³, and a step at least size × the vectors' length. The tests
-            # are spaced farther apart as they become expensive.
-            schedule.plan(excess, min(size // 128, size**2 // (2 * operator.shape[0])))
-            if basis.size == most:
+            # The next test is due when the error should have fallen by the factor `excess`. A test
+            # costs about size³, and a step at least size × the vectors' length, so the tests are
+            # also spaced farther apart as they become expensive.
+            pace = 2.0 if last_test is None else _pace(*last_test, step, excess)
+            least_steps = min(size // 128, size**2 // (2 * operator.shape[0]))
+            next_test = step + max(math.ceil(math.log(excess, pace)), least_steps)
+            last_test = step, excess
+            if basis.size == room:
                 if restarts == tuning.MAX_RESTARTS:
                     raise np.linalg.LinAlgError(
-                        f"the SVD did not reach tol={request.tol} in {restarts} restarts; its "
+                        f"the SVD did not reach tol={problem.tol} in {restarts} restarts; its "
                         f"error may be {excess:.2g} times that. Raise tol, or call svd with "
                         "solver='lapack'"
                     )
@@ -130,28 +119,30 @@ def largest(operator: Operator, request: Request, context: Context) -> Eigenpair
                 projected[:] = 0
                 projected[np.diag_indices(size)] = values[:size]
                 projected[size : basis.size * width, :size] = coupling[:, :size]
-    return Eigenpairs(values[:k], basis.vectors(vectors[:, :k]))
+    return values[:k], basis.vectors(vectors[:, :k])
 
 
-def may_lack_copies(values: Floats, request: Request) -> bool:
+def may_lack_copies(values: Floats, block: int, problem: Problem) -> bool:
     """Say whether a value above the last one is repeated as often as a block has columns."""
-    spans, are_repeated = _windows(values, request)
-    return bool((are_repeated & (values[: len(spans)] > (1 + request.tol) * values[-1])).any())
+    spans, are_repeated = _windows(values, block, problem)
+    return bool((are_repeated & (values[: len(spans)] > (1 + problem.tol) * values[-1])).any())
 
 
-def _windows(values: Floats, request: Request) -> tuple[Floats, Array]:
+def _windows(values: Floats, block: int, problem: Problem) -> tuple[Floats, Array]:
     """Return the spread of each run of `block` values, and whether it is only rounding error."""
-    lasts = values[request.block - 1 :]
-    spans, floor = values[: len(lasts)] - lasts, rounding(values[0], request.dtype, request.norm)
-    return spans, spans <= np.minimum(32 * floor, 2 * min(request.tol, 1e-3) * lasts + floor)
+    lasts = values[block - 1 :]
+    spans, floor = values[: len(lasts)] - lasts, rounding(values[0], problem.dtype, problem.norm)
+    return spans, spans <= np.minimum(32 * floor, 2 * min(problem.tol, 1e-3) * lasts + floor)
 
 
-def _excess(values: Floats, residuals: Floats, n_products: int, request: Request) -> float:
+def _excess(
+    values: Floats, residuals: Floats, n_products: int, block: int, problem: Problem
+) -> float:
     """Return the largest estimated error of a singular value, as a multiple of what is allowed."""
-    k, block = request.k, request.block
-    spans, are_repeated = _windows(values[: k + block - 1], request)
-    floor = rounding(values[0], request.dtype, request.norm)
-    allowed = np.maximum(request.tol * values[:k], 1e-9 * floor)
+    k = problem.k
+    spans, are_repeated = _windows(values[: k + block - 1], block, problem)
+    floor = rounding(values[0], problem.dtype, problem.norm)
+    allowed = np.maximum(problem.tol * values[:k], 1e-9 * floor)
     residuals = residuals[:k]
     # A value with residual r is too low by about r² / gap, where the gap is its distance to the
     # eigenvalues that the basis has not captured. Those begin about one block after the k-th value.
@@ -174,23 +165,6 @@ def _excess(values: Floats, residuals: Floats, n_products: int, request: Request
     return float(excess)
 
 
-class _Schedule:
-    """Decides at which steps to test for convergence, since diagonalising T is expensive."""
-
-    def __init__(self, first: int) -> None:
-        self.step, self._due = 0, first
-        self._last: tuple[int, float] | None = None
-
-    def is_due(self) -> bool:
-        """Count a step, and say whether a test should follow it."""
-        self.step += 1
-        return self.step >= self._due
-
-    def plan(self, excess: float, least_steps: int) -> None:
-        """Schedule the next test for when the error should have fallen by the factor `excess`."""
-        pace = 2.0
-        if self._last:
-            step, before = self._last
-            pace = max(1.15 * (before / excess) ** (1 / (self.step - step)), 1.25)
-        self._due = self.step + max(math.ceil(math.log(excess, pace)), least_steps)
-        self._last = self.step, excess
+def _pace(earlier_step: int, earlier_excess: float, step: int, excess: float) -> float:
+    """Return the factor by which the error is expected to fall in each of the next steps."""
+    return max(1.15 * math.pow(earlier_excess / excess, 1 / (step - earlier_step)), 1.25)

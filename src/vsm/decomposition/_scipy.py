@@ -14,7 +14,7 @@ import numpy as np
 from vsm._base.types import Array
 from vsm._runtime import parallel
 from vsm.decomposition import _krylov, _lapack
-from vsm.decomposition.operator import Deflated, Operator, Transposed, times
+from vsm.decomposition.operator import Deflated, Transposed, times, wide
 from vsm.decomposition.problem import Factors, Problem, zero_level
 from vsm.decomposition.stored import StoredMatrix
 
@@ -24,7 +24,7 @@ def solve(problem: Problem, solver: str) -> Factors:
     if problem.context.budget.limited:
         raise ValueError(f"{solver} copies the matrix, so it cannot limit memory; use 'auto'")
     if problem.k >= min(problem.operator.shape):
-        return _lapack.solve(problem, problem.operator)  # ARPACK cannot find every component
+        return _lapack.solve(problem)  # ARPACK cannot find every component
     try:
         factors = _run(problem, solver)
         if not (flaw := _flaw(problem, factors)):
@@ -42,7 +42,9 @@ def solve(problem: Problem, solver: str) -> Factors:
 def _run(problem: Problem, solver: str) -> Factors:
     from scipy.sparse.linalg import svds
 
-    matrix, start = _for_scipy(problem.operator, problem.dtype), np.random.default_rng(problem.seed)
+    operator, start = problem.operator, np.random.default_rng(problem.seed)
+    assert isinstance(operator, StoredMatrix)  # only `svd` lets its caller choose the solver
+    matrix = (operator.values * np.float64(operator.scale)).astype(problem.dtype, copy=False)
     call = partial(svds, k=problem.k, tol=problem.tol, solver=solver, random_state=start)
     if solver == "propack":
         # Ctrl-C is raised only on the main thread, at any line, so PROPACK runs on another.
@@ -53,39 +55,26 @@ def _run(problem: Problem, solver: str) -> Factors:
     return Factors(u[:, order], s[order].astype(np.float64), vt[order].T)
 
 
-def _for_scipy(operator: Operator, dtype: Any) -> Any:
-    from scipy.sparse.linalg import LinearOperator
-
-    if isinstance(operator, StoredMatrix):
-        return (operator.values * np.float64(operator.scale)).astype(dtype, copy=False)
-    return LinearOperator(
-        operator.shape,
-        lambda x: times(operator, x.reshape(-1, 1)).ravel(),
-        lambda y: times(Transposed(operator), y.reshape(-1, 1)).ravel(),
-        dtype=dtype,
-    )
-
-
 def _guarded(propack: Callable[[Any], Any], matrix: Any) -> Any:
     """Call PROPACK on a matrix, but keep exceptions out of its callback, where it can lose them.
 
     Once a product has failed or been cancelled, all products are zero, which makes PROPACK give
     up. The exception is raised then.
     """
-    from scipy.sparse.linalg import LinearOperator, aslinearoperator
+    from scipy.sparse.linalg import LinearOperator
 
     errors: list[Exception] = []
 
-    def product(operator: Any, vector: Array) -> Any:
+    def product(side: Any, vector: Array) -> Any:
         if not errors:
             try:
                 parallel.checkpoint()
-                return operator.matvec(vector)
+                return side @ vector
             except Exception as error:
                 errors.append(error)
-        return np.zeros(operator.shape[0], operator.dtype)
+        return np.zeros(side.shape[0], side.dtype)
 
-    forward, backward = (partial(product, aslinearoperator(side)) for side in (matrix, matrix.T))
+    forward, backward = partial(product, matrix), partial(product, matrix.T)
     try:
         return propack(LinearOperator(matrix.shape, forward, backward, dtype=matrix.dtype))
     finally:
@@ -100,7 +89,8 @@ def _flaw(problem: Problem, factors: Factors) -> str | None:
     eps = float(np.finfo(problem.dtype).eps)
     if not all(np.isfinite(part).all() for part in factors):
         return "its result is not finite"
-    if max(_departure(u), _departure(v)) > max(min(tol, 1e-2), eps**0.5):
+    departure = max(np.abs(side.T @ side - np.eye(len(s))).max() for side in (u, v))
+    if departure > max(min(tol, 1e-2), eps**0.5):
         return "its vectors are not orthonormal"
     # Some singular value of the matrix lies within this residual of each s.
     residuals = np.hypot(
@@ -110,12 +100,7 @@ def _flaw(problem: Problem, factors: Factors) -> str | None:
     allowed = max(tol, 16 * eps) * s + zero_level(operator.shape) * s[0]
     if (residuals > allowed).any():
         return "its residuals are too large"
-    rest = Deflated(operator, np.linalg.qr(u)[0], np.linalg.qr(v)[0])
-    probe = problem._replace(operator=rest, k=1, tol=max(tol, 1e-6), dtype=np.float64, need_v=False)
-    if _krylov.largest_value(probe, s[0]) > s[-1] + allowed[-1]:
-        return "it missed a larger value"
-    return None
-
-
-def _departure(vectors: Array) -> float:
-    return float(np.abs(vectors.T @ vectors - np.eye(vectors.shape[1])).max())
+    rest = wide(Deflated(operator, np.linalg.qr(u)[0], np.linalg.qr(v)[0]))
+    probe = Problem(rest, 1, problem.context, max(tol, 1e-6), problem.seed, norm=s[0])
+    squares, _ = _krylov.eigenpairs(probe)
+    return "it missed a larger value" if squares[0] > (s[-1] + allowed[-1]) ** 2 else None

@@ -46,7 +46,7 @@ def peak(array: Array, context: Context) -> float:
     return max(context.map(lambda x: max(float(x.max()), -float(x.min())), parts), default=0.0)
 
 
-def copy(source: Array, target: Array, context: Context) -> None:
+def _copy(source: Array, target: Array, context: Context) -> None:
     """Copy one array into another of the same shape."""
     each(source, lambda rows: np.copyto(target[rows], source[rows], "same_kind"), context)
 
@@ -62,9 +62,9 @@ def by_panels(
     source, target = (aligned_zeros((len(side), width), block.dtype) for side in (block, out))
     for strip in parallel.spans(block.shape[1], width):
         used = slice(strip.stop - strip.start)
-        copy(block[:, strip], source[:, used], context)
+        _copy(block[:, strip], source[:, used], context)
         multiply(source, target)
-        copy(target[:, used], out[:, strip], context)
+        _copy(target[:, used], out[:, strip], context)
 
 
 def _is_panel(block: Array) -> bool:

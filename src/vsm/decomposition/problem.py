@@ -7,19 +7,20 @@ import numpy as np
 
 from vsm._base.types import Array, Floats
 from vsm._runtime.context import Context
-from vsm.decomposition.operator import Operator
+from vsm.decomposition.operator import ScaledOperator
 
 
 class Problem(NamedTuple):
     """A request for the k largest components of an operator."""
 
-    operator: Operator
+    operator: ScaledOperator
     k: int
     context: Context
     tol: float = 1e-3
     seed: int = 0
-    dtype: Any = np.float64  # of the result
+    dtype: Any = np.float64  # of the vectors
     need_v: bool = True  # if false, V may be returned with no rows
+    norm: float = 0  # the largest singular value before deflation, if the operator is deflated
 
 
 class Factors(NamedTuple):

@@ -1,7 +1,5 @@
 """The one entry point to the solvers, which gives all their results the same form."""
 
-from typing import Any
-
 import numpy as np
 
 from vsm._base import checks
@@ -9,7 +7,7 @@ from vsm._base.types import Array
 from vsm._runtime import blas
 from vsm._runtime.context import Context
 from vsm.decomposition import _krylov, _lapack, _scipy, _tall
-from vsm.decomposition.operator import Operator, ScaledOperator
+from vsm.decomposition.operator import ScaledOperator
 from vsm.decomposition.problem import Factors, Problem, zero_level
 
 SOLVERS = ("auto", "krylov", "lapack", "arpack", "propack")
@@ -19,7 +17,7 @@ _QUICK_DENSE_WORK = 5e4
 
 
 def decompose(
-    operator: Operator,
+    operator: ScaledOperator,
     k: int,
     context: Context,
     *,
@@ -30,30 +28,30 @@ def decompose(
 ) -> Factors:
     """Return the k largest components of an operator, or all of them if it has fewer.
 
-    In each column of U, the entry of largest magnitude is positive. The factors are float32 for a
-    stored float32 matrix, and otherwise float64. Without `need_v`, V may have no rows. `svd`
-    describes the other arguments.
+    In each column of U, the entry of largest magnitude is positive. The factors have the
+    operator's type. Without `need_v`, V may have no rows. `svd` describes the other arguments.
     """
     solver = checks.choice("solver", solver, SOLVERS)
-    stored = operator if isinstance(operator, ScaledOperator) else None
-    dtype, k = stored.dtype if stored else np.dtype(np.float64), min(k, *operator.shape)
+    dtype, k = operator.dtype, min(k, *operator.shape)
     tol, seed = checks.positive("tol", tol, 0.5), checks.seed(seed)
-    if stored and not stored.peak:
-        n_rows, n_columns = operator.shape
-        return Factors(
-            np.eye(n_rows, k, dtype=dtype), np.zeros(k, dtype), np.eye(n_columns, k, dtype=dtype)
-        )
+    if not operator.peak:
+        u, v = (np.eye(size, k, dtype=dtype) for size in operator.shape)
+        return Factors(u, np.zeros(k, dtype), v)
 
     u, s, v = _solve(Problem(operator, k, context, tol, seed, dtype, need_v), solver)
     u, v = (np.require(side, dtype, ["C", "W"]) for side in (u, v))
     s = np.where(s > zero_level(operator.shape) * s[0], s, 0)
-    if stored:
-        # Rounding noise would give an empty row a nonzero vector, and so arbitrary cosines.
-        for axis, side in enumerate((u, v)):
-            if len(side):
-                side[np.ix_(stored.empty_lines(axis), s > 0)] = 0
-        s = _unscaled(s, stored.scale, dtype)
-    signs = _signs(u, context)
+    # Rounding noise would give an empty row a nonzero vector, and so arbitrary cosines.
+    for axis, side in enumerate((u, v)):
+        if len(side):
+            side[np.ix_(operator.empty_lines(axis), s > 0)] = 0
+    with np.errstate(over="ignore"):
+        s = (s / operator.scale).astype(dtype)
+    if not np.isfinite(s[0]):
+        raise ValueError(
+            f"the largest singular value does not fit in {dtype}; scale the matrix down"
+        )
+    signs = _signs(u)
     for side in (u, v):
         _tall.scale_columns(side, signs, context)
     return Factors(u, s, v)
@@ -75,29 +73,16 @@ def _solve(problem: Problem, solver: str) -> Factors:
         if solver == "krylov":
             return _krylov.solve(problem)
         if solver == "lapack":
-            return _lapack.solve(problem, problem.operator)
+            return _lapack.solve(problem)
         return _scipy.solve(problem, solver)
 
 
-def _unscaled(s: Array, scale: float, dtype: Any) -> Array:
-    with np.errstate(over="ignore"):
-        s = (s / scale).astype(dtype)
-    if not np.isfinite(s[0]):
-        raise ValueError(
-            f"the largest singular value does not fit in {dtype}; scale the matrix down"
-        )
-    return s
-
-
-def _signs(u: Array, context: Context) -> Array:
+def _signs(u: Array) -> Array:
     """Return the signs that make each column's largest-magnitude entry positive.
 
     If several entries tie for the largest magnitude, the first of them decides.
     """
-    extremes = context.map(
-        lambda rows: (u[rows].max(axis=0), -u[rows].min(axis=0)), _tall.row_ranges(u)
-    )
-    highest, lowest = np.max(list(extremes), axis=0)
+    highest, lowest = u.max(axis=0), -u.min(axis=0)
     signs = np.where(highest > lowest, 1, -1).astype(u.dtype)
     for column in np.flatnonzero(np.isclose(highest, lowest, 1e-6, 0) & (highest > 0)):
         entries = u[:, column]

@@ -47,17 +47,6 @@ class StoredMatrix(ScaledOperator):
         peak = _tall.peak(self._entries, context) if peak is None else peak
         super().__init__(values.shape, float_type(values), peak)
 
-    def product(self, block: Array, out: Array) -> None:
-        """Set `out` to the scaled array @ block."""
-        self._multiply(False, block, out)
-
-    def transposed_product(self, block: Array, out: Array) -> None:
-        """Set `out` to the transpose of the scaled array @ block."""
-        self._multiply(True, block, out)
-
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
-        raise NotImplementedError
-
     @lazy
     def energy(self) -> float:
         """The sum of the squares of the scaled entries."""
@@ -78,12 +67,8 @@ class StoredMatrix(ScaledOperator):
         """Return what `scaled` does, computed on all threads."""
         if self.scale == 1 and entries.dtype == dtype:
             return entries
-        out = np.empty_like(entries, dtype)
-        _tall.each(
-            entries,
-            lambda rows: np.copyto(out[rows], self.scaled(entries[rows], dtype)),
-            self._context,
-        )
+        out, context = np.empty_like(entries, dtype), self._context
+        _tall.each(out, lambda i: np.copyto(out[i], self.scaled(entries[i], dtype)), context)
         return out
 
     @property
@@ -136,19 +121,18 @@ class DenseMatrix(StoredMatrix):
 class SparseMatrix(StoredMatrix):
     """The operator of a CSR or CSC array, whose rows or columns, respectively, are its lines."""
 
-    def __init__(
-        self, values: Sparse, context: Context, may_copy: bool, peak: float | None = None
-    ) -> None:
-        super().__init__(values, context, may_copy, peak)
-        self._lines = values if values.format == "csr" else sparse_arrays.transposed(values)
-        self._copies: dict[bool, Sparse] = {}  # the lines and their transpose, in the type in use
+    _copies: dict[bool, Sparse] | None = None  # the lines and their transpose, in the type in use
+
+    @lazy
+    def _lines(self) -> Sparse:
+        return self.values if self.values.format == "csr" else sparse_arrays.transposed(self.values)
 
     def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
         across = transposed != (self.values.format == "csc")
         if np.float32 not in (block.dtype, self.dtype):
             self._tiled = None  # The solver never returns to float32, and needs the memory.
         if self._tiled:
-            (self._tiled.transposed_product if across else self._tiled.product)(block, out)
+            self._tiled._multiply(across, block, out)
             return
         across = across and not self._is_symmetric
         multiply = self._scatter if across else partial(self._gather, self._lines)
@@ -173,7 +157,7 @@ class SparseMatrix(StoredMatrix):
         Gathering from a transposed copy is faster than scattering, and is easier to parallelise.
         """
         if not self._copies or self._copies[False].dtype != dtype:
-            self._copies.clear()
+            self._copies = {}  # frees the old copies before the new one is made
             values = self._converted(self._lines.data, dtype)
             self._copies[False] = sparse_arrays.with_values(self._lines, values)
         if across not in self._copies:
@@ -188,13 +172,11 @@ class SparseMatrix(StoredMatrix):
 
     def _gather(self, array: Sparse, panel: Array, out: Array) -> None:
         """Multiply so that each line gives one row of `out`."""
+        level = tuning.VECTOR_LEVEL
 
         def gather(lines: slice) -> None:
             first, indices, values = self._cells(array, lines, panel.dtype)
-            bounds, level = (
-                (array.indptr[lines], array.indptr[1:][lines], first),
-                tuning.VECTOR_LEVEL,
-            )
+            bounds = array.indptr[lines], array.indptr[1:][lines], first
             products.multiply(bounds, indices, values, False, level, panel, out[lines])
 
         # Rare words' rows come last and are the slowest. Running them first balances the threads.
@@ -203,21 +185,18 @@ class SparseMatrix(StoredMatrix):
     def _scatter(self, panel: Array, out: Array) -> None:
         """Multiply so that each index gives one row of `out`, by adding each line into it."""
 
-        def scatter(
-            lines: slice, entries: tuple[int, Array, Array], band: tuple[Array, Array]
-        ) -> None:
-            bounds = band[0][lines], band[1][lines], entries[0]
-            products.multiply(bounds, *entries[1:], True, tuning.VECTOR_LEVEL, panel[lines], out)
+        def scatter(lines: slice, first: int, indices: Array, values: Array, band: Any) -> None:
+            bounds = band[0][lines], band[1][lines], first
+            products.multiply(bounds, indices, values, True, tuning.VECTOR_LEVEL, panel[lines], out)
 
         out[:] = 0
         # Ctrl-C takes effect between ranges. Ranges are shorter if the values must be converted,
         # because the conversion copies a whole range.
         is_converted = self.scale != 1 or self._lines.dtype != panel.dtype
-        for lines in parallel.ranges(
-            self._lines.indptr, (4 if is_converted else 128) * tuning.GRAIN
-        ):
+        grain = (4 if is_converted else 128) * tuning.GRAIN
+        for lines in parallel.ranges(self._lines.indptr, grain):
             entries = self._cells(self._lines, lines, panel.dtype)
-            self._context.run(partial(scatter, lines, entries), self._bands)
+            self._context.run(partial(scatter, lines, *entries), self._bands)
 
     @lazy
     def _bands(self) -> list[tuple[Array, Array]]:
@@ -244,11 +223,9 @@ class SparseMatrix(StoredMatrix):
             indptr = array.indptr[parallel.with_end(lines)]
             return products.asymmetry(indptr, array.indices, bits, lines.start)
 
-        return (
-            self.shape[0] == self.shape[1]
-            and bits.itemsize >= 4
-            and sum(self._context.map(checksum, parallel.ranges(array.indptr))) % 2**64 == 0
-        )
+        if self.shape[0] != self.shape[1] or bits.itemsize < 4:
+            return False
+        return sum(self._context.map(checksum, parallel.ranges(array.indptr))) % 2**64 == 0
 
     def empty_lines(self, axis: int) -> Array:
         """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
@@ -256,9 +233,5 @@ class SparseMatrix(StoredMatrix):
         if axis == (self.values.format == "csc"):
             return np.asarray(np.diff(array.indptr) == 0)
         empty = np.ones(array.shape[1], bool)
-
-        def mark(span: slice) -> None:
-            empty[array.indices[span]] = False
-
-        _tall.each(array.indices, mark, self._context)
+        _tall.each(array.indices, lambda span: empty.put(array.indices[span], False), self._context)
         return empty

@@ -64,7 +64,7 @@ class TiledMatrix(ScaledOperator):
         self._ranges = parallel.ranges(self._indptr, grain)
         limits = [_band_limits(array, share) for array, _ in blocks]
         self._storage, starts, sizes = _filled(blocks, self._ranges, limits, context)
-        first_columns = offsets_of(np.concatenate([np.diff(own) for own in limits]))[:-1]
+        first_columns = offsets_of(np.concatenate([np.diff(edges) for edges in limits]))[:-1]
         self._tiles = np.dstack([starts, sizes[..., 0], np.tile(first_columns, (len(sizes), 1))])
         self._sizes = sizes[..., 1]
 
@@ -74,13 +74,8 @@ class TiledMatrix(ScaledOperator):
             factor = np.float64(self.scale)  # it may be too large for float32
             _tall.each(values, lambda s: np.multiply(values[s], factor, out=values[s]), context)
 
-    def product(self, block: Array, out: Array) -> None:
-        """Set `out` to the scaled matrix @ block."""
-        _tall.by_panels(self._gather, block, out, self._context)
-
-    def transposed_product(self, block: Array, out: Array) -> None:
-        """Set `out` to the transpose of the scaled matrix @ block."""
-        _tall.by_panels(self._scatter, block, out, self._context)
+    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+        _tall.by_panels(self._scatter if transposed else self._gather, block, out, self._context)
 
     def _gather(self, panel: Array, out: Array) -> None:
         def gather(i: int) -> None:
@@ -142,17 +137,16 @@ def _filled(
     blocks: list[Scaled], ranges: list[slice], limits: list[Integers], context: Context
 ) -> tuple[_Storage, Integers, Integers]:
     """Return the tiles, and for each range and band its first run and cell, and their numbers."""
-    bands = offsets_of(np.array([len(own) - 1 for own in limits]))
+    first_bands = offsets_of(np.array([len(edges) - 1 for edges in limits]))
+    bands = [slice(*pair) for pair in pairwise(first_bands)]
 
     def fill(cursors: Integers, storage: _Storage | None, i: int) -> None:
         rows = ranges[i]
-        for (array, factors), own, (low, high) in zip(blocks, limits, pairwise(bands), strict=True):
+        for (array, factors), edges, band in zip(blocks, limits, bands, strict=True):
             cells = array.indptr[parallel.with_end(rows)], array.indices, array.data
-            products.fill_tiles(
-                *cells, factors[rows], rows.start, own, cursors[i, low:high], storage
-            )
+            products.fill_tiles(*cells, factors[rows], rows.start, edges, cursors[i, band], storage)
 
-    sizes = np.zeros((len(ranges), bands[-1], 2), np.int64)
+    sizes = np.zeros((len(ranges), first_bands[-1], 2), np.int64)
     context.run(partial(fill, sizes, None), range(len(ranges)))
     starts = sizes.reshape(-1, 2).cumsum(axis=0).reshape(sizes.shape) - sizes
     n_runs, n_cells = sizes.sum(axis=(0, 1)).tolist()

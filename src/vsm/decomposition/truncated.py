@@ -244,16 +244,16 @@ def svd(
     energy = None if energy is None else checks.positive("energy", energy, 1)
     context = Context.of(n_jobs, progress, memory, scratch)
     operator = as_operator(table.values, context)
-    most = min(operator.shape) if k is None else min(checks.integer("k", k, 1), *operator.shape)
-    shape = sum(operator.shape), 1 if energy else most
+    limit = min(operator.shape) if k is None else min(checks.integer("k", k, 1), *operator.shape)
+    shape = sum(operator.shape), 1 if energy else limit
     check_fits("the result", shape, operator.dtype, "lower k")
     solve = partial(decompose, operator, context=context, solver=solver, tol=tol, seed=seed)
     if energy is None:
-        factors = solve(most)
+        factors = solve(limit)
     else:
         # LAPACK computes every component, however few it is asked for.
-        first = most if solver == "lapack" else min(_FIRST_GUESS, most)
-        factors = _with_energy(solve, operator, energy, first, most)
+        first = limit if solver == "lapack" else min(_FIRST_GUESS, limit)
+        factors = _with_energy(solve, operator, energy, first, limit)
     return SVD._of(
         factors, _shares(operator, factors.s), table.rows, table.columns, table.provenance
     )
@@ -268,19 +268,19 @@ def _shares(matrix: StoredMatrix, s: Array) -> Floats:
 
 
 def _with_energy(
-    solve: Callable[[int], Factors], matrix: StoredMatrix, energy: float, k: int, most: int
+    solve: Callable[[int], Factors], matrix: StoredMatrix, energy: float, k: int, limit: int
 ) -> Factors:
     """Solve for k components and then for more, until they hold this share of the energy."""
     target = energy - (1e-6 if matrix.dtype == np.float32 else 1e-12)  # allows for rounding
     while True:
         factors = solve(k)
         shares = _shares(matrix, factors.s)
-        if shares[-1] >= target or k == most:
+        if shares[-1] >= target or k == limit:
             u, s, v = factors.first(int(np.searchsorted(shares, target)) + 1)
             return Factors(np.ascontiguousarray(u), s, np.ascontiguousarray(v))
         # No later component holds more than the last one, so at least this many are missing.
         last = (float(factors.s[-1]) * matrix.scale) ** 2 / matrix.energy
-        missing = min((target - shares[-1]) / max(last, 1e-300), most)
+        missing = min((target - shares[-1]) / max(last, 1e-300), limit)
         k = max(2 * k, k + math.ceil(1.5 * missing))
         # From about a quarter of the components on, computing all of them costs little more.
-        k = most if 4 * k >= min(matrix.shape) else min(k, most)
+        k = limit if 4 * k >= min(matrix.shape) else min(k, limit)
