@@ -157,7 +157,7 @@ def heatmap(matrix: Any, *, ax: "Axes | None" = None) -> "Axes":
     unseen = np.zeros(matrix.shape, bool)
     weighting = matrix._provenance.weighting
     # A pair that was never seen has a PMI of −∞ and no association score. Neither is 0.
-    absent = {"pmi": "−∞", "association": "–"}.get(weighting.scheme if weighting else "", "")
+    absent = {"pmi": "−∞", "association": "–"}.get(weighting["scheme"] if weighting else "", "")
     if absent:
         unseen[:] = True
         unseen[matrix.values.tocoo().coords] = False
@@ -271,7 +271,7 @@ def keywords(
     _set_labels(ax.yaxis, ticks, ticks.values(), fontsize=9)
     ax.margins(x=0.12)
     ax.set(xlim=(0, None), ylim=(height - 0.2, 0))
-    measure = provenance.weighting.parameters.get("measure") if provenance.weighting else None
+    measure = provenance.measure
     ax.set_xlabel(_MEASURE_TITLES.get(str(measure), "score"))
     ax.tick_params("y", length=0)
     ax.tick_params("x", labelsize=9)

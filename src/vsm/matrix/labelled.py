@@ -18,14 +18,12 @@ from vsm._saving import members, stored
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import sums as _sums
 from vsm.matrix import table as _table
-from vsm.matrix.provenance import BY_HAND, Provenance, Traced, Weighting
+from vsm.matrix.provenance import BY_HAND, Provenance, Traced
 from vsm.matrix.sums import Margin, Margins, Unseen
 from vsm.matrix.table import Table
 
 if TYPE_CHECKING:
     import pandas
-
-__all__ = ["Matrix"]
 
 _SHOWN = 10, 8  # rows and columns
 _WHOLE = "whole_rows", "whole_columns"  # the names of a slice's totals in a file
@@ -58,7 +56,7 @@ class Matrix(Traced):
     _rows: Labels
     _columns: Labels
     _whole: Margins | None  # in a slice, the totals of the matrix that it was cut from
-    _own: Margins | None = None  # its own totals, once they have been computed
+    _totals: Margins | None = None  # the sums of its cells, once they have been computed
     _unseen: Unseen | None  # for scores that are not 0 where the count is
     _counted_here = False  # True if vsm counted it, so its values need no check before weighting
 
@@ -105,7 +103,7 @@ class Matrix(Traced):
         columns = _sums.prefixed({name: part._columns for name, part in parts.items()})
         provenance = Provenance(blocks=tuple((name, m._provenance) for name, m in parts.items()))
         if any(part._provenance.derived for part in parts.values()):
-            provenance = replace(provenance, weighting=Weighting("blocks", {}))
+            provenance = replace(provenance, weighting={"scheme": "blocks"})
         values = _sparse.adopt(scipy.sparse.csr_array(values))
         whole = None
         if any(part._whole for part in parts.values()):
@@ -134,6 +132,10 @@ class Matrix(Traced):
         return len(self._rows), len(self._columns)
 
     @property
+    def _axes(self) -> tuple[Labels, Labels]:
+        return self._rows, self._columns
+
+    @property
     def settings(self) -> Json:
         """How this Matrix was made. It is empty for one built by hand."""
         return self._settings()
@@ -145,9 +147,8 @@ class Matrix(Traced):
         values, provenance = _sparse.transposed(self._values), self._provenance.transposed()
         if unseen := self._unseen:
             unseen = Unseen(unseen.columns, unseen.rows, unseen.total, not unseen.groups_in_columns)
-        return wrap(
-            values, self._columns, self._rows, provenance, whole, self._counted_here, unseen
-        )
+        rows, columns = self._axes
+        return wrap(values, columns, rows, provenance, whole, self._counted_here, unseen)
 
     @property
     def row_totals(self) -> Array:
@@ -173,15 +174,11 @@ class Matrix(Traced):
 
     def _dense(self, rows: slice, columns: slice) -> Array:
         """Return a block of cells, with the right value also in those that are not stored."""
-        block, unseen, weighting = (
-            self._values[rows, columns],
-            self._unseen,
-            self._provenance.weighting,
-        )
-        if unseen is None or weighting is None:
+        block, weighting = self._values[rows, columns], self._provenance.weighting
+        if self._unseen is None or weighting is None:
             return np.asarray(block.toarray())
-        unseen = unseen._replace(rows=unseen.rows[rows], columns=unseen.columns[columns])
-        cells, seen = unseen.scores(weighting).astype(block.dtype), block.tocoo()
+        cells = self._unseen.at(rows, columns).scores(weighting).astype(block.dtype)
+        seen = block.tocoo()
         cells[seen.row, seen.col] = seen.data
         return cells
 
@@ -201,26 +198,17 @@ class Matrix(Traced):
         ([[3, 4]], 10)
         """
         row_places = None if rows is None else _labels.locate(self._rows, rows, "rows")
-        column_places = (
-            None if columns is None else _labels.locate(self._columns, columns, "columns")
-        )
+        places = None if columns is None else _labels.locate(self._columns, columns, "columns")
         context = Context.of()
-        whole = margins_of(self, context)
-        part = taken(self, row_places, column_places, self._provenance, whole, context)
-        words = (
-            self._provenance.words if self._measure is None else None
-        )  # Absent words have keyness.
+        part = _taken(self, row_places, places, context)
+        part._whole = margins_of(self, context)
+        # Association scores keep every word, because even an absent one has a keyness.
+        words = None if self._provenance.measure else self._provenance.words
         if words == "rows" and rows is None and part.shape[1] < self.shape[1]:
             part._rows = _labels.withholding(part._rows, abs(part._values).sum(axis=1) == 0)
         if words == "columns" and columns is None and part.shape[0] < self.shape[0]:
             part._columns = _labels.withholding(part._columns, abs(part._values).sum(axis=0) == 0)
         return part
-
-    @property
-    def _measure(self) -> str | None:
-        """The name of the association measure that the cells hold, if any."""
-        weighting = self._provenance.weighting
-        return weighting.parameters.get("measure") if weighting else None
 
     def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
         """Return a row's `k` largest stored cells as (column, value). Ties are in column order.
@@ -236,9 +224,9 @@ class Matrix(Traced):
         """
         k = checks.integer("k", k, 0)
         place, weighting = self._rows.index(row), self._provenance.weighting
-        line = self._values[[place], :].tocsr()
+        line, measure = self._values[[place], :].tocsr(), self._provenance.measure
         columns, values = line.indices, line.data
-        if self._measure and self._unseen and not self._provenance.windows:
+        if measure and self._unseen and not self._provenance.windows:
             values = self._dense(slice(place, place + 1), slice(None))[0]
             listed = np.isfinite(values) & (values < 0)
             listed[columns] = True
@@ -246,12 +234,12 @@ class Matrix(Traced):
         order = np.argsort(-values.astype(np.float64), kind="stable")[:k]
         labels = self._columns._take(columns[order])
         cells = list(zip(labels, values[order].tolist(), strict=True))
-        if weighting is None or self._measure is None:
+        if weighting is None or measure is None:
             return cells
-        if not len(values) and weighting.parameters["min_count"] <= 1 and self._whole is None:
+        if not len(values) and weighting["min_count"] <= 1 and self._whole is None:
             raise ValueError(f"{row!r} has no scores, because nothing was counted for it")
         heading = "word" if isinstance(self._columns, Vocabulary) else "column"
-        return display.Rows(cells, [heading, str(self._measure)])
+        return display.Rows(cells, [heading, measure])
 
     def prune(self, min_count: int) -> "Matrix":
         """Drop the words that occur fewer than `min_count` times in the counted text.
@@ -424,33 +412,22 @@ def margins_of(matrix: Matrix, context: Context) -> Margins:
     """Return the row and column totals. For a slice, these are the totals of the whole matrix."""
     if matrix._whole is not None:
         return matrix._whole
-    if matrix._own is None:
+    if matrix._totals is None:
         windows = matrix._provenance.windows
         symmetric = matrix._counted_here and windows is not None and windows.direction == "both"
-        matrix._own = _sums.margins(matrix._as_table(), context, symmetric)
-    return matrix._own
+        matrix._totals = _sums.margins(matrix._as_table(), context, symmetric)
+    return matrix._totals
 
 
-def taken(
-    matrix: Matrix,
-    rows: Array | None,
-    columns: Array | None,
-    provenance: Provenance,
-    whole: Margins | None,
-    context: Context,
-) -> Matrix:
+def _taken(matrix: Matrix, rows: Array | None, columns: Array | None, context: Context) -> Matrix:
     """Return the rows and columns at these positions. None selects the whole axis."""
     values = _sparse.taken(matrix._values, rows, columns, context)
     row_labels = matrix._rows if rows is None else matrix._rows._take(rows)
     column_labels = matrix._columns if columns is None else matrix._columns._take(columns)
-    is_square = matrix._rows is matrix._columns and row_labels == column_labels
-    column_labels = row_labels if is_square else column_labels
-    if unseen := matrix._unseen:
-        unseen = unseen._replace(
-            rows=unseen.rows if rows is None else unseen.rows[rows],
-            columns=unseen.columns if columns is None else unseen.columns[columns],
-        )
-    return wrap(values, row_labels, column_labels, provenance, whole, unseen=unseen)
+    if matrix._rows is matrix._columns and row_labels == column_labels:
+        column_labels = row_labels
+    unseen = matrix._unseen and matrix._unseen.at(rows, columns)
+    return wrap(values, row_labels, column_labels, matrix._provenance, matrix._whole, unseen=unseen)
 
 
 def pruned(matrix: Matrix, min_count: int, context: Context) -> Matrix:
@@ -462,11 +439,7 @@ def pruned(matrix: Matrix, min_count: int, context: Context) -> Matrix:
         rows = margins_of(matrix, context)[0].at(matrix._rows)
     if all(counts is None or (counts >= min_count).all() for counts in (rows, columns)):
         return matrix
-    return taken(
-        matrix,
-        None if rows is None else _labels.frequent(rows, min_count),
-        None if columns is None else _labels.frequent(columns, min_count),
-        replace(matrix._provenance, pruned=True),
-        matrix._whole,
-        context,
-    )
+    kept = [None if c is None else _labels.frequent(c, min_count) for c in (rows, columns)]
+    part = _taken(matrix, kept[0], kept[1], context)
+    part._provenance = replace(matrix._provenance, pruned=True)
+    return part

@@ -29,14 +29,6 @@ class Windows:
 
 
 @dataclass(frozen=True)
-class Weighting:
-    """A weighting scheme, such as "ppmi", and the arguments that it was given."""
-
-    scheme: str
-    parameters: Json
-
-
-@dataclass(frozen=True)
 class Provenance:
     """What a Matrix, SVD or Vectors was made from. The defaults describe one built by hand."""
 
@@ -47,7 +39,7 @@ class Provenance:
     tokenizer: Json | None = None  # as `text.tokenizer.record_of` describes it
     pruned: bool = False  # whether rare words were left out
     blocks: tuple[tuple[str, "Provenance"], ...] = ()  # the named parts of an `hstack`
-    weighting: Weighting | None = None
+    weighting: Json | None = None  # the "scheme", such as "ppmi", and its arguments
     own_idf: list[int] | None = None  # N, Σ df and Σ df², if the idf came from these documents
     power: float | None = None  # with `drop`, the arguments of `SVD.vectors`
     drop: int | None = None
@@ -63,54 +55,48 @@ class Provenance:
         """What the values are, such as "ppmi weights", if they are known not to be counts."""
         if self.power is not None or self.embed is not None:
             return "vectors from an SVD"
-        return f"{self.weighting.scheme} weights" if self.weighting else None
+        return f"{self.weighting['scheme']} weights" if self.weighting else None
+
+    @property
+    def measure(self) -> str | None:
+        """The name of the association measure that the values are scores of, if any."""
+        return self.weighting.get("measure") if self.weighting else None
 
     def transposed(self) -> "Provenance":
         """Return the record of the transposed matrix."""
-        windows = self.windows and replace(
-            self.windows, direction=_OPPOSITE[self.windows.direction]
-        )
+        if windows := self.windows:
+            windows = replace(windows, direction=_OPPOSITE[windows.direction])
         return replace(self, words=self.words and _OPPOSITE[self.words], windows=windows)
 
     def settings(self) -> Json:
         """Return the record as a new dict that has only the entries which apply."""
-        weighting = self.weighting and {
-            "scheme": self.weighting.scheme,
-            **self.weighting.parameters,
-        }
         blocks = {name: block.settings() for name, block in self.blocks}
         settings = _present(counts=self.counts, words=self.words)
         settings |= asdict(self.windows) if self.windows else {}
         if self.from_corpus:
             settings |= {"tokenizer": self.tokenizer, "pruned": self.pruned}
-        settings |= _present(pruned=self.pruned or None, blocks=blocks or None, weighting=weighting)
-        settings |= _present(power=self.power, drop=self.drop, embed=self.embed)
+        settings |= _present(pruned=self.pruned or None, blocks=blocks or None)
+        settings |= _present(
+            weighting=self.weighting, power=self.power, drop=self.drop, embed=self.embed
+        )
         return copy.deepcopy(settings)
 
     @classmethod
     def from_settings(cls, settings: Json) -> "Provenance":
         """Rebuild a record from a file or a pickle, and check the entries that code acts on."""
-        windows = weighting = None
+        windows = None
         if "window" in settings:
             windows = Windows(*(settings[field.name] for field in fields(Windows)))
             checks.choice("direction", windows.direction, ("both", "left", "right"))
         if "weighting" in settings:
-            parameters = dict(settings["weighting"])
-            weighting = Weighting(
-                checks.instance("scheme", parameters.pop("scheme"), str), parameters
-            )
+            checks.instance("scheme", settings["weighting"]["scheme"], str)
         checks.choice("words", settings.get("words", "rows"), ("rows", "columns"))
         checks.integer("the documents of own_idf", settings.get("own_idf", [0])[0])
         checks.instance("tokenizer", settings.get("tokenizer") or {}, dict)
         blocks = settings.get("blocks", {}).items()
-        plain = "counts", "words", "tokenizer", "pruned", "own_idf", "power", "drop", "embed"
-        return cls(
-            windows=windows,
-            from_corpus="tokenizer" in settings,
-            blocks=tuple((name, cls.from_settings(block)) for name, block in blocks),
-            weighting=weighting,
-            **{name: settings[name] for name in plain if name in settings},
-        )
+        entries = {f.name: settings[f.name] for f in fields(cls) if f.name in settings}
+        entries["blocks"] = tuple((name, cls.from_settings(block)) for name, block in blocks)
+        return cls(**entries | {"windows": windows, "from_corpus": "tokenizer" in settings})
 
 
 BY_HAND = Provenance()

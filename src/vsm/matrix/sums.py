@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from vsm import _labels
 from vsm._base.arrays import frozen
-from vsm._base.types import Array, Floats, Sparse
+from vsm._base.types import Array, Floats, Json, Sparse
 from vsm._labels import Labels, Vocabulary
 from vsm._runtime.context import Context
 from vsm._saving import libraries
 from vsm._sparse import arrays as _sparse
-from vsm.matrix.provenance import Provenance, Weighting
+from vsm.matrix.provenance import Provenance
 from vsm.matrix.table import Table, check_finite
 
 _EXACT = 2**53  # float64 holds every whole number below this
@@ -38,10 +38,8 @@ class Margin(NamedTuple):
     @property
     def total(self) -> float:
         """The sum of all the totals. Its rounding does not depend on their order."""
-        total: float = (
-            (np.sort(self.sums) if self.sums.dtype.kind == "f" else self.sums).sum().item()
-        )
-        return total
+        ordered = np.sort(self.sums) if self.sums.dtype.kind == "f" else self.sums
+        return cast(float, ordered.sum().item())
 
     def at(self, labels: Labels) -> Array:
         """Return the totals of some labels, with 0 for those that are not here."""
@@ -60,11 +58,9 @@ Margins: TypeAlias = tuple[Margin, Margin]
 
 def margins(table: Table, context: Context, symmetric: bool = False) -> Margins:
     """Return the totals of a sparse table. They are int64 if they can be, and otherwise float64."""
-    values = table.values
-    sums: tuple[Array, Array] = _sparse.sums(
-        values, context, symmetric and values.dtype.kind != "f"
-    )
-    if values.dtype.kind != "f":
+    values, are_integers = table.values, table.values.dtype.kind != "f"
+    sums: tuple[Array, Array] = _sparse.sums(values, context, symmetric and are_integers)
+    if are_integers:
         if sums[0].sum() < _EXACT:
             sums = sums[0].astype(np.int64), sums[1].astype(np.int64)
         elif sums[0].sum() < 2**63 - _EXACT:
@@ -156,10 +152,8 @@ def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
     """Return a sparse table's values under a superset of its labels, with zeros elsewhere."""
     if table.rows == rows and table.columns == columns:
         return table.values
-    shape = len(rows), len(columns)
-    return _sparse.placed(
-        table.values, _labels.find(rows, table.rows), _labels.find(columns, table.columns), shape
-    )
+    places = _labels.find(rows, table.rows), _labels.find(columns, table.columns)
+    return _sparse.placed(table.values, *places, (len(rows), len(columns)))
 
 
 def add(first: Table, second: Table, append: bool, context: Context) -> Table:
@@ -189,9 +183,9 @@ def add(first: Table, second: Table, append: bool, context: Context) -> Table:
 
 def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
     """Refuse to add a slice that left out a nonzero row or column which the other slice kept."""
-    for own, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
+    for kept, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
         may_have = (margin.at(labels) != 0) | margin.rest.any()
-        lost = np.flatnonzero((_labels.find(own, labels) < 0) & may_have)
+        lost = np.flatnonzero((_labels.find(kept, labels) < 0) & may_have)
         if len(lost):
             raise ValueError(
                 f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
@@ -243,15 +237,20 @@ class Unseen(NamedTuple):
     total: float
     groups_in_columns: bool  # only the log-ratio tells rows from columns
 
-    def scores(self, weighting: Weighting) -> Floats:
+    def at(self, rows: Any, columns: Any) -> "Unseen":
+        """Return the totals at some positions. None selects the whole axis."""
+        rows, columns = (slice(None) if places is None else places for places in (rows, columns))
+        return self._replace(rows=self.rows[rows], columns=self.columns[columns])
+
+    def scores(self, weighting: Json) -> Floats:
         """Return the score that each cell would have if its count were 0."""
         r, c, n = self.rows[:, None], self.columns[None, :], self.total
         r, c = (c, r) if self.groups_in_columns else (r, c)
-        measure, scores = weighting.parameters.get("measure"), np.array(-np.inf)
+        measure, scores = weighting.get("measure"), np.array(-np.inf)
         # A division by zero can only come from a cell that is stored, or from a total of 0.
         with np.errstate(all="ignore"):
             odds = r / (n - r) * (c / (n - c))
-            if weighting.parameters["min_count"] > 1:  # The count is low, but not known.
+            if weighting["min_count"] > 1:  # The count is low, but not known.
                 scores = np.array(np.nan)
             elif measure == "log-likelihood":  # The table is 0, R, C and N − R − C.
                 neither = np.where(odds < 1, (n - r - c) * np.log1p(-odds), 0)

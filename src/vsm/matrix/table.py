@@ -55,7 +55,10 @@ def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
     if hasattr(source, "_as_table"):
         return Table(*source._as_table())
     is_sparse = scipy.sparse.issparse(source)
-    values = source if is_sparse else _as_array(source, what)
+    try:
+        values = source if is_sparse else np.asarray(source)
+    except ValueError:
+        raise ValueError(f"the rows of {what} must all have the same length") from None
     dtype = _value_type(values, source, what)
     is_vector = values.ndim == 1
     if values.ndim != 2 and not (vector and is_vector):
@@ -71,13 +74,6 @@ def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
     table = Table(values, axes[0], axes[1], is_vector)
     check_finite(table, what)
     return table
-
-
-def _as_array(source: Any, what: str) -> Array:
-    try:
-        return np.asarray(source)
-    except ValueError:
-        raise ValueError(f"the rows of {what} must all have the same length") from None
 
 
 def _value_type(values: Any, source: object, what: str) -> type[np.number[Any]]:
@@ -107,11 +103,8 @@ def cells(values: Any) -> Array:
 def check_finite(table: Table, what: str) -> None:
     """Refuse NaN and infinity, and name the row and column of the first."""
     values = cells(table.values)
-    if (
-        values.dtype.kind == "f"
-        and values.size
-        and not np.isfinite([values.min(), values.max()]).all()
-    ):
+    extremes = (values.min(initial=0), values.max(initial=0)) if values.dtype.kind == "f" else 0
+    if not np.isfinite(extremes).all():
         raise ValueError(f"{what} must be finite, but {cell(table, np.isfinite(values).argmin())}")
 
 

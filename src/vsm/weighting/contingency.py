@@ -14,12 +14,9 @@ from vsm._runtime.budget import Size
 from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix.labelled import Matrix, margins_of, wrap
-from vsm.matrix.provenance import Weighting
 from vsm.matrix.sums import Margin, Unseen
 from vsm.matrix.table import float_type
 from vsm.weighting.counts import as_counts
-
-__all__ = ["association"]
 
 MEASURES = {
     "log-likelihood": _core.Measure.LOG_LIKELIHOOD,
@@ -79,7 +76,7 @@ def association(
     engine          -35.55
     """
     kind = MEASURES[checks.choice("measure", measure, MEASURES)]
-    parameters = {"measure": measure, "min_count": checks.real("min_count", min_count, 0)}
+    min_count = checks.real("min_count", min_count, 0)
     context = Context.of(n_jobs, progress, memory, scratch)
     matrix = as_counts(counts, context)
     provenance, (rows, columns) = matrix._provenance, margins_of(matrix, context)
@@ -102,9 +99,8 @@ def association(
             raise ValueError("log-dice needs the words' frequencies, and these labels have none")
         of_rows, of_columns = frequencies[0], frequencies[1]
     total, groups_in_columns = float(rows.total), provenance.words == "rows"
-    unseen = Unseen(
-        of_rows.astype(np.float64), of_columns.astype(np.float64), total, groups_in_columns
-    )
+    of_rows, of_columns = of_rows.astype(np.float64), of_columns.astype(np.float64)
+    unseen = Unseen(of_rows, of_columns, total, groups_in_columns)
     lines, indices = _sparse.oriented(array, unseen.rows, unseen.columns)
     by_row = (array.format == "csr") != groups_in_columns
 
@@ -115,9 +111,9 @@ def association(
         )
 
     context.run(score, parallel.ranges(array.indptr), "scoring")
-    provenance = replace(provenance, weighting=Weighting("association", parameters))
-    array = _sparse.with_values(array, scores)
-    return wrap(array, matrix.rows, matrix.columns, provenance, unseen=unseen)
+    weighting = {"scheme": "association", "measure": measure, "min_count": min_count}
+    provenance = replace(provenance, weighting=weighting)
+    return wrap(_sparse.with_values(array, scores), *matrix._axes, provenance, unseen=unseen)
 
 
 def _check_two_groups(groups: Margin) -> None:
@@ -125,7 +121,6 @@ def _check_two_groups(groups: Margin) -> None:
     if np.count_nonzero(groups.sums) >= 2 or not groups.labels:
         return
     smallest = groups.labels[int(groups.at(groups.labels).argmin())]
-    cause = (
-        f"{smallest!r} is empty" if len(groups.labels) > 1 else f"there is only one, {smallest!r}"
-    )
+    cause = "{!r} is empty" if len(groups.labels) > 1 else "there is only one, {!r}"
+    cause = cause.format(smallest)
     raise ValueError(f"keywords need words in at least two groups or documents, but {cause}")

@@ -14,12 +14,9 @@ from vsm._runtime.context import Context
 from vsm._sparse import arrays as _sparse
 from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix
-from vsm.matrix.provenance import Weighting
 from vsm.weighting import formulas
-from vsm.weighting.counts import Documents
+from vsm.weighting.counts import DocumentCounts
 from vsm.weighting.statistics import Statistics
-
-__all__ = ["bm25", "tfidf"]
 
 
 def tfidf(
@@ -81,7 +78,7 @@ def tfidf(
             f"(one of nlabL, one of ntp and one of nc), not {scheme!r}"
         )
     context = Context.of(n_jobs, progress, memory, scratch)
-    documents = Documents(counts, words, context)
+    documents = DocumentCounts(counts, words, context)
     if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
     df, n_documents = _frequencies(documents, statistics)
@@ -98,8 +95,8 @@ def tfidf(
     nonzero = list(context.map(weigh, parallel.ranges(array.indptr), "weighting"))
     result = _sparse.with_values(array, weights)
     result = result if all(nonzero) else _sparse.without_zeros(result, context)
-    own_df = df if statistics is None and formula.idf is not formulas.no_idf else None
-    return documents.weighted(result, Weighting("tfidf", {"formula": scheme}), own_df)
+    used_df = df if statistics is None and formula.idf is not formulas.no_idf else None
+    return documents.weighted(result, {"scheme": "tfidf", "formula": scheme}, used_df)
 
 
 def query_weights(queries: Sparse, scheme: str, idf: Floats) -> Floats:
@@ -143,31 +140,31 @@ def bm25(
     """
     k1, b = checks.real("k1", k1, 0, 1e6), checks.real("b", b, 0, 1)
     context = Context.of(n_jobs, progress, memory, scratch)
-    documents = Documents(counts, words, context)
+    documents = DocumentCounts(counts, words, context)
     df, n_documents = _frequencies(documents, statistics)
     mean_length = documents.mean_length() if statistics is None else statistics.mean_length
     if mean_length is None:
         raise ValueError("bm25 needs statistics that have a mean_length")
 
     idf = formulas.bm25_idf(df, n_documents)
-    halfway = formulas.bm25_half_saturation(documents.lengths(), mean_length, k1, b)
+    saturation = formulas.bm25_half_saturation(documents.lengths(), mean_length, k1, b)
     array = documents.values
     values, weights = _buffers(array, context)
 
     def weigh(part: slice) -> None:
         indptr = array.indptr[parallel.with_end(part)]
-        _core.bm25(indptr, array.indices, values, halfway[part], idf, weights)
+        _core.bm25(indptr, array.indices, values, saturation[part], idf, weights)
 
     context.run(weigh, parallel.ranges(array.indptr), "weighting")
-    weighting = Weighting("bm25", {"k1": k1, "b": b})
-    own_df = df if statistics is None else None
-    return documents.weighted(_sparse.with_values(array, weights), weighting, own_df)
+    weighting = {"scheme": "bm25", "k1": k1, "b": b}
+    used_df = df if statistics is None else None
+    return documents.weighted(_sparse.with_values(array, weights), weighting, used_df)
 
 
-def _frequencies(documents: Documents, statistics: Statistics | None) -> tuple[Integers, int]:
+def _frequencies(documents: DocumentCounts, statistics: Statistics | None) -> tuple[Integers, int]:
     """Return each word's document frequency, and the number of documents."""
     if statistics is None:
-        return documents.frequencies(), len(documents)
+        return documents.frequencies(), len(documents.names)
     statistics = checks.instance("statistics", statistics, Statistics)
     return statistics._df_of(documents.words), statistics.n_documents
 

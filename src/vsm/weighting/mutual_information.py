@@ -15,12 +15,9 @@ from vsm._sparse import arrays as _sparse
 from vsm._sparse.arrays import Block, Blocks
 from vsm.matrix import table as _table
 from vsm.matrix.labelled import Matrix, margins_of, wrap
-from vsm.matrix.provenance import Weighting
 from vsm.matrix.sums import Unseen
 from vsm.weighting import formulas
 from vsm.weighting.counts import as_counts
-
-__all__ = ["pmi", "ppmi"]
 
 
 class _Totals(NamedTuple):
@@ -73,9 +70,8 @@ def pmi(
     1     -1  0.585
     [2 × 2, 4 stored]
     """
-    return _mutual_information(
-        counts, alpha, None, min_count, Context.of(n_jobs, progress, memory, scratch)
-    )
+    context = Context.of(n_jobs, progress, memory, scratch)
+    return _mutual_information(counts, alpha, None, min_count, context)
 
 
 def ppmi(
@@ -109,19 +105,15 @@ def ppmi(
     [2 × 2, 2 stored]
     """
     shift = checks.positive("shift", shift)
-    return _mutual_information(
-        counts, alpha, shift, min_count, Context.of(n_jobs, progress, memory, scratch)
-    )
+    context = Context.of(n_jobs, progress, memory, scratch)
+    return _mutual_information(counts, alpha, shift, min_count, context)
 
 
 def _mutual_information(
     counts: Any, alpha: float, shift: float | None, min_count: float, context: Context
 ) -> Matrix:
     """Return PPMI, or PMI if `shift` is None."""
-    parameters = {
-        "alpha": checks.real("alpha", alpha, 0, 1),
-        "min_count": checks.real("min_count", min_count, 0),
-    } | ({} if shift is None else {"shift": shift})
+    alpha, min_count = checks.real("alpha", alpha, 0, 1), checks.real("min_count", min_count, 0)
     matrix = as_counts(counts, context)
     words, contexts = margins_of(matrix, context)
     if contexts.lumped and alpha != 1:
@@ -134,19 +126,14 @@ def _mutual_information(
     # count(w, c) × Σ count^α / (count(w) × count(c)^α).
     smoothed = contexts._replace(sums=formulas.smoothed_totals(contexts.sums, alpha))
     rows, columns = words.at(matrix.rows).astype(np.float64), smoothed.at(matrix.columns)
-    weights = log_ratios(
-        matrix.values,
-        rows,
-        columns,
-        smoothed.total / (shift or 1),
-        0 if min_count <= 1 else min_count,
-        shift is not None,
-        context,
-    )
-    weighting = Weighting("pmi" if shift is None else "ppmi", parameters)
+    total, positive = smoothed.total / (shift or 1), shift is not None
+    weights = log_ratios(matrix.values, rows, columns, total, min_count, positive, context)
+
+    weighting = {"scheme": "pmi", "alpha": alpha, "min_count": min_count}
+    weighting |= {"scheme": "ppmi", "shift": shift} if positive else {}
     provenance = replace(matrix._provenance, weighting=weighting)
-    unseen = Unseen(rows, columns.copy(), smoothed.total, False) if shift is None else None
-    return wrap(weights, matrix.rows, matrix.columns, provenance, unseen=unseen)
+    unseen = None if positive else Unseen(rows, columns.copy(), total, False)
+    return wrap(weights, *matrix._axes, provenance, unseen=unseen)
 
 
 def log_ratios(
@@ -160,13 +147,13 @@ def log_ratios(
 ) -> Sparse:
     """Return log2(count × total / (row's total × column's total)) for each cell.
 
-    Cells with a count below `min_count` are left out, and with `positive`, so are weights up to 0.
+    A `min_count` above 1 leaves out lower counts, and `positive` leaves out weights up to 0.
     """
     values, dtype = _sparse.kernel_values(counts, context.budget), _table.float_type(counts)
     lines, indices = _sparse.oriented(counts, rows, columns)
     with np.errstate(divide="ignore", invalid="ignore"):  # No cell uses the logarithm of a 0 total.
         line_logs, index_logs = (np.log2(x) - np.log2(total) / 2 for x in (lines, indices))
-    least = min_count, 0 if positive else -np.inf
+    least = (min_count if min_count > 1 else 0), (0 if positive else -np.inf)
 
     def weigh(part: slice) -> Block:
         indptr = counts.indptr[parallel.with_end(part)]

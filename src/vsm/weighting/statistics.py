@@ -16,9 +16,7 @@ from vsm._saving import members, stored
 from vsm.matrix import table as _table
 from vsm.matrix.sums import Margin
 from vsm.weighting import formulas
-from vsm.weighting.counts import Documents
-
-__all__ = ["Statistics"]
+from vsm.weighting.counts import DocumentCounts
 
 
 class Statistics(stored.Stored):
@@ -44,9 +42,9 @@ class Statistics(stored.Stored):
 
     def __init__(self, df: Any, n_documents: int, mean_length: float | None = None) -> None:
         self._n_documents = checks.integer("n_documents", n_documents, 1, 2**53)
-        self._mean_length = (
-            None if mean_length is None else checks.real("mean_length", mean_length, 0)
-        )
+        if mean_length is not None:
+            mean_length = checks.real("mean_length", mean_length, 0)
+        self._mean_length = mean_length
         is_mapping = isinstance(df, Mapping)
         table = _table.as_table(list(df.values()) if is_mapping else df, "df", vector=True)
         if not table.is_vector or table.is_sparse:
@@ -72,10 +70,10 @@ class Statistics(stored.Stored):
         >>> Statistics.of(vsm.term_document(vsm.Corpus.from_texts(["a b a", "a"]))).df.tolist()
         [2, 1]
         """
-        documents = Documents(counts, words, Context.of(n_jobs))
-        if not len(documents):
+        documents = DocumentCounts(counts, words, Context.of(n_jobs))
+        if not documents.names:
             raise ValueError("counts has no documents")
-        statistics = cls(documents.frequencies(), len(documents), documents.mean_length())
+        statistics = cls(documents.frequencies(), len(documents.names), documents.mean_length())
         statistics._words = documents.words
         return statistics
 
