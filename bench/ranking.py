@@ -19,7 +19,7 @@ from bench.harness import log
 from bench.process import Work
 from bench.search import collection
 from vsm._runtime.context import Context
-from vsm.search._best import Best, Recipe
+from vsm.search._best import Best, Mixture
 from vsm.search._space import highest
 from vsm.search.index import RANKINGS
 
@@ -96,7 +96,7 @@ class Collection:
         """Return the score of each recipe. Feedback comes last, so its weights share a search."""
         found = {}
         for weights in product(*CHOICES.values()):
-            recipe = Recipe(**dict(zip(CHOICES, weights, strict=True)), feedback=1)
+            recipe = Mixture(**dict(zip(CHOICES, weights, strict=True)), feedback=1)
             works = list(map(self.best(recipe).work, self.asked))
             for weight in FEEDBACK:
                 scores = (
@@ -110,7 +110,7 @@ class Collection:
         """Replace the feedback by BM25 for the likeliest words of the best documents."""
         weights = vsm.bm25(counts := self.documents.counts()).values.T.tocsr()
         shares = counts.values.T.tocsr() / np.maximum(self.documents.lengths(), 1)[:, None]
-        shares, best = shares.tocsr(), self.best(Recipe(feedback=0))
+        shares, best = shares.tocsr(), self.best(Mixture(feedback=0))
 
         def rescored(query):
             scores = best.scores(query)
@@ -124,7 +124,7 @@ class Collection:
 
     def of_nearness(self, weight=0.3, window=8):
         """Add the saturated counts of the pairs of query words that occur within a window."""
-        tokens, best = list(map(self.tokenizer, self.texts)), self.best(Recipe())
+        tokens, best = list(map(self.tokenizer, self.texts)), self.best(Mixture())
 
         def nearness(document, query):
             places = [(i, word) for i, word in enumerate(tokens[document]) if word in query]
@@ -187,8 +187,8 @@ def quality(tests):
     yield "retrieval-choice", choices
 
     parts = {
-        f"best without {name}": partial(Collection.of_recipe, recipe=Recipe(**{name: 0}))
-        for name in Recipe._fields
+        f"best without {name}": partial(Collection.of_recipe, recipe=Mixture(**{name: 0}))
+        for name in Mixture._fields
     }
     parts["best with RM3 as its feedback"] = Collection.of_rm3
     parts["best with the nearness of words"] = Collection.of_nearness

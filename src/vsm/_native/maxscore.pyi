@@ -16,7 +16,7 @@ class Impacts:
     def bounds(self, word: int) -> Bounds: ...
 
 @final
-class Reader:
+class SegmentReader:
     def __new__(
         cls,
         impacts: Impacts,
@@ -25,7 +25,7 @@ class Reader:
         is_common: Array | None,
         excluded: Array | None,
         first: int,
-    ) -> Reader: ...
+    ) -> SegmentReader: ...
     def add_scores(self, words: Ids, weights: Floats, scores: Floats) -> None: ...
     def impacts_of(self, counts: Integers, document: int) -> list[float]: ...
 
@@ -34,7 +34,7 @@ class Search:
     def __new__(cls, level: int) -> Search: ...
     def run(
         self,
-        readers: list[Reader],
+        readers: list[SegmentReader],
         offsets: Integers,
         words: Ids,
         weights: Floats,

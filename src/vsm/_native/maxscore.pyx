@@ -157,7 +157,7 @@ cdef class Impacts:
 
 
 @cython.final
-cdef class Reader:
+cdef class SegmentReader:
     """The entries that one segment has for the words of some queries."""
 
     cdef Postings postings
@@ -289,8 +289,8 @@ cdef class Search:
                 self.least, start = 0, offsets[query]
                 for i in range(n_readers if start < offsets[query + 1] else 0):
                     self.search_segment(
-                        <Reader> segments[i], &words[start], &weights[start], &limits[start],
-                        offsets[query + 1] - start,
+                        <SegmentReader> segments[i], &words[start], &weights[start],
+                        &limits[start], offsets[query + 1] - start,
                     )
                 n_hits[query] = self.hits.size
                 drain(&self.hits, &found[n_found], &scores[n_found])
@@ -302,7 +302,7 @@ cdef class Search:
     ) except NULL:
         """Make buffers that are large enough for these queries. Return the readers as pointers."""
         cdef Py_ssize_t query, i, n_entries, n_shared = 0, n_blocks = 0
-        cdef Reader reader
+        cdef SegmentReader reader
         cdef const Term *term
         self.held = []
         cdef void **segments = <void **> self.reserve(len(readers) * sizeof(void *))
@@ -331,8 +331,8 @@ cdef class Search:
         return segments
 
     cdef void search_segment(
-        self, Reader reader, const int32_t *words, const double *weights, const double *limits,
-        Py_ssize_t n_words,
+        self, SegmentReader reader, const int32_t *words, const double *weights,
+        const double *limits, Py_ssize_t n_words,
     ) noexcept nogil:
         cdef Py_ssize_t i, n_shared, n_blocks = (reader.postings.n_documents >> BLOCK_BITS) + 1
         cdef double total = 0
@@ -418,7 +418,7 @@ cdef class Search:
         return n_shared
 
     cdef void score_shared(
-        self, Reader reader, Postings postings, Py_ssize_t n_shared
+        self, SegmentReader reader, Postings postings, Py_ssize_t n_shared
     ) noexcept nogil:
         """Score the documents that have several rare words. They are the likeliest hits."""
         cdef Formula formula = reader.formula
@@ -450,7 +450,7 @@ cdef class Search:
                 entries += size
         self.finish(reader, postings, n)
 
-    cdef void score_alone(self, Reader reader, Postings postings, Term term) noexcept nogil:
+    cdef void score_alone(self, SegmentReader reader, Postings postings, Term term) noexcept nogil:
         """Score the documents whose only rare word is this one."""
         cdef Formula formula = reader.formula
         cdef Outlook outlook = Outlook(
@@ -479,7 +479,7 @@ cdef class Search:
                 n = 0
         self.finish(reader, postings, n)
 
-    cdef void score_common(self, Reader reader, Py_ssize_t n_blocks) noexcept nogil:
+    cdef void score_common(self, SegmentReader reader, Py_ssize_t n_blocks) noexcept nogil:
         """Score the documents that have common words only."""
         cdef Py_ssize_t i, block, n = 0
         cdef uint32_t bits, needed, enough, document
@@ -513,7 +513,7 @@ cdef class Search:
                 n = 0
         self.finish(reader, reader.postings, n)
 
-    cdef void finish(self, Reader reader, Postings postings, Py_ssize_t n) noexcept nogil:
+    cdef void finish(self, SegmentReader reader, Postings postings, Py_ssize_t n) noexcept nogil:
         """Add the common words to the scores of n candidates, and keep those that are hits.
 
         Each pass takes one word, and drops the candidates that can no longer reach the floor. The

@@ -29,7 +29,7 @@ from vsm.similarity.unit import unit
 from vsm.weighting import formulas
 
 
-class Recipe(NamedTuple):
+class Mixture(NamedTuple):
     """The weight of each kind of evidence. A weight of 0 turns it off."""
 
     fragments: float = 0.5  # their share of the BM25 score; whole words have the rest
@@ -88,10 +88,10 @@ class Best(Latent):
     """BM25 of words and fragments, and LSA, and then the best documents inform each other."""
 
     def __init__(
-        self, documents: Documents, fit: Fit | None, options: Json, recipe: Recipe | None = None
+        self, documents: Documents, fit: Fit | None, options: Json, recipe: Mixture | None = None
     ) -> None:
         super().__init__(documents, fit, options)
-        self._recipe = recipe or Recipe()
+        self._recipe = recipe or Mixture()
 
     @lazy
     def _half_saturation(self) -> Floats:

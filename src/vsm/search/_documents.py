@@ -21,7 +21,7 @@ from vsm._sparse import arrays as _sparse
 from vsm.matrix.labelled import Matrix, wrap
 from vsm.matrix.provenance import Provenance
 from vsm.search import _merging
-from vsm.search._segment import Part, Segment
+from vsm.search._segment import LiveSegment, Segment
 
 COUNTS = Provenance(counts="term-document", words="rows")
 
@@ -29,7 +29,7 @@ COUNTS = Provenance(counts="term-document", words="rows")
 class Documents:
     """Segments in the order in which their documents were added. A change makes a new object."""
 
-    def __init__(self, parts: Sequence[Part], has_texts: bool) -> None:
+    def __init__(self, parts: Sequence[LiveSegment], has_texts: bool) -> None:
         self.parts, self.has_texts = tuple(parts), has_texts
         self.first_slots = [0, *accumulate(part.segment.size for part in parts)]
         self.first_positions = [0, *accumulate(part.size for part in parts)]
@@ -37,7 +37,7 @@ class Documents:
     @classmethod
     def of(cls, segments: Sequence[Segment], has_texts: bool) -> "Documents":
         """Return all the documents of some segments."""
-        return cls(list(map(Part.of, segments)), has_texts)
+        return cls(list(map(LiveSegment.of, segments)), has_texts)
 
     @classmethod
     def empty(cls, columns: Sequence[str], has_texts: bool) -> "Documents":
@@ -49,9 +49,8 @@ class Documents:
     @classmethod
     def built(cls, segments: Sequence[Segment], has_texts: bool, budget: Budget) -> "Documents":
         """Merge the segments of a new index, and do now what its first change would have to do."""
-        documents = cls.of(
-            list(_merging.compacted(list(map(Part.of, segments)), budget)), has_texts
-        )
+        merged = _merging.compacted(list(map(LiveSegment.of, segments)), budget)
+        documents = cls.of(list(merged), has_texts)
         documents.columns = _sample([segment.metadata for segment in segments])
         return documents
 
@@ -65,9 +64,9 @@ class Documents:
         parts = list(self.parts)
         for i, _, documents in self.split(removed):
             parts[i] = parts[i].without(documents)
-        own = self.columns if len(removed) < len(self) else _blank(list(self.columns))
-        columns = [own, added.columns] if len(added) else [own]
-        sample = _sample(columns)  # refuses a column that cannot be joined, before any merging
+        columns = self.columns if len(removed) < len(self) else _blank(list(self.columns))
+        # This refuses a column that cannot be joined, before any merging.
+        sample = _sample([columns, added.columns] if len(added) else [columns])
         changed = Documents(_merging.balanced(parts + list(added.parts), budget), self.has_texts)
         changed.columns = sample
         return changed
@@ -95,14 +94,10 @@ class Documents:
 
     def slots(self, positions: Integers) -> Integers:
         """Return the slots of the documents at these positions."""
-        if len(self) == self.first_slots[-1]:
-            return positions
         return positions + self._gaps.searchsorted(positions, "right")
 
     def positions(self, slots: Integers) -> Integers:
         """Return the positions of the documents in these slots."""
-        if len(self) == self.first_slots[-1]:
-            return slots
         return slots - self._removed.searchsorted(slots)
 
     def split(self, positions: Integers) -> Iterator[tuple[int, Array | slice, Integers]]:
@@ -152,10 +147,10 @@ class Documents:
     def check_kind(self, names: Labels) -> None:
         """Refuse integers if the documents are named by strings, and the reverse."""
         if len(self) and len(names):
-            own = self.parts[0].segment.names
-            if bool(own._packed) != bool(names._packed):
+            known = self.parts[0].segment.names
+            if bool(known._packed) != bool(names._packed):
                 raise TypeError(
-                    f"the names in this Index are like {own[0]!r}, not like {names[0]!r}"
+                    f"the names in this Index are like {known[0]!r}, not like {names[0]!r}"
                 )
 
     def position(self, name: object) -> int:
@@ -243,13 +238,13 @@ class Documents:
         table, arrays = intern.WordTable(), [segment.counts() for segment in segments]
         ids = [table.look_up(*_words(segment), add=True) for segment in segments]
         totals = np.zeros(table.size, np.int64)
-        for array, own in zip(arrays, ids, strict=True):
-            totals[own] += array.sum(axis=1, dtype=np.int64)
+        for array, word_ids in zip(arrays, ids, strict=True):
+            totals[word_ids] += array.sum(axis=1, dtype=np.int64)
         order = _labels.ranked(table.packed(), totals, 1) if table.size else np.zeros(0, np.int32)
         ranks = np.argsort(order)
         blocks = (
-            _sparse.placed(array, ranks[own], np.arange(n), (len(order), n))
-            for array, own in zip(arrays, ids, strict=True)
+            _sparse.placed(array, ranks[word_ids], np.arange(n), (len(order), n))
+            for array, word_ids in zip(arrays, ids, strict=True)
             for n in [array.shape[1]]
         )
         values = _sparse.join(

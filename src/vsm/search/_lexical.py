@@ -13,7 +13,7 @@ from vsm._base.arrays import offsets_of
 from vsm._base.cache import Cache
 from vsm._base.types import Array, Floats, Ids, Integers
 from vsm._native import maxscore
-from vsm._native.maxscore import Impacts, Reader
+from vsm._native.maxscore import Impacts, SegmentReader
 from vsm._runtime import parallel, tuning
 from vsm._runtime.context import Context
 from vsm.search._documents import Documents
@@ -84,15 +84,17 @@ class _Lexical:
         weights = self._weigh(counts[order], frequencies[terms], owners)
         return _Plan(words, ids, frequencies, offsets_of(sizes), terms, *weights)
 
-    def _readers(self, plan: _Plan, excluded: list[Array | None] | None = None) -> list[Reader]:
+    def _readers(
+        self, plan: _Plan, excluded: list[Array | None] | None = None
+    ) -> list[SegmentReader]:
         """Return a reader for each part. Only those with `excluded` bitmaps get block bounds."""
         documents, readers = self._documents, []
         common = (plan.frequencies > len(documents) // tuning.COMMON_WORD).view(np.uint8)
         for i, impacts in enumerate(self._impacts()):
             bounded = excluded and documents.parts[i].segment.size >= tuning.FEW_DOCUMENTS
             skipped, first = excluded[i] if excluded else None, documents.first_slots[i]
-            with_bounds = common if bounded else None
-            readers.append(Reader(impacts, self._slope, plan.ids[i], with_bounds, skipped, first))
+            ids, flags = plan.ids[i], common if bounded else None
+            readers.append(SegmentReader(impacts, self._slope, ids, flags, skipped, first))
         return readers
 
     def search(

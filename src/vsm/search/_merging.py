@@ -18,15 +18,15 @@ from vsm._native import intern
 from vsm._native.postings import Merger, Postings
 from vsm._runtime import parallel, tuning
 from vsm._runtime.budget import UNLIMITED, Budget
-from vsm.search._segment import Part, Segment
+from vsm.search._segment import LiveSegment, Segment
 
 # A segment is written again once it has lost one document in this many.
 _REMOVED_SHARE = 4
 
 
-def balanced(parts: Sequence[Part], budget: Budget) -> list[Part]:
+def balanced(parts: Sequence[LiveSegment], budget: Budget) -> list[LiveSegment]:
     """Merge the segments that have become too small, or that have lost too many documents."""
-    groups: list[list[Part]] = []
+    groups: list[list[LiveSegment]] = []
     for part in filter(lambda part: part.size, parts):
         groups.append([part])
         while len(groups) > 1 and _should_join(*groups[-2:]):
@@ -34,20 +34,20 @@ def balanced(parts: Sequence[Part], budget: Budget) -> list[Part]:
     return [
         group[0]
         if len(group) == 1 and _REMOVED_SHARE * len(group[0].removed) < group[0].segment.size
-        else Part.of(merged(group, budget))
+        else LiveSegment.of(merged(group, budget))
         for group in groups
     ]
 
 
-def _should_join(first: list[Part], second: list[Part]) -> bool:
+def _should_join(first: list[LiveSegment], second: list[LiveSegment]) -> bool:
     first_size, second_size = (sum(p.n_tokens + p.size for p in group) for group in (first, second))
     is_small = first_size <= max(2 * second_size, tuning.SMALL_SEGMENT)
     return is_small and sum(part.size for part in first + second) <= tuning.SEGMENT_DOCUMENTS
 
 
-def compacted(parts: Sequence[Part], budget: Budget) -> Iterator[Segment]:
+def compacted(parts: Sequence[LiveSegment], budget: Budget) -> Iterator[Segment]:
     """Yield the documents in as few segments as will hold them, without the removed ones."""
-    groups: list[list[Part]] = []
+    groups: list[list[LiveSegment]] = []
     room = 0
     for part in parts:
         if part.size > room:
@@ -59,7 +59,7 @@ def compacted(parts: Sequence[Part], budget: Budget) -> Iterator[Segment]:
         yield merged([first, *others], budget) if others or len(first.removed) else first.segment
 
 
-def merged(parts: list[Part], budget: Budget) -> Segment:
+def merged(parts: list[LiveSegment], budget: Budget) -> Segment:
     """Return one segment of the documents that remain in these parts."""
     budget = _place_for(parts, budget)
     names = _labels.concatenated([part.names() for part in parts])
@@ -68,13 +68,13 @@ def merged(parts: list[Part], budget: Budget) -> Segment:
     return Segment(_postings(parts, budget), names, texts, metadata)
 
 
-def _place_for(parts: list[Part], budget: Budget) -> Budget:
+def _place_for(parts: list[LiveSegment], budget: Budget) -> Budget:
     """Merge into scratch files if much of the input is on disk, since it may not fit in memory."""
     on_disk = sum(p.n_tokens + p.size for p in parts if is_mapped(p.segment.arrays.lengths))
     return replace(budget, size=0) if on_disk > tuning.GRAIN else UNLIMITED
 
 
-def _postings(parts: list[Part], budget: Budget) -> Postings:
+def _postings(parts: list[LiveSegment], budget: Budget) -> Postings:
     numbers = budget.empty(sum(part.segment.size for part in parts), np.int32)
     lengths = budget.empty(sum(part.size for part in parts), np.uint32)
     sources, first = [], 0
@@ -98,7 +98,7 @@ def _postings(parts: list[Part], budget: Budget) -> Postings:
     return Postings(text, bounds, starts, entries, large, lengths)
 
 
-def _texts(parts: list[Part], budget: Budget) -> Packed:
+def _texts(parts: list[LiveSegment], budget: Budget) -> Packed:
     sources = [(part, part.segment.texts) for part in parts if part.segment.texts is not None]
     text = budget.growing(np.uint8, sum(int(bounds[-1]) for _, (_, bounds) in sources))
     ends = budget.growing(np.int64, sum(part.size for part in parts) + 1)

@@ -94,7 +94,7 @@ class Segment:
         return dict(zip(words, counts.data[cells].tolist(), strict=True))
 
 
-class Part(NamedTuple):
+class LiveSegment(NamedTuple):
     """A segment, without the documents that have been removed from it."""
 
     segment: Segment
@@ -103,7 +103,7 @@ class Part(NamedTuple):
     bits: Array | None  # the same documents as a bitmap, or None if there are none
 
     @classmethod
-    def of(cls, segment: Segment) -> "Part":
+    def of(cls, segment: Segment) -> "LiveSegment":
         """Return all the documents of a segment."""
         return cls(segment, segment.n_tokens, np.zeros(0, np.int64), None)
 
@@ -112,13 +112,13 @@ class Part(NamedTuple):
         """The number of documents that remain."""
         return self.segment.size - len(self.removed)
 
-    def without(self, documents: Integers) -> "Part":
+    def without(self, documents: Integers) -> "LiveSegment":
         """Remove more documents, which are given in order."""
         bits = _blank(self.segment.size) if self.bits is None else self.bits.copy()
         np.bitwise_or.at(bits, documents >> 5, (1 << (documents & 31)).astype(np.uint32))
         removed = np.insert(self.removed, self.removed.searchsorted(documents), documents)
         n_tokens = self.n_tokens - int(self.segment.lengths(documents).sum(dtype=np.int64))
-        return Part(self.segment, n_tokens, removed, bits)
+        return LiveSegment(self.segment, n_tokens, removed, bits)
 
     def add_frequencies(self, words: Ids, totals: Integers) -> None:
         """Add to totals[i] the number of remaining documents that have the word words[i]."""
