@@ -134,11 +134,11 @@ def unpickle(
     if version > archive.VERSION:
         raise ValueError(f"this pickle has format version {version}, so it needs a newer vsm")
     if kind in _BY_ARGUMENTS:
-        value = _BY_ARGUMENTS[kind][0](*record)
+        value: Any = _BY_ARGUMENTS[kind][0](*record)
     elif kind in _BY_ATTRIBUTES:
         cls, names = _BY_ATTRIBUTES[kind]
         value = object.__new__(cls)
-        vars(value).update(zip(names.split(), map(restored, record), strict=True))
+        value.__dict__.update(zip(names.split(), map(restored, record), strict=True))
     elif kind == "tokenizer":
         value = restore(record, None)
         libraries.check({"tokenizer": record}, "this pickle")

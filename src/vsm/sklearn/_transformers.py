@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransformer
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from vsm import _core, weighting
+from vsm import _core
 from vsm._base.types import Array, Sparse
 from vsm._core import Frequency
 from vsm._runtime import parallel, tuning
@@ -20,7 +20,8 @@ from vsm.sklearn import _host
 from vsm.sklearn._host import Estimator
 from vsm.weighting import counts as _counts
 from vsm.weighting import formulas
-from vsm.weighting.mutual_information import log_ratios
+from vsm.weighting.documents import bm25
+from vsm.weighting.mutual_information import log_ratios, ppmi
 from vsm.weighting.statistics import Statistics
 
 _FLOATS = [np.float64, np.float32]
@@ -156,7 +157,7 @@ class Bm25Transformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def fit(self, X: Any, y: Any = None) -> "Bm25Transformer":
         """Learn the statistics of counts that have a row for each document."""
-        weighting.bm25([[1]], k1=self.k1, b=self.b, words="columns")  # checks the parameters
+        bm25([[1]], k1=self.k1, b=self.b, words="columns")  # checks the parameters
         counts, n_jobs = self._counts(X, reset=True), Context.of().threads
         self.statistics_ = Statistics.of(counts, words="columns", n_jobs=n_jobs)
         return self
@@ -165,7 +166,7 @@ class Bm25Transformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
         """Return the weights."""
         counts = self._counts(X, reset=False)
         options: dict[str, Any] = {"k1": self.k1, "b": self.b, "statistics": self.statistics_}
-        weights = weighting.bm25(counts, words="columns", n_jobs=Context.of().threads, **options)
+        weights = bm25(counts, words="columns", n_jobs=Context.of().threads, **options)
         return _host.csr_class()(weights.values, copy=True)
 
 
@@ -196,7 +197,7 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
 
     def fit(self, X: Any, y: Any = None) -> "PpmiTransformer":
         """Learn the columns' totals."""
-        weighting.ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
+        ppmi([[1]], alpha=self.alpha, shift=self.shift)  # checks the parameters
         _, columns = margins_of(self._counts(X, reset=True), Context.of())
         self.column_totals_ = np.array(columns.sums)
         return self
