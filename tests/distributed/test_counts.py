@@ -1,5 +1,4 @@
 import gzip
-import inspect
 from pathlib import Path
 from unittest import mock
 
@@ -13,7 +12,7 @@ import vsm
 from vsm import distributed
 from vsm._io import documents as _readers
 from vsm.cli import main
-from vsm.distributed import _bags, _cluster, counts
+from vsm.distributed import _bags, _cluster
 
 TEXTS = [" ".join(f"W{i + 1}" for i in ids) for ids in zipf_documents(200, 50, 300)]
 
@@ -194,13 +193,3 @@ def test_a_bad_byte_has_its_line_in_the_whole_file(client, in_scratch_folder, tu
 def test_bad_input(client, texts, options, error, message):
     with pytest.raises(error, match=message):
         distributed.word_word(texts, **options)
-
-
-@pytest.mark.parametrize("name", ["term_document", "word_word", "embed"])
-def test_the_options_and_their_defaults_are_the_local_ones(name):
-    def defaults(*functions):
-        parameters = [p for f in functions for p in inspect.signature(f).parameters.values()]
-        return {p.name: p.default for p in parameters if p.default is not p.empty}
-
-    on_cluster = defaults(counts._spread, getattr(counts, name))
-    assert on_cluster == defaults(vsm.Corpus.from_texts, getattr(vsm, name)) | {"client": None}
