@@ -96,7 +96,8 @@ class Provenance:
         blocks = settings.get("blocks", {}).items()
         entries = {f.name: settings[f.name] for f in fields(cls) if f.name in settings}
         entries["blocks"] = tuple((name, cls.from_settings(block)) for name, block in blocks)
-        return cls(**entries | {"windows": windows, "from_corpus": "tokenizer" in settings})
+        entries.update(windows=windows, from_corpus="tokenizer" in settings)
+        return cls(**entries)
 
 
 BY_HAND = Provenance()
