@@ -33,7 +33,7 @@ _PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
 _FEW_TEXTS, _SHORT_TEXT = 4, 2000
 
 
-class Batch(NamedTuple):
+class Inverted(NamedTuple):
     """Consecutive documents that will be one segment once they have names."""
 
     postings: Postings
@@ -48,7 +48,7 @@ class Reading(NamedTuple):
     store_text: bool
 
 
-def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list[Batch]:
+def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list[Inverted]:
     """Read texts or, if there is no tokenizer, lists of tokens."""
     if context.progress:
         texts = _reporting(texts, context)
@@ -61,7 +61,7 @@ def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list
     return _spilled(chain.from_iterable(batches), context.budget)
 
 
-def from_added(texts: Any, reading: Reading) -> list[Batch]:
+def from_added(texts: Any, reading: Reading) -> list[Inverted]:
     """Read the documents of a change. A few short texts are quicker to split in Python."""
     tokenizer = reading.tokenizer
     if not (
@@ -79,7 +79,7 @@ def from_added(texts: Any, reading: Reading) -> list[Batch]:
     ids = np.array([id_of[token] for tokens in documents for token in tokens], np.int32)
     offsets = np.array([0, *accumulate(map(len, documents))], np.int64)
     postings = _postings(ids, offsets, intern.pack(list(id_of)), reading.bigrams, SERIAL)
-    return [Batch(postings, intern.pack(texts) if reading.store_text else None)]
+    return [Inverted(postings, intern.pack(texts) if reading.store_text else None)]
 
 
 def _postings(
@@ -115,7 +115,7 @@ def _groups(texts: Iterator[Any], size: float) -> Iterator[Iterator[str]]:
     return map(group, numbered)
 
 
-def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[Batch]:
+def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[Inverted]:
     tokenizer, bigrams, store_text = reading
     listed = list(texts) if store_text else None
     texts = texts if listed is None else iter(listed)
@@ -129,10 +129,10 @@ def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[
     del part  # frees the table of words before the postings are allocated
     for span in _spans(offsets, tuning.MAX_SEGMENT):
         postings = _postings(ids, offsets[parallel.with_end(span)], words, bigrams, context)
-        yield Batch(postings, None if listed is None else intern.pack(listed[span]))
+        yield Inverted(postings, None if listed is None else intern.pack(listed[span]))
 
 
-def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
+def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Inverted]:
     """Take the documents of a Corpus whose vocabulary is of strings."""
     vocabulary, budget = corpus.vocabulary._packed, context.budget
     assert vocabulary is not None
@@ -140,7 +140,7 @@ def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
     room = costs.room_for_tokens(budget, context.threads, *_labels.sizes(corpus.vocabulary))
     words, new_ids = sorted_words(vocabulary, np.ones(len(corpus.vocabulary), bool))
 
-    def batch(span: slice) -> Batch:
+    def batch(span: slice) -> Inverted:
         offsets = corpus.offsets[parallel.with_end(span)]
         ids = np.empty(offsets[-1] - offsets[0], np.int32)
 
@@ -149,7 +149,7 @@ def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
             _core.renumber(ids[tokens], new_ids)
 
         context.run(copy, parallel.spans(len(ids)))
-        return Batch(_postings(ids, offsets - offsets[0], words, bigrams, context), None)
+        return Inverted(_postings(ids, offsets - offsets[0], words, bigrams, context), None)
 
     batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
     return _spilled(batches, budget) if budget.limited else list(batches)
@@ -163,7 +163,7 @@ def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
             yield slice(start, min(start + size, span.stop))
 
 
-def _spilled(batches: Iterable[Batch], budget: Budget) -> list[Batch]:
+def _spilled(batches: Iterable[Inverted], budget: Budget) -> list[Inverted]:
     """Move each batch to a scratch file before the next is made. They all share one file."""
     file, layouts = budget.spill(np.uint8), []
 
@@ -179,16 +179,18 @@ def _spilled(batches: Iterable[Batch], budget: Budget) -> list[Batch]:
     contents, mapped = file.finish(), []
     for layout in layouts:
         arrays: list[Array] = [np.ndarray(shape, kind, contents, at) for at, kind, shape in layout]
-        mapped.append(Batch(Postings(*arrays[:6]), (arrays[6], arrays[7]) if arrays[6:] else None))
+        mapped.append(
+            Inverted(Postings(*arrays[:6]), (arrays[6], arrays[7]) if arrays[6:] else None)
+        )
     return mapped
 
 
-def size_of(batches: list[Batch]) -> int:
+def size_of(batches: list[Inverted]) -> int:
     """Return the number of documents in some batches."""
     return sum(batch.postings.n_documents for batch in batches)
 
 
-def segments(batches: list[Batch], names: Labels, metadata: Metadata) -> list[Segment]:
+def segments(batches: list[Inverted], names: Labels, metadata: Metadata) -> list[Segment]:
     """Give the documents of some batches their names and metadata."""
     if len(batches) == 1:
         return [Segment(batches[0].postings, names, batches[0].texts, metadata)]
