@@ -18,10 +18,10 @@ from bench.cache import prepared
 from bench.harness import log
 from bench.process import Work
 from bench.search import collection
-from vsm._runtime.context import Context
-from vsm.search._best import Best, Mixture
-from vsm.search._space import highest
+from vsm._support.parallel import Context
+from vsm.search.best import Best, Mixture
 from vsm.search.index import RANKINGS
+from vsm.search.latent import highest
 
 DEPTH = 100
 N_TIMED_QUERIES = 20

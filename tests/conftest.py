@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from vsm._runtime import cpu, parallel, tuning
+from vsm._support import parallel, tuning
 
 settings.register_profile(
     "quick",
@@ -24,7 +24,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture
 def tune():
-    """A function that lowers values of `vsm._runtime.tuning` until the test ends."""
+    """A function that lowers values of `vsm._support.tuning` until the test ends."""
     with ExitStack() as stack:
         yield lambda **values: stack.enter_context(tuning.override(**values))
 
@@ -50,9 +50,9 @@ def n_jobs(request, tune):
     return request.param
 
 
-@pytest.fixture(params=cpu.LEVELS[: cpu.best_level() + 1])
+@pytest.fixture(params=tuning.VECTOR_LEVELS[: tuning.best_level() + 1])
 def every_vector_path(request, tune):
-    tune(VECTOR_LEVEL=cpu.LEVELS.index(request.param))
+    tune(VECTOR_LEVEL=tuning.VECTOR_LEVELS.index(request.param))
 
 
 @pytest.fixture

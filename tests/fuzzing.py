@@ -15,12 +15,11 @@ import pyarrow.parquet as pq
 from support import words_of
 
 import vsm
-from vsm import reference
-from vsm._io import archive as _archive
+from vsm import evaluation, reference
 from vsm._native import intern as _intern
 from vsm._native import scan as _scan
-from vsm._runtime import tuning
-from vsm.evaluation import judgements as _judgements
+from vsm._support import archive as _archive
+from vsm._support import tuning
 from vsm.vectors import formats as _formats
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -97,11 +96,11 @@ def vectors(data):
 def judgements(data):
     Path("qrels").mkdir(exist_ok=True)
     Path("queries.jsonl").write_text('{"_id": "q", "text": "a"}')
-    tried(_judgements.pairs, "pairs", data, "utf-8", "score")
-    pairs = tried(_judgements.pairs, "pairs", data, "utf-8", None)
-    questions = tried(_judgements.questions, "questions", data, "utf-8")
+    tried(evaluation._read_pairs, "pairs", data, "utf-8", "score")
+    pairs = tried(evaluation._read_pairs, "pairs", data, "utf-8", None)
+    questions = tried(evaluation._read_questions, "questions", data, "utf-8")
     return any(
-        [pairs, questions, tried(lambda _: _judgements.queries(".", "a"), "qrels/a.tsv", data)]
+        [pairs, questions, tried(lambda _: evaluation._read_queries(".", "a"), "qrels/a.tsv", data)]
     )
 
 

@@ -9,8 +9,8 @@ from support import run_python
 
 import vsm
 import vsm.sklearn
-from vsm._base import arrays, resources
-from vsm._base.arrays import Growing
+from vsm._support import arrays
+from vsm._support.arrays import Growing
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -67,7 +67,7 @@ def test_a_small_input_reserves_little(job, tune):
 @pytest.mark.parametrize("gap", [0, 5])
 @pytest.mark.parametrize("system", ["generous", "limited", "refusing"])
 def test_a_growing_array_keeps_its_entries_with_or_without_a_reserve(monkeypatch, system, gap):
-    monkeypatch.setattr(resources, "address_space_is_limited", lambda: system == "limited")
+    monkeypatch.setattr(arrays, "address_space_is_limited", lambda: system == "limited")
     monkeypatch.setattr(arrays, "_RESERVE", 1 << 56 if system == "refusing" else 1 << 22)
     values, growing = np.arange(5_000_000).astype(np.uint8), Growing(np.uint8, np.inf, gap)
     for number, part in enumerate(np.split(values, 50)):

@@ -14,10 +14,10 @@ import scipy.sparse
 
 import vsm
 from vsm import _core
-from vsm._runtime import parallel as _parallel
-from vsm._runtime.context import Context
-from vsm.embedding._occurrences import Occurrences, contexts_of
-from vsm.similarity import items
+from vsm._support import parallel
+from vsm._support.parallel import Context
+from vsm.folding import Occurrences, contexts_of
+from vsm.vectors import items
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
 HUGE = scipy.sparse.eye_array(2_000_000, format="csr")
@@ -53,7 +53,7 @@ def test_a_process_killed_while_saving_leaves_the_old_file(tmp_path):
     vsm.Matrix([[1]]).save(tmp_path / "a.vsm")
     code = """
 import os, signal, vsm
-vsm._io.archive.Writer.manifest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+vsm._support.archive.Writer.manifest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 vsm.Matrix([[2] * 100_000]).save("a.vsm")
 """
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGKILL
@@ -87,7 +87,7 @@ def test_ctrl_c_ends_the_wait_for_a_call_that_cannot_be_cut_up():
         ended.set()
 
     with pytest.raises(KeyboardInterrupt):
-        _parallel.interruptible(call)
+        parallel.interruptible(call)
     assert not ended.is_set()
     release.set()
 
@@ -131,7 +131,7 @@ def test_ctrl_c_ends_a_task_that_has_begun_at_its_next_piece():
     done = []
 
     def work(task):
-        for piece in _parallel.pieces(slice(0, 10_000), 1):
+        for piece in parallel.pieces(slice(0, 10_000), 1):
             done.append(piece)
             time.sleep(0.001)
             if (task, piece.start) == (0, 5):
@@ -156,7 +156,7 @@ def test_ctrl_c_stops_the_contexts_of_one_word_in_either_pass(
 
     # With a checkpoint at about every 15th of 1,000 occurrences, the second pass has the 110th.
     tune(LONGEST_CALL=15_000)
-    monkeypatch.setattr(_parallel, "checkpoint", checkpoint)
+    monkeypatch.setattr(parallel, "checkpoint", checkpoint)
     ids, offsets = np.tile(np.int32([0, 1]), 1000), np.arange(0, 2001, 2000 // n_documents)
     found = Occurrences(ids, offsets, np.array([1000, 1000]), np.array([0])).of(0)
     contexts = contexts_of(ids, offsets, np.eye(2, 4, dtype=np.float32), np.float32([1, 1]), 1)

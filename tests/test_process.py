@@ -45,7 +45,7 @@ print(os.wait()[1])
 def test_a_call_needs_under_half_of_the_stack_that_musl_gives_a_thread():
     code = """
 import threading, vsm
-from vsm._runtime import tuning
+from vsm._support import tuning
 texts = [f"W{i % 53} é{i % 7} {chr(0x4E00 + i)} w{i % 31} pie" for i in range(900)]
 def job():
     corpus = vsm.Corpus.from_texts(texts, n_jobs=2)

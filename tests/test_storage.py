@@ -13,8 +13,8 @@ import scipy.sparse
 import stored_objects
 
 import vsm
-from vsm._base import arrays as _arrays
-from vsm._saving import libraries
+from vsm._support import arrays as _arrays
+from vsm.text import libraries
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OBJECTS = stored_objects.build()

@@ -9,10 +9,9 @@ import random
 import numpy as np
 
 import vsm
-from vsm._runtime.context import Context
-from vsm.counting import terms
-from vsm.decomposition.operator import Transposed, times
-from vsm.decomposition.stored import as_operator
+from vsm._support.parallel import Context
+from vsm.decomposition.operators import Transposed, as_operator, times
+from vsm.sklearn import terms
 from vsm.text.analysis import Analysis
 
 

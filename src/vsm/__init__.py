@@ -11,27 +11,24 @@ Examples
 """
 
 from vsm import evaluation, plotting
-from vsm._labels import Vocabulary
+from vsm._support.labels import Vocabulary
 from vsm._version import VERSION as __version__
-from vsm.counting.matrices import term_document, word_word
+from vsm.counting import term_document, word_word
 from vsm.decomposition.truncated import SVD, svd
-from vsm.embedding.folding import Folding
-from vsm.embedding.shifts import Change, change
-from vsm.embedding.words import embed
-from vsm.matrix.labelled import Matrix
+from vsm.embedding import embed
+from vsm.folding import Folding
+from vsm.linguistics.changes import Change, change
+from vsm.linguistics.concordances import concordance
+from vsm.linguistics.phrase_finding import phrases
+from vsm.matrix import Matrix
 from vsm.search.index import Index
-from vsm.similarity.queries import Neighbours, cosine, nearest
 from vsm.storage import load
 from vsm.storage import unpickle as _unpickle  # noqa: F401  pickles name it here
 from vsm.text.corpus import Corpus
-from vsm.text.occurrences import concordance
-from vsm.text.phrase_finding import phrases
 from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.labelled import Vectors
-from vsm.weighting.contingency import association
-from vsm.weighting.documents import bm25, tfidf
-from vsm.weighting.mutual_information import pmi, ppmi
-from vsm.weighting.statistics import Statistics
+from vsm.vectors.queries import Neighbours, cosine, nearest
+from vsm.weighting import Statistics, association, bm25, pmi, ppmi, tfidf
 
 __all__ = [
     "SVD",

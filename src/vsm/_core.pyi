@@ -1,7 +1,7 @@
 from enum import IntEnum
 from typing import TypeAlias
 
-from vsm._base.types import Array, Floats, Ids, Integers
+from vsm._support.types import Array, Floats, Ids, Integers
 
 # A NamedTuple of the caller, whose fields the kernel reads by name.
 _Buffers: TypeAlias = tuple[Array | float, ...]

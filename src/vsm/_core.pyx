@@ -11,7 +11,7 @@ It produces one row of the matrix at a time, and is fast for these reasons:
    word's windows. Those are scattered over the corpus, and reading them takes most of the time. The
    list says where the next ones are, so they are prefetched and their cache misses overlap.
 4. If the matrix is symmetric, the windows of the most frequent words are not read at all: see
-   `count_frequent`, `mirror` and vsm.counting.symmetry.
+   `count_frequent`, `mirror` and vsm.counting.
 5. Loops avoid branches that depend on the data. To keep an item only sometimes, they always write
    it, and advance the output by the result of the test: ``out[n] = item; n += keep``.
 
@@ -22,7 +22,7 @@ Every kernel works on a range of rows with the GIL released. One thread sums a w
 in the same order, so the number of threads cannot change a result.
 
 No kernel checks its arguments or allocates memory. The callers in vsm.counting and vsm.weighting do
-both. A `block` is a `vsm._sparse.arrays.Block`, to which a kernel writes each row's columns, values
+both. A `block` is a `vsm._support.sparse.Block`, to which a kernel writes each row's columns, values
 and end offset. A `level` selects the vector instructions: see `vector_level`.
 """
 
@@ -472,12 +472,12 @@ def subsample(
 #
 # These kernels take a range of *lines*: rows of a CSR matrix, or columns of a CSC one. They get
 # the range's part of `indptr`, but the whole of `indices` and `counts`. They compute in double
-# precision, whatever type the values are stored in. vsm.weighting.formulas has the factors that
+# precision, whatever type the values are stored in. vsm.weighting has the factors that
 # depend on a whole row or column.
 
 cpdef enum Frequency:
     # The term frequency: what a count becomes before it is multiplied by the idf. The sources are
-    # cited in vsm.weighting.formulas.SCHEMES.
+    # cited in vsm.weighting.SCHEMES.
     NATURAL      # count
     BOOLEAN      # 1
     LOG1P        # log10(count + 1)

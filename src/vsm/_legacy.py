@@ -9,46 +9,40 @@ import pkgutil
 import sys
 from collections import namedtuple
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from vsm._base.arrays import restored
-from vsm._base.display import Rows
-from vsm._base.types import Json, Packed, Splitter
-from vsm._io.archive import Reader
-from vsm._labels.labels import Labels, find
-from vsm._labels.metadata import Metadata
-from vsm._labels.vocabulary import Vocabulary
 from vsm._native import intern
 from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Postings
-from vsm._runtime import parallel, tuning
-from vsm._runtime.context import SERIAL, Context
-from vsm._saving import libraries, members, stored
-from vsm._sparse import arrays as _sparse
+from vsm._support import parallel, sparse, stored, tuning
+from vsm._support.archive import Reader
+from vsm._support.arrays import restored
+from vsm._support.display import Rows
+from vsm._support.labels import Labels, Vocabulary, find
+from vsm._support.metadata import Metadata
+from vsm._support.parallel import SERIAL, Context
+from vsm._support.types import Json, Packed, Splitter
 from vsm.decomposition.truncated import SVD
-from vsm.embedding.folding import Folding
-from vsm.embedding.shifts import Change, Explanation, window_counts
-from vsm.evaluation.scores import Score
-from vsm.matrix.labelled import Matrix, wrap
-from vsm.matrix.provenance import Provenance
-from vsm.matrix.sums import Margin
-from vsm.search._documents import COUNTS, Documents
-from vsm.search._inversion import check_lengths, sorted_words
-from vsm.search._segment import Segment
-from vsm.search._snapshot import Snapshot
-from vsm.search._space import Fit, Model, Points
+from vsm.evaluation import Score
+from vsm.folding import Folding
+from vsm.linguistics.changes import Change, Explanation, window_counts
+from vsm.linguistics.concordances import Line
+from vsm.linguistics.phrase_finding import Scored
+from vsm.matrix import Margin, Matrix, Provenance, unchecked_matrix
+from vsm.search.building import check_lengths, sorted_words
+from vsm.search.documents import COUNTS, Documents
 from vsm.search.index import Index
-from vsm.similarity.queries import Neighbours
+from vsm.search.latent import Fit, Model, Points
+from vsm.search.segments import Segment
+from vsm.search.snapshot import Snapshot
+from vsm.text import libraries
 from vsm.text.corpus import Corpus
-from vsm.text.occurrences import Line
-from vsm.text.phrase_finding import Scored
 from vsm.text.tokenizer import AbsentFunction, Tokenizer
 from vsm.vectors.labelled import Vectors
-from vsm.weighting.counts import as_counts
-from vsm.weighting.statistics import Statistics
+from vsm.vectors.queries import Neighbours
+from vsm.weighting import Statistics, as_counts
 
 # ---- Files
 
@@ -73,7 +67,7 @@ def open_file(cls: type[stored.Stored], file: Reader, tokenizer: Splitter | None
 def _read_margin(file: Reader, records: Json, name: str, of_slice: Labels) -> Margin:
     """Read the totals of the matrix that a slice was cut from, which had all its labels."""
     totals = file.array(f"{name}.totals", ["int64", "float64"], [None])()
-    labels = members.read_labels(file, name, records[name], len(totals))()
+    labels = stored.read_labels(file, name, records[name], len(totals))()
     if (find(labels, of_slice) < 0).any() or not np.isfinite(totals).all():
         raise ValueError(f"the totals of {name} do not match the slice")
     return Margin(labels, totals)
@@ -82,18 +76,18 @@ def _read_margin(file: Reader, records: Json, name: str, of_slice: Labels) -> Ma
 def _read_index(file: Reader, fields: Json) -> tuple[Matrix, Packed | None, Any]:
     """Read the counts, the texts and the SVD of an index of format 1."""
     n_words, size = fields["counts"]["shape"]
-    values = members.read_sparse(file, "counts", fields["counts"], "csc")()
-    words = members.read_labels(file, "rows", fields["rows"], n_words)()
-    names = members.read_labels(file, "columns", fields["columns"], size)()
+    values = stored.read_sparse(file, "counts", fields["counts"], "csc")()
+    words = stored.read_labels(file, "rows", fields["rows"], n_words)()
+    names = stored.read_labels(file, "columns", fields["columns"], size)()
     if not words._packed or values.dtype.kind == "f":
         raise ValueError("it holds no counts of words")
-    texts = members.read_strings(file, "texts", size)() if fields["texts"] else None
+    texts = stored.read_strings(file, "texts", size)() if fields["texts"] else None
     sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
     space = [
-        members.read_floats(file, name, [n, file.shape("space.words")[-1]])()
+        stored.read_floats(file, name, [n, file.shape("space.words")[-1]])()
         for name, n in sides.items()
     ]
-    return as_counts(wrap(values, words, names, COUNTS), SERIAL), texts, space
+    return as_counts(unchecked_matrix(values, words, names, COUNTS), SERIAL), texts, space
 
 
 def _snapshot(
@@ -119,7 +113,9 @@ def _postings(counts: Matrix, documents: slice) -> Postings:
     by_word.eliminate_zeros()
     check_lengths(by_word.sum(axis=0, dtype=np.float64))
     words, new_ids = sorted_words(counts.rows._source, np.diff(by_word.indptr) > 0)
-    by_word = _sparse.adopt(by_word[np.argsort(new_ids)[np.count_nonzero(new_ids < 0) :]])
+    by_word = sparse.canonical_in_place(
+        by_word[np.argsort(new_ids)[np.count_nonzero(new_ids < 0) :]]
+    )
     values = by_word.data.astype(np.int64)
     entries = by_word.indices.astype(np.uint32) << ENTRY_SHIFT
     entries |= np.minimum(values, ENTRY_COUNT).astype(np.uint32)
@@ -141,7 +137,7 @@ def _labels(old: Json) -> Json:
 def _tokenizer(old: Json) -> Json:
     new = {"_version": 1, "_language": None, "_phrases": (), "_libraries": None} | old
     record = {"stemmer": new["_stemmer"], "libraries": new["_libraries"]}
-    libraries.check({"tokenizer": record}, "this pickle")
+    libraries.check_versions({"tokenizer": record}, "this pickle")
     return new
 
 
@@ -150,7 +146,7 @@ def _corpus(old: Json) -> Json:
 
 
 def _with_provenance(old: Json) -> Json:
-    libraries.check(old["_settings"], "this pickle")
+    libraries.check_versions(old["_settings"], "this pickle")
     return {"_provenance": Provenance.from_settings(old.pop("_settings"))} | old
 
 
@@ -238,8 +234,6 @@ def _estimator(name: str) -> Any:
 def _register(path: str, names: dict[str, Any]) -> None:
     """Make an old module importable, and give it the names that it lacks."""
     if path.startswith("vsm.sklearn."):
-        if Path(__file__).parents[1].joinpath(*path.split(".")).with_suffix(".py").exists():
-            return
         names = {"__getattr__": _estimator}
     module = sys.modules.setdefault(path, ModuleType(path))
     vars(module).update(names | vars(module))

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vsm import _labels
-from vsm._base import checks, display
-from vsm._base.types import Floats, Label
+from vsm._support import checks, display
+from vsm._support import labels as _labels
+from vsm._support.types import Floats, Label
 from vsm.decomposition.truncated import SVD, svd
-from vsm.embedding.shifts import Change, counts_of
-from vsm.matrix.labelled import as_matrix
-from vsm.similarity.unit import unit
+from vsm.linguistics.changes import Change, counts_of
+from vsm.matrix import as_matrix
+from vsm.vectors.items import unit
 from vsm.vectors.labelled import Vectors
 
 if TYPE_CHECKING:

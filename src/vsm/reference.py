@@ -17,8 +17,8 @@ from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
-from vsm.text import characters
-from vsm.text.languages import ELISIONS
+from vsm.text import rules
+from vsm.text.rules import ELISIONS
 
 __all__ = [
     "association",
@@ -123,17 +123,17 @@ def _kind(character: str) -> str:
         return re.match(f"[{members}]", first) is not None
 
     kinds = {
-        " ": category in ("Zs", "Zl", "Zp", "Cc", "Cs") or among(characters.ZERO_WIDTH_SPACE),
-        "i": category == "Cf" or among(characters.VARIATION_SELECTORS + characters.INVISIBLE_MARKS),
-        "s": among(characters.HAN) or (category[0] == "L" and among(characters.SINGLE_LETTERS)),
-        "k": category != "Cn" and among(characters.KATAKANA),
-        "t": category[0] == "L" and among(characters.UNSPACED),
-        "h": category[0] == "L" and among(characters.HEBREW),
-        "a": category[0] == "L" or among(characters.LETTER_SIGNS),
+        " ": category in ("Zs", "Zl", "Zp", "Cc", "Cs") or among(rules.ZERO_WIDTH_SPACE),
+        "i": category == "Cf" or among(rules.VARIATION_SELECTORS + rules.INVISIBLE_MARKS),
+        "s": among(rules.HAN) or (category[0] == "L" and among(rules.SINGLE_LETTERS)),
+        "k": category != "Cn" and among(rules.KATAKANA),
+        "t": category[0] == "L" and among(rules.UNSPACED),
+        "h": category[0] == "L" and among(rules.HEBREW),
+        "a": category[0] == "L" or among(rules.LETTER_SIGNS),
         "m": category[0] == "M",
         "d": category[0] == "N",
         "_": category == "Pc",
-        ".": among(characters.MID_LETTER),
+        ".": among(rules.MID_LETTER),
         "'": first == "'",
         '"': first == '"',
     }
@@ -143,12 +143,12 @@ def _kind(character: str) -> str:
 @cache
 def _plain(character: str) -> str:
     """Return the letters that a ligature or another presentation form stands for."""
-    is_form = re.match(f"[{characters.LIGATURES}]", character) or (
-        unicodedata.decomposition(character).startswith(characters.PRESENTATION_TAGS)
+    is_form = re.match(f"[{rules.LIGATURES}]", character) or (
+        unicodedata.decomposition(character).startswith(rules.PRESENTATION_TAGS)
         and re.match("L|N|Pc", unicodedata.category(character))
     )
     words = unicodedata.normalize("NFKC", character).split()
-    if character in characters.APOSTROPHES:
+    if character in rules.APOSTROPHES:
         return "'"
     return words[0] if is_form and len(words) == 1 else character
 
@@ -159,8 +159,8 @@ def _spelled(token: str, lowercase: bool, language: str | None) -> str:
         return run[0] if all(_kind(side) in "ahmt" for side in sides) else ""
 
     if not token.isascii():
-        token = "".join(_plain(c) for c in token if _kind(c) != "i" or c in characters.JOINERS)
-        token = re.sub(f"[{characters.JOINERS}]+", between_letters, token)
+        token = "".join(_plain(c) for c in token if _kind(c) != "i" or c in rules.JOINERS)
+        token = re.sub(f"[{rules.JOINERS}]+", between_letters, token)
         token = unicodedata.normalize("NFC", token)
     if not lowercase:
         return token

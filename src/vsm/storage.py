@@ -9,28 +9,26 @@ from types import SimpleNamespace
 from typing import Any
 
 from vsm import _legacy
-from vsm._base import checks
-from vsm._base.arrays import restored
-from vsm._base.display import Rows
-from vsm._base.types import FilePath, Json, Splitter
-from vsm._io import archive
-from vsm._labels.labels import Labels
-from vsm._labels.metadata import Metadata
-from vsm._labels.vocabulary import Vocabulary
-from vsm._saving import libraries, stored
+from vsm._support import archive, checks, stored
+from vsm._support.arrays import restored
+from vsm._support.display import Rows
+from vsm._support.labels import Labels, Vocabulary
+from vsm._support.metadata import Metadata
+from vsm._support.types import FilePath, Json, Splitter
 from vsm.decomposition.truncated import SVD
-from vsm.embedding.folding import Folding
-from vsm.embedding.shifts import Change, Explanation
-from vsm.evaluation.scores import Score
-from vsm.matrix.labelled import Matrix
+from vsm.evaluation import Score
+from vsm.folding import Folding
+from vsm.linguistics.changes import Change, Explanation
+from vsm.linguistics.concordances import Line
+from vsm.linguistics.phrase_finding import Scored
+from vsm.matrix import Matrix
 from vsm.search.index import Index
-from vsm.similarity.queries import Neighbours
+from vsm.text import libraries
 from vsm.text.corpus import Corpus, storable_tokenizer
-from vsm.text.occurrences import Line
-from vsm.text.phrase_finding import Scored
 from vsm.text.tokenizer import AbsentFunction, Tokenizer, resolve, restore
 from vsm.vectors.labelled import Vectors
-from vsm.weighting.statistics import Statistics
+from vsm.vectors.queries import Neighbours
+from vsm.weighting import Statistics
 
 __all__ = ["load"]
 
@@ -103,7 +101,9 @@ def _open(cls: type[stored.Stored], file: archive.Reader, tokenizer: Splitter | 
         if not file.mapped:
             stored.read_all(loaded)
         settings = file.fields.get("settings", file.fields)
-        libraries.check(settings, file.path, has_stems=file.fields.get("stems") is not None)
+        libraries.check_versions(
+            settings, file.path, has_stems=file.fields.get("stems") is not None
+        )
     return loaded
 
 
@@ -141,7 +141,7 @@ def unpickle(
         value.__dict__.update(zip(names.split(), map(restored, record), strict=True))
     elif kind == "tokenizer":
         value = restore(record, None)
-        libraries.check({"tokenizer": record}, "this pickle")
+        libraries.check_versions({"tokenizer": record}, "this pickle")
     else:
         fields, arrays, tokenizer = record
         value = _open(_SAVED[kind], archive.MemoryReader(fields, arrays), tokenizer)

@@ -8,7 +8,7 @@ from support import N_WORDS, corpus_of
 
 from vsm import reference
 from vsm._native.contexts import fingerprint
-from vsm.embedding._occurrences import Occurrences, contexts_of
+from vsm.folding import Occurrences, contexts_of
 
 documents = st.lists(
     st.lists(st.integers(-1, N_WORDS - 1), max_size=6), min_size=1, max_size=12

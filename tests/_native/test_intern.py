@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vsm import _labels
 from vsm._native import intern
+from vsm._support import labels
 
 # Words around the lengths at which the keys and the sort change method, with long shared prefixes.
 words = st.builds(
@@ -45,5 +45,5 @@ def test_counts_stay_exact_when_the_common_words_change():
 @given(st.dictionaries(words, st.sampled_from([1, 2, 65_534, 65_535, 65_536, 2**40]), min_size=1))
 def test_words_are_ranked_by_falling_count_and_then_by_code_point(counts):
     listed = list(counts)
-    ids = _labels.ranked(intern.pack(listed), np.array(list(counts.values())), 1)
+    ids = labels.ranked(intern.pack(listed), np.array(list(counts.values())), 1)
     assert [listed[i] for i in ids] == sorted(counts, key=lambda word: (-counts[word], word))

@@ -8,7 +8,7 @@ import pytest
 from support import assert_same
 
 import vsm
-from vsm.cli import _docstrings
+from vsm.cli import about
 
 
 def test_count_weight_top_and_similar(shell):
@@ -119,7 +119,7 @@ def test_docstrings_are_parsed_and_never_run(tmp_path):
     source.write_text(
         '"""Top."""\nraise SystemExit\nclass A:\n def f():\n  """Sum.\n\n  >>> 1\n  1\n  """'
     )
-    assert [text.strip() for text in _docstrings.docstrings(source)] == ["Top.", "Sum."]
+    assert [text.strip() for text in about.docstrings(source)] == ["Top.", "Sum."]
 
 
 @pytest.mark.parametrize("matrix", ["word-word", "term-document"])
@@ -221,7 +221,7 @@ def test_running_out_of_memory_is_one_line_that_names_the_option(
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("vsm._io.archive.writing", fail)
+    monkeypatch.setattr("vsm._support.archive.writing", fail)
     line = shell.refuses(f"{command} fruit.txt -o out.vsm")
     assert "out of memory" in line
     assert "--memory" in line

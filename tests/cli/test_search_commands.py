@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import vsm
-from vsm.cli._search import snippet
+from vsm.cli.search import snippet
 
 
 def test_a_hit_has_its_file_line_and_marked_words(shell):

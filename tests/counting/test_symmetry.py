@@ -7,7 +7,7 @@ from support import N_WORDS, as_array, assert_same, corpus_of, dense, id_documen
 
 import vsm
 from vsm import reference
-from vsm._runtime import tuning
+from vsm._support import tuning
 
 
 def used_symmetry(counts):

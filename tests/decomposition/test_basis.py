@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from vsm._base.arrays import aligned_zeros
 from vsm._native import products
-from vsm._runtime import tuning
-from vsm._runtime.context import Context
-from vsm.decomposition._basis import Basis
-from vsm.decomposition.operator import panel_width
+from vsm._support import tuning
+from vsm._support.arrays import aligned_zeros
+from vsm._support.parallel import Context
+from vsm.decomposition.lanczos import Basis
+from vsm.decomposition.operators import panel_width
 
 DTYPES = [np.float32, np.float64]
 

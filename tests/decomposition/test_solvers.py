@@ -13,9 +13,9 @@ from numpy import linspace
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vsm
-from vsm._runtime import parallel
-from vsm._runtime.context import SERIAL
-from vsm.decomposition.operator import ScaledOperator
+from vsm._support import parallel
+from vsm._support.parallel import SERIAL
+from vsm.decomposition.operators import Operator
 from vsm.decomposition.solvers import decompose
 
 DTYPES = [np.float32, np.float64]
@@ -167,7 +167,7 @@ def test_an_error_in_a_product_of_propack_reaches_the_caller(failing, monkeypatc
     assert len(calls) == failing
 
 
-class RunningSums(ScaledOperator):
+class RunningSums(Operator):
     """The lower triangle of ones, which is never stored."""
 
     def product(self, block, out):

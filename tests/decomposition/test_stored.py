@@ -8,11 +8,10 @@ from support import arrays, as_array, as_dicts
 
 import vsm
 from vsm import reference
-from vsm._runtime import tuning
-from vsm._runtime.budget import UNLIMITED, Budget
-from vsm._runtime.context import Context
-from vsm.decomposition.operator import Transposed, times
-from vsm.decomposition.stored import as_operator
+from vsm._support import tuning
+from vsm._support.budget import UNLIMITED, Budget
+from vsm._support.parallel import Context
+from vsm.decomposition.operators import Transposed, as_operator, times
 
 LIMITED = Budget.of("1GB")  # under any budget, the matrix is read in place
 

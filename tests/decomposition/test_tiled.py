@@ -8,12 +8,11 @@ from support import arrays, as_array, as_dicts
 
 import vsm
 from vsm import reference
-from vsm._runtime import tuning
-from vsm._runtime.budget import UNLIMITED, Budget
-from vsm._runtime.context import Context
-from vsm.decomposition import stored
-from vsm.decomposition.operator import Transposed, times
-from vsm.decomposition.tiled import Scaled, TiledMatrix, is_worth_tiling
+from vsm._support import tuning
+from vsm._support.budget import UNLIMITED, Budget
+from vsm._support.parallel import Context
+from vsm.decomposition import operators
+from vsm.decomposition.operators import Scaled, TiledMatrix, Transposed, is_worth_tiling, times
 
 
 def csr(array):
@@ -69,7 +68,7 @@ def test_tiles_change_no_bit_of_an_svd(layout, dtype, tune, monkeypatch):
     random, built = np.random.default_rng(0), []
     matrix = layout((random.random((700, 600)) * (random.random((700, 600)) < 0.2)).astype(dtype))
     monkeypatch.setattr(
-        stored, "TiledMatrix", lambda *a, **k: built.append(1) or TiledMatrix(*a, **k)
+        operators, "TiledMatrix", lambda *a, **k: built.append(1) or TiledMatrix(*a, **k)
     )
     tune(GRAIN=4096, BAND_COLUMNS=128)
     tiled, in_place = vsm.svd(matrix, 5, n_jobs=2), vsm.svd(matrix, 5, memory="1GB")

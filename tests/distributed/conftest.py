@@ -5,7 +5,7 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 
-from vsm.distributed import _cluster
+from vsm.distributed import cluster as _cluster
 
 
 @pytest.fixture(scope="package")

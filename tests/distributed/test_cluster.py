@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from vsm.distributed._cluster import Cluster, groups
+from vsm.distributed.cluster import Cluster, groups
 
 
 def test_items_stay_at_home_if_the_workers_have_equal_shares():

@@ -10,9 +10,9 @@ from support import assert_same, dense, zipf_documents
 
 import vsm
 from vsm import distributed
-from vsm._io import documents as _readers
 from vsm.cli import main
-from vsm.distributed import _bags, _cluster
+from vsm.distributed import cluster
+from vsm.text import files as _readers
 
 TEXTS = [" ".join(f"W{i + 1}" for i in ids) for ids in zipf_documents(200, 50, 300)]
 
@@ -70,7 +70,7 @@ def test_each_group_may_use_the_symmetry(tune, counting):
 
 def test_groups_with_narrow_sums_are_added_in_a_wide_type():
     # Each of the three groups reaches 2e9, which fits in 32 bits. Their sum does not.
-    with mock.patch.object(_cluster.Cluster, "memory", return_value=1):
+    with mock.patch.object(cluster.Cluster, "memory", return_value=1):
         texts = dask.bag.from_sequence(["a b"] * 3, npartitions=3)
         assert distributed.word_word(texts, 1, decay=[2e9], client="sync")["a", "b"] == 6e9
 
@@ -81,7 +81,7 @@ def test_a_thread_counts_all_its_partitions_at_once(client, calls):
 
 
 def test_with_little_memory_no_task_holds_every_partial_result(client, calls):
-    with mock.patch.object(_cluster.Cluster, "memory", return_value=30_000):
+    with mock.patch.object(cluster.Cluster, "memory", return_value=30_000):
         found = distributed.word_word(bag(9))
     assert_same(found, vsm.word_word(vsm.Corpus.from_texts(TEXTS)))
     assert [name for name, _ in calls].count("_count_group") == bag(9).npartitions
@@ -110,7 +110,7 @@ def test_a_bag_of_lines_gives_the_texts_that_dask_would(
     text = "\r\n".join(TEXTS) + "\n\ncafés\rnoirs\x0cno end"
     (tmp_path / "text").write_bytes(text.encode(encoding))
     lines = dask.bag.read_text(tmp_path / "text", **options)
-    assert (_bags._from_bytes(list, lines) is not None) == has_shortcut
+    assert (cluster._from_bytes(list, lines) is not None) == has_shortcut
     for texts in (lines, lines.map(str.swapcase)):
         corpus = vsm.Corpus.from_texts(texts.compute(), tokenizer=str.split)
         found = distributed.term_document(texts, tokenizer=str.split)

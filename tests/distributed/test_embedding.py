@@ -9,9 +9,9 @@ from support import zipf_documents
 
 import vsm
 from vsm import distributed
-from vsm._sparse.arrays import Block
-from vsm.distributed._cluster import Cluster, task
-from vsm.distributed._operator import Share, SpreadMatrix
+from vsm._support.sparse import Block
+from vsm.distributed.cluster import Cluster, task
+from vsm.distributed.embedding import Share, SpreadMatrix
 
 # There are enough words for the Lanczos iteration. Fewer would get a dense Gram matrix.
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(600, 60, 600)]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import vsm
-from vsm.embedding.folding import _ridge
+from vsm.folding import _ridge
 
 N_WORDS, DIM = 120, 6
 WORDS = [f"w{i}" for i in range(N_WORDS)]
@@ -51,7 +51,7 @@ def test_only_the_contexts_count_and_not_the_words_own_vector():
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(vsm.embedding.folding, "_BLOCK", 16)
+    monkeypatch.setattr(vsm.folding, "_BLOCK", 16)
     a, b = (fitted(n_jobs=n).infer(["w1 x w2"], "x") for n in (1, 7))
     np.testing.assert_array_equal(a, b)
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from support import zipf_documents
 
 import vsm
-from vsm.search import _best
+from vsm.search import best
 
 WORDS = [f"{stem}{i}{end}" for i, stem in enumerate(["r", "naï", "猫"] * 30) for end in ("", "ing")]
 DOCUMENTS = [[WORDS[word] for word in row] for row in zipf_documents(150, 14, len(WORDS), 0)]
@@ -116,7 +116,7 @@ def test_neither_the_threads_nor_a_filter_change_a_score(tune):
 def test_shares_add_up_far_down_the_ranking_and_past_the_limits(monkeypatch, limited):
     if limited:
         for name, limit in {"FITTED_DOCUMENTS": 40, "FITTED_WORDS": 30, "SPELLED_WORDS": 2}.items():
-            monkeypatch.setattr(_best, f"_{name}", limit)
+            monkeypatch.setattr(best, f"_{name}", limit)
     index, query = build(DOCUMENTS), DOCUMENTS[3] + DOCUMENTS[4] + WORDS[-20:]
     hits = index.search(query, 150)
     assert len(hits) > 110

@@ -13,7 +13,7 @@ from stored_objects import FIXTURES, OTHER_LIBRARIES
 
 import vsm
 from vsm import reference
-from vsm._runtime import tuning
+from vsm._support import tuning
 
 TEXTS = {
     "thai": "ฉันชอบกินข้าวผัดกับปู",

@@ -7,8 +7,8 @@ import pytest
 from support import zipf_documents
 
 import vsm
-from vsm._base.arrays import is_mapped
-from vsm._runtime import costs
+from vsm._support import budget as costs
+from vsm._support.arrays import is_mapped
 
 TEXTS = [" ".join(f"w{word}" for word in words) for words in zipf_documents(300, 30, 200)]
 TEXTS[7] = "w1 " * 400

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import run_python, zipf_documents
 
 import vsm
-from vsm.search import _merging
+from vsm.search import segments
 
 # "c" may occur more often than an entry of the postings can say.
 WORDS = ["a", "a", "b", "c", "c " * 254, "é", "abcde", "abcdf"]
@@ -199,14 +199,14 @@ def test_a_refused_add_changes_nothing(arguments, error, message, tune):
 
 def test_readers_do_not_wait_for_a_writer(monkeypatch):
     index = vsm.Index.build(["cherry pie"], names=["a"], store_text=True)
-    merging, resume, merged = threading.Event(), threading.Event(), _merging.merged
+    merging, resume, merged = threading.Event(), threading.Event(), segments.merged
 
     def slow(*arguments):
         merging.set()
         assert resume.wait(60)
         return merged(*arguments)
 
-    monkeypatch.setattr(_merging, "merged", slow)
+    monkeypatch.setattr(segments, "merged", slow)
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(index.add, ["plum pie", "tea"], ["b", "c"])
         assert merging.wait(60)

@@ -4,8 +4,8 @@ from itertools import combinations
 import pytest
 
 import vsm
-from vsm._base import resources
-from vsm.similarity.items import Items
+from vsm._support import arrays
+from vsm.vectors.items import Items
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_too_many_pairs_are_refused_before_they_are_sought(monkeypatch):
         return search(self, queries, *arguments)
 
     monkeypatch.setattr(Items, "search", counting)
-    monkeypatch.setattr(resources, "memory", lambda: 16e9)
+    monkeypatch.setattr(arrays, "available_memory", lambda: 16e9)
     with pytest.raises(ValueError, match=r"threshold=0\.9"):
         vsm.Index.build(["cherry pie"] * 20_000).duplicates()
     assert sum(asked) < 200

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from support import zipf_documents
 
 import vsm
-from vsm._labels import Labels
-from vsm.search import _lsa, _space
+from vsm._support.labels import Labels
+from vsm.search import latent
 
 RANKINGS = ["lsa", "hybrid", "best"]
 TEXTS = [
@@ -59,7 +59,7 @@ def test_only_folding_in_spares_the_svd(ranking, monkeypatch):
     index, fresh = (vsm.Index.build(t, ranking=ranking, dim=8) for t in (TEXTS[:60], TEXTS))
     expected = fresh.search_many(QUERIES)
     with monkeypatch.context() as patch:
-        patch.setattr(_space, "decompose", None)
+        patch.setattr(latent, "decompose", None)
         index.add(TEXTS[60:], refit=False)
         assert index.search_many(QUERIES) != expected
     index.refit()
@@ -134,8 +134,8 @@ def test_many_folds_equal_one_and_survive_saving(tmp_path_factory, ranking, chan
     ],
 )
 def test_a_damaged_space_is_refused(tmp_path, monkeypatch, damage):
-    sound = _lsa.model_of
-    monkeypatch.setattr(_lsa, "model_of", lambda *arguments: damage(sound(*arguments)))
+    sound = latent.model_of
+    monkeypatch.setattr(latent, "model_of", lambda *arguments: damage(sound(*arguments)))
     vsm.Index.build(TEXTS, ranking="lsa", dim=5).save(tmp_path / "index.vsm")
     with pytest.raises(ValueError, match=r"index\.vsm.*(space|energy)"):
         vsm.load(tmp_path / "index.vsm")

@@ -11,7 +11,7 @@ from support import zipf_documents
 from test_storage import rewritten
 
 import vsm
-from vsm._saving import pages
+from vsm._support import archive
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -40,7 +40,7 @@ def uses(index, name):
 
 @pytest.mark.parametrize("names", [["w", "x", "y", "z"], [9, 7, 8, 6]])
 def test_a_changed_byte_gives_an_error_or_the_right_answer(names, monkeypatch):
-    monkeypatch.setattr(pages, "PAGE", 8)
+    monkeypatch.setattr(archive, "PAGE", 8)
     small(names).save("good.vsm")
     expected, good = [use() for use in uses(small(names), names[1])], Path("good.vsm").read_bytes()
     with zipfile.ZipFile("good.vsm") as file:
@@ -100,7 +100,7 @@ def test_a_mapped_search_checks_a_small_part_of_the_file(monkeypatch):
     index = vsm.Index.build([*texts, "rare"], names=list(map(str, range(20_001))), store_text=True)
     index.save("index.vsm")
     read = []
-    for module, name in ((pages.checksums, "of_pages"), (zlib, "crc32")):
+    for module, name in ((archive.checksums, "of_pages"), (zlib, "crc32")):
         own = getattr(module, name)
         monkeypatch.setattr(module, name, lambda x, y, own=own: read.append(x.nbytes) or own(x, y))
     assert vsm.load("index.vsm", mmap=True).search("rare 777") == index.search("rare 777")

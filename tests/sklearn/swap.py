@@ -3,7 +3,7 @@
 import pytest
 
 import vsm.sklearn
-from vsm._runtime import tuning
+from vsm._support import tuning
 
 
 def pytest_collection(session):

@@ -12,7 +12,7 @@ from support import arrays, as_array, as_dicts
 
 import vsm.sklearn as ours
 from vsm import reference
-from vsm._runtime.context import Context
+from vsm._support.parallel import Context
 
 
 @parametrize_with_checks(

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from support import texts, zipf_documents
 
 import vsm.sklearn as ours
-from vsm._runtime.context import Context
+from vsm._support.parallel import Context
 
 WORDS = ["aa", "Ab", "b", "the", "of", "éé", "ΑΣ", "İi", "ℌa", "a_1", "\0\1", "x\x1cy", "²³", "a-b"]
 documents = st.lists(

@@ -7,9 +7,9 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from vsm._native import intern
-from vsm._runtime import tuning
-from vsm._runtime.context import Context
-from vsm.text import patterns
+from vsm._support import tuning
+from vsm._support.parallel import Context
+from vsm.text import analysis as patterns
 from vsm.text.analysis import Analysis, map_batches
 
 CLASSES = [

@@ -12,7 +12,7 @@ from support import both_ways, words_of
 
 import vsm
 from vsm import reference
-from vsm.text import languages
+from vsm.text import rules
 from vsm.text.tokenizer import token_spans
 
 PIECES = [
@@ -25,7 +25,7 @@ options = st.fixed_dictionaries(
     {
         "lowercase": st.booleans(),
         "punctuation": st.booleans(),
-        "language": st.sampled_from([None, *languages.NAMES]),
+        "language": st.sampled_from([None, *rules.LANGUAGES]),
     }
 )
 

@@ -15,9 +15,9 @@ from support import arrays, as_array, as_dicts, assert_same, dense
 
 import vsm
 from vsm import reference
-from vsm._base.arrays import is_mapped
-from vsm._runtime import tuning
-from vsm.weighting.contingency import MEASURES
+from vsm._support import tuning
+from vsm._support.arrays import is_mapped
+from vsm.weighting import MEASURES
 
 COUNTS = np.random.default_rng(0).geometric(0.05, (9, 70)) * (np.arange(630).reshape(9, 70) % 4 > 0)
 each_measure = pytest.mark.parametrize("measure", MEASURES)

@@ -9,7 +9,7 @@ from support import arrays, as_array, as_dicts, assert_same, dense
 
 import vsm
 from vsm import reference
-from vsm._base.arrays import is_mapped
+from vsm._support.arrays import is_mapped
 
 SCHEMES = ["textbook", "sklearn", *(a + b + c for a in "nlabL" for b in "ntp" for c in "nc")]
 layouts = st.sampled_from([scipy.sparse.csr_array, scipy.sparse.csc_matrix, np.array])

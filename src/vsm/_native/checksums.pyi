@@ -1,3 +1,3 @@
-from vsm._base.types import Array
+from vsm._support.types import Array
 
 def of_pages(data: Array, page: int) -> Array: ...

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import final
 
-from vsm._base.types import Array
+from vsm._support.types import Array
 
 def fingerprint(ids: Array, offsets: Array, out: Array) -> None: ...
 

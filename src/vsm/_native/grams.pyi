@@ -1,6 +1,6 @@
 from typing import Any
 
-from vsm._base.types import Array, Ids, Integers, Packed
+from vsm._support.types import Array, Ids, Integers, Packed
 
 def number(
     stream: Ids, positions: Array, starts: Integers, n_symbols: int, form: Any, ids: Ids

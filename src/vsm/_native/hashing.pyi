@@ -1,6 +1,6 @@
 from typing import Any
 
-from vsm._base.types import Array, Ids, Integers, Packed
+from vsm._support.types import Array, Ids, Integers, Packed
 
 def word_keys(text: Array, bounds: Integers, width: int, alternating: bool) -> Ids: ...
 def ngram_keys(

@@ -4,7 +4,7 @@ The hash h is Appleby's 32-bit MurmurHash3 of the term's UTF-8, with seed 0, rea
 number. The column is |h| modulo the number of columns, and the sign is that of h. Those are
 scikit-learn's choices. Both are returned in one key, as vsm._native.terms.count_rows reads it.
 
-Nothing here checks its arguments. vsm.counting.terms does.
+Nothing here checks its arguments. vsm.sklearn.terms does.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t

@@ -1,6 +1,6 @@
 from typing import final
 
-from vsm._base.types import Array, Ids, Integers, Packed
+from vsm._support.types import Array, Ids, Integers, Packed
 
 SLACK: int
 

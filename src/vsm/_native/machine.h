@@ -1,7 +1,7 @@
 /* What Cython cannot express: bit operations, prefetch and vector instructions.
  *
  * Each vector routine has a portable version with the same result. The caller passes the level that
- * vsm._runtime.cpu chose. Only the functions marked VSM_AVX2 or VSM_AVX512 are compiled for those
+ * vsm._support.tuning chose. Only the functions marked VSM_AVX2 or VSM_AVX512 are compiled for those
  * instruction sets, so the rest of the code runs on any CPU.
  */
 #ifndef VSM_MACHINE_H

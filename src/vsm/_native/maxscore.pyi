@@ -1,7 +1,7 @@
 from typing import final
 
-from vsm._base.types import Array, Floats, Ids, Integers
 from vsm._native.postings import Postings
+from vsm._support.types import Array, Floats, Ids, Integers
 
 @final
 class Bounds: ...

@@ -1,4 +1,4 @@
-from vsm._base.types import Array, Ids, Integers
+from vsm._support.types import Array, Ids, Integers
 
 def extend(
     stream: Ids,

@@ -1,6 +1,6 @@
 """Counts the frequent runs of words, and joins the runs that are phrases.
 
-Nothing here checks its arguments. vsm.text.phrase_finding and vsm.text.phrase_joining do.
+Nothing here checks its arguments. vsm.linguistics.phrase_finding and vsm.text.phrase_joining do.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t

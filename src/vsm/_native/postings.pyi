@@ -1,6 +1,6 @@
 from typing import final
 
-from vsm._base.types import Array, Ids, Integers
+from vsm._support.types import Array, Ids, Integers
 
 MAX_DOCUMENTS: int
 ENTRY_SHIFT: int

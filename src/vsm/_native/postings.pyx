@@ -14,8 +14,6 @@ from vsm._native.machine cimport prefetch
 
 import numpy as np
 
-from vsm._base.arrays import restored
-
 # Documents are numbered in 24 bits, and the highest number stands for no document.
 MAX_DOCUMENTS = (1 << 32 - COUNT_BITS) - 1
 ENTRY_SHIFT, ENTRY_COUNT = COUNT_BITS, FULL
@@ -49,13 +47,13 @@ cdef class Postings:
 
     def __cinit__(self, *arrays):
         """Take the arrays text, bounds, starts, entries, large and lengths."""
-        self.arrays = arrays = restored(arrays)
+        # The arrays of a pickle may be neither aligned nor read-only.
+        self.arrays = arrays = tuple([np.require(array, requirements="A") for array in arrays])
+        for array in arrays:
+            array.flags.writeable = False
         self.text, self.bounds, self.starts, self.entries, self.large, self.lengths = arrays
         self.n_words, self.n_documents = self.starts.shape[0] - 1, self.lengths.shape[0]
         self.bitmaps = {}
-
-    def __reduce__(self):
-        return Postings, self.arrays
 
     cdef int64_t large_count(self, const uint32_t *entry) noexcept nogil:
         cdef Py_ssize_t middle, low = 0, high = self.large.shape[0]

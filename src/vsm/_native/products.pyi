@@ -1,6 +1,6 @@
 from typing import Any
 
-from vsm._base.types import Array
+from vsm._support.types import Array
 
 PANEL_BYTES: int
 RUNS_AHEAD: int

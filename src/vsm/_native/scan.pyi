@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from typing import final
 
-from vsm._base.types import Array, Ids, Integers
 from vsm._native.intern import WordTable
+from vsm._support.types import Array, Ids, Integers
 
 ALPHABETIC: int
 KATAKANA: int

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, final
 
-from vsm._base.types import Array, Ids, Integers, Packed
+from vsm._support.types import Array, Ids, Integers, Packed
 
 OTHER: int
 

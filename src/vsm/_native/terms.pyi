@@ -1,4 +1,4 @@
-from vsm._base.types import Ids, Integers
+from vsm._support.types import Ids, Integers
 
 def count_rows(
     ids: Ids, offsets: Integers, keys_by_id: Ids | None, width: int, alternating: bool

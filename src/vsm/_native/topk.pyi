@@ -1,6 +1,6 @@
 from typing import Any, final
 
-from vsm._base.types import Array, Floats, Integers
+from vsm._support.types import Array, Floats, Integers
 
 NEARLY_ONE: float
 

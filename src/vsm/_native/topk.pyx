@@ -5,7 +5,7 @@ item's score. Only an item whose bound reaches the cutoff, which is the k-th bes
 then scored in float64 and in a fixed order. So the results are bit-identical, even if the cheap
 pass rounds differently on another CPU or BLAS.
 
-Nothing here checks its arguments: the package vsm.similarity does that.
+Nothing here checks its arguments: the package vsm.vectors.items does that.
 """
 
 cimport cython
@@ -498,7 +498,7 @@ cdef class SparseSearch:
     cannot be skipped, their dense columns are added instead, which avoids scattered writes.
     """
 
-    # The index, as vsm.similarity._postings describes it.
+    # The index, as vsm.vectors.items describes it.
     cdef const int64_t[::1] row_starts, starts
     cdef const int32_t[::1] row_terms, items, column_of
     cdef const double[::1] row_values

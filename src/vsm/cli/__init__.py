@@ -10,21 +10,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import vsm
-from vsm._base.display import printable
-from vsm._runtime import cpu, tuning
+from vsm._support import tuning
+from vsm._support.display import printable
 
 # Importing a module registers its commands.
-from vsm.cli import (  # noqa: F401
-    _arguments,
-    _assess,
-    _change,
-    _demo,
-    _options,
-    _phrases,
-    _questions,
-    _search,
-    _updates,
-)
+from vsm.cli import about, linguistics, options, query, search  # noqa: F401
+from vsm.cli import arguments as _arguments
 
 __all__ = ["main"]
 
@@ -40,7 +31,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="vsm", description="Text to vectors by counting.", allow_abbrev=False)
-    version = f"vsm {vsm.__version__} ({cpu.LEVELS[tuning.VECTOR_LEVEL]})"
+    version = f"vsm {vsm.__version__} ({tuning.VECTOR_LEVELS[tuning.VECTOR_LEVEL]})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for run in sorted(_arguments.COMMANDS, key=lambda run: run.__name__):
@@ -64,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
-            _options.check_output(arguments)
+            options.check_output(arguments)
             arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -8,21 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base import checks
-from vsm._base.arrays import check_fits, frozen
-from vsm._base.types import Array, FilePath, Floats, Json, Splitter
-from vsm._io.archive import Reader, Writer
-from vsm._labels import Labels
-from vsm._runtime import blas
-from vsm._runtime.budget import Size
-from vsm._runtime.context import Context, thread_count
-from vsm._saving import members, stored
-from vsm.decomposition.problem import Factors
-from vsm.decomposition.solvers import decompose
-from vsm.decomposition.stored import StoredMatrix, as_operator
-from vsm.matrix import table as _table
-from vsm.matrix.provenance import Provenance, Traced
-from vsm.matrix.table import Table
+from vsm import matrix as _matrix
+from vsm._support import checks, parallel, stored
+from vsm._support.archive import Reader, Writer
+from vsm._support.arrays import check_fits, frozen
+from vsm._support.budget import Size
+from vsm._support.labels import Labels
+from vsm._support.parallel import Context, thread_count
+from vsm._support.types import Array, FilePath, Floats, Json, Splitter
+from vsm.decomposition.operators import StoredMatrix, as_operator
+from vsm.decomposition.solvers import Factors, decompose
+from vsm.matrix import Provenance, Table, Traced
 from vsm.vectors.labelled import Vectors, dense_vectors
 
 __all__ = ["SVD", "svd"]
@@ -133,14 +129,14 @@ class SVD(Traced):
         if (rows is None) == (columns is None):
             raise ValueError("pass either rows or columns")
         if rows is not None:
-            table = _table.as_table(rows, "rows", vector=True)
+            table = _matrix.as_table(rows, "rows", vector=True)
             values, axes = table.aligned(self._columns, "each row"), self._v
         else:
-            table = _table.as_table(columns, "columns", vector=True)
+            table = _matrix.as_table(columns, "columns", vector=True)
             by_row = table if table.is_vector else table.transposed()
             values, axes = by_row.aligned(self._rows, "each column"), self._u
         self._check_weights(table, "rows" if columns is None else "columns")
-        with blas.threads(thread_count(None)):
+        with parallel.blas_threads(thread_count(None)):
             projected: Array = values @ axes
         return projected[0] if table.is_vector else projected
 
@@ -180,18 +176,18 @@ class SVD(Traced):
             "energy": self._energy,
         }.items():
             file.array(name, array)
-        return {**members.write_axes(file, self._rows, self._columns), "settings": self._record()}
+        return {**stored.write_axes(file, self._rows, self._columns), "settings": self._record()}
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         provenance = Provenance.from_settings(fields["settings"])
         (n_rows, k), (n_columns, _) = file.shape("u"), file.shape("v")
         checks.integer("the number of components", k, 1)
         return {
-            **members.read_axes(file, fields, (n_rows, n_columns), self),
-            "_u": members.read_floats(file, "u", [n_rows, k]),
-            "_s": members.read_floats(file, "s", [k]),
-            "_v": members.read_floats(file, "v", [n_columns, k]),
-            "_energy": members.read_floats(file, "energy", [k]),
+            **stored.read_axes(file, fields, (n_rows, n_columns), self),
+            "_u": stored.read_floats(file, "u", [n_rows, k]),
+            "_s": stored.read_floats(file, "s", [k]),
+            "_v": stored.read_floats(file, "v", [n_columns, k]),
+            "_energy": stored.read_floats(file, "energy", [k]),
             "_provenance": lambda: provenance,
         }
 
@@ -240,7 +236,7 @@ def svd(
     >>> svd([[3, 0, 0], [0, 4, 0], [0, 0, 1]], energy=0.9)
     <SVD: 2 components of 3 × 3, 96.2% of the energy>
     """
-    table = _table.as_table(matrix, "matrix")
+    table = _matrix.as_table(matrix, "matrix")
     energy = None if energy is None else checks.positive("energy", energy, 1)
     context = Context.of(n_jobs, progress, memory, scratch)
     operator = as_operator(table.values, context)

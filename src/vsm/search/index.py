@@ -8,20 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from vsm._base import checks
-from vsm._base.cache import ProcessLock
-from vsm._base.types import Array, FilePath, Json, Label, Splitter
-from vsm._io import atomic
-from vsm._io.archive import Reader, Writer
-from vsm._labels import Labels, UnknownLabel, labels_for
-from vsm._labels import metadata as _metadata
-from vsm._runtime.budget import UNLIMITED, Budget, Size
-from vsm._runtime.context import Context
-from vsm._saving import stored
-from vsm.search import _bigrams, _building, _duplicates, _filters, _saved, _space
-from vsm.search._documents import Documents
-from vsm.search._snapshot import LATENT, RANKINGS, Hits, Snapshot
-from vsm.text import sources as _sources
+from vsm._support import archive, checks, stored
+from vsm._support import metadata as _metadata
+from vsm._support.archive import Reader, Writer
+from vsm._support.budget import UNLIMITED, Budget, Size
+from vsm._support.labels import Labels, UnknownLabel, labels_for
+from vsm._support.parallel import Context, ProcessLock
+from vsm._support.types import Array, FilePath, Json, Label, Splitter
+from vsm.search import building, duplicates, filters, latent, saved
+from vsm.search.documents import Documents
+from vsm.search.snapshot import LATENT, RANKINGS, Hits, Snapshot
+from vsm.text import reading as _reading
 from vsm.text.corpus import Corpus, storable_tokenizer
 from vsm.text.tokenizer import (
     Tokenizer,
@@ -159,19 +156,19 @@ class Index(stored.Stored):
         self._has_bigrams = type(self._tokenizer) is Tokenizer
         if isinstance(source, Corpus):
             names = source.names if names is None else names
-            batches = _building.from_corpus(source, self._has_bigrams, context)
+            batches = building.from_corpus(source, self._has_bigrams, context)
         else:
-            reading = _building.Reading(self._tokenizer, self._has_bigrams, store_text)
-            texts = _sources.iterate(source, "texts", "[text]")
-            batches = _building.from_texts(texts, reading, context)
+            reading = building.Reading(self._tokenizer, self._has_bigrams, store_text)
+            texts = _reading.iterate(source, "texts", "[text]")
+            batches = building.from_texts(texts, reading, context)
             if not batches and isinstance(source, Iterator):
                 raise ValueError(
                     "there are no documents: texts is empty, or is a generator that was already "
                     "read; for an empty Index, pass []"
                 )
-        size = _building.size_of(batches)
+        size = building.size_of(batches)
         labels = labels_for(names, size, "names", "documents")
-        segments = _building.segments(batches, labels, _metadata.checked(metadata, size))
+        segments = building.segments(batches, labels, _metadata.checked(metadata, size))
         if size:
             documents = Documents.built(segments, store_text, context.budget)
         else:
@@ -226,10 +223,10 @@ class Index(stored.Stored):
             tokens = self._tokenizer(query)
         else:  # these checks would take longer than the tokenizer above
             texts = iter([checks.instance("query", query, str)])
-            tokens = next(_sources.split(texts, self._tokenizer))
+            tokens = next(_reading.split(texts, self._tokenizer))
         if isinstance(query, str):
             _check_no_operator(query, tokens)
-        tokens = _bigrams.of_query(tokens) if self._has_bigrams else tokens
+        tokens = building.query_terms(tokens) if self._has_bigrams else tokens
         counts = dict.fromkeys(tokens, 1)
         return counts if len(counts) == len(tokens) else Counter(tokens)
 
@@ -276,7 +273,7 @@ class Index(stored.Stored):
         >>> [len(hits) for hits in index.search_many(["pie", "x"])]
         [2, 0]
         """
-        counted = list(map(self._query, _sources.iterate(queries, "queries", "[query]")))
+        counted = list(map(self._query, _reading.iterate(queries, "queries", "[query]")))
         return self._snapshot.search(counted, k, where, Context.of(n_jobs, progress))
 
     def similar(self, name: Label, k: int = 10, *, where: Any = None) -> Hits:
@@ -323,7 +320,7 @@ class Index(stored.Stored):
         """
         threshold = checks.positive("threshold", threshold, 1)
         documents, context = self._snapshot.documents, Context.of(n_jobs, progress)
-        earlier, later, cosines = _duplicates.duplicates(documents, threshold, context)
+        earlier, later, cosines = duplicates.duplicates(documents, threshold, context)
         names = documents.names_at(earlier), documents.names_at(later)
         return list(zip(*names, cosines.tolist(), strict=True))
 
@@ -368,16 +365,16 @@ class Index(stored.Stored):
         if replace and names is None:
             raise ValueError("replace=True needs the names of the documents to replace")
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
-        reading = _building.Reading(self._tokenizer, self._has_bigrams, has_texts)
-        batches = _building.from_added(texts, reading)
-        size = _building.size_of(batches)
+        reading = building.Reading(self._tokenizer, self._has_bigrams, has_texts)
+        batches = building.from_added(texts, reading)
+        size = building.size_of(batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")
         with self._writing.get():
             snapshot = self._snapshot
             labels, next_number = _named(given, size, snapshot.next_number)
             snapshot.documents.check_kind(labels)
-            metadata = _filters.conformed(metadata, snapshot.documents.columns)
+            metadata = filters.conformed(metadata, snapshot.documents.columns)
             positions = np.zeros(0, np.int64) if given is None else snapshot.documents.find(labels)
             (known,) = (positions >= 0).nonzero()
             if len(known) and not replace:
@@ -388,7 +385,7 @@ class Index(stored.Stored):
             if len(known):
                 former = snapshot.documents.metadata_at(positions)
                 metadata = _metadata.Metadata({**former, **metadata}, size)
-            added = Documents.of(_building.segments(batches, labels, metadata), has_texts)
+            added = Documents.of(building.segments(batches, labels, metadata), has_texts)
             removed = np.sort(positions[known])
             self._snapshot = snapshot.changed(removed, added, next_number, refit, self._budget)
 
@@ -451,15 +448,15 @@ class Index(stored.Stored):
         <Index: 2 documents, bm25>
         """
         target = os.path.realpath(path)
-        with atomic.locked(target):
+        with archive.locked(target):
             seen = self._file_versions.get(target)
-            if seen and os.path.exists(target) and atomic.version(target) != seen:
+            if seen and os.path.exists(target) and archive.file_version(target) != seen:
                 raise ValueError(
                     f"another program has changed {os.fspath(path)} since this Index was loaded "
                     "or saved; load it again and repeat the change, or save to another file"
                 )
             super().save(path)
-            self._file_versions[target] = atomic.version(target)
+            self._file_versions[target] = archive.file_version(target)
 
     def __len__(self) -> int:
         return len(self._snapshot.documents)
@@ -474,9 +471,9 @@ class Index(stored.Stored):
         snapshot = self._snapshot
         space = snapshot.space()
         return {
-            **_saved.write_documents(file, snapshot.documents, self._budget),
+            **saved.write_documents(file, snapshot.documents, self._budget),
             **self._settings(),
-            "space": None if space is None else _space.write_space(file, space),
+            "space": None if space is None else latent.write_space(file, space),
             "next_number": snapshot.next_number,
             "bigrams": self._has_bigrams,
             "stems": write_stems(
@@ -490,8 +487,8 @@ class Index(stored.Stored):
         self._has_bigrams = checks.flag("bigrams", fields["bigrams"])
         options, number = _checked(fields), fields["next_number"]
         number = None if number is None else checks.integer("next_number", number)
-        documents = _saved.read_documents(file, fields)
-        read_space = fields["space"] and _space.read_space(file, fields, len(documents))
+        documents = saved.read_documents(file, fields)
+        read_space = fields["space"] and latent.read_space(file, fields, len(documents))
 
         def snapshot() -> Snapshot:
             loaded = Snapshot.of(documents, options, number, read_space() if read_space else None)

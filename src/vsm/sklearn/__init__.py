@@ -17,12 +17,15 @@ from sklearn.feature_extraction.text import (
     strip_tags,
 )
 
-from vsm.sklearn._decomposition import TruncatedSVD
-from vsm.sklearn._embedding import EmbeddingVectorizer
-from vsm.sklearn._hashing import HashingVectorizer
-from vsm.sklearn._switching import patch, to_sklearn, unpatch
-from vsm.sklearn._transformers import Bm25Transformer, PpmiTransformer, TfidfTransformer
-from vsm.sklearn._vectorizers import CountVectorizer, TfidfVectorizer
+from vsm.sklearn.switching import patch, to_sklearn, unpatch
+from vsm.sklearn.transformers import (
+    Bm25Transformer,
+    EmbeddingVectorizer,
+    PpmiTransformer,
+    TfidfTransformer,
+    TruncatedSVD,
+)
+from vsm.sklearn.vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 __all__ = [
     "ENGLISH_STOP_WORDS",

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from vsm.sklearn._switching import patch
+from vsm.sklearn.switching import patch
 
 _USAGE = "usage: python -m vsm.sklearn script.py [ARGS ...]"
 

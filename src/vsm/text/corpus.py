@@ -5,29 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from vsm import _core, _labels
-from vsm._base.arrays import frozen, offsets_of
-from vsm._base.cache import lazy
-from vsm._base.types import Array, FilePath, Ids, Integers, Json, Label, Splitter
-from vsm._io.archive import Reader, Writer
-from vsm._io.documents import Files
-from vsm._labels import Labels, Vocabulary, labels_for
-from vsm._labels import metadata as _metadata
-from vsm._labels.metadata import Metadata
+from vsm import _core
 from vsm._native import intern
-from vsm._runtime import parallel
-from vsm._runtime.budget import Budget, Size
-from vsm._runtime.context import Context
-from vsm._saving import members, stored
-from vsm.text import fixed_words, sources
-from vsm.text._scratch import ScratchParts
-from vsm.text.choice import Choice, as_vocabulary
-from vsm.text.details import Details
-from vsm.text.parts import Part, count_ids, inverse
-from vsm.text.reading import read_files, read_texts
+from vsm._support import labels, parallel, stored
+from vsm._support import metadata as _metadata
+from vsm._support.archive import Reader, Writer
+from vsm._support.arrays import frozen, offsets_of
+from vsm._support.budget import Budget, Size
+from vsm._support.labels import Labels, Vocabulary, labels_for
+from vsm._support.metadata import Metadata
+from vsm._support.parallel import Context, lazy
+from vsm._support.types import Array, FilePath, Ids, Integers, Json, Label, Splitter
+from vsm.text import reading
+from vsm.text.files import Files
+from vsm.text.parts import Choice, Part, ScratchParts, Tally, as_vocabulary, count_ids, inverse
+from vsm.text.reading import Details, read_files, read_texts
 from vsm.text.scanning import intern_tokens
 from vsm.text.tokenizer import (
+    Tokenizer,
     for_words,
+    joined_words,
     keeping_signs,
     read_tokenizer,
     record_of,
@@ -37,6 +34,62 @@ from vsm.text.tokenizer import (
 )
 
 __all__ = ["Corpus"]
+
+# ---- Refuses a given vocabulary with entries that the text may have, but that are never counted.
+
+# A vocabulary with counts was made from text. If that was tokenized differently, its first words
+# show it, and checking all of them would slow down programs that read text in many small batches.
+_SAMPLE = 1000
+
+
+def check_vocabulary(
+    vocabulary: Vocabulary | None,
+    tokenizer: Splitter | None,
+    shards: Callable[[], Iterable[Tally]] = tuple,
+) -> None:
+    """Refuse an entry that the tokenizer respells or splits. `shards` gives the text's words.
+
+    Stop words, punctuation and placeholders such as <pad> or [CLS] are meant to have no count.
+    """
+    if vocabulary is None or type(tokenizer) is not Tokenizer or callable(tokenizer.stemmer):
+        return
+    is_from_text = vocabulary.counts is not None
+    entries = list(vocabulary[:_SAMPLE] if is_from_text else vocabulary)
+    possible = {*tokenizer._words("\n".join(entries)), *joined_words(tokenizer)}
+    odd = {entry: tokenizer._words(entry) for entry in entries if entry not in possible}
+    for entry, words in odd.items():
+        # A stem need not be a word: it may end in an apostrophe, or not be normalised.
+        may_be_stem = (
+            tokenizer.stemmer and " " not in entry and ("'" in entry or not entry.isascii())
+        )
+        # A file that is already split into words may have given one such as "c++".
+        may_be_word = is_from_text and tokenizer._rules.spell(entry) == entry
+        if words and entry[0] not in "<[" and not may_be_stem and not may_be_word:
+            raise _never_counted(entry, tokenizer)
+    if tokenizer.stemmer is None or is_from_text:
+        return
+
+    # That stemming changes an entry proves nothing, because it changes many stems too. So an entry
+    # is refused only if it does not occur, although its stem does and is not an entry.
+    stems = tokenizer._stems(entry for entry in entries if entry in possible)
+    changed = {word: stem for word, stem in stems.items() if stem not in stems}
+    wanted, seen = Vocabulary(sorted({*changed, *changed.values()})), set()
+    for shard in shards() if changed else ():
+        found = (wanted._table.look_up(*shard.words) >= 0) & (shard.counts > 0)
+        seen.update(intern.unpack(*shard.take(found.nonzero()[0]).words))
+    for entry, stem in changed.items():
+        if entry not in seen and stem in seen:
+            raise _never_counted(entry, tokenizer)
+
+
+def _never_counted(entry: str, tokenizer: Tokenizer) -> ValueError:
+    return ValueError(
+        f"the vocabulary has {entry!r:.80}, which would never be counted, because the tokenizer "
+        f"reads it as {tokenizer(entry)!r:.200}; list the tokens, or change the tokenizer"
+    )
+
+
+# ---- Documents as token ids.
 
 # Without a vocabulary, the largest id sets the number of words. This limit keeps one stray id from
 # allocating gigabytes.
@@ -125,7 +178,7 @@ class Corpus(stored.Stored):
         tokenizer = with_stem_table(resolve(tokenizer), context)
         metadata = _metadata.checked(metadata)
         parts = _read_documents(texts, tokenizer, context)
-        fixed_words.check(choice.given, tokenizer, parts.shards)
+        check_vocabulary(choice.given, tokenizer, parts.shards)
         return _encode(parts, choice, names, metadata, tokenizer, context)
 
     @classmethod
@@ -227,7 +280,7 @@ class Corpus(stored.Stored):
         parts = _keep(read_files(files, keeping_signs(tokenizer, False), details, context), context)
         tokenizer = keeping_signs(tokenizer, files.has_words)
         files.check_not_empty(len(parts.offsets) - 1)
-        fixed_words.check(choice.given, tokenizer, parts.shards)
+        check_vocabulary(choice.given, tokenizer, parts.shards)
         names = details.names() if names is None else names
         return _encode(parts, choice, names, given or details.metadata(), tokenizer, context)
 
@@ -302,7 +355,7 @@ class Corpus(stored.Stored):
         [0, 2, 3]
         """
         given = as_vocabulary(vocabulary)
-        flat, bounds = sources.id_arrays(
+        flat, bounds = reading.id_arrays(
             ids, offsets, pad, separator, None if given is None else len(given)
         )
         if len(bounds) < 2:
@@ -415,7 +468,7 @@ class Corpus(stored.Stored):
     @lazy
     def _counted(self) -> Vocabulary:
         # The counts in a file are not trusted, because the kernels size their buffers by them.
-        return _labels.with_counts(self._vocabulary, count_ids(self._ids, len(self._vocabulary)))
+        return labels.with_counts(self._vocabulary, count_ids(self._ids, len(self._vocabulary)))
 
     def _settings(self) -> Json:
         return {"tokenizer": record_of(storable_tokenizer(self)), "pruned": self._pruned}
@@ -432,40 +485,40 @@ class Corpus(stored.Stored):
         file.array("ids", self._ids)
         file.array("offsets", self._offsets)
         return {
-            "vocabulary": members.write_labels(file, "vocabulary", self._vocabulary),
-            "names": members.write_labels(file, "names", self._names),
-            "metadata": members.write_metadata(file, "metadata", self._metadata),
+            "vocabulary": stored.write_labels(file, "vocabulary", self._vocabulary),
+            "names": stored.write_labels(file, "names", self._names),
+            "metadata": stored.write_metadata(file, "metadata", self._metadata),
             "stems": write_stems(file, self._tokenizer, self._has_words),
             **self._settings(),
         }
 
     def _has_words(self, words: list[str]) -> Array:
         """Say of each word whether a saved file lists it in the vocabulary."""
-        return _labels.storable(self._vocabulary)._table.look_up(*intern.pack(words)) >= 0
+        return labels.storable(self._vocabulary)._table.look_up(*intern.pack(words)) >= 0
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
         (n_tokens,), (n_offsets,) = file.shape("ids"), file.shape("offsets")
         read_ids = file.array("ids", ["int32"], [n_tokens])
         read_offsets = file.array("offsets", ["int64"], [n_offsets])
         words, names = fields["vocabulary"], fields["names"]
-        read_words = members.read_labels(file, "vocabulary", words, words["size"])
+        read_words = stored.read_labels(file, "vocabulary", words, words["size"])
 
         def offsets() -> Integers:
-            sources.check_offsets(offsets := read_offsets(), n_tokens)
+            reading.check_offsets(offsets := read_offsets(), n_tokens)
             return offsets
 
         def ids() -> Ids:
-            sources.check_ids(ids := read_ids(), self._offsets, len(self._vocabulary))
+            reading.check_ids(ids := read_ids(), self._offsets, len(self._vocabulary))
             return ids
 
         return {
             "_offsets": offsets,
             "_vocabulary": lambda: as_vocabulary(read_words()),
             "_ids": ids,
-            "_names": members.read_labels(file, "names", names, n_offsets - 1)
+            "_names": stored.read_labels(file, "names", names, n_offsets - 1)
             if names
             else lambda: None,
-            "_metadata": members.read_metadata(file, "metadata", fields["metadata"], n_offsets - 1),
+            "_metadata": stored.read_metadata(file, "metadata", fields["metadata"], n_offsets - 1),
             "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
             "_pruned": lambda: bool(fields["pruned"]),
         }
@@ -489,7 +542,7 @@ def storable_tokenizer(corpus: Corpus) -> Splitter | None:
     """Return the tokenizer without the phrases that only omitted documents may have given it."""
     if not corpus._selected or not getattr(corpus._tokenizer, "phrases", None):
         return corpus._tokenizer
-    return for_words(corpus._tokenizer, _labels.storable(corpus._vocabulary))
+    return for_words(corpus._tokenizer, labels.storable(corpus._vocabulary))
 
 
 def groups_of(corpus: Corpus, by: Any) -> tuple[Ids, Labels]:
@@ -501,7 +554,7 @@ def without_rare_words(corpus: Corpus, min_count: int, budget: Budget) -> Corpus
     """Return a corpus whose vocabulary has only the words seen at least `min_count` times."""
     words = corpus._counted
     assert words.counts is not None
-    kept = _labels.frequent(words.counts, min_count)
+    kept = labels.frequent(words.counts, min_count)
     if len(kept) == len(words):
         return corpus
     ids, new_ids = budget.growing(np.int32, len(corpus._ids)), inverse(kept, len(words))
@@ -520,12 +573,12 @@ def _read_documents(
 ) -> Part | ScratchParts:
     """Read texts or, if there is no tokenizer, lists of tokens."""
     name = "token_lists" if tokenizer is None else "texts"
-    documents = sources.iterate(source, name, "[text]" if tokenizer else "[['a', 'b'], ['c']]")
+    documents = reading.iterate(source, name, "[text]" if tokenizer else "[['a', 'b'], ['c']]")
     with context.bar("reading", unit=" texts") as advance:
         documents = _reporting(documents, advance) if context.progress else documents
         if tokenizer is None:
             advice = "; pass a list for each document, or use Corpus.from_texts"
-            lists = sources.token_lists(documents, "token_lists has", advice)
+            lists = reading.token_lists(documents, "token_lists has", advice)
             parts = _keep(intern_tokens(lists, context), context)
         else:
             parts = _keep(read_texts(documents, tokenizer, context), context)
@@ -561,7 +614,7 @@ def _encode(
 def _recounted(words: Vocabulary, ids: Ids, fixed: bool) -> Vocabulary:
     """Return the words with their counts in these tokens, and withhold those that do not occur."""
     counts = count_ids(ids, len(words))
-    return _labels.withholding(_labels.with_counts(words, counts, fixed), counts == 0)
+    return labels.withholding(labels.with_counts(words, counts, fixed), counts == 0)
 
 
 def assemble(
@@ -597,7 +650,7 @@ def _selected(documents: Any, names: Labels) -> Ids:
         if len(absent := np.flatnonzero(_metadata.missing(documents))):
             raise ValueError(f"documents has a missing value at position {absent[0]}")
     if isinstance(documents, Set) or documents.dtype != bool:
-        places = _labels.locate(names, documents, "documents")
+        places = labels.locate(names, documents, "documents")
     elif len(documents) == len(names):
         places = np.flatnonzero(documents)
     else:

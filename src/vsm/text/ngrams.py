@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from vsm import _core
-from vsm._base.types import Array, Ids, Integers, Packed
 from vsm._native import grams, intern
-from vsm._runtime import parallel, tuning
-from vsm._runtime.context import Context
+from vsm._support import parallel, tuning
+from vsm._support.parallel import Context
+from vsm._support.types import Array, Ids, Integers, Packed
+from vsm.counting import Stream
 from vsm.text.parts import inverse
-from vsm.text.stream import Stream
 
 # Every position takes memory for each length of n-gram, even in texts that are shorter than that.
 MAX_LENGTH = 12

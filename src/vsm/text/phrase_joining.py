@@ -11,14 +11,13 @@ from itertools import pairwise
 import numpy as np
 
 from vsm import _core
-from vsm._base.types import Array, Ids, Integers
 from vsm._native import intern, multiword
-from vsm._runtime import parallel
-from vsm._runtime.context import Context
+from vsm._support import parallel
+from vsm._support.parallel import Context
+from vsm._support.types import Array, Ids, Integers
 from vsm.text import rules
-from vsm.text._lexicon import Lexicon
-from vsm.text.parts import REMOVED, Part, count_ids
-from vsm.text.tally import Tally
+from vsm.text.parts import REMOVED, Part, Tally, count_ids
+from vsm.text.scanning import Lexicon
 
 SEPARATOR = "_"
 _NONE = -1

@@ -1,24 +1,97 @@
-"""Runs the scanner or the word table over a corpus, chunk by chunk, and yields its Parts."""
+"""Runs the scanner over a corpus, on threads that each number their own words."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from itertools import chain
 from operator import length_hint
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from vsm._base.arrays import Growing
-from vsm._base.types import Array, Ids, Integers
-from vsm._io.textfiles import Piece
 from vsm._native import intern, scan
-from vsm._runtime import costs, tuning
-from vsm._runtime.budget import Budget
-from vsm._runtime.context import Context
-from vsm._runtime.parallel import OrderedArray, PerThread
-from vsm.text._lexicon import Finish, Lexicon, merged
-from vsm.text.parts import Part
+from vsm._support import budget as _budget
+from vsm._support import parallel, tuning
+from vsm._support.arrays import Growing
+from vsm._support.budget import Budget
+from vsm._support.parallel import Context, OrderedArray, PerThread
+from vsm._support.types import Array, Ids, Integers
+from vsm.text.parts import REMOVED, Part, Tally, follow
+from vsm.text.streams import Piece
+
+# ---- The distinct words of a part while it is being read.
+#
+# Each thread numbers words in a table of its own, so the threads share nothing. The tables are then
+# merged. Normalisation, stop words and stemming act on the merged words, once for each distinct
+# word and not once for each token. The tokens themselves are renumbered only at the very end.
+
+_STRINGS = 1 << 15  # how many words are converted to Python strings at a time
+
+
+class Lexicon:
+    """A table of words with their counts, and the word that each thread's ids now stand for."""
+
+    def __init__(self, table: intern.WordTable, ranges: list[slice]) -> None:
+        """Start from one thread's table and the ranges of tokens that it numbered."""
+        self.table = table
+        self.numberings = [(ranges, np.arange(table.size, dtype=np.int32))]
+
+    def absorb(self, other: "Lexicon") -> "Lexicon":
+        """Add the words, counts and numberings of another Lexicon to this one, and return it."""
+        places = self.table.look_up(*other.table.packed(), add=True)
+        np.add.at(self.table.counts, places, other.table.counts)
+        self.numberings += [(ranges, places[ids]) for ranges, ids in other.numberings]
+        return self
+
+    def respell(self, spell: Callable[[list[str]], list[str]], prefix: int | None = None) -> None:
+        """Replace every word, or every word whose first byte is `prefix`, by its new spelling."""
+        text, bounds = self.table.packed()
+        chosen = self.table.counts > 0
+        if prefix is not None:
+            chosen &= text[bounds[:-1]] == prefix
+        old = np.flatnonzero(chosen).astype(np.int32)
+        new = np.empty_like(old)
+        for span in parallel.spans(len(old), _STRINGS):
+            words = spell(intern.unpack(*intern.take(text, bounds, old[span])))
+            new[span] = self.table.look_up(*intern.pack(words), add=True)
+        self._move(old, new)
+
+    def remove(self, words: Iterable[str]) -> None:
+        """Mark the tokens of these words for deletion."""
+        found = self.table.look_up(*intern.pack(list(words)))
+        self._move(found[found >= 0], np.full(np.count_nonzero(found >= 0), REMOVED, np.int32))
+
+    def part(self, ids: Ids, offsets: Integers) -> Part:
+        """Return the part whose tokens these words were counted from."""
+        words = Tally(*self.table.packed(), self.table.counts)
+        return Part(ids, offsets, words, self.numberings)
+
+    def _move(self, old: Ids, new: Ids) -> None:
+        """Give the tokens and the count of each old word to the new word in the same position."""
+        if not len(old):
+            return
+        targets, counts = np.arange(self.table.size, dtype=np.int32), self.table.counts
+        targets[old] = new
+        self.numberings = [(ranges, follow(targets, ids)) for ranges, ids in self.numberings]
+        moved, counts[old] = counts[old], 0
+        np.add.at(counts, new[new >= 0], moved[new >= 0])
+
+
+# A function that makes a Part of its words, ids and offsets. It may change the words first.
+Finish: TypeAlias = Callable[[Lexicon, Ids, Integers], Part]
+
+
+def merged(lexicons: list[Lexicon], context: Context) -> Lexicon:
+    """Merge lexicons in pairs, round after round, so that many threads share the work."""
+    while len(lexicons) > 1:
+        lexicons.sort(key=lambda lexicon: -lexicon.table.size)  # the larger absorbs the smaller
+        pairs = [lexicons[pair] for pair in parallel.spans(len(lexicons), 2)]
+        lexicons = list(context.map(lambda pair: reduce(Lexicon.absorb, pair), pairs))
+    return lexicons[0]
+
+
+# ---- Runs the scanner or the word table over a corpus, chunk by chunk, and yields its Parts.
 
 _Chunk = TypeVar("_Chunk")
 _Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
@@ -93,8 +166,8 @@ def _runs(document: list[str], max_tokens: int, budget: Budget) -> Iterator[tupl
             yield run, size
             continue
         for token in run:
-            if isinstance(token, str) and len(token) > costs.longest_word(budget):
-                raise costs.too_long(budget, f"the word with {token[:20]!r} in it")
+            if isinstance(token, str) and len(token) > _budget.longest_word(budget):
+                raise _budget.too_long(budget, f"the word with {token[:20]!r} in it")
             yield [token], length_hint(token)
 
 
@@ -117,7 +190,7 @@ def _next_part(
     finish: Finish,
     context: Context,
 ) -> Part:
-    room = costs.room_for_tokens(context.budget, context.threads, 0, 0)
+    room = _budget.room_for_tokens(context.budget, context.threads, 0, 0)
     max_tokens = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
     # The reserve includes the chunks that are in progress when the part fills up. If the ids
     # outgrew it, they would briefly be in memory twice.
@@ -129,7 +202,7 @@ def _next_part(
     def while_there_is_room() -> Iterator[tuple[int, _Chunk]]:
         for task in enumerate(chunks):
             yield task
-            used = sum(table_bytes.values()) + costs.reading(0, 0, n_tokens, offsets.size)
+            used = sum(table_bytes.values()) + _budget.reading_cost(0, 0, n_tokens, offsets.size)
             if used > room or n_tokens > max_tokens:
                 return
 
@@ -137,7 +210,7 @@ def _next_part(
         table = tables.get()
         chunk_ids, ends = number(task[1], table)
         ids.put(task[0], chunk_ids)
-        return table, costs.reading(table.size, len(table.packed()[0])), len(chunk_ids), ends
+        return table, _budget.reading_cost(table.size, len(table.packed()[0])), len(chunk_ids), ends
 
     offsets.append(np.zeros(1))
     for table, size, n_new, ends in context.map(work, while_there_is_room()):
@@ -162,9 +235,9 @@ def _chunks(pieces: Iterable[Piece], scanner: scan.Scanner, budget: Budget) -> I
         size += len(piece)
         cut = scanner.last_break(piece) if size >= tuning.GRAIN // 2 else -1
         if cut < 0:
-            if size > costs.longest_word(budget) + tuning.GRAIN:
+            if size > _budget.longest_word(budget) + tuning.GRAIN:
                 start = piece[:80].decode(errors="ignore")[:20]
-                raise costs.too_long(budget, f"the word with {start!r} in it")
+                raise _budget.too_long(budget, f"the word with {start!r} in it")
             held.append(piece)
             continue
         view = memoryview(piece)

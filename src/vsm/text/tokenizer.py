@@ -1,25 +1,111 @@
-"""Splits text into words."""
+"""Splits text into words, removes stop words, stems the others and joins phrases."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache
 from itertools import chain
 from typing import Any
 
-from vsm._base import checks
-from vsm._base.cache import lazy
-from vsm._base.types import Array, Ids, Integers, Json, Splitter
-from vsm._io.archive import Reader, Unsuitable, Writer
 from vsm._native import scan
-from vsm._runtime import tuning
-from vsm._runtime.context import Context
-from vsm._saving import libraries
-from vsm.text import _stop_words, _word_lists, languages, rules
-from vsm.text._lexicon import Finish, Lexicon
+from vsm._support import checks, tuning
+from vsm._support.archive import Reader, Unsuitable, Writer
+from vsm._support.parallel import Context, lazy
+from vsm._support.types import Array, Ids, Integers, Json, Splitter
+from vsm.text import libraries, rules
+from vsm.text.libraries import StemTable, snowball
 from vsm.text.parts import Part
 from vsm.text.phrase_joining import SEPARATOR, Joiner, Trie
-from vsm.text.stemming import StemTable, snowball
+from vsm.text.scanning import Finish, Lexicon
 
 __all__ = ["Tokenizer"]
+
+# ---- The English stop words: closed-class words and their contractions.
+
+_DETERMINERS = """
+a an the this that these those each every either neither some any no all both such another other
+few many much more most several same own
+"""
+_PRONOUNS = """
+i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself
+she her hers herself it its itself they them their theirs themselves who whom whose which what
+"""
+_AUXILIARIES = """
+am is are was were be been being have has had having do does did doing
+can cannot could may might must shall should will would
+"""
+_PREPOSITIONS = """
+about above across after against along among around at before behind below between by down during
+for from in into of off on onto out over per since through to toward towards under until up upon
+via with within without
+"""
+_CONJUNCTIONS = """
+and or but nor so yet if unless because as than though although while whereas whether
+when where why how
+"""
+_ADVERBS = "not also again here there then thus now once only just too very however"
+_CONTRACTIONS = """
+i'm i've i'd i'll we're we've we'd we'll you're you've you'd you'll he's he'd he'll she's she'd
+she'll it's it'll they're they've they'd they'll that's there's here's what's who's let's
+isn't aren't wasn't weren't hasn't haven't hadn't don't doesn't didn't
+can't couldn't mustn't shan't shouldn't won't wouldn't
+"""
+
+ENGLISH_STOP_WORDS = frozenset(
+    f"{_DETERMINERS} {_PRONOUNS} {_AUXILIARIES} {_PREPOSITIONS} {_CONJUNCTIONS} {_ADVERBS} "
+    f"{_CONTRACTIONS}".split()
+)
+
+
+# ---- Checks the lists of stop words and of phrases that users pass.
+
+_SHOWN = 10
+
+
+def _listed_stop_words(words: Iterable[str] | str | None) -> list[str]:
+    """Return the argument `stop_words` as a list."""
+    if words is None:
+        return []
+    if isinstance(words, str):
+        if words != "english":
+            raise ValueError(f"stop_words must be 'english' or a list of words, not {words!r}")
+        return list(ENGLISH_STOP_WORDS)
+    if not isinstance(words, Iterable):
+        raise TypeError(f"stop_words must be a list of words, not {type(words).__name__}")
+    return [checks.instance("a stop word", word, str).strip() for word in words]
+
+
+def _listed_phrases(
+    given: Iterable[Sequence[str] | str] | None, split: Callable[[str], list[str]]
+) -> Iterator[list[str]]:
+    """Yield the words of each phrase. `split` finds the words of a text that has no spaces."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable | None):
+        raise TypeError(
+            f"phrases must be a list such as [('new', 'york')], not {type(given).__name__}"
+        )
+    for phrase in () if given is None else given:
+        is_ordered = isinstance(phrase, Iterable) and not isinstance(phrase, Set | Mapping)
+        parts: list[Any] = [phrase] if isinstance(phrase, str) or not is_ordered else list(phrase)
+        if not all(isinstance(part, str) for part in parts):
+            raise TypeError(f"a phrase must be a str or a tuple of str, not {phrase!r:.80}")
+        words = " ".join(parts).split()
+        if len(words) == 1:  # It may be written as its token is.
+            words = words[0].replace(SEPARATOR, " ").split()
+        if len(words) < 2 and len(split("".join(words))) < 2:
+            raise ValueError(
+                f"a phrase needs at least two words, and {phrase!r:.80} has fewer; "
+                "pass a list such as [('new', 'york')]"
+            )
+        yield words
+
+
+def _warn_of_impossible(what: str, entries: Sequence[str], consequence: str) -> None:
+    """Warn of the entries of a list that the tokenizer can never give, if there are any."""
+    if entries:
+        shown = ", ".join(f"{entry!r:.80}" for entry in entries[:_SHOWN])
+        more = f" and {len(entries) - _SHOWN:,} more" * (len(entries) > _SHOWN)
+        checks.warn(f"the tokenizer never gives these {what}, {consequence}: {shown}{more}")
+
+
+# ---- Splits text into words.
 
 _RAW = chr(scan.RAW)
 _SHOWN_PHRASES = 10
@@ -78,27 +164,29 @@ class Tokenizer:
         self._version = rules.VERSION
         self._lowercase = checks.flag("lowercase", lowercase)
         self._punctuation = checks.flag("punctuation", punctuation)
-        self._language = languages.checked(language)
+        self._language = rules.checked_language(language)
         if isinstance(stemmer, str):
             stemmer = stemmer.lower()
             snowball(stemmer)
         elif stemmer is not None and not callable(stemmer):
             raise TypeError(f"stemmer must be a language or a callable, not {stemmer!r}")
         self._stemmer = stemmer
-        self._libraries = libraries.record(self._stemmer)
-        listed = map(self._rules.spell, _word_lists.stop_words(stop_words))
-        self._stop_words = frozenset(languages.bare(word, self._language) for word in listed)
+        self._libraries = libraries.present_versions(self._stemmer)
+        listed = map(self._rules.spell, _listed_stop_words(stop_words))
+        self._stop_words = frozenset(
+            rules.without_apostrophe(word, self._language) for word in listed
+        )
         # A stemming function may give stems in any form, so its phrases are kept as they are.
         spell = str if callable(stemmer) else cache(self._rules.spell)
-        runs = {" ".join(map(spell, run)) for run in _word_lists.phrases(phrases, self._words)}
+        runs = {" ".join(map(spell, run)) for run in _listed_phrases(phrases, self._words)}
         self._phrases = tuple(tuple(run.split()) for run in sorted(runs))
 
         if not isinstance(stop_words, str):
             never = [word for word in self._stop_words if word and self._words(word) != [word]]
-            _word_lists.warn("stop words", sorted(never), "so they remove nothing")
+            _warn_of_impossible("stop words", sorted(never), "so they remove nothing")
         broken = {word for word in self._odd_words() if self._has_punctuation(word)}
         never = [" ".join(run) for run in self._phrases if not broken.isdisjoint(run)]
-        _word_lists.warn("phrases", never, "since no phrase spans punctuation")
+        _warn_of_impossible("phrases", never, "since no phrase spans punctuation")
 
     @property
     def lowercase(self) -> bool:
@@ -287,7 +375,7 @@ class Tokenizer:
 
     def __repr__(self) -> str:
         arguments, defaults = self._arguments(), Tokenizer()._arguments()
-        if self._stop_words == _stop_words.ENGLISH:
+        if self._stop_words == ENGLISH_STOP_WORDS:
             arguments["stop_words"] = "english"
         shown = {name: repr(v) for name, v in arguments.items() if v != defaults.get(name)}
         if len(self._phrases) > _SHOWN_PHRASES:
@@ -328,7 +416,9 @@ def resolve(tokenizer: Splitter | None) -> Splitter:
         raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
     if type(tokenizer) is not Tokenizer:
         return tokenizer
-    return tokenizer._with(_libraries=libraries.record(tokenizer.stemmer), _all_phrases=None)
+    return tokenizer._with(
+        _libraries=libraries.present_versions(tokenizer.stemmer), _all_phrases=None
+    )
 
 
 def for_words(tokenizer: Splitter | None, words: Iterable[str]) -> Splitter | None:
@@ -419,7 +509,7 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     options = {name: record[name] for name in ("lowercase", "punctuation", "stemmer")}
     runs = (checks.instance("a phrase", run, str).split() for run in record.get("phrases", ()))
     saved = Tokenizer(**options, language=record.get("language"))._with(
-        _stop_words=frozenset(_word_lists.stop_words(record["stop_words"])),
+        _stop_words=frozenset(_listed_stop_words(record["stop_words"])),
         _phrases=tuple(map(tuple, runs)),
         _all_phrases=record.get("all_phrases"),
         _keeps_signs="signs" in record,

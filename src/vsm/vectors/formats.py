@@ -7,17 +7,198 @@ import string
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from vsm._base.arrays import Growing
-from vsm._base.types import Array, FilePath
-from vsm._io import atomic
-from vsm._io import textfiles as _files
-from vsm._labels import Labels
-from vsm.vectors import _word2vec as word2vec
+from vsm._support import archive, tuning
+from vsm._support.arrays import Growing
+from vsm._support.labels import Labels
+from vsm._support.types import Array, FilePath
+from vsm.text import streams
+
+# ---- Parses the text and the binary form of word2vec's files.
+#
+# Neither form escapes anything, so a word that holds a space is told from its vector by the width.
+
+HEADER = re.compile(rb"\s*(\d{1,18})\s+([1-9]\d{0,17})\s*")
+
+_NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_WIDTH_SAMPLE = 20  # the lines from which the width of a file without a header is taken
+_REACH = 100  # in a binary file, the most bytes that a word may have after its first space
+_UP_TO_A_SPACE = re.compile(rb"[^\0- ]{0,%d} " % _REACH)
+_NEXT_WORD = re.compile(rb"\n?([^\0-\x08\x0e- ]{0,%d})( |\Z)" % _REACH)
+_TINY, _HUGE = 1e-12, 1e12  # bytes that are read out of step give values outside this range
+
+
+def _sizes(name: str, header: bytes) -> tuple[int, int]:
+    sizes = HEADER.fullmatch(header)
+    if not sizes:
+        raise ValueError(
+            f"{name} does not start with the number of words and of dimensions, as word2vec files "
+            "do; if it starts with a vector, its format is glove"
+        )
+    return int(sizes[1]), int(sizes[2])
+
+
+def text_entries(
+    name: str, has_header: bool, encoding: str, errors: str
+) -> Iterator[tuple[str, Array]]:
+    """Yield each word of a text file, with any white space around it, and its vector."""
+    lines = _filled_lines(name, streams.Decoder(encoding, errors))
+    head = list(islice(lines, 1 if has_header else _WIDTH_SAMPLE))
+    if not head:
+        return
+    if has_header:
+        n_words, width = _sizes(name, head[0][1])
+    else:
+        widths = Counter(_n_numbers(line) for _, line in head)
+        n_words, width = None, max(sorted(widths), key=widths.__getitem__)
+        lines = chain(head, lines)
+    count = n_numbered = 0
+    for count, (number, line) in enumerate(lines, 1):  # noqa: B007
+        try:
+            word, vector = _entry(line, width)
+            last = word.split()[1:][-1:]
+            if last and _NUMBER.fullmatch(last[0]):
+                # With no header, "route 66" is a word only if it is not spelled like the values.
+                if not (has_header or (last[0].isdigit() and b"." in line[len(word) :])):
+                    raise ValueError
+                n_numbered += 1
+        except ValueError:
+            is_header = not has_header and HEADER.fullmatch(head[0][1])
+            advice = "; its format may be word2vec" if is_header else ""
+            raise ValueError(
+                f"{name}, line {number}: expected a word and {width or 'some'} numbers, with "
+                f"spaces between them and decimal points{advice}"
+            ) from None
+        yield word.decode("utf-8", "surrogatepass"), vector
+    if n_words not in (None, count):
+        raise ValueError(f"{name} says that it has {n_words:,} words, but has {count:,}")
+    if n_numbered == count > 1:
+        raise ValueError(f"{name} says that it has {width:,} dimensions, but every line has more")
+
+
+def _filled_lines(name: str, decoder: streams.Decoder) -> Iterator[tuple[int, bytes]]:
+    """Yield the non-blank lines and their numbers.
+
+    They are bytes, which split only at ASCII white space, so a word may contain other spaces. It
+    may also contain a carriage return, unless those are what ends the file's lines.
+    """
+    try:
+        pieces = decoder.pieces(name, translate=False)
+        first = next(pieces, b"")
+        pieces = chain([first], pieces)
+        if b"\r" in first and b"\n" not in first.rstrip():
+            pieces = (piece.replace(b"\r", b"\n") for piece in pieces)
+        for number, line in enumerate(streams.lines_of(pieces), 1):
+            if (encoded := line.encode("utf-8", "surrogatepass")).strip():
+                yield number, encoded
+    except ValueError as error:
+        raise ValueError(f"{error}. If the file is binary, set format to word2vec-binary") from None
+
+
+def _n_numbers(line: bytes) -> int:
+    """Return how many numbers end a line, not counting its word."""
+    fields = line.split()[not line[:1].isspace() :]
+    return sum(1 for _ in takewhile(_is_number, reversed(fields)))
+
+
+def _is_number(text: bytes) -> bool:
+    return bool(_NUMBER.fullmatch(text)) or text.lower().lstrip(b"+-") in (b"nan", b"inf")
+
+
+def _entry(line: bytes, width: int) -> tuple[bytes, Array]:
+    """Return what stands before the last `width` numbers of a line, and those numbers."""
+    if not 0 < width <= len(line):
+        raise ValueError
+    before, *numbers = (b"." + line).rsplit(None, width)  # the dot keeps a blank word's place
+    if len(numbers) != width:
+        raise ValueError
+    with np.errstate(over="ignore"):
+        vector = np.array(list(map(float, numbers)), np.float32)
+    return line[: line.index(numbers[0], len(before)) - 1], vector
+
+
+def binary_entries(name: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
+    """Yield each word of a binary file, and its vector."""
+    streams.Decoder(encoding, errors)  # refuses an unknown encoding
+    with streams.opened(name) as file:
+        n_words, width = _sizes(name, file.readline(100))
+        records = _records(file, 4 * width, encoding)
+        for count in range(n_words):
+            word, data = next(records, (b"", b""))
+            if len(data) != 4 * width:
+                raise ValueError(f"{name} says that it has {n_words:,} words, but has {count:,}")
+            if not count and width > 1 and re.fullmatch(rb"[-+.\deE]+ [-+.\deE \r\n]*", data[:32]):
+                raise ValueError(f"{name} holds its numbers as text, so its format is word2vec")
+            try:
+                yield word.decode(encoding, errors), np.frombuffer(data, "<f4")
+            except UnicodeDecodeError:
+                raise ValueError(
+                    f"{name}: word {count + 1:,} is not {encoding}; set encoding, or errors"
+                ) from None
+        if next(records, None):
+            raise ValueError(f"{name} has more data after its {n_words:,} words; it may be text")
+
+
+def _records(file: BinaryIO, size: int, encoding: str) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each word and the `size` bytes after it. A truncated last entry gets no bytes."""
+    held, start, has_more = b"", 0, True
+    has_newlines = None  # word2vec writes one after each vector, and gensim does not
+    while True:
+        space = held.find(b" ", start)
+        if has_more and (space < 0 or space + size + 4 * _REACH > len(held)):
+            more = file.read(max(tuning.GRAIN, len(held) - start))
+            held, start, has_more = held[start:] + more, 0, bool(more)
+        elif space < 0 or space + size >= len(held):
+            if held[start:].strip():
+                yield held[start:], b""
+            return
+        else:
+            if _UP_TO_A_SPACE.match(held, space + 1):
+                space = _end_of_word(held, start, space, size, encoding, bool(has_newlines))
+            word, start = held[start:space], space + 1 + size
+            yield word.lstrip(b"\n") or word[bool(has_newlines) :], held[space + 1 : start]
+            has_newlines = has_newlines is not False and held[start : start + 1] == b"\n"
+
+
+def _end_of_word(
+    held: bytes, start: int, first: int, size: int, encoding: str, has_newlines: bool
+) -> int:
+    """Return the space that ends a word, when its first space is followed by text and another.
+
+    That may be the rest of the word, or the start of the vector. The first space is right unless
+    only a later one is followed by ordinary numbers and then by a word.
+    """
+    spaces = [first]
+    while (more := _UP_TO_A_SPACE.match(held, spaces[-1] + 1)) and more.end() <= first + _REACH:
+        if not _is_text(more[0], encoding):
+            break
+        spaces.append(more.end() - 1)
+    if not held[start:first].strip(b"\n"):  # a space is a far more likely word than nothing is
+        spaces = [*spaces[1:], first]
+
+    def fits(space: int) -> bool:
+        end = space + 1 + size
+        word = end <= len(held) and _NEXT_WORD.match(held, end)
+        if not word or not _is_text(word[1], encoding) or (word[1].strip() and not word[2]):
+            return False
+        values = np.abs(np.frombuffer(held, "<f4", size // 4, space + 1))
+        is_ended = not has_newlines or held[end : end + 1] in (b"\n", b"")
+        with np.errstate(invalid="ignore"):
+            return is_ended and bool(((values == 0) | ((values > _TINY) & (values < _HUGE))).all())
+
+    return next(filter(fits, spaces), first) if len(spaces) > 1 else first
+
+
+def _is_text(data: bytes, encoding: str) -> bool:
+    return "\ufffd" not in data.decode(encoding, "replace")
+
+
+# ---- Word vectors in other programs' files: word2vec, GloVe and TensorBoard's projector.
 
 READABLE = ("word2vec", "word2vec-binary", "glove")
 WRITABLE = (*READABLE, "projector")
@@ -42,7 +223,7 @@ def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
     if format == "projector":
         _write_projector(Path(path), words, values)
         return
-    with atomic.replacing(path) as raw, _files.packing(raw, os.fspath(path)) as file:
+    with archive.replacing(path) as raw, streams.packing(raw, os.fspath(path)) as file:
         if format != "glove":
             file.write(b"%d %d\n" % values.shape)
         rows = _binary_rows(values) if format == "word2vec-binary" else _text_rows(values, b" ")
@@ -80,7 +261,7 @@ def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
         "projector_config.pbtxt": iter([_PROJECTOR_CONFIG.encode()]),
     }
     for name, lines in contents.items():
-        with atomic.replacing(folder / name) as file:
+        with archive.replacing(folder / name) as file:
             file.writelines(lines)
 
 
@@ -94,9 +275,9 @@ def read(
     name = os.fspath(path)
     is_binary = format == "word2vec-binary"
     if is_binary:
-        entries = word2vec.binary_entries(name, encoding, errors)
+        entries = binary_entries(name, encoding, errors)
     else:
-        entries = word2vec.text_entries(name, format == "word2vec", encoding, errors)
+        entries = text_entries(name, format == "word2vec", encoding, errors)
     words: dict[str, None] = {}
     values, repeated = Growing(np.float32, 0), []
     for word, vector in islice(entries, limit):
@@ -130,10 +311,10 @@ def _without_padding(words: list[str]) -> list[str]:
 
 def format_of(path: str) -> str:
     """Tell which of the readable formats a file has, from how it starts."""
-    with _files.opened(path) as file:
+    with streams.opened(path) as file:
         head = file.read(_HEAD).removeprefix(codecs.BOM_UTF8).lstrip()
     header = b"".join(head.splitlines()[:1])
-    if not (sizes := word2vec.HEADER.fullmatch(header)):
+    if not (sizes := HEADER.fullmatch(header)):
         return "glove"
     # The first entry of a text file ends in numbers, which raw floats almost never spell.
     width = int(sizes[2])

@@ -9,22 +9,18 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import DTypeLike
 
-from vsm import _labels
-from vsm._base import checks
-from vsm._base.arrays import check_fits, frozen
-from vsm._base.types import Array, FilePath, Floats, Json, Label, Splitter
-from vsm._io.archive import Reader, Writer
-from vsm._labels import Labels, labels_for
-from vsm._runtime import blas
-from vsm._runtime.context import Context
-from vsm._saving import members, stored
-from vsm._sparse import arrays as _sparse
-from vsm.matrix.provenance import BY_HAND, Provenance, Traced
-from vsm.matrix.table import Table, as_table, cells, float_type
-from vsm.similarity.items import KeepsItems, Request, kept_items
-from vsm.similarity.queries import cosine
-from vsm.similarity.unit import in_columns, unit, used_columns
+from vsm._support import checks, parallel, stored
+from vsm._support import labels as _labels
+from vsm._support import sparse as _sparse
+from vsm._support.archive import Reader, Writer
+from vsm._support.arrays import check_fits, frozen
+from vsm._support.labels import Labels, labels_for
+from vsm._support.parallel import Context
+from vsm._support.types import Array, FilePath, Floats, Json, Label, Splitter
+from vsm.matrix import BY_HAND, Provenance, Table, Traced, as_table, cells, float_type
 from vsm.vectors import formats
+from vsm.vectors.items import KeepsItems, Request, in_columns, kept_items, unit, used_columns
+from vsm.vectors.queries import cosine
 
 __all__ = ["Vectors"]
 
@@ -72,7 +68,7 @@ class Vectors(KeepsItems, Traced):
     @property
     def values(self) -> Any:
         """The vectors as rows, read-only: a NumPy array or a SciPy ``csr_array``."""
-        return _sparse.lent(self._values) if self._is_sparse else self._values.view()
+        return _sparse.user_view(self._values) if self._is_sparse else self._values.view()
 
     @property
     def settings(self) -> Json:
@@ -289,7 +285,7 @@ class Vectors(KeepsItems, Traced):
                 f"{len(shared):,} shared labels do not fix a rotation in {width:,} dimensions; "
                 "use vectors with more words in common, or with fewer dimensions"
             )
-        with blas.threads(1):
+        with parallel.blas_threads(1):
             rotation = _rotation(self._values[shared], other._values[places[shared]])
             rotated = self._values @ rotation.astype(self._values.dtype)
         return dense_vectors(rotated, self._labels, self._provenance)
@@ -359,11 +355,11 @@ class Vectors(KeepsItems, Traced):
         if not self._is_sparse:
             file.array("values", self._values)
         return {
-            "values": members.write_sparse(file, "values", self._values)
+            "values": stored.write_sparse(file, "values", self._values)
             if self._is_sparse
             else None,
-            "labels": members.write_labels(file, "labels", self._labels),
-            "contexts": members.write_labels(file, "contexts", self._contexts),
+            "labels": stored.write_labels(file, "labels", self._labels),
+            "contexts": stored.write_labels(file, "contexts", self._contexts),
             "settings": self._record(),
         }
 
@@ -373,13 +369,13 @@ class Vectors(KeepsItems, Traced):
         n_words, width = sparse["shape"] if sparse else file.shape("values")
         return {
             "_values": (
-                members.read_sparse(file, "values", sparse, "csr")
+                stored.read_sparse(file, "values", sparse, "csr")
                 if sparse
-                else members.read_floats(file, "values", [n_words, width])
+                else stored.read_floats(file, "values", [n_words, width])
             ),
-            "_labels": members.read_labels(file, "labels", fields["labels"], n_words),
+            "_labels": stored.read_labels(file, "labels", fields["labels"], n_words),
             "_contexts": (
-                members.read_labels(file, "contexts", contexts, width) if contexts else lambda: None
+                stored.read_labels(file, "contexts", contexts, width) if contexts else lambda: None
             ),
             "_provenance": lambda: provenance,
         }

@@ -1,1 +1,0 @@
-"""Types, argument checks and small helpers that know nothing about text."""

@@ -1,1 +1,0 @@
-"""Reading and writing files. Nothing here knows what a token or a matrix is."""

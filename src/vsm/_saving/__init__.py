@@ -1,1 +1,0 @@
-"""What all objects with a ``save`` method share."""

@@ -1,1 +1,0 @@
-"""Sparse arrays that the kernels can trust."""

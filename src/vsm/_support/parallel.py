@@ -1,0 +1,418 @@
+"""Threads: what they share, how work is divided among them, and the Context of a call."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, TimeoutError, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import chain, islice, pairwise
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+from threadpoolctl import ThreadpoolController
+
+from vsm._support import arrays, checks, tuning
+from vsm._support import budget as _budget
+from vsm._support.arrays import Growing
+from vsm._support.budget import UNLIMITED, Budget, Size
+from vsm._support.types import Array, FilePath, Json
+
+# ---- Values that are built on first use, and that several threads may ask for at once.
+#
+# A process may fork while another of its threads is building one. The child lacks that thread, so
+# it must not wait for it.
+
+_T = TypeVar("_T")
+
+
+class ProcessLock:
+    """Provides a reentrant lock for each process, so that a forked child finds its own free."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.RLock] = {}
+
+    def get(self) -> threading.RLock:
+        """Return this process's lock."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+
+class Cache:
+    """Builds each value once. Threads that ask in the meantime wait, and then share it."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, Any] = {}
+        self._lock = ProcessLock()  # building one value may ask for another
+
+    def get(self, key: Hashable, build: Callable[[], _T]) -> _T:
+        """Return the value under a key. If `build` raises, the next call tries again."""
+        if key not in self._values:
+            with self._lock.get():
+                if key not in self._values:
+                    self._values[key] = build()
+        return cast(_T, self._values[key])
+
+
+class lazy(Generic[_T]):
+    """Like `functools.cached_property`, which before Python 3.12 has one lock for a whole class.
+
+    This has none. If two threads both compute the value, they both get the one that was first.
+    """
+
+    def __init__(self, build: Callable[[Any], _T]) -> None:
+        self._build, self.__doc__ = build, build.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> _T:
+        if instance is None:
+            return cast(_T, self)
+        return cast(_T, vars(instance).setdefault(self._build.__name__, self._build(instance)))
+
+    if TYPE_CHECKING:  # without a __set__, a value in the instance takes precedence
+
+        def __set__(self, instance: object, value: _T) -> None: ...
+
+
+# ---- Lowers the threads of BLAS, usually to one, while vsm's own threads call it.
+#
+# BLAS threads busy-wait between calls, and would take the cores from vsm's kernels. Most libraries
+# have one limit for the process, so calls that overlap are counted, and the last one puts it back.
+# MKL, and OpenBLAS built with OpenMP, have a limit for each thread, which each call puts back
+# itself.
+
+_Limits: TypeAlias = dict[Any, int]  # the threads of each of threadpoolctl's library controllers
+
+_lock = ProcessLock()
+_calls: set[object] = set()  # those in progress
+_process_limits: _Limits = {}  # as they were before those calls
+
+
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """Let BLAS use at most this many threads. Import scipy.linalg first, if the block uses it."""
+    call, thread_limits = object(), _blas_limits(per_thread=True)
+    try:
+        with _lock.get():
+            _calls.add(call)
+            process_limits = _blas_limits(per_thread=False)
+            _process_limits.update(process_limits | _process_limits)
+            _set_blas_limit(
+                {library: min(n, count) for library, n in (process_limits | thread_limits).items()}
+            )
+        yield
+    finally:
+        with _lock.get():
+            _set_blas_limit(thread_limits)
+            _restore_blas({call})
+
+
+def inherited_blas_limits() -> Callable[[], None]:
+    """Return a function that gives a new thread the calling thread's limits."""
+    # Looking for the libraries takes milliseconds, which work without BLAS should not pay.
+    return partial(_set_blas_limit, _blas_limits(per_thread=True) if _calls else {})
+
+
+def _restore_blas(calls: set[object]) -> None:
+    _calls.difference_update(calls)
+    if not _calls:
+        # Loading SciPy gives a library a second controller, so the oldest limit is set last.
+        _set_blas_limit(dict(reversed(_process_limits.items())))
+        _process_limits.clear()
+
+
+def _blas_limits(per_thread: bool) -> _Limits:
+    return {
+        library: library.num_threads
+        for library in _controller().lib_controllers
+        if library.num_threads and _is_per_thread(library) == per_thread
+    }
+
+
+def _is_per_thread(library: Any) -> bool:
+    name = library.internal_api
+    return bool(name == "mkl" or (name == "openblas" and library.threading_layer == "openmp"))
+
+
+def _set_blas_limit(limits: _Limits) -> None:
+    for library, count in limits.items():
+        # threadpoolctl ignores all other threads until this one has left a `with` block of its.
+        with _controller().select(user_api=[]).limit():
+            library.set_num_threads(count)
+
+
+def _controller() -> ThreadpoolController:
+    # SciPy brings a BLAS of its own, which is loaded with scipy.linalg.
+    return _find_libraries("scipy.linalg._fblas" in sys.modules)
+
+
+@lru_cache(maxsize=1)
+def _find_libraries(with_scipy: bool) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+if sys.platform != "win32":  # The threads of the parent's calls do not exist in a forked child.
+    os.register_at_fork(after_in_child=lambda: _restore_blas(set(_calls)))
+
+
+# ---- Cuts work into ranges, and runs them on a thread pool that lives for one call.
+#
+# No pool outlasts a call, so forking is safe. Ctrl-C and progress bars take effect between ranges.
+# A range that cannot be divided between threads, such as one very long row, goes through `pieces`.
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+_MANY_LINES = 1 << 17
+
+
+class _PoolThread(threading.local):
+    """What a thread knows of the pool that it belongs to."""
+
+    abandoned = threading.Event()  # set once nobody waits for the results. This default never is.
+
+
+_worker = _PoolThread()
+
+
+def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
+    """Group lines into ranges of about equal work. Line i costs offsets[i + 1] - offsets[i].
+
+    Empty lines take memory too, so a long run of them is cut as well.
+    """
+    grain = grain or tuning.GRAIN
+    n_lines, max_lines = len(offsets) - 1, max(grain, _MANY_LINES)
+    if offsets[-1] - offsets[0] <= grain and n_lines <= max_lines:
+        return [slice(0, n_lines)]
+    marks = np.arange(int(offsets[0]) + grain, int(offsets[-1]), grain, dtype=offsets.dtype)
+    cuts = sorted({0, *np.searchsorted(offsets, marks).tolist(), n_lines})
+    return [
+        slice(start, min(start + max_lines, high))
+        for low, high in pairwise(cuts)
+        for start in range(low, high, max_lines)
+    ]
+
+
+def spans(size: int, grain: int | None = None) -> list[slice]:
+    """Cut the range from 0 to `size` into parts of `grain` items. The last may be shorter."""
+    grain = grain or tuning.GRAIN
+    return [slice(start, min(start + grain, size)) for start in range(0, size, grain)]
+
+
+def pieces(span: slice, size: int) -> Iterator[slice]:
+    """Cut a task's span into at least one piece. After Ctrl-C, end the task at the next piece."""
+    size = max(size, 1)
+    for start in range(span.start, max(span.stop, span.start + 1), size):
+        checkpoint()
+        yield slice(start, min(start + size, span.stop))
+
+
+def checkpoint() -> None:
+    """End the current task if Ctrl-C has been pressed, or another task has failed.
+
+    On the main thread, calling any Python function is enough to raise the KeyboardInterrupt.
+    """
+    if _worker.abandoned.is_set():
+        raise CancelledError
+
+
+def with_end(lines: slice) -> slice:
+    """Widen a range of lines to the range of their offsets, which has one more entry."""
+    return slice(lines.start, lines.stop + 1)
+
+
+def _pool(threads: int) -> tuple[ThreadPoolExecutor, threading.Event]:
+    """Return a new pool, and the event that makes its tasks end at their next checkpoint."""
+    abandoned, inherit_blas_limits = threading.Event(), inherited_blas_limits()
+
+    def start_thread() -> None:
+        _worker.abandoned = abandoned
+        inherit_blas_limits()
+
+    return ThreadPoolExecutor(threads, "vsm", start_thread), abandoned
+
+
+def ordered_map(
+    function: Callable[[_Task], _Result], tasks: Iterator[_Task], threads: int, ahead: int
+) -> Iterator[_Result]:
+    """Yield the result of each task, in order. A single task runs without a pool.
+
+    The calling thread takes tasks from the iterator, and stays at most `ahead` tasks ahead of the
+    result that was last yielded. That bounds the memory held by unfinished work.
+    """
+    first = list(islice(tasks, 2))
+    if threads == 1 or len(first) < 2:
+        yield from map(function, chain(first, tasks))
+        return
+    pending: deque[Future[_Result]] = deque()
+    pool, abandoned = _pool(threads)
+    try:
+        for task in chain(first, tasks):
+            pending.append(pool.submit(function, task))
+            if len(pending) > ahead:
+                yield _result_of(pending.popleft())
+        while pending:
+            yield _result_of(pending.popleft())
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def interruptible(call: Callable[[], _Result], *, has_checkpoints: bool = False) -> _Result:
+    """Make one long native call on another thread, so that Ctrl-C can end the wait for it.
+
+    After Ctrl-C, a call without checkpoints runs on in the background, so it must not change any
+    shared state.
+    """
+    pool, abandoned = _pool(1)
+    future = None
+    try:
+        future = pool.submit(call)
+        return _result_of(future)
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=has_checkpoints or (future is not None and future.done()))
+
+
+def _result_of(future: Future[_Result]) -> _Result:
+    # A signal does not end a wait without a timeout on Windows, after Polars has installed its own
+    # signal handler, or if the system delivers it to another thread.
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+    return future.result()
+
+
+class OrderedArray:
+    """An array to which numbered tasks append from their own threads, in the order of the numbers.
+
+    Writing to new memory causes page faults, which would limit the speed-up if one thread did all
+    of it. No task waits for an earlier one. A result that arrives out of order is stored, and the
+    thread that delivers the last missing earlier result copies it.
+    """
+
+    def __init__(self, dtype: DTypeLike, most: float, gap: int = 0) -> None:
+        self._array, self._lock, self._next = Growing(dtype, most, gap), threading.Lock(), 0
+        self._early: dict[int, Array] = {}
+        self._copies: list[Future[None]] = []
+
+    def put(self, number: int, values: Array) -> None:
+        """Append the result of one task. The numbers start at 0."""
+        ready = [values[:0]]
+        with self._lock:
+            self._early[number] = values
+            while self._next in self._early:
+                ready.append(self._early.pop(self._next))
+                self._next += 1
+            if not self._array.has_room(size := sum(map(len, ready))):
+                wait(self._copies)  # the array is about to move
+                self._copies.clear()
+            room = self._array.extend(size)
+            copy: Future[None] = Future()
+            self._copies.append(copy)
+        try:
+            np.concatenate(ready, out=room, casting="unsafe")
+        finally:
+            copy.set_result(None)
+
+    def finish(self) -> Array:
+        """Return the array, after every task has finished."""
+        return self._array.finish()
+
+
+class PerThread(Generic[_Result]):
+    """A buffer or table of which each thread has its own, created on first use."""
+
+    def __init__(self, make: Callable[[], _Result]) -> None:
+        self._factory = make
+        self._made: dict[int, _Result] = {}
+
+    def get(self) -> _Result:
+        """Return the one that belongs to the calling thread."""
+        thread = threading.get_ident()
+        if thread not in self._made:
+            self._made[thread] = self._factory()
+        return self._made[thread]
+
+
+# ---- The threads, progress bar and memory budget of one public call.
+
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Context:
+    """How a call runs. A public function makes one with `of` and passes it to every step."""
+
+    threads: int
+    progress: bool = False
+    budget: Budget = UNLIMITED
+
+    @classmethod
+    def of(
+        cls,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        memory: Size | Budget = None,
+        scratch: FilePath | None = None,
+    ) -> "Context":
+        """Check the arguments of a public call."""
+        threads, progress = thread_count(n_jobs), checks.flag("progress", progress)
+        budget = memory if isinstance(memory, Budget) else Budget.of(memory, scratch)
+        return cls(int(min(threads, _budget.most_threads(budget, 0, 0))), progress, budget)
+
+    @property
+    def options(self) -> Json:
+        """The arguments that make another public call run in this context."""
+        return {"n_jobs": self.threads, "progress": self.progress, "memory": self.budget}
+
+    def for_vocabulary(self, n_words: int, n_bytes: int) -> "Context":
+        """Return a context with only as many threads as fit in the budget with a vocabulary."""
+        _budget.require_vocabulary(self.budget, n_words, n_bytes)
+        most = _budget.most_threads(self.budget, n_words, n_bytes)
+        return self if self.threads <= most else replace(self, threads=int(most))
+
+    def map(
+        self, function: Callable[[_Task], _Result], tasks: Iterable[_Task], title: str = ""
+    ) -> Generator[_Result, None, None]:
+        """Run a function on each task, on this context's threads. Yield the results in order."""
+        ahead = (1 if self.budget.limited else 3) * self.threads
+        with self.bar(title, len(tasks) if isinstance(tasks, list) else None) as advance:
+            for result in ordered_map(function, iter(tasks), self.threads, ahead):
+                yield result
+                advance(1)
+
+    def run(
+        self, function: Callable[[_Task], object], tasks: Iterable[_Task], title: str = ""
+    ) -> None:
+        """Like `map`, for a function that writes its output in place."""
+        deque(self.map(function, tasks, title), maxlen=0)
+
+    @contextmanager
+    def bar(
+        self, title: str, total: int | None = None, unit: str = " blocks"
+    ) -> Iterator[Callable[[int], object]]:
+        """Provide a function that advances a progress bar. Work without a title shows no bar."""
+        if not (self.progress and title):
+            yield lambda steps: None
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(desc=title, total=total, unit=unit, unit_scale=unit == "B", leave=False) as bar:
+            yield bar.update
+
+
+# For work that is small, or that already runs on a thread of a pool or a cluster.
+SERIAL = Context(1)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None or -1 is every core that the process may use, -2 all but one."""
+    if n_jobs is None:
+        return arrays.available_cores()
+    n_jobs = checks.integer("n_jobs", n_jobs, most=MAX_THREADS)
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0; pass None for all cores")
+    return n_jobs if n_jobs > 0 else max(1, arrays.available_cores() + 1 + n_jobs)

@@ -1,0 +1,152 @@
+"""The commands that describe a file or this installation, and that show vsm at work."""
+
+import ast
+import os
+import re
+import sys
+import sysconfig
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy
+import numpy as np
+import scipy
+
+import vsm
+from vsm._support import tuning
+from vsm._support.parallel import Context, thread_count
+from vsm._support.stored import read_all
+from vsm._support.types import Json
+from vsm.cli import options
+from vsm.cli.arguments import Arguments, command
+
+# ---- The command that describes a file, or this installation.
+
+
+@command("file --json")
+def info(arguments: Arguments) -> None:
+    """Check and describe a file, or with no file, this installation."""
+    record: Json = {
+        "vsm": vsm.__version__,
+        "vector path": tuning.VECTOR_LEVELS[tuning.VECTOR_LEVEL],
+    }
+    if arguments.file is None:
+        record |= {"threads": thread_count(None)}
+        record |= {"numpy": np.__version__, "scipy": scipy.__version__}
+    else:
+        loaded = options.load_any(arguments.file)
+        read_all(loaded)
+        settings = loaded._settings()
+        record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
+    options.print_fields(record, arguments.json)
+
+
+def sizes(stored: Any) -> Json:
+    """Return the kind and the dimensions of an object."""
+    record: Json = {"kind": stored._kind}
+    if isinstance(stored, vsm.Corpus):
+        record |= {"documents": len(stored), "tokens": len(stored.ids)}
+        record |= {"words": len(stored.vocabulary)}
+    elif isinstance(stored, vsm.Statistics):
+        record |= {"documents": stored.n_documents, "words": len(stored.words)}
+    elif isinstance(stored, vsm.Matrix):
+        record |= {"rows": stored.shape[0], "columns": stored.shape[1]}
+        record |= {"stored": int(stored.values.nnz), "dtype": stored.values.dtype.name}
+    elif isinstance(stored, vsm.Index):
+        record |= {"documents": len(stored), "words": stored._snapshot.documents.n_words()}
+    elif isinstance(stored, vsm.SVD):
+        record |= {"rows": len(stored.rows), "columns": len(stored.columns)}
+        record |= {"components": len(stored.s), "energy": float(stored.energy[-1])}
+    else:
+        record |= {"words": len(stored), "dimensions": stored.values.shape[1]}
+        record |= {"dtype": stored.values.dtype.name}
+    return record
+
+
+# ---- Real text that every installation has: the docstrings of Python, NumPy and SciPy.
+
+_SKIPPED = {"site-packages", "dist-packages", "test", "tests", "idle_test", "__pycache__"}
+_EXAMPLE = re.compile(r"^ *>>>.*(?:\n.*\S.*)*", re.MULTILINE)
+
+
+def source_files() -> list[Path]:
+    """Return the three libraries' Python files, except their tests."""
+    files = []
+    for root in (sysconfig.get_path("stdlib"), *numpy.__path__, *scipy.__path__):
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = sorted(set(subfolders) - _SKIPPED)
+            files += [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
+    return files
+
+
+def docstrings(path: Path) -> list[str]:
+    """Return a file's docstrings, without their code examples. The file is parsed, never run."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return [_EXAMPLE.sub("", text) for text in _walk(tree)]
+
+
+def _walk(node: ast.Module | ast.ClassDef | ast.FunctionDef) -> Iterator[str]:
+    if text := ast.get_docstring(node, clean=False):
+        yield text
+    for child in node.body:
+        if isinstance(child, ast.ClassDef | ast.FunctionDef):
+            yield from _walk(child)
+
+
+# ---- The demo command, which runs every stage on text that is already installed.
+
+_T = TypeVar("_T")
+
+_WORDS = ("matrix", "socket", "error", "gaussian", "largest", "directory")
+_PAIR = ("mean", "variance")
+
+
+@command("")
+def demo(arguments: Arguments) -> None:
+    """Run every stage on the docstrings of Python, NumPy and SciPy."""
+    texts = _timed("parse docstrings", _texts, lambda texts: f"{len(texts):,} texts")
+    corpus = _timed("text to ids", lambda: vsm.Corpus.from_texts(texts, min_count=5), repr)
+    documents = _timed("term-document counts", lambda: vsm.term_document(corpus), _size)
+    _timed("tf-idf", lambda: vsm.tfidf(documents), _size)
+    counts = _timed("window counts", lambda: vsm.word_word(corpus, window=4), _size)
+    weights = _timed("PPMI", lambda: vsm.ppmi(counts, alpha=0.75), _size)
+    _timed("SVD", lambda: vsm.svd(weights, 100), repr)
+    vectors = _timed("embed, all in one", lambda: vsm.embed(corpus, 100), repr)
+
+    print("\nNearest words, by cosine")
+    for word in filter(vectors.__contains__, _WORDS):
+        neighbours = vectors.most_similar(word, topn=5)
+        print(f"  {word:10}", ", ".join(f"{other} {cosine:.2f}" for other, cosine in neighbours))
+
+    shares = vsm.Vectors(weights).explain(*_PAIR)
+    cosine = sum(share for _, share in shares)
+    print(f"\nWhy {_PAIR[0]} is close to {_PAIR[1]}: their PPMI rows have cosine {cosine:.3f}")
+    for context, share in shares[:6]:
+        print(f"  {share:.3f}  both occur near {context}")
+    print(f"  {sum(share for _, share in shares[6:]):.3f}  {len(shares[6:])} other contexts")
+
+
+def _texts() -> list[str]:
+    context = Context.of(1, progress=sys.stderr.isatty())
+    per_file = context.map(docstrings, source_files(), "parsing")
+    return list(dict.fromkeys(text for texts in per_file for text in texts))
+
+
+def _timed(title: str, stage: Callable[[], _T], describe: Callable[[_T], str]) -> _T:
+    start = time.perf_counter()
+    result = stage()
+    seconds = time.perf_counter() - start
+    print(f"{title:22}{seconds:7.3f} s  {describe(result).strip('<>')}", flush=True)
+    return result
+
+
+def _size(matrix: vsm.Matrix) -> str:
+    return f"{matrix.shape[0]:,} × {matrix.shape[1]:,}, {matrix.values.nnz:,} stored"

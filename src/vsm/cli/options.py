@@ -1,0 +1,239 @@
+"""What the commands share: how they read their input, and print or save their results."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import vsm
+from vsm._support import archive, display
+from vsm._support.budget import Budget
+from vsm._support.types import Json
+from vsm.cli.arguments import FILE_OPTIONS, READING, Arguments, given, refuse
+from vsm.text import streams
+from vsm.text.corpus import without_rare_words
+from vsm.text.tokenizer import as_token, restore
+from vsm.vectors import formats
+
+# ---- Prints results as a table or as JSON, and saves plots.
+
+
+def print_rows(records: Sequence[Json], as_json: bool) -> None:
+    """Print records that have the same fields."""
+    if as_json:
+        print(json.dumps(records, indent=2))
+    elif records:
+        align = "".join(
+            ">" if isinstance(value, int | float) else "<" for value in records[0].values()
+        )
+        cells = [[_cell(value) for value in record.values()] for record in records]
+        print(display.text_table([list(records[0]), *cells], align))
+
+
+def print_fields(record: Json, as_json: bool) -> None:
+    """Print one record, a field on each line."""
+    if as_json:
+        print(json.dumps(record, indent=2))
+    else:
+        print(display.text_table([[name, _cell(value)] for name, value in _flat(record)], "<<"))
+
+
+def save_picture(ax: Any, path: str, dpi: int = 300) -> None:
+    """Save a plot in the format that the extension names. The default resolution suits print."""
+    with archive.replacing(path) as file:
+        ax.figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=dpi)
+
+
+def _flat(record: Json, prefix: str = "") -> list[tuple[str, object]]:
+    pairs: list[tuple[str, object]] = []
+    for name, value in record.items():
+        if isinstance(value, dict):
+            pairs += _flat(value, "" if name == "settings" else f"{prefix}{name}.")
+        elif value is not None and value != []:
+            pairs.append((prefix + name, value))
+    return pairs
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.3g}"
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value[:8])) + f", … {len(value):,} in all" * (len(value) > 8)
+    return "-" if value is None else str(value)
+
+
+# ---- Turns the options that several commands share into arguments of the library.
+
+_INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
+_SINGLE_INPUTS = ("input", "file", "model", "stop_words", "phrases")  # the options that name one
+
+
+def running(arguments: Arguments) -> Json:
+    """Return `n_jobs` and `progress`, and `memory` if the command has it."""
+    options = {"n_jobs": arguments.jobs, "progress": sys.stderr.isatty()}
+    if "memory" in arguments:
+        held = _INTERPRETER * (2 if getattr(arguments, "scheduler", None) else 1)
+        options["memory"] = Budget.of(arguments.memory, arguments.scratch, held)
+    return options
+
+
+def check_output(arguments: Arguments) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy something.
+
+    A command that saves an object replaces only a saved object of the same kind. Other output,
+    such as a picture, never replaces a saved object. No output replaces an input, except that
+    `vsm merge` and the commands that change an index may write over what they have read.
+    """
+    options = vars(arguments)
+    output, kind = options.get("output") or options.get("plot"), options.get("saves")
+    if not output or options.get("format") == "projector":  # which writes into a folder
+        return
+    folder = os.path.dirname(output) or "."
+    if not os.path.isdir(folder):
+        raise ValueError(f"cannot write to {output}: there is no folder {folder}")
+    archive.check_target(output)
+    if not os.path.exists(output) or not os.path.getsize(output):
+        return
+    inputs = [*options.get("files", ()), *map(options.get, _SINGLE_INPUTS)]
+    if any(_reads(path, output) for path in inputs if path):
+        problem = "is also an input"
+    elif (found := _kind_in(output)) == (kind and kind._kind):
+        return
+    else:
+        problem = f"holds another kind of object ({found})" if found else "is not a vsm file"
+    raise ValueError(f"{output} {problem}, and would be lost; choose another output")
+
+
+def _reads(path: str, output: str) -> bool:
+    """Say whether an input is the existing output, or is a folder that has it among its texts."""
+    if os.path.isdir(path):
+        is_inside = Path(output).resolve().is_relative_to(Path(path).resolve())
+        return is_inside and not archive.is_archive(output)
+    with suppress(OSError):  # a missing input is reported when it is read
+        status = os.fstat(0) if path == "-" else os.stat(path)
+        return os.path.samestat(status, os.stat(output))
+    return False
+
+
+def _kind_in(path: str) -> str | None:
+    """Return the kind of object that a file holds, or None if vsm cannot open it."""
+    with suppress(ValueError):
+        return archive.Reader(path, mapped=True).kind
+    return None
+
+
+PHRASE_COLUMNS = ("phrase", "count", "npmi")
+
+
+def files(arguments: Arguments) -> Json:
+    """Return the options that say how to cut files into documents.
+
+    The metadata is the columns in --metadata and --by, for a command that has those options.
+    """
+    kept = [*(getattr(arguments, "metadata", None) or ()), getattr(arguments, "by", None)]
+    flags = {"quoted": not arguments.unquoted, "header": not arguments.no_header}
+    return given(arguments, FILE_OPTIONS) | flags | {"metadata": list(filter(None, kept))}
+
+
+def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
+    """Return the tokenizer that the reading options describe."""
+    stop_words = arguments.stop_words
+    if stop_words not in (None, "english"):
+        if not os.path.exists(stop_words):
+            raise ValueError(f"--stop-words takes english or a file, and there is no {stop_words}")
+        split = vsm.Tokenizer(lowercase=False, language=arguments.language)
+        # A line that has no word is a list of punctuation marks.
+        lines = _listed(stop_words).values()
+        stop_words = [word for line in lines for word in split(line) or line.split()]
+    phrases = None if arguments.phrases is None else _phrases(arguments.phrases, arguments)
+    with warnings.catch_warnings():
+        # The file has been split into words, so only its punctuation could be warned of.
+        warnings.filterwarnings("ignore", "the tokenizer never gives these stop words")
+        return vsm.Tokenizer(
+            lowercase=not arguments.keep_case,
+            punctuation=arguments.punctuation,
+            stop_words=stop_words,
+            stemmer=arguments.stemmer,
+            language=arguments.language,
+            phrases=phrases,
+        )
+
+
+def _listed(path: str) -> dict[int, str]:
+    """Return the lines of a list of words by their numbers, without blank lines and comments."""
+    try:
+        lines = dict(enumerate(streams.Decoder("utf-8").lines(path), 1))
+    except ValueError:
+        raise ValueError(f"{path} is not UTF-8, as a list of words must be; convert it") from None
+    # Snowball's lists start a comment with |, also after a word.
+    kept = {n: line.partition("|")[0] for n, line in lines.items() if not line.startswith("# ")}
+    return {n: line for n, line in kept.items() if line.strip()}
+
+
+def _phrases(path: str, arguments: Arguments) -> list[str]:
+    lines, split = _listed(path), vsm.Tokenizer(language=arguments.language)
+    for number, line in lines.items():
+        if tuple(line.split()) == PHRASE_COLUMNS:
+            raise ValueError(f"{path} is the table that vsm phrases prints; write it with -o")
+        if len(split(line.replace("_", " "))) < 2:
+            raise ValueError(f"{path}, line {number}: a phrase needs two words, not {line!r:.80}")
+    if not lines:
+        warnings.warn(f"{path} lists no phrases, so none are joined", stacklevel=1)
+    return list(lines.values())
+
+
+def source(arguments: Arguments, run: Json, *saved: type) -> Any:
+    """Return the text files as a Corpus, or else the one saved object that was given.
+
+    `run` is the result of `running`. Only a command with the options for pruning drops words.
+    """
+    prunes = "max_words" in arguments
+    if len(arguments.files) == 1 and archive.is_archive(arguments.files[0]):
+        refuse(arguments, f"{READING} --max-words", "to a saved file, whose text is already read")
+        loaded = load(arguments.files[0], vsm.Corpus, *saved)
+        if prunes and isinstance(loaded, vsm.Corpus):
+            return without_rare_words(loaded, arguments.min_count, run["memory"])
+        return loaded
+    options = files(arguments) | run
+    if prunes:
+        options |= {"min_count": arguments.min_count, "max_words": arguments.max_words}
+    return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
+
+
+def load(path: str, *kinds: type, may_be_replaced: bool = False) -> Any:
+    """Open a saved object, which must be of one of these kinds."""
+    mapped = not (may_be_replaced and os.name == "nt")  # Windows cannot replace a mapped file.
+    loaded = load_any(path) if vsm.Vectors in kinds else vsm.load(path, mmap=mapped)
+    if not isinstance(loaded, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise ValueError(f"{path} holds {type(loaded).__name__}, and this command takes {wanted}")
+    return loaded
+
+
+def load_any(path: str) -> Any:
+    """Open a file that vsm saved, or another program's word vectors."""
+    if path.endswith(".vsm") or not os.path.isfile(path) or archive.is_archive(path):
+        return vsm.load(path, mmap=True)
+    format = formats.format_of(path)
+    try:
+        return vsm.Vectors.read(path, format)
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is not a vsm file, and reading it as {format} vectors failed: {error}. "
+            "In Python, vsm.Vectors.read(...).save(...) takes options and converts the file"
+        ) from None
+
+
+def spelled(word: str, labels: Any, settings: Json) -> Any:
+    """Convert a command-line word to a label: tokenize it as the text was, or parse an integer."""
+    if word in labels:
+        return word
+    if not labels._packed:
+        return int(word) if word.removeprefix("-").isdecimal() else word
+    if word.lower() in labels and not word.isalnum():  # such as C++, which CoNLL-U keeps whole
+        return word.lower()
+    return as_token(word, restore(settings.get("tokenizer"), None))

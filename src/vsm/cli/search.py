@@ -1,0 +1,249 @@
+"""The commands that build, search and change an index."""
+
+import os
+import pickle
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+
+import vsm
+from vsm._support import archive
+from vsm._support.parallel import Context
+from vsm._support.types import Json, Label
+from vsm.cli import build
+from vsm.cli import options as _options
+from vsm.cli.arguments import FILES, READING, WRITING, Arguments, command, given, refuse
+from vsm.cli.options import running
+from vsm.text import files as _files
+from vsm.text.files import Files
+from vsm.text.reading import gathered
+from vsm.text.tokenizer import keeping_signs, token_spans
+
+# ---- Turns the conditions of ``--where`` into the `where` of a search.
+
+_CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|<|>)(.*)", re.DOTALL)
+
+
+def parse_where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
+    """Parse conditions. The values stay text, which a search reads as their column's type."""
+    if not conditions or not len(index):
+        return None
+    if not index._snapshot.documents.columns:
+        raise ValueError("this index has no metadata; keep some with vsm index --metadata")
+    found: dict[str, dict[str, list[Any]]] = {}
+    for condition in conditions:
+        match = _CONDITION.fullmatch(condition)
+        if not match or match[2] not in ("=", ">=", "<"):
+            raise ValueError(
+                f"--where takes NAME=VALUE, NAME>=VALUE or NAME<VALUE, not {condition!r}"
+            )
+        name, operator, text = (part.strip() for part in match.groups())
+        if not text and operator != "=":
+            raise ValueError(f"--where {condition!r} has no value to compare with")
+        given = found.setdefault(name, {"=": [], ">=": [], "<": []})
+        given[operator].append(text or None)
+        bounds = len(given[">="]), len(given["<"])
+        if max(bounds) > (0 if given["="] else 1):
+            raise ValueError(f"--where takes values or one range for {name!r}; choose one")
+    return {
+        name: given["="] or slice(*given[">="] or [None], *given["<"] or [None])
+        for name, given in found.items()
+    }
+
+
+# ---- The commands that index and search documents.
+
+_RANKING = "--ranking --k1 --b --dim"
+_FIELDS = ("name", "score", "snippet")
+_SNIPPET = 100  # characters
+_LEAD = 25  # the characters shown before the first match
+
+
+@command(
+    f"files {READING} --metadata {_RANKING} --no-text --memory --scratch {WRITING}",
+    vsm.Index.build,
+    saves=vsm.Index,
+)
+def index(arguments: Arguments) -> None:
+    """Index documents for search. A document without a name is named by its file and line."""
+    files = _files.Files(arguments.files, **_options.files(arguments))
+    run = running(arguments)
+    options = given(arguments, _RANKING) | run
+    tokenizer = keeping_signs(_options.tokenizer(arguments), files.has_words)
+    options |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
+    documents = files.documents(Context.of(1, run["progress"], run["memory"]))
+    if not arguments.memory:
+        texts, names, metadata = gathered(files, documents)
+        build.save(vsm.Index.build(texts, names=names, metadata=metadata, **options), arguments)
+        return
+    # The metadata is complete only after the last document, so the texts wait in a scratch file.
+    with TemporaryFile(dir=arguments.scratch) as waiting:
+
+        def without_text(document: _files.Document) -> _files.Document:
+            pickle.dump(document.text, waiting)
+            return document._replace(text="")
+
+        _, names, metadata = gathered(files, map(without_text, documents))
+        waiting.seek(0)
+        reread = (pickle.load(waiting) for _ in range(len(names)))
+        build.save(vsm.Index.build(reread, names=names, metadata=metadata, **options), arguments)
+
+
+@command("index query -k --where --json", vsm.Index.search)
+def search(arguments: Arguments) -> None:
+    """List the documents that best match a query, with its words marked like *this*."""
+    index, query = _options.load(arguments.index, vsm.Index), " ".join(arguments.query)
+    documents, records = index._snapshot.documents, []
+    for name, score in index.search(query, arguments.k, where=parse_where(arguments.where, index)):
+        record: Json = {"name": name, "score": score}
+        place = documents.index(name)
+        values = {title: _plain(column[place]) for title, column in documents.metadata.items()}
+        if values and arguments.json:
+            record["metadata"] = values
+        else:
+            record |= {f"metadata.{t}" if t in _FIELDS else t: v for t, v in values.items()}
+        if documents.has_texts:
+            record["snippet"] = snippet(index.text(name), query, index.tokenizer)
+        records.append(record)
+    _options.print_rows(records, arguments.json)
+
+
+def _plain(value: Any) -> Any:
+    """Convert a value of metadata to one that JSON can hold."""
+    if value is None or value != value:
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64 | str) or np.isinf(value):
+        return str(value)
+    # A column of whole numbers is stored as floats if it has a missing value.
+    return int(value) if isinstance(value, float) and value.is_integer() else value.item()
+
+
+def snippet(text: str, query: str, tokenizer: vsm.Tokenizer) -> str:
+    """Return the stretch of a text that contains the most distinct words of the query."""
+    text, wanted = " ".join(text.split()), set(tokenizer(query))
+    matches = [match for match in token_spans(text, tokenizer) if match[0] in wanted]
+
+    def words_from(first: int) -> int:
+        end = matches[first][1] + _SNIPPET - _LEAD
+        return len({word for word, _, stop in matches[first : first + _SNIPPET] if stop <= end})
+
+    start = 0
+    if matches and len(text) > _SNIPPET:
+        _, first, _ = matches[max(range(len(matches)), key=words_from)]
+        start = 0 if first <= _LEAD else text.find(" ", first - _LEAD, first) + 1 or first
+    stop = start + _SNIPPET
+    if stop < len(text) and (space := text.rfind(" ", stop - _LEAD, stop + 1)) > 0:
+        stop = space
+    edges = [edge for _, *span in matches if start <= span[0] and span[1] <= stop for edge in span]
+    marked = "*".join(text[a:b] for a, b in pairwise([start, *edges, stop]))
+    return "… " * (start > 0) + marked + " …" * (stop < len(text))
+
+
+@command("index --threshold --jobs --json", vsm.Index.duplicates)
+def duplicates(arguments: Arguments) -> None:
+    """List every pair of documents with a high tf-idf cosine."""
+    index = _options.load(arguments.index, vsm.Index)
+    pairs = index.duplicates(**given(arguments, "--threshold"), **running(arguments))
+    records = [{"first": a, "second": b, "cosine": cosine} for a, b, cosine in pairs]
+    _options.print_rows(records, arguments.json)
+
+
+# ---- The commands that change a saved index.
+
+
+@contextmanager
+def _changing(arguments: Arguments) -> Iterator[vsm.Index]:
+    """Open the index, and save it afterwards unless the change has failed. Other writers wait."""
+    arguments.output = arguments.output or arguments.index
+    with archive.locked(arguments.output):
+        index = _options.load(arguments.index, vsm.Index, may_be_replaced=True)
+        yield index
+        if not getattr(arguments, "no_refit", False):
+            index.refit(**running(arguments))
+        build.save(index, arguments)
+
+
+def _is_numbered(index: vsm.Index) -> bool:
+    """Say whether the names are integers, as they may be in an index that was built in Python."""
+    return bool(len(index)) and isinstance(index.names[0], int)
+
+
+def _number(name: Label) -> int:
+    if not str(name).removeprefix("-").isdecimal():
+        raise ValueError(f"the names in this index are whole numbers, and {name!r} is not one")
+    return int(name)
+
+
+@command(
+    f"index files {FILES} --metadata --no-metadata --replace --no-refit {WRITING}", saves=vsm.Index
+)
+def add(arguments: Arguments) -> None:
+    """Add documents to an index, with its tokenizer and by default its columns of metadata."""
+    if arguments.no_metadata:
+        refuse(arguments, "--metadata", "with --no-metadata")
+    with _changing(arguments) as index:
+        if index.tokenizer is None:
+            raise ValueError(f"{arguments.index} was built from tokens, so it cannot read text")
+        columns = index._snapshot.documents.columns
+        inherited = [] if arguments.metadata or arguments.no_metadata else list(columns)
+        arguments.metadata = arguments.metadata or inherited
+        strings = [
+            name for name, sample in columns.items() if any(isinstance(v, str) for v in sample)
+        ]
+        context = Context.of(1, running(arguments)["progress"])
+        try:
+            files = Files(arguments.files, **_options.files(arguments))
+            documents = list(files.documents(context))
+            if not documents and arguments.replace and (stale := _named_after(index, files.paths)):
+                index.remove(stale, refit=not arguments.no_refit)
+                return
+            texts, labels, metadata = gathered(files, documents, strings)
+        except ValueError as error:
+            if not inherited:
+                raise
+            listed = ", ".join(inherited)
+            raise ValueError(f"{error} (without --no-metadata, vsm add reads {listed})") from None
+        names: list[Label] | None = list(labels)
+        if _is_numbered(index):
+            names = list(map(_number, labels)) if arguments.name_column else None
+        for name in () if arguments.replace else names or ():
+            if name in index:
+                raise ValueError(f"there already is a document named {name!r}; see --replace")
+        replace = arguments.replace and names is not None
+        index.add(texts, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
+        if replace:
+            stale = [name for name in _named_after(index, files.paths) if name not in labels]
+            index.remove(stale, refit=not arguments.no_refit)
+
+
+def _named_after(index: vsm.Index, paths: list[str]) -> list[Label]:
+    """Return the names that are one of these files, or a line of one, however the path is spelt."""
+    files, resolved = set(map(os.path.realpath, paths)), cache(os.path.realpath)
+    base_names = set(map(os.path.basename, [*paths, *files]))
+
+    def is_from_files(name: Label) -> bool:
+        path = re.sub(r":\d+(#\d+)?$", "", str(name))
+        return os.path.basename(path) in base_names and resolved(path) in files
+
+    return [] if _is_numbered(index) else list(filter(is_from_files, index.names))
+
+
+@command(f"index names --no-refit {WRITING}", saves=vsm.Index)
+def remove(arguments: Arguments) -> None:
+    """Remove documents from an index. If a name is unknown, none is removed."""
+    with _changing(arguments) as index:
+        names = map(_number, arguments.names) if _is_numbered(index) else arguments.names
+        index.remove(list(dict.fromkeys(names)), refit=not arguments.no_refit)
+
+
+@command(f"index {WRITING}", saves=vsm.Index)
+def refit(arguments: Arguments) -> None:
+    """Compute a new SVD for an index that was changed with --no-refit."""
+    with _changing(arguments):
+        pass  # every change ends with a new SVD, unless it has --no-refit

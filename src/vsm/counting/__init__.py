@@ -1,1 +1,0 @@
-"""From a Corpus to a Matrix of counts."""

@@ -1,0 +1,237 @@
+"""Dask's graphs and bags, and the blocks of rows that travel between workers."""
+
+import io
+import math
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vsm._support import parallel, sparse, tuning
+from vsm._support.arrays import restored
+from vsm._support.parallel import thread_count
+from vsm._support.sparse import Block
+from vsm._support.types import Array, Sparse
+
+# ---- Builds Dask graphs, decides where their large inputs go, and runs them.
+#
+# Every task is a pure function of its inputs, so Dask can redo whatever a lost worker held. For the
+# same reason a task's place is only a preference, and nothing is scattered from the client, since
+# scattered data cannot be computed again.
+
+try:
+    import dask
+    from dask.base import get_scheduler
+except ImportError as error:
+    raise ImportError("a cluster needs Dask: pip install 'dask[distributed]'") from error
+
+Task: TypeAlias = Any  # a dask.delayed value, which may already be computed on a worker
+Worker: TypeAlias = str | None  # an address, or None to leave the choice to Dask
+
+FAN_IN = 4  # the most partial results that one task adds up
+_TYPICAL_MEMORY = 4_000_000_000  # of one thread, if its worker states no limit
+_HEAP_BLOCK, _HEAP_BLOCKS = 60_000, 400
+
+
+class Group(NamedTuple):
+    """The positions of the items that one task works on, and the worker that should run it."""
+
+    worker: Worker
+    members: list[int]
+
+
+class Cluster:
+    """A `distributed.Client`, or else the scheduler that Dask uses by default."""
+
+    def __init__(self, client: Any) -> None:
+        self._options = {"scheduler": client} if client else {}
+        owner = getattr(get_scheduler(**self._options), "__self__", None)
+        self._client: Any = owner if hasattr(owner, "who_has") else None
+
+    def threads(self) -> list[Worker]:
+        """Return the worker of each thread. Those of one worker are next to each other."""
+        if not self._client:
+            return [None] * thread_count(None)
+        counts = self._client.nthreads()
+        return [worker for worker in sorted(counts) for _ in range(counts[worker])] or [None]
+
+    def memory(self) -> float:
+        """Return the bytes that each thread can count on."""
+        workers = self._client.scheduler_info()["workers"].values() if self._client else []
+        limits = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
+        return float(min(limits, default=_TYPICAL_MEMORY))
+
+    def holders(self, persisted: list[Task]) -> list[Worker]:
+        """Return a worker that holds each of these finished tasks."""
+        if not self._client:
+            return [None] * len(persisted)
+        held = self._client.who_has(self._client.futures_of(persisted))
+        return [min(held.get(each.key) or [None]) for each in persisted]
+
+    def persist(self, tasks: list[Task]) -> list[Task]:
+        """Start tasks, whose results stay on the workers for as long as they are referred to."""
+        return list(dask.persist(*tasks, **self._options))
+
+    def compute(self, tasks: list[Task]) -> list[Any]:
+        """Run tasks, and fetch their results."""
+        return [restored(result) for result in dask.compute(*tasks, **self._options)]
+
+    def send(self, array: Array) -> list[Task]:
+        """Put an array on the workers, as ranges of its rows.
+
+        Dask warns about a large message. Workers also pass ranges on to each other in parallel.
+        """
+        n_rows = max(tuning.MESSAGE_BYTES * len(array) // array.nbytes, 1)
+        ranges = parallel.spans(len(array), n_rows)
+        return [self.persist([task(np.asarray, array[rows])])[0] for rows in ranges]
+
+
+def task(function: Callable[..., Any], *arguments: Any, on: Worker = None) -> Task:
+    """Return the task of calling a function, on the worker `on` if that is still alive.
+
+    Dask gives many small tasks with a few common inputs to any idle worker, however large those
+    inputs are. Naming the worker that holds them prevents that.
+    """
+    key = f"{function.__name__.lstrip('_')}-{uuid.uuid4().hex}"  # as the dashboard shows it
+    with dask.annotate(workers=[on], allow_other_workers=True) if on else nullcontext():
+        return dask.delayed(_call, pure=False)(function, *arguments, dask_key_name=key)
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*restored(arguments))  # arrays arrive unaligned inside Dask's messages
+
+
+def shared(value: Any) -> Task:
+    """Put a value in the graph once, however many tasks take it."""
+    return dask.delayed(value, pure=False, traverse=False)
+
+
+def tree(add: Callable[..., Any], parts: list[Task], on: Worker = None) -> Task:
+    """Return the task that adds parts up, a few at a time. The last addition runs on `on`."""
+    while len(parts) > FAN_IN:
+        parts = [task(add, *parts[group]) for group in parallel.spans(len(parts), FAN_IN)]
+    return task(add, *parts, on=on)
+
+
+def groups(
+    sizes: Sequence[int], homes: Sequence[Worker], threads: list[Worker], max_size: float
+) -> list[Group]:
+    """Divide items into groups of about equal size, the same number of groups for each thread.
+
+    There are enough groups to keep their mean size below `max_size`. An item joins a group on the
+    worker that is its home, unless those are full.
+    """
+    n_rounds = max(math.ceil(sum(sizes) / max_size / len(threads)), 1)
+    result = [Group(worker, []) for worker in threads for _ in range(n_rounds)]
+    loads, mean = np.zeros(len(result)), sum(sizes) / len(result)
+    places = {worker: np.flatnonzero([g.worker == worker for g in result]) for worker in threads}
+
+    def add(item: int, place: int) -> None:
+        result[place].members.append(item)
+        loads[place] += sizes[item]
+
+    moved = []
+    for item in sorted(range(len(sizes)), key=lambda item: -sizes[item]):
+        at_home = places.get(homes[item])
+        lightest = None if at_home is None else int(at_home[loads[at_home].argmin()])
+        if lightest is None or (loads[lightest] and loads[lightest] + sizes[item] / 2 > mean):
+            moved.append(item)
+        else:
+            add(item, lightest)
+    for item in moved:
+        add(item, int(loads.argmin()))
+    return [Group(worker, sorted(members)) for worker, members in result if members]
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Keep a free stretch of this thread's heap, from which short-lived buffers are allocated.
+
+    Dask starts workers with MALLOC_TRIM_THRESHOLD_ set. glibc then maps each buffer over 128 KB
+    anew, and the page faults make reading text half as slow again. It uses free space in its heap
+    first, though, and cannot return space that lies below a block in use. So this allocates many
+    small blocks, and keeps only the highest. No setting of the worker's process is changed.
+    """
+    highest = max([bytes(_HEAP_BLOCK) for _ in range(_HEAP_BLOCKS)], key=id)
+    yield
+    del highest
+
+
+# ---- Blocks of sparse rows, as they travel between workers.
+#
+# A `Block` is a tuple of arrays. Unlike a SciPy array, Dask knows its size, and so avoids moving
+# it.
+
+
+def as_array(block: Block, width: int) -> Sparse:
+    """Return a block as a CSR array with this many columns."""
+    shape, indptr = (len(block.ends), width), np.append(0, block.ends)
+    return sparse.assemble(block.values, block.indices, indptr, shape, "csr")
+
+
+def add_arrays(*arrays: Sparse) -> Sparse:
+    """Return the sum of dense or sparse arrays."""
+    return sum(arrays[1:], arrays[0])
+
+
+def sum_of(blocks: list[Task], width: int, dtype: DTypeLike, on: Worker = None) -> Task:
+    """Return the task that adds up blocks of the same rows, in the type `dtype`."""
+
+    def add_rows(*parts: Block) -> Block:
+        return Block.of(add_arrays(*(as_array(p, width).astype(dtype, copy=False) for p in parts)))
+
+    return tree(add_rows, blocks, on)
+
+
+# ---- Applies a function to the texts of each partition of a Dask bag, where they are produced.
+
+_Read: TypeAlias = Callable[[Iterable[str]], list[Any]]
+
+
+def map_partitions(read: _Read, bag: Any) -> list[Task]:
+    """Return the task of `read` for each partition.
+
+    Dask fuses it with the tasks that produce the texts, so they stay on one worker.
+    """
+    return list((_from_bytes(read, bag) or bag.map_partitions(read)).to_delayed())
+
+
+def _from_bytes(read: _Read, bag: Any) -> Any:
+    """Return the same as `bag.map_partitions(read)` sooner, or None if this bag allows no shortcut.
+
+    `dask.bag.read_text` with a `blocksize` decodes each block of bytes whole, copies it at four
+    bytes a character, and makes a list of its lines. That takes as long as tokenizing them. For
+    such a bag, the lines are instead decoded from the same blocks one at a time.
+    """
+    from dask.bag import Bag
+    from dask.bag.core import reify
+    from dask.bag.text import decode
+
+    graph, name, tasks = dict(bag.dask), f"read-lines-{uuid.uuid4().hex}", {}
+    for number, key in enumerate(bag.__dask_keys__()):
+        match _parts(graph.get(key)):
+            case [function, str(lines)] if function is reify:
+                decoding = _parts(graph.get(lines))
+            case _:
+                return None
+        match decoding:
+            case [function, str(block), str(encoding), str(errors), None] if function is decode:
+                tasks[name, number] = partial(_read_lines, read, encoding, errors), block
+            case _:
+                return None
+    return Bag(graph | tasks, name, bag.npartitions)
+
+
+def _parts(call: Any) -> list[Any]:
+    """Return a task's function and arguments. Dask has had tasks as tuples, and as objects."""
+    if hasattr(call, "func"):
+        return [call.func, *(getattr(argument, "key", argument) for argument in call.args)]
+    return list(call) if isinstance(call, tuple) else []
+
+
+def _read_lines(read: _Read, encoding: str, errors: str, block: bytes) -> list[Any]:
+    return read(io.TextIOWrapper(io.BytesIO(block), encoding, errors))

@@ -1,0 +1,1 @@
+"""Phrases, concordances and change in use: what a corpus linguist asks of a text."""

@@ -1,0 +1,921 @@
+"""A sparse matrix with labelled rows and columns, its totals, and a record of how it was made."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from functools import reduce
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+
+import numpy as np
+import scipy.sparse
+
+from vsm._support import checks, display, sparse, stored
+from vsm._support import labels as _labels
+from vsm._support.archive import Reader, Writer
+from vsm._support.arrays import check_fits, frozen
+from vsm._support.labels import Labels, Vocabulary, labels_for
+from vsm._support.parallel import Context
+from vsm._support.stored import Stored
+from vsm._support.types import Array, Floats, Json, Label, Sparse, Splitter
+from vsm.text import libraries
+
+# ---- The record of what a matrix holds and how it was made.
+#
+# Each stage reads it to refuse input that makes no sense, such as weights where counts are needed,
+# and passes on a copy with its own step added. Users see it as ``.settings``, a plain dict, and
+# files and pickles store that dict.
+
+_OPPOSITE = {"rows": "columns", "columns": "rows", "left": "right", "right": "left", "both": "both"}
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The options of `word_word` that decide which pairs were counted."""
+
+    window: int
+    decay: str | list[float]
+    direction: str
+    close_gaps: bool
+    subsample: float | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a Matrix, SVD or Vectors was made from. The defaults describe one built by hand."""
+
+    counts: str | None = None  # "term-document" or "word-word"
+    words: str | None = None  # "rows" or "columns", if the other axis holds documents
+    windows: Windows | None = None
+    from_corpus: bool = False
+    tokenizer: Json | None = None  # as `text.tokenizer.record_of` describes it
+    pruned: bool = False  # whether rare words were left out
+    blocks: tuple[tuple[str, "Provenance"], ...] = ()  # the named parts of an `hstack`
+    weighting: Json | None = None  # the "scheme", such as "ppmi", and its arguments
+    own_idf: list[int] | None = None  # N, Σ df and Σ df², if the idf came from these documents
+    power: float | None = None  # with `drop`, the arguments of `SVD.vectors`
+    drop: int | None = None
+    embed: Json | None = None  # the arguments of `embed`
+
+    @property
+    def has_documents(self) -> bool:
+        """Whether one axis holds documents, in the whole matrix or in any of its blocks."""
+        return self.words is not None or any(block.has_documents for _, block in self.blocks)
+
+    @property
+    def derived(self) -> str | None:
+        """What the values are, such as "ppmi weights", if they are known not to be counts."""
+        if self.power is not None or self.embed is not None:
+            return "vectors from an SVD"
+        return f"{self.weighting['scheme']} weights" if self.weighting else None
+
+    @property
+    def measure(self) -> str | None:
+        """The name of the association measure that the values are scores of, if any."""
+        return self.weighting.get("measure") if self.weighting else None
+
+    def transposed(self) -> "Provenance":
+        """Return the record of the transposed matrix."""
+        if windows := self.windows:
+            windows = replace(windows, direction=_OPPOSITE[windows.direction])
+        return replace(self, words=self.words and _OPPOSITE[self.words], windows=windows)
+
+    def settings(self) -> Json:
+        """Return the record as a new dict that has only the entries which apply."""
+        blocks = {name: block.settings() for name, block in self.blocks}
+        settings = _present(counts=self.counts, words=self.words)
+        settings |= asdict(self.windows) if self.windows else {}
+        if self.from_corpus:
+            settings |= {"tokenizer": self.tokenizer, "pruned": self.pruned}
+        settings |= _present(pruned=self.pruned or None, blocks=blocks or None)
+        settings |= _present(
+            weighting=self.weighting, power=self.power, drop=self.drop, embed=self.embed
+        )
+        return copy.deepcopy(settings)
+
+    @classmethod
+    def from_settings(cls, settings: Json) -> "Provenance":
+        """Rebuild a record from a file or a pickle, and check the entries that code acts on."""
+        windows = None
+        if "window" in settings:
+            windows = Windows(*(settings[field.name] for field in fields(Windows)))
+            checks.choice("direction", windows.direction, ("both", "left", "right"))
+        if "weighting" in settings:
+            checks.instance("scheme", settings["weighting"]["scheme"], str)
+        checks.choice("words", settings.get("words", "rows"), ("rows", "columns"))
+        checks.integer("the documents of own_idf", settings.get("own_idf", [0])[0])
+        checks.instance("tokenizer", settings.get("tokenizer") or {}, dict)
+        blocks = settings.get("blocks", {}).items()
+        entries = {f.name: settings[f.name] for f in fields(cls) if f.name in settings}
+        entries["blocks"] = tuple((name, cls.from_settings(block)) for name, block in blocks)
+        entries.update(windows=windows, from_corpus="tokenizer" in settings)
+        return cls(**entries)
+
+
+BY_HAND = Provenance()
+
+
+def _present(**entries: Any) -> Json:
+    return {name: value for name, value in entries.items() if value is not None}
+
+
+class Traced(Stored):
+    """A saved object that has a Provenance."""
+
+    _provenance: Provenance
+
+    def _settings(self) -> Json:
+        return self._provenance.settings()
+
+    def _record(self) -> Json:
+        """Return the settings, and the part of the provenance that users do not see."""
+        return self._settings() | _present(own_idf=self._provenance.own_idf)
+
+
+# ---- The form in which the stages take a matrix: checked values, their labels and their
+# provenance.
+
+
+class Table(NamedTuple):
+    """A two-dimensional array of finite numbers. A vector is one row."""
+
+    values: Any  # a NumPy array, perhaps the user's own, or a canonical sparse one
+    rows: Labels
+    columns: Labels
+    is_vector: bool = False
+    provenance: Provenance = BY_HAND
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the values are a SciPy array."""
+        return not isinstance(self.values, np.ndarray)
+
+    def transposed(self) -> "Table":
+        """Swap rows and columns."""
+        values = sparse.transposed(self.values) if self.is_sparse else self.values.T
+        return Table(values, self.columns, self.rows, provenance=self.provenance.transposed())
+
+    def aligned(self, columns: Labels, what: str) -> Any:
+        """Return the values rearranged to other columns, matched by label if both have labels."""
+        n_rows, width = self.values.shape
+        if not _labels.align_by_label(self.columns, columns):
+            if width != len(columns):
+                raise ValueError(f"{what} has {width:,} dimensions, not {len(columns):,}")
+            return self.values
+        if self.columns == columns:
+            return self.values
+        places = _labels.find(columns, self.columns)
+        if self.is_sparse:
+            return sparse.placed(self.values, np.arange(n_rows), places, (n_rows, len(columns)))
+        values = np.zeros((n_rows, len(columns)), self.values.dtype)
+        values[:, places[places >= 0]] = self.values[:, places >= 0]
+        return values
+
+
+def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
+    """Check a Matrix, Vectors, array or DataFrame. With `vector`, it may have one dimension."""
+    if isinstance(source, Table):
+        return source
+    if hasattr(source, "_as_table"):
+        return Table(*source._as_table())
+    is_sparse = scipy.sparse.issparse(source)
+    try:
+        values = source if is_sparse else np.asarray(source)
+    except ValueError:
+        raise ValueError(f"the rows of {what} must all have the same length") from None
+    dtype = _value_type(values, source, what)
+    is_vector = values.ndim == 1
+    if values.ndim != 2 and not (vector and is_vector):
+        raise ValueError(f"{what} must have 2 dimensions, not {values.ndim}")
+    if is_vector:
+        values = values.reshape(1, values.shape[0])
+    values = sparse.canonical(values, dtype) if is_sparse else np.require(values, dtype, "A")
+    axes = [_labels.unlabelled(size) for size in values.shape]
+    if hasattr(source, "iloc"):
+        for axis, index in zip((1,) if is_vector else (0, 1), source.axes, strict=True):
+            if not np.array_equal(index, np.arange(len(index))):
+                axes[axis] = Labels(index, f"the labels of {what}")
+    table = Table(values, axes[0], axes[1], is_vector)
+    check_finite(table, what)
+    return table
+
+
+def _value_type(values: Any, source: object, what: str) -> type[np.number[Any]]:
+    if values.dtype.kind not in "biuf":
+        found = values.dtype if values.ndim else type(source).__name__
+        raise TypeError(f"{what} must be a Matrix, or an array of real numbers, not {found}")
+    if values.dtype.kind == "f":
+        return np.float32 if values.dtype.itemsize <= 4 else np.float64
+    return np.float64 if values.dtype == np.uint64 and _exceeds_int64(values) else np.int64
+
+
+def _exceeds_int64(values: Any) -> bool:
+    cells = values if isinstance(values, np.ndarray) else np.asarray(getattr(values, "data", 0))
+    return cells.dtype == np.uint64 and bool(cells.max(initial=0) >= 2**63)
+
+
+def float_type(values: Any) -> type[np.floating[Any]]:
+    """Return the type of results: float32 for float32 values, and float64 for all others."""
+    return np.float32 if values.dtype == np.float32 else np.float64
+
+
+def cells(values: Any) -> Array:
+    """Return the stored values of a dense or sparse array."""
+    return values if isinstance(values, np.ndarray) else np.asarray(values.data)
+
+
+def check_finite(table: Table, what: str) -> None:
+    """Refuse NaN and infinity, and name the row and column of the first."""
+    values = cells(table.values)
+    extremes = (values.min(initial=0), values.max(initial=0)) if values.dtype.kind == "f" else 0
+    if not np.isfinite(extremes).all():
+        raise ValueError(f"{what} must be finite, but {cell(table, np.isfinite(values).argmin())}")
+
+
+def cell(table: Table, place: int | np.integer[Any]) -> str:
+    """Return the row, column and value of a stored cell, for an error message."""
+    if table.is_sparse:
+        row, column = sparse.cell_at(table.values, int(place))
+    else:
+        row, column = divmod(int(place), table.values.shape[1])
+    value = cells(table.values).flat[int(place)]
+    return f"row {table.rows[row]!r}, column {table.columns[column]!r} holds {value}"
+
+
+# ---- The totals of a matrix, and the sum of two matrices whose labels may differ.
+
+_EXACT = 2**53  # float64 holds every whole number below this
+
+
+class Margin(NamedTuple):
+    """The totals along one axis. The first of them belong to the labels.
+
+    A stored slice has no labels for what it left out. It keeps those totals after its own, because
+    PMI needs their sum, and with `alpha` each of them.
+    """
+
+    labels: Labels
+    sums: Array
+    lumped: bool = False  # True if the totals without labels are only known as their sum
+
+    @property
+    def rest(self) -> Array:
+        """The totals that have no labels."""
+        return self.sums[len(self.labels) :]
+
+    @property
+    def total(self) -> float:
+        """The sum of all the totals. Its rounding does not depend on their order."""
+        ordered = np.sort(self.sums) if self.sums.dtype.kind == "f" else self.sums
+        return cast(float, ordered.sum().item())
+
+    def at(self, labels: Labels) -> Array:
+        """Return the totals of some labels, with 0 for those that are not here."""
+        if labels == self.labels:
+            return self.sums[: len(labels)]
+        return frozen(np.append(self.sums, 0)[_labels.find(self.labels, labels)])
+
+    def stored_with(self, labels: Labels) -> "Margin":
+        """Return the same totals, with no labels but those of a slice."""
+        rest = np.sort(np.delete(self.sums, _labels.find(self.labels, labels)))
+        return Margin(_labels.storable(labels), np.append(self.at(labels), rest), self.lumped)
+
+
+Margins: TypeAlias = tuple[Margin, Margin]
+
+
+def margins(table: Table, context: Context, symmetric: bool = False) -> Margins:
+    """Return the totals of a sparse table. They are int64 if they can be, and otherwise float64."""
+    values, are_integers = table.values, table.values.dtype.kind != "f"
+    sums: tuple[Array, Array] = sparse.sums(values, context, symmetric and are_integers)
+    if are_integers:
+        if sums[0].sum() < _EXACT:
+            sums = sums[0].astype(np.int64), sums[1].astype(np.int64)
+        elif sums[0].sum() < 2**63 - _EXACT:
+            sums = values.sum(axis=1, dtype=np.int64), values.sum(axis=0, dtype=np.int64)
+    return Margin(table.rows, frozen(sums[0])), Margin(table.columns, frozen(sums[1]))
+
+
+def check_addable(first: Provenance, second: Provenance) -> None:
+    """Refuse two matrices whose sum would not be a count of anything."""
+    if first.derived or second.derived:
+        raise ValueError("weights do not add up; add the counts, and then weight the sum")
+    one, other = (libraries.without_versions(each.settings()) for each in (first, second))
+    for name in sorted((one.keys() | other.keys()) - {"pruned", "seed"}):
+        if one.get(name) != other.get(name):
+            raise ValueError(
+                f"these counts were made with different settings: {name} is "
+                f"{one.get(name)!r:.200} in one and {other.get(name)!r:.200} in the other"
+            )
+
+
+def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) -> Provenance:
+    """Return the provenance of a sum."""
+    check_addable(first, second)
+    words = (word for axis in axes if isinstance(axis, Vocabulary) for word in map(str, axis))
+    if versions := libraries.version_difference(first.settings(), second.settings(), words):
+        raise ValueError(
+            f"these counts were made with {versions}, so one word may be counted under two "
+            "spellings; count the older text again"
+        )
+    if first.windows and first.windows.subsample:
+        raise ValueError(
+            "subsampled counts do not add up, because each was thinned by its own frequencies; "
+            "count all the text at once, or without subsample"
+        )
+    return replace(first, pruned=first.pruned or second.pruned)
+
+
+def check_pruned(words: Labels, other: Margin) -> None:
+    """Refuse to add pruned counts to those of a word that they may have lost."""
+    lost = (_labels.find(words, other.labels) < 0) & (other.at(other.labels) != 0)
+    if lost.any():
+        raise ValueError(
+            f"these counts were pruned apart, so the sum for {other.labels[lost.argmax()]!r} may "
+            "be too low; count each part without min_count or max_words and prune the sum, "
+            "or count both with one vocabulary"
+        )
+
+
+def common(axes: list[Labels], what: str) -> Labels:
+    """Return every label of the axes, in the order in which they first appear."""
+    if all(axis._is_positional for axis in axes) and len({len(axis) for axis in axes}) > 1:
+        sizes = " and ".join(f"{len(axis):,}" for axis in axes)
+        raise ValueError(f"{what} with no labels must be equally many, not {sizes}")
+    return reduce(_labels.union, axes)
+
+
+def _merged(first: Labels, second: Labels) -> Labels:
+    """Return the words of both axes. If they have counts, order them as a new count would."""
+    counted = [
+        Margin(axis, axis.counts)
+        for axis in (first, second)
+        if isinstance(axis, Vocabulary) and axis.counts is not None
+    ]
+    if len(counted) < 2:
+        return common([first, second], "rows or columns")
+    words = _labels.union(first, second)
+    if first._is_positional and second._is_positional:
+        words = Labels(range(len(words)))
+    counts = counted[0].at(words) + counted[1].at(words)
+    merged = _labels.with_counts(words, counts)
+    if first == second or not (strings := words._packed):
+        return merged
+    return merged._take(_labels.ranked(strings, counts, 0))
+
+
+def _appended(first: Labels, second: Labels) -> Labels:
+    """Return the names of the first matrix's documents, followed by those of the second."""
+    if first._is_positional and second._is_positional:
+        return Labels(range(len(first) + len(second)))
+    if first._is_positional or second._is_positional:
+        raise ValueError("the documents of one matrix have names, and those of the other have none")
+    repeated = np.flatnonzero(_labels.find(first, second) >= 0)
+    if len(repeated):
+        raise ValueError(f"both matrices have a document named {second[repeated[0]]!r}")
+    return _labels.union(first, second)
+
+
+def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
+    """Return a sparse table's values under a superset of its labels, with zeros elsewhere."""
+    if table.rows == rows and table.columns == columns:
+        return table.values
+    places = _labels.find(rows, table.rows), _labels.find(columns, table.columns)
+    return sparse.placed(table.values, *places, (len(rows), len(columns)))
+
+
+def add(first: Table, second: Table, append: bool, context: Context) -> Table:
+    """Add two sparse tables. With `append`, the columns are documents and are concatenated."""
+    rows = _merged(first.rows, second.rows)
+    if append:
+        columns = _appended(first.columns, second.columns)
+    elif first.columns is first.rows and second.columns is second.rows:
+        columns = rows
+    else:
+        columns = _merged(first.columns, second.columns)
+    a = spread(first, rows, columns)
+    if append:
+        places = np.arange(len(first.columns), len(columns))
+        b = sparse.placed(second.values, _labels.find(rows, second.rows), places, a.shape)
+    else:
+        b = spread(second, rows, columns)
+    if a.dtype.kind != "f" and b.dtype.kind != "f":
+        peaks = (max(int(x.data.max(initial=0)), -int(x.data.min(initial=0))) for x in (a, b))
+        if sum(peaks) >= 2**63:
+            raise ValueError("the sum of these counts does not fit in int64")
+        a, b = (sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
+    table = Table(sparse.added(a, b, context), rows, columns)
+    check_finite(table, "the sum")
+    return table
+
+
+def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
+    """Refuse to add a slice that left out a nonzero row or column which the other slice kept."""
+    for kept, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
+        may_have = (margin.at(labels) != 0) | margin.rest.any()
+        lost = np.flatnonzero((_labels.find(kept, labels) < 0) & may_have)
+        if len(lost):
+            raise ValueError(
+                f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
+                "add the whole matrices, and then select"
+            )
+
+
+def _added(a: Margin, b: Margin) -> Margin:
+    labels = _labels.union(a.labels, b.labels)
+    sums, lumped = a.at(labels) + b.at(labels), bool(a.rest.any() or b.rest.any())
+    if lumped:
+        sums = np.append(sums, a.rest.sum() + b.rest.sum())
+    return Margin(labels, frozen(sums), lumped)
+
+
+def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
+    """Add the totals of two matrices, in the same way as `add` adds their cells."""
+    if not append:
+        return _added(first[0], second[0]), _added(first[1], second[1])
+    documents = _appended(first[1].labels, second[1].labels)
+    sums = frozen(np.concatenate([first[1].sums, second[1].sums]))
+    return _added(first[0], second[0]), Margin(documents, sums)
+
+
+def stack_margins(blocks: dict[str, Margins]) -> Margins:
+    """Return the totals of the `hstack` of matrices with these totals."""
+    rows, columns = zip(*blocks.values(), strict=True)
+    is_stored_slice = any(len(margin.rest) for margin in rows + columns)
+    if is_stored_slice and any(margin.labels != rows[0].labels for margin in rows):
+        raise ValueError("these saved slices have different rows; stack first, and then select")
+    labels = prefixed({name: whole[1].labels for name, whole in blocks.items()})
+    sums = [margin.at(margin.labels) for margin in columns] + [margin.rest for margin in columns]
+    lumped = any(margin.lumped for margin in columns)
+    return reduce(_added, rows), Margin(labels, frozen(np.concatenate(sums)), lumped)
+
+
+def prefixed(blocks: dict[str, Labels]) -> Labels:
+    """Return the columns of an `hstack`, each as "name:label"."""
+    labels = [f"{name}:{label}" for name, columns in blocks.items() for label in columns]
+    withheld = np.concatenate([_labels.withheld(columns) for columns in blocks.values()])
+    return _labels.withholding(Labels(labels, "the joined columns"), withheld)
+
+
+class Unseen(NamedTuple):
+    """The totals that score a count of 0, which a matrix of PMI or association does not store."""
+
+    rows: Floats
+    columns: Floats
+    total: float
+    groups_in_columns: bool  # only the log-ratio tells rows from columns
+
+    def at(self, rows: Any, columns: Any) -> "Unseen":
+        """Return the totals at some positions. None selects the whole axis."""
+        rows, columns = (slice(None) if places is None else places for places in (rows, columns))
+        return self._replace(rows=self.rows[rows], columns=self.columns[columns])
+
+    def scores(self, weighting: Json) -> Floats:
+        """Return the score that each cell would have if its count were 0."""
+        r, c, n = self.rows[:, None], self.columns[None, :], self.total
+        r, c = (c, r) if self.groups_in_columns else (r, c)
+        measure, scores = weighting.get("measure"), np.array(-np.inf)
+        # A division by zero can only come from a cell that is stored, or from a total of 0.
+        with np.errstate(all="ignore"):
+            odds = r / (n - r) * (c / (n - c))
+            if weighting["min_count"] > 1:  # The count is low, but not known.
+                scores = np.array(np.nan)
+            elif measure == "log-likelihood":  # The table is 0, R, C and N − R − C.
+                neither = np.where(odds < 1, (n - r - c) * np.log1p(-odds), 0)
+                scores = 2 * (r * np.log1p(-c / n) + c * np.log1p(-r / n) - neither)
+            elif measure == "chi-squared":
+                scores = -n * odds
+            elif measure == "npmi":
+                scores = np.array(-1.0)
+            elif measure == "log-ratio":
+                scores = np.log2((0.5 / r) / (c / (n - r)))
+        return np.where((r > 0) & (c > 0), scores, 0)
+
+
+# ---- A sparse matrix with labelled rows and columns, and a record of how it was made.
+
+if TYPE_CHECKING:
+    import pandas
+
+_SHOWN = 10, 8  # rows and columns
+_WHOLE = "whole_rows", "whole_columns"  # the names of a slice's totals in a file
+
+
+class Matrix(Traced):
+    """An immutable sparse matrix of counts or weights, with labelled rows and columns.
+
+    Parameters
+    ----------
+    values : SciPy sparse array, NumPy array, nested lists or DataFrame
+        Finite numbers, which are copied. Integers become int64.
+    rows, columns : sequence of str or of int, optional
+        Distinct labels; by default, positions.
+
+    Examples
+    --------
+    >>> m = Matrix([[1, 0, 7], [36, 58, 1]], ["battle", "fool"], ["AYLI", "TN", "JC"])
+    >>> m
+            AYLI  TN  JC
+    battle     1   0   7
+    fool      36  58   1
+    [2 × 3, 5 stored]
+    >>> m["fool", "TN"], m.total
+    (58, 103)
+    """
+
+    _kind = "matrix"
+    _values: Sparse
+    _rows: Labels
+    _columns: Labels
+    _whole: Margins | None  # in a slice, the totals of the matrix that it was cut from
+    _totals: Margins | None = None  # the sums of its cells, once they have been computed
+    _unseen: Unseen | None  # for scores that are not 0 where the count is
+    _counted_here = False  # True if vsm counted it, so its values need no check before weighting
+
+    __array_ufunc__ = None  # Otherwise NumPy's operators would treat a Matrix as a scalar.
+
+    def __init__(
+        self,
+        values: Any,
+        rows: Iterable[Label] | None = None,
+        columns: Iterable[Label] | None = None,
+    ) -> None:
+        table = as_table(values, "values")
+        self._values = table.values
+        if not table.is_sparse:
+            self._values = sparse.canonical_in_place(scipy.sparse.csr_array(table.values))
+        n_rows, n_columns = self._values.shape
+        rows = table.rows if rows is None else _labels.chosen(rows)
+        columns = table.columns if columns is None else _labels.chosen(columns)
+        self._rows = labels_for(rows, n_rows, "rows", "rows")
+        self._columns = labels_for(columns, n_columns, "columns", "columns")
+        self._provenance, self._whole, self._unseen = BY_HAND, None, None
+
+    @classmethod
+    def hstack(cls, blocks: Mapping[str, "Matrix"]) -> "Matrix":
+        """Put matrices side by side. Rows are aligned by label, and columns become "name:label".
+
+        Examples
+        --------
+        >>> left, right = Matrix([[1]], ["cat"], ["the"]), Matrix([[2]], ["cat"], ["sat"])
+        >>> Matrix.hstack({"left": left, "right": right}).top("cat")
+        [('right:sat', 2), ('left:the', 1)]
+        """
+        if not isinstance(blocks, Mapping):
+            raise TypeError("blocks must be a dict from each block's name to its Matrix")
+        if not blocks:
+            raise ValueError("blocks is empty")
+        parts = {
+            checks.instance("a block's name", name, str): as_matrix(block, f"block {name!r}")
+            for name, block in blocks.items()
+        }
+        rows = common([part._rows for part in parts.values()], "rows")
+        stack = [spread(part._as_table(), rows, part._columns) for part in parts.values()]
+        values = scipy.sparse.hstack([sparse.in_layout(part, "csr") for part in stack], "csr")
+        columns = prefixed({name: part._columns for name, part in parts.items()})
+        provenance = Provenance(blocks=tuple((name, m._provenance) for name, m in parts.items()))
+        if any(part._provenance.derived for part in parts.values()):
+            provenance = replace(provenance, weighting={"scheme": "blocks"})
+        values = sparse.canonical_in_place(scipy.sparse.csr_array(values))
+        whole = None
+        if any(part._whole for part in parts.values()):
+            margins = {name: margins_of(part, Context.of()) for name, part in parts.items()}
+            whole = stack_margins(margins)
+        return unchecked_matrix(values, rows, columns, provenance, whole)
+
+    @property
+    def values(self) -> Sparse:
+        """The stored cells, as a canonical, read-only SciPy ``csr_array`` or ``csc_array``."""
+        return sparse.user_view(self._values)
+
+    @property
+    def rows(self) -> Labels:
+        """The rows' labels."""
+        return self._rows
+
+    @property
+    def columns(self) -> Labels:
+        """The columns' labels."""
+        return self._columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self._rows), len(self._columns)
+
+    @property
+    def _axes(self) -> tuple[Labels, Labels]:
+        return self._rows, self._columns
+
+    @property
+    def settings(self) -> Json:
+        """How this Matrix was made. It is empty for one built by hand."""
+        return self._settings()
+
+    @property
+    def T(self) -> "Matrix":
+        """The transpose, which shares this one's memory."""
+        whole = self._whole and (self._whole[1], self._whole[0])
+        values, provenance = sparse.transposed(self._values), self._provenance.transposed()
+        if unseen := self._unseen:
+            unseen = Unseen(unseen.columns, unseen.rows, unseen.total, not unseen.groups_in_columns)
+        rows, columns = self._axes
+        return unchecked_matrix(
+            values, columns, rows, provenance, whole, self._counted_here, unseen
+        )
+
+    @property
+    def row_totals(self) -> Array:
+        """Each row's sum. A slice keeps the sums of the whole matrix."""
+        return margins_of(self, Context.of())[0].at(self._rows)
+
+    @property
+    def column_totals(self) -> Array:
+        """Each column's sum. A slice keeps the sums of the whole matrix."""
+        return margins_of(self, Context.of())[1].at(self._columns)
+
+    @property
+    def total(self) -> float:
+        """The sum of all cells. A slice keeps the sum of the whole matrix."""
+        return margins_of(self, Context.of())[0].total
+
+    def __getitem__(self, cell: tuple[Label, Label]) -> float:
+        if not isinstance(cell, tuple) or len(cell) != 2 or slice in map(type, cell):
+            raise TypeError("index with two labels, m[row, column]; for more, use m.select()")
+        row, column = self._rows.index(cell[0]), self._columns.index(cell[1])
+        value: float = self._values[row, column].item()
+        return value or self._dense(slice(row, row + 1), slice(column, column + 1)).item()
+
+    def _dense(self, rows: slice, columns: slice) -> Array:
+        """Return a block of cells, with the right value also in those that are not stored."""
+        block, weighting = self._values[rows, columns], self._provenance.weighting
+        if self._unseen is None or weighting is None:
+            return np.asarray(block.toarray())
+        cells = self._unseen.at(rows, columns).scores(weighting).astype(block.dtype)
+        seen = block.tocoo()
+        cells[seen.row, seen.col] = seen.data
+        return cells
+
+    def select(
+        self, rows: Iterable[Label] | None = None, columns: Iterable[Label] | None = None
+    ) -> "Matrix":
+        """Return the rows and columns with these labels, in this order.
+
+        The slice keeps the totals of the full matrix, so its PPMI values are the same as there.
+        Its file or pickle has no label that was left out. If it selects documents, a placeholder
+        stands there for each word that only other documents use.
+
+        Examples
+        --------
+        >>> part = Matrix([[1, 2], [3, 4]], ["a", "b"], ["x", "y"]).select(rows=["b"])
+        >>> part.values.toarray().tolist(), part.total
+        ([[3, 4]], 10)
+        """
+        row_places = None if rows is None else _labels.locate(self._rows, rows, "rows")
+        places = None if columns is None else _labels.locate(self._columns, columns, "columns")
+        context = Context.of()
+        part = _taken(self, row_places, places, context)
+        part._whole = margins_of(self, context)
+        # Association scores keep every word, because even an absent one has a keyness.
+        words = None if self._provenance.measure else self._provenance.words
+        if words == "rows" and rows is None and part.shape[1] < self.shape[1]:
+            part._rows = _labels.withholding(part._rows, abs(part._values).sum(axis=1) == 0)
+        if words == "columns" and columns is None and part.shape[0] < self.shape[0]:
+            part._columns = _labels.withholding(part._columns, abs(part._values).sum(axis=0) == 0)
+        return part
+
+    def top(self, row: Label, k: int = 10) -> list[tuple[Label, float]]:
+        """Return a row's `k` largest stored cells as (column, value). Ties are in column order.
+
+        For the scores of `association`, the list also prints as a table and has ``to_pandas()``.
+        Keywords include the words that a group lacks, if their score is negative and finite. A row
+        that had no counts is then a ValueError.
+
+        Examples
+        --------
+        >>> Matrix([[2, 442, 0]], ["cherry"], ["computer", "pie", "data"]).top("cherry")
+        [('pie', 442), ('computer', 2)]
+        """
+        k = checks.integer("k", k, 0)
+        place, weighting = self._rows.index(row), self._provenance.weighting
+        line, measure = self._values[[place], :].tocsr(), self._provenance.measure
+        columns, values = line.indices, line.data
+        if measure and self._unseen and not self._provenance.windows:
+            values = self._dense(slice(place, place + 1), slice(None))[0]
+            listed = np.isfinite(values) & (values < 0)
+            listed[columns] = True
+            columns, values = np.flatnonzero(listed), values[listed]
+        order = np.argsort(-values.astype(np.float64), kind="stable")[:k]
+        labels = self._columns._take(columns[order])
+        cells = list(zip(labels, values[order].tolist(), strict=True))
+        if weighting is None or measure is None:
+            return cells
+        if not len(values) and weighting["min_count"] <= 1 and self._whole is None:
+            raise ValueError(f"{row!r} has no scores, because nothing was counted for it")
+        heading = "word" if isinstance(self._columns, Vocabulary) else "column"
+        return display.Rows(cells, [heading, measure])
+
+    def prune(self, min_count: int) -> "Matrix":
+        """Drop the words that occur fewer than `min_count` times in the counted text.
+
+        The result equals counting a Corpus read with that `min_count`, unless gaps were closed
+        or tokens subsampled. A Matrix built by hand loses the rows whose total is below it.
+
+        Examples
+        --------
+        >>> counts = vsm.term_document(vsm.Corpus.from_texts(["a b a", "a c"]))
+        >>> counts.prune(2).rows
+        Vocabulary(['a'])
+        """
+        return pruned(self, checks.integer("min_count", min_count, 0), Context.of())
+
+    def __add__(self, other: Any) -> "Matrix":
+        """Add counts, aligned by label. Documents are appended, never merged."""
+        if not isinstance(other, Matrix | np.ndarray) and not scipy.sparse.issparse(other):
+            return NotImplemented
+        other = as_matrix(other, "the other term")
+        axes = [self.rows, self.columns, other.rows, other.columns]
+        provenance = joint_provenance(self._provenance, other._provenance, axes)
+        if provenance.words == "columns":
+            return self.T._add(other.T, provenance.transposed(), Context.of()).T
+        return self._add(other, provenance, Context.of())
+
+    def __radd__(self, other: int) -> "Matrix":
+        """Let the built-in `sum` start from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def _add(self, other: "Matrix", provenance: Provenance, context: Context) -> "Matrix":
+        append = provenance.words is not None
+        for one, another in (self, other), (other, self):
+            if one._provenance.pruned:
+                for axis in range(2 - append):
+                    kept = margins_of(one, context)[axis].labels
+                    check_pruned(kept, margins_of(another, context)[axis])
+        table = add(self._as_table(), other._as_table(), append, context)
+        if not self._whole and not other._whole:
+            return unchecked_matrix(table.values, table.rows, table.columns, provenance)
+        parts = [(m._as_table(), margins_of(m, context)) for m in (self, other)]
+        if append and any(
+            part.columns != whole[1].labels or len(whole[1].rest) for part, whole in parts
+        ):
+            # Documents cut from one matrix share its totals, which must not be counted twice.
+            sums = margins(table, context)[0].sums
+            words = _labels.with_counts(table.rows, np.rint(sums).astype(np.int64))
+            return unchecked_matrix(table.values, words, table.columns, provenance)
+        for part, whole in parts:
+            check_cut(part, whole[: 2 - append], table)
+        whole = add_margins(parts[0][1], parts[1][1], append)
+        return unchecked_matrix(table.values, table.rows, table.columns, provenance, whole)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return a dense DataFrame. Use `select` first on a large Matrix.
+
+        Examples
+        --------
+        >>> Matrix([[1, 2]], ["a"], ["x", "y"]).to_pandas()
+           x  y
+        a  1  2
+        """
+        import pandas
+
+        check_fits("a DataFrame", self.shape, self._values.dtype, "select a part first")
+        rows, columns = list(self._rows), list(self._columns)
+        return pandas.DataFrame(self._dense(slice(None), slice(None)), rows, columns, copy=False)
+
+    def _as_table(self) -> Table:
+        return Table(self._values, self._rows, self._columns, provenance=self._provenance)
+
+    def _corner(self) -> tuple[list[list[str]], str]:
+        """Return the first cells with their labels, and a caption."""
+        n_rows, n_columns = map(min, self.shape, _SHOWN)
+        more = ["…"] * (self.shape[1] > n_columns)
+        table = [["", *map(display.shortened, self._columns[:n_columns]), *more]]
+        corner = self._dense(slice(n_rows), slice(n_columns)).tolist()
+        for label, cells in zip(self._rows[:n_rows], corner, strict=True):
+            table.append([display.shortened(label), *map(display.number, cells), *more])
+        if self.shape[0] > n_rows:
+            table.append(["…"] * len(table[0]))
+        return table, f"{self.shape[0]:,} × {self.shape[1]:,}, {self._values.nnz:,} stored"
+
+    def __repr__(self) -> str:
+        table, caption = self._corner()
+        return f"{display.text_table(table, '<'.ljust(len(table[0]), '>'))}\n[{caption}]"
+
+    def _repr_html_(self) -> str:
+        return display.html_table(*self._corner())
+
+    def _stored_whole(self) -> Margins | None:
+        whole = self._whole
+        return whole and (whole[0].stored_with(self._rows), whole[1].stored_with(self._columns))
+
+    def _write(self, file: Writer) -> Json:
+        whole = {}
+        for name, margin in zip(_WHOLE, self._stored_whole() or (), strict=False):
+            whole[name] = {"lumped": margin.lumped}
+            file.array(f"{name}.totals", margin.sums)
+        if unseen := self._unseen:
+            file.array("unseen.rows", unseen.rows)
+            file.array("unseen.columns", unseen.columns)
+        return {
+            "values": stored.write_sparse(file, "values", self._values),
+            **stored.write_axes(file, self._rows, self._columns),
+            "settings": self._record(),
+            "whole": whole or None,
+            "unseen": unseen
+            and {"total": unseen.total, "groups_in_columns": unseen.groups_in_columns},
+        }
+
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
+        def margin(name: str, size: int) -> Callable[[Labels], Margin]:
+            totals = file.array(f"{name}.totals", ["int64", "float64"], [None])
+            lumped = bool(fields["whole"][name]["lumped"])
+
+            def take(labels: Labels) -> Margin:
+                if len(sums := totals()) < size or not np.isfinite(sums).all():
+                    raise ValueError(f"the totals of {name} do not match the slice")
+                return Margin(labels, sums, lumped)
+
+            return take
+
+        def unseen(record: Json) -> Callable[[], Unseen]:
+            rows = stored.read_floats(file, "unseen.rows", shape[:1])
+            columns = stored.read_floats(file, "unseen.columns", shape[1:])
+            total = checks.real("the total", record["total"], 0)
+            checks.real("min_count", fields["settings"]["weighting"]["min_count"], 0)
+            return lambda: Unseen(rows(), columns(), total, bool(record["groups_in_columns"]))
+
+        provenance, shape = Provenance.from_settings(fields["settings"]), fields["values"]["shape"]
+        whole = list(map(margin, _WHOLE, shape)) if fields["whole"] else None
+        return {
+            "_values": stored.read_sparse(file, "values", fields["values"], "csr", "csc"),
+            **stored.read_axes(file, fields, shape, self),
+            "_provenance": lambda: provenance,
+            "_whole": lambda: whole and (whole[0](self._rows), whole[1](self._columns)),
+            "_unseen": unseen(fields["unseen"]) if fields["unseen"] else lambda: None,
+        }
+
+
+def unchecked_matrix(
+    values: Sparse,
+    rows: Labels,
+    columns: Labels,
+    provenance: Provenance,
+    whole: Margins | None = None,
+    counted_here: bool = False,
+    unseen: Unseen | None = None,
+) -> Matrix:
+    """Make a Matrix of a canonical array, without checking or copying it."""
+    matrix = Matrix.__new__(Matrix)
+    matrix._values, matrix._rows, matrix._columns = values, rows, columns
+    matrix._provenance, matrix._whole, matrix._counted_here = provenance, whole, counted_here
+    matrix._unseen = unseen
+    return matrix
+
+
+def as_matrix(source: Any, what: str) -> Matrix:
+    """Return a Matrix unchanged, and convert anything else. Vectors keep their provenance."""
+    if isinstance(source, Matrix):
+        return source
+    table = as_table(source, what)
+    matrix = Matrix(table)
+    matrix._provenance = table.provenance
+    return matrix
+
+
+def margins_of(matrix: Matrix, context: Context) -> Margins:
+    """Return the row and column totals. For a slice, these are the totals of the whole matrix."""
+    if matrix._whole is not None:
+        return matrix._whole
+    if matrix._totals is None:
+        windows = matrix._provenance.windows
+        symmetric = matrix._counted_here and windows is not None and windows.direction == "both"
+        matrix._totals = margins(matrix._as_table(), context, symmetric)
+    return matrix._totals
+
+
+def _taken(matrix: Matrix, rows: Array | None, columns: Array | None, context: Context) -> Matrix:
+    """Return the rows and columns at these positions. None selects the whole axis."""
+    values = sparse.taken(matrix._values, rows, columns, context)
+    row_labels = matrix._rows if rows is None else matrix._rows._take(rows)
+    column_labels = matrix._columns if columns is None else matrix._columns._take(columns)
+    if matrix._rows is matrix._columns and row_labels == column_labels:
+        column_labels = row_labels
+    unseen = matrix._unseen and matrix._unseen.at(rows, columns)
+    return unchecked_matrix(
+        values, row_labels, column_labels, matrix._provenance, matrix._whole, unseen=unseen
+    )
+
+
+def pruned(matrix: Matrix, min_count: int, context: Context) -> Matrix:
+    """Do the work of `Matrix.prune`."""
+    if matrix._provenance.derived:
+        raise ValueError("prune takes counts, not weights; prune first, and then weight")
+    rows, columns = map(_labels.counts_of, (matrix._rows, matrix._columns))
+    if rows is None and columns is None:
+        rows = margins_of(matrix, context)[0].at(matrix._rows)
+    if all(counts is None or (counts >= min_count).all() for counts in (rows, columns)):
+        return matrix
+    kept = [None if c is None else _labels.frequent(c, min_count) for c in (rows, columns)]
+    part = _taken(matrix, kept[0], kept[1], context)
+    part._provenance = replace(matrix._provenance, pruned=True)
+    return part

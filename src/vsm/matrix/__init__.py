@@ -1,1 +1,0 @@
-"""A sparse matrix with labelled rows and columns."""

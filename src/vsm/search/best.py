@@ -1,0 +1,378 @@
+"""The ranking best, and the counts that it reads from the segments."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.lib.stride_tricks import sliding_window_view
+
+from vsm import weighting
+from vsm._native import intern
+from vsm._support import parallel, sparse
+from vsm._support.arrays import offsets_of
+from vsm._support.parallel import Context, lazy
+from vsm._support.types import Array, Floats, Ids, Integers, Json, Sparse
+from vsm.matrix import Matrix
+from vsm.search.documents import Documents
+from vsm.search.latent import (
+    Fit,
+    Latent,
+    Model,
+    Points,
+    counts_by_document,
+    highest,
+    singular_vectors,
+)
+from vsm.search.lexical import Query
+from vsm.search.segments import Segment
+from vsm.vectors.items import unit
+
+# ---- Counts that are read from the segments: of a query's words, of their fragments, and of
+# documents.
+#
+# A fragment is four consecutive characters of a word that has a space at each end, so that " pie"
+# and "pie " are those of "pie" (McNamee and Mayfield, 2004). Fragments have no postings. Each
+# segment lists which of its words have each fragment, and a search adds up the postings of those
+# words.
+
+_SIZE = 4  # the characters in a fragment
+_LONGEST = 30  # only this many of a word's first characters give fragments
+_WORDS_AT_ONCE = 1 << 15
+
+
+def _fragments(words: list[str], table: intern.WordTable) -> Sparse:
+    """Return how often each word has each fragment. The table numbers them, and gains new ones."""
+    cut = [f" {word[:_LONGEST]} " for word in words]
+    sizes = np.maximum(np.fromiter(map(len, cut), np.int64, len(cut)) - _SIZE + 1, 1)
+    codes = np.array(cut, f"U{_LONGEST + 2}").view(np.uint32).reshape(-1, _LONGEST + 2)
+    windows = sliding_window_view(codes, _SIZE, axis=1)
+    # The fragments are packed as UTF-32, in which they all have one size.
+    text = windows[np.arange(windows.shape[1]) < sizes[:, None]].view(np.uint8).ravel()
+    bounds = np.arange(0, len(text) + 1, 4 * _SIZE, dtype=np.int64)
+    ids = table.look_up(np.pad(text, (0, intern.SLACK)), bounds, add=True)
+    parts = np.ones(len(ids), np.float32), ids, offsets_of(sizes)
+    return sparse.canonical_in_place(scipy.sparse.csr_array(parts, shape=(len(words), table.size)))
+
+
+class _Tables(NamedTuple):
+    """What is derived from one segment."""
+
+    postings: Sparse  # CSR, words × documents
+    fragments: intern.WordTable
+    spellings: Sparse  # CSR, fragments × words
+
+    @classmethod
+    def of(cls, segment: Segment) -> "_Tables":
+        counts, table = segment.counts(), intern.WordTable()
+        text, bounds = segment.arrays[:2]
+        blocks = [
+            _fragments(intern.unpack(text, bounds[parallel.with_end(span)]), table)
+            for span in parallel.spans(counts.shape[0], _WORDS_AT_ONCE) or [slice(0, 0)]
+        ]
+        shape, cells = (table.size, counts.shape[0]), sum(block.nnz for block in blocks)
+        spellings = sparse.join(map(sparse.Block.of, blocks), shape, "csc", np.float32, cells)
+        postings = sparse.with_values(counts, counts.data.astype(np.float32))
+        return cls(postings, table, sparse.in_layout(spellings, "csr"))
+
+
+def _tables(segment: Segment) -> _Tables:
+    return segment.derived.get("terms", lambda: _Tables.of(segment))
+
+
+def prepare(documents: Documents) -> None:
+    """Derive now what the first search would otherwise wait for."""
+    for part in documents.parts:
+        _tables(part.segment)
+        part.segment.by_document()
+
+
+class Matches(NamedTuple):
+    """The documents that have some terms. The cells of one document are in the terms' order."""
+
+    terms: Integers
+    positions: Integers
+    counts: Array
+
+
+def _matches(documents: Documents, found: list[tuple[Ids, Sparse]]) -> Matches:
+    """Join each part's ids of the terms, and its rows of counts of those that it has."""
+    pieces = []
+    for part, first, (ids, counts) in zip(
+        documents.parts, documents.first_positions, found, strict=False
+    ):
+        terms, numbers = np.flatnonzero(ids >= 0).repeat(np.diff(counts.indptr)), counts.indices
+        if part.bits is None:
+            pieces.append((terms, numbers.astype(np.int64) + first, counts.data))
+            continue
+        positions = np.full(part.segment.size, -1)
+        positions[part.numbers()] = np.arange(first, first + part.size)
+        remain = positions[numbers] >= 0
+        pieces.append((terms[remain], positions[numbers[remain]], counts.data[remain]))
+    return Matches(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def word_matches(documents: Documents, words: list[str]) -> Matches:
+    """Return the counts of some words."""
+    packed, found = intern.pack(words), []
+    for part in documents.parts:
+        ids = part.segment.find(packed)
+        found.append((ids, _tables(part.segment).postings[ids[ids >= 0]]))
+    return _matches(documents, found)
+
+
+def fragment_matches(documents: Documents, words: list[str]) -> tuple[Sparse, Matches]:
+    """Return the words' fragments, as words × fragments, and the counts of those fragments."""
+    table, found = intern.WordTable(), []
+    spelling = _fragments(words, table)
+    packed = table.packed()
+    for part in documents.parts:
+        postings, fragments, spellings = _tables(part.segment)
+        ids = fragments.look_up(*packed)
+        found.append((ids, spellings[ids[ids >= 0]] @ postings))
+    return spelling, _matches(documents, found)
+
+
+# ---- The ranking "best". docs/ranking.md has its formulas, and bench/ranking.py chooses its
+# recipe.
+#
+# 1. Every document gets BM25 for the query's words and for their fragments, and an LSA score.
+# 2. Each of the best documents borrows counts from its nearest neighbours among them, and is scored
+#    again (document expansion: Tao, Wang, Mei and Zhai, 2006).
+# 3. Each of them gains by its similarity to the very best (feedback: Rocchio, 1971).
+#
+# The last two steps only add to a score, so the documents that they skip stay behind the others.
+# Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
+
+
+class Mixture(NamedTuple):
+    """The weight of each kind of evidence. A weight of 0 turns it off."""
+
+    fragments: float = 0.5  # their share of the BM25 score; whole words have the rest
+    latent: float = 8.0
+    neighbours: float = 1.0
+    feedback: float = 1.0
+
+
+_POOL = 100  # the documents that are scored again
+_NEIGHBOURS = 10
+_SHARPNESS = 8  # a document whose score is lower by 1/8 has 1/e of the weight in the feedback
+_DOCUMENTS_PER_COMPONENT = 5  # with more components, the SVD would only repeat the words
+_MAX_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
+_SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to speak of
+
+# These limits bound the cost of a large collection and of a long query.
+_FITTED_DOCUMENTS = 50_000
+_FITTED_WORDS = 50_000
+_SPELLED_WORDS = 64  # the query's words whose fragments count
+
+
+def _term_weights(df: Array, totals: Array, n_documents: int) -> Floats:
+    """Return idf × √burstiness. A term that repeats within documents tends to be their topic."""
+    return np.asarray(weighting.bm25_idf(df, n_documents) * np.sqrt((totals + 1) / (df + 0.5)))
+
+
+def _unit_weights(model: Model, counts: Sparse, lengths: Integers, options: Json) -> Sparse:
+    """Return the BM25 weights of documents × words, with each row scaled to length 1."""
+    half = weighting.bm25_half_saturation(lengths, model.mean_length, options["k1"], options["b"])
+    saturated = counts.data / (counts.data + half.repeat(np.diff(counts.indptr)))
+    return unit(sparse.with_values(counts, saturated * model.weights[counts.indices]))
+
+
+class _Terms(NamedTuple):
+    """The words of a query, or their fragments, and the BM25 scores that they give."""
+
+    spelling: Sparse  # how often each of the query's words has each term
+    matches: Matches
+    weights: Floats  # of each term
+    scores: Floats  # of each document
+
+
+class _Working(NamedTuple):
+    """The scores for a query, with what `shares` needs to divide them among its words."""
+
+    scores: Floats
+    words: list[str]
+    terms: list[_Terms]
+    latent: Floats  # the LSA score of each document
+    pool: Integers  # sorted
+    borrowing: Sparse  # how much of each pool document's counts each of them borrows
+    feedback: Floats  # what each pool document has gained
+
+
+class Best(Latent):
+    """BM25 of words and fragments, and LSA, and then the best documents inform each other."""
+
+    def __init__(
+        self, documents: Documents, fit: Fit | None, options: Json, recipe: Mixture | None = None
+    ) -> None:
+        super().__init__(documents, fit, options)
+        self._recipe = recipe or Mixture()
+
+    @lazy
+    def _half_saturation(self) -> Floats:
+        """The count at which a term has half of its weight, in each document."""
+        documents, k1, b = self._documents, self._options["k1"], self._options["b"]
+        return weighting.bm25_half_saturation(documents.lengths(), documents.mean_length, k1, b)
+
+    @staticmethod
+    def fit(counts: Matrix, options: Json, context: Context) -> Fit:
+        rows, size = sparse.transposed(counts.values), counts.shape[1]
+        sums, totals = sparse.sums(rows, context)
+        lengths = sums.astype(np.int64)
+        weights = _term_weights(np.bincount(rows.indices, minlength=len(totals)), totals, size)
+        model = Model(counts.rows, weights, np.zeros(0), float(lengths.mean()))
+
+        # The words come commonest first, so the first columns are those worth keeping.
+        sample = np.flatnonzero(lengths)
+        if len(sample) > _FITTED_DOCUMENTS:
+            sample = np.sort(np.random.default_rng(0).choice(sample, _FITTED_DOCUMENTS, False))
+        fitted = _unit_weights(model, rows[sample], lengths[sample], options)[:, :_FITTED_WORDS]
+        fitted = sparse.transposed(sparse.canonical_in_place(fitted.astype(np.float32)))
+        k = max(1, min(2 * options["dim"], len(sample) // _DOCUMENTS_PER_COMPONENT))
+        axes, s = singular_vectors(fitted, k, context)
+        # Component i has the weight 1 − i / k in a dot product. That is the mean over all the
+        # numbers of components up to k, so no single number has to suit every collection.
+        taper = np.sqrt(1 - np.arange(len(s), dtype=np.float32) / np.float32(k))
+        energy = min(float(np.square(s, dtype=np.float64).sum()) / len(sample), 1)
+        model = model._replace(axes=axes * taper, energy=energy)
+
+        vectors = np.empty((size, len(s)), np.float32)
+
+        def project(span: slice) -> None:
+            vectors[span] = Best.project(model, rows[span], lengths[span], options)
+
+        context.run(project, parallel.ranges(rows.indptr))
+        return Fit(model, Points.of(vectors))
+
+    @staticmethod
+    def project(model: Model, counts: Sparse, lengths: Integers, options: Json) -> Array:
+        weights = _unit_weights(model, counts, lengths, options)[:, : len(model.axes)]
+        vectors = np.asarray(weights.astype(np.float32) @ model.axes)
+        vectors[np.linalg.norm(vectors, axis=1) < _SHORTEST] = 0
+        return vectors
+
+    def prepare(self, context: Context) -> None:
+        super().prepare(context)
+        prepare(self._documents)
+
+    def scores(self, query: Query) -> Floats:
+        return self.work(query).scores
+
+    def work(self, query: Query) -> _Working:
+        """Take the three steps for a query."""
+        words, terms = self._match(query)
+        projected = self._project_query(query)[1].sum(axis=0)
+        latent = np.maximum(self._fitted().points.scores(projected), 0)
+        scores = latent + terms[0].scores + terms[1].scores
+
+        pool = np.sort(highest(scores, _POOL))
+        similarity = self._similarity(pool)
+        borrowing = self._recipe.neighbours * _neighbours(similarity)
+        scores[pool] = latent[pool]
+        for each in terms:
+            scores[pool] += self._expanded(each, pool, borrowing).sum(axis=1)
+
+        trust = np.exp(_SHARPNESS * (scores[pool] - scores[pool].max()))
+        feedback = self._recipe.feedback * (similarity * (trust / trust.sum())).sum(axis=1)
+        scores[pool] += feedback
+        return _Working(scores, words, terms, latent, pool, borrowing, feedback)
+
+    def _match(self, query: Query) -> tuple[list[str], list[_Terms]]:
+        """Return the query's known words, and BM25 for them and for their fragments."""
+        documents, words = self._documents, sorted(query)
+        words = [words[i] for i in documents.frequencies(words).nonzero()[0].tolist()]
+        counts, share = np.array([query[word] for word in words], float), self._recipe.fragments
+        identity = scipy.sparse.eye_array(len(words), format="csr")
+        whole = self._bm25(counts, identity, word_matches(documents, words), 1 - share)
+        chosen = np.sort(np.argsort(-whole.weights, kind="stable")[:_SPELLED_WORDS])
+        spelling, matches = fragment_matches(documents, [words[i] for i in chosen])
+        if len(chosen) < len(words):
+            spelling = identity[:, chosen] @ spelling
+        return words, [whole, self._bm25(counts, spelling, matches, share)]
+
+    def _bm25(self, counts: Floats, spelling: Sparse, matches: Matches, share: float) -> _Terms:
+        """Score the documents by some terms, on a scale where the second best has `share`.
+
+        The very best would be a poor measure, since it may be a copy of the query.
+        """
+        (terms, positions, found), size = matches, len(self._documents)
+        df = np.bincount(terms, minlength=spelling.shape[1])
+        totals = np.bincount(terms, found, spelling.shape[1])
+        weights = np.sqrt(counts @ spelling) * _term_weights(df, totals, size)
+        cells = weights[terms] * found / (found + self._half_saturation[positions])
+        scores = np.bincount(positions, cells, size)
+        first = scores.argmax()
+        scale = share / (np.delete(scores, first).max(initial=0) or scores[first])
+        return _Terms(spelling, matches, weights * scale, scores * scale)
+
+    def _project_query(self, query: Query) -> tuple[list[str], Floats]:
+        """Return the query's words in the latent space, with the part of its vector from each.
+
+        The vector is not scaled to length 1 after the projection. So LSA counts for less in a query
+        that the space holds little of, and `energy` does the same for a whole collection.
+        """
+        model = self._fitted().model
+        words, counts = model.rows([query])
+        weights = np.sqrt(counts.data) * model.weights[counts.indices]
+        weights *= self._recipe.latent * min(model.energy, _MAX_ENERGY) / (_length(weights) or 1)
+        kept = int(counts.indices.searchsorted(len(model.axes)))
+        return words[:kept], weights[:kept, None] * model.axes[counts.indices[:kept]]
+
+    def _similarity(self, pool: Integers) -> Floats:
+        """Return the geometric mean of two cosines for each pair: of the words, and of LSA."""
+        counts, lengths = counts_by_document(self._documents, pool, self._fitted().model.words)
+        rows = _unit_weights(self._fitted().model, counts, lengths, self._options)
+        # Dropping the empty columns keeps the product's cost independent of the vocabulary.
+        used, columns = np.unique(rows.indices, return_inverse=True)
+        rows = sparse.assemble(rows.data, columns, rows.indptr, (len(pool), len(used)), "csr")
+        vectors = unit(self._fitted().points.take(pool))
+        latent = np.maximum(np.einsum("ik,jk->ij", vectors, vectors), 0)
+        similarity: Floats = np.sqrt((rows @ rows.T).toarray() * latent)
+        outside = np.flatnonzero(similarity.diagonal() == 0)  # documents with no latent vector
+        similarity[outside, outside] = 1
+        return similarity
+
+    def _expanded(self, terms: _Terms, pool: Integers, borrowing: Sparse) -> Floats:
+        """Return what each term adds to each pool document's score, with the borrowed counts."""
+        places = np.full(len(self._documents), -1, np.int32)
+        places[pool] = np.arange(len(pool))
+        ids, positions, found = terms.matches
+        cells = np.flatnonzero(places[positions] >= 0)
+        counts = np.zeros((len(pool), len(terms.weights)))
+        counts[places[positions[cells]], ids[cells]] = found[cells]
+        # Counts are borrowed relative to the lender's length. With a k1 of 0, the divisor is 0.
+        counts /= np.maximum(self._half_saturation[pool, None], 1e-12)
+        counts += borrowing @ counts
+        return np.asarray(counts / (counts + 1) * terms.weights)
+
+    def _shares(self, query: Query, position: int) -> dict[str, float]:
+        """Divide a fragment's score among the words that have it, and feedback in proportion."""
+        work = self.work(query)
+        pool, borrowing, gain = work.pool, work.borrowing, 1.0
+        if position in pool:
+            row = int(pool.searchsorted(position))
+            gain = work.scores[position] / (work.scores[position] - work.feedback[row])
+        else:
+            pool, borrowing, row = np.array([position]), scipy.sparse.csr_array((1, 1)), 0
+        counts, lexical = np.array([query[word] for word in work.words]), np.zeros(len(work.words))
+        for terms in work.terms:
+            scores = self._expanded(terms, pool, borrowing)[row]
+            lexical += counts * (terms.spelling @ (scores / (counts @ terms.spelling)))
+        shares = dict(zip(work.words, lexical, strict=True))
+        if work.latent[position]:
+            words, parts = self._project_query(query)
+            direction = unit(self._fitted().points.take(np.array([position])))[0]
+            for word, share in zip(words, (parts * direction).sum(axis=1), strict=True):
+                shares[word] = shares.get(word, 0) + share
+        return {word: float(gain * share) for word, share in shares.items()}
+
+
+def _length(vector: Floats) -> float:
+    return float(np.sqrt(np.square(vector).sum()))
+
+
+def _neighbours(similarity: Floats) -> Sparse:
+    """Return weights that average each document with its nearest others, by their similarity."""
+    k = min(_NEIGHBOURS + 1, len(similarity))
+    weights = similarity * (similarity >= np.partition(similarity, -k)[:, [-k]])
+    return scipy.sparse.csr_array(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,378 @@
+"""From texts or a Corpus to segments."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate, chain, groupby, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsm import _core
+from vsm._native import intern, postings
+from vsm._native.postings import Postings
+from vsm._support import budget as _budget
+from vsm._support import labels, parallel, tuning
+from vsm._support import metadata as _metadata
+from vsm._support.arrays import offsets_of
+from vsm._support.budget import UNLIMITED, Budget
+from vsm._support.labels import Labels
+from vsm._support.metadata import Metadata
+from vsm._support.parallel import SERIAL, Context
+from vsm._support.types import Array, Ids, Integers, Packed, Splitter
+from vsm.search.segments import Segment
+from vsm.text import reading as _reading
+from vsm.text.corpus import Corpus
+from vsm.text.reading import read_texts
+from vsm.text.rules import HAN, KATAKANA, SINGLE_LETTERS, UNSPACED
+from vsm.text.scanning import intern_tokens
+from vsm.text.tokenizer import Tokenizer
+
+# ---- Turns documents of token ids into postings, by a counting sort.
+
+LONGEST = 2**32 - 1  # a document's length is held in 32 bits
+_NO_ENTRY = 2**32 - 1
+
+
+def sorted_words(words: Packed, used: Array) -> tuple[Packed, Ids]:
+    """Return the words that a mask marks, in sorted order, and the new id of each word or -1."""
+    order = np.flatnonzero(used).astype(np.int32)
+    intern.sort(*words, order)
+    new_ids = np.full(len(used), -1, np.int32)
+    new_ids[order] = np.arange(len(order), dtype=np.int32)
+    return intern.take(*words, order), new_ids
+
+
+def invert(ids: Ids, offsets: Integers, words: Packed, context: Context) -> Postings:
+    """Return the postings of documents whose ids refer to sorted words.
+
+    The documents must fit in one segment. Words that none of them has are left out.
+    """
+    (text, bounds), n_tokens = words, int(offsets[-1] - offsets[0])
+    if n_tokens > LONGEST:
+        check_lengths(np.diff(offsets))
+    # Each range keeps a cursor for every word, so a few long ranges are best. The upper limit lets
+    # Ctrl-C work between them.
+    n_words, share = len(bounds) - 1, -(-n_tokens // context.threads)
+    ranges = parallel.ranges(offsets, max(min(share, 64 * tuning.GRAIN), tuning.GRAIN, 8 * n_words))
+    lengths = np.empty(len(offsets) - 1, np.uint32)
+    tasks = [(span, np.zeros((n_words, 2), np.uint32)) for span in ranges]
+
+    def count(task: tuple[slice, Array]) -> None:
+        span, cursors = task
+        postings.count_documents(ids, offsets[parallel.with_end(span)], cursors, lengths[span])
+
+    def write(task: tuple[slice, Array]) -> Integers:
+        span, cursors = task
+        documents = offsets[parallel.with_end(span)]
+        return postings.write_entries(ids, documents, span.start, cursors, entries)
+
+    context.run(count, tasks)
+    sizes = sum((cursors[:, 1] for _, cursors in tasks[1:]), tasks[0][1][:, 1])
+    starts = offsets_of(sizes)
+    if not sizes.all():
+        used = np.flatnonzero(sizes).astype(np.int32)
+        text, bounds = intern.take(text, bounds, used)
+    # A cursor stands on the last entry that was written, so at first just before its range's own.
+    before = (starts[:-1] - 1).astype(np.uint32)
+    for _, cursors in tasks:
+        cursors[:, 1], before = before, before + cursors[:, 1]
+        cursors[:, 0] = _NO_ENTRY
+    entries = np.empty(starts[-1], np.uint32)
+    large = np.concatenate(list(context.map(write, tasks, "indexing")))
+    if len(bounds) < len(starts):
+        starts = np.append(starts[used], starts[-1])
+    return Postings(text, bounds, starts, entries, large[large[:, 0].argsort()], lengths)
+
+
+def check_lengths(lengths: Array) -> None:
+    """Refuse a document whose length a segment cannot hold."""
+    if lengths.max(initial=0) > LONGEST:
+        raise ValueError(
+            f"document {lengths.argmax():,} has {lengths.max():,} tokens, "
+            f"and an Index takes at most {LONGEST:,}; split it"
+        )
+
+
+# ---- Character bigrams, by which an Index searches the scripts that have no spaces between words.
+#
+# In Chinese, Japanese, Thai, Lao, Khmer and Myanmar, a document's terms are its characters and each
+# pair of neighbouring ones (McNamee and Mayfield, 2004). A character includes its combining marks.
+# So a word is found wherever it stands in a run of letters, without a dictionary.
+
+_FIRST_BYTE = 0xE0  # in UTF-8, every character of these scripts starts with this byte or a higher
+
+
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    """Match the words of these scripts, but not their digits, or a phrase that was joined."""
+    return re.compile(rf"(?=[^\W\d])[{HAN}{SINGLE_LETTERS}{KATAKANA}{UNSPACED}][^_]*")
+
+
+def _starts_character(code_point: str) -> bool:
+    return unicodedata.category(code_point)[0] not in "MC"
+
+
+def query_terms(tokens: list[str]) -> list[str]:
+    """Return the terms of a query.
+
+    A single letter is in nearly every document, so it counts only if it has no neighbour. A Han
+    character has a meaning of its own, and always counts.
+    """
+    if all(map(str.isascii, tokens)):
+        return tokens
+    terms: list[str] = []
+    for is_unspaced, run in groupby(tokens, lambda token: bool(_word_pattern().fullmatch(token))):
+        if not is_unspaced:
+            terms += run
+            continue
+        text = "".join(run)
+        starts = [i for i, code_point in enumerate(text) if _starts_character(code_point)]
+        characters = [text[start:stop] for start, stop in pairwise([*starts, len(text)])]
+        terms += [c for c in characters if len(characters) == 1 or re.match(f"[{HAN}]", c)]
+        terms += map("".join, pairwise(characters))
+    return terms
+
+
+def document_terms(
+    ids: Ids, offsets: Integers, words: Packed
+) -> tuple[Ids, Integers, Packed] | None:
+    """Return documents as their terms, or None if those are their words, which must be sorted.
+
+    The order of the terms within a document is lost, and some of the new words may be unused.
+    """
+    text, bounds = words
+    first = int(text[bounds[:-1]].searchsorted(_FIRST_BYTE))
+    is_unspaced = np.zeros(len(bounds) - 1, bool)
+    candidates = intern.unpack(text, bounds[first:])
+    is_unspaced[first:] = [bool(_word_pattern().fullmatch(word)) for word in candidates]
+    if not is_unspaced.any():
+        return None
+
+    table, pieces, lengths = intern.WordTable(), [], np.diff(offsets)
+    table.look_up(text, bounds, add=True)
+    for span in parallel.ranges(offsets):
+        starts = offsets[parallel.with_end(span)] - offsets[span.start]
+        tokens = ids[offsets[span.start] : offsets[span.stop]]
+        places = np.flatnonzero(tokens >= first)
+        places = places[is_unspaced[tokens[places]]]
+        if len(places):
+            characters, owners = _characters(intern.take(text, bounds, tokens[places]), table)
+            tokens, sizes = _replaced(tokens, starts, places[owners], characters, table)
+            lengths[span] = sizes
+        pieces.append(tokens)
+    return np.concatenate(pieces), offsets_of(lengths), table.packed()
+
+
+def _characters(words: Packed, table: intern.WordTable) -> tuple[Ids, Array]:
+    """Return the id of each character of some words, and the position of the word that has it."""
+    text, bounds = words
+    used = text[: bounds[-1]]
+    codes = np.frombuffer(used.tobytes().decode().encode("utf-32-le"), "<u4")
+    starts_character = np.bincount(codes).astype(bool)
+    (seen,) = starts_character.nonzero()
+    starts_character[seen] = [_starts_character(chr(code)) for code in seen.tolist()]
+    starts = np.flatnonzero(used & 0xC0 != 0x80)[starts_character[codes]]
+    characters = table.look_up(text, np.append(starts, len(used)).astype(np.int64), add=True)
+    return characters, bounds.searchsorted(starts, "right") - 1
+
+
+def _replaced(
+    tokens: Ids, starts: Integers, places: Array, characters: Ids, table: intern.WordTable
+) -> tuple[Ids, Integers]:
+    """Replace the token at places[i] by characters[i], and add the pairs of neighbours.
+
+    Return the new tokens, and the new length of each of the documents that begin at `starts`.
+    """
+    documents = starts.searchsorted(places, "right") - 1
+    lefts = np.flatnonzero((np.diff(places) <= 1) & (np.diff(documents) == 0))
+    sides = np.column_stack([characters[lefts], characters[lefts + 1]]).ravel()
+    text, bounds = intern.take(*table.packed(), sides)
+    pairs = table.look_up(text, bounds[::2].copy(), add=True)
+
+    n_terms = np.bincount(np.concatenate([places, places[lefts]]), minlength=len(tokens))
+    is_replaced = n_terms > 0
+    n_terms[~is_replaced] = 1
+    terms = tokens.repeat(n_terms)
+    terms[is_replaced.repeat(n_terms)] = np.insert(characters, lefts + 1, pairs)
+    return terms, np.diff(offsets_of(n_terms)[starts])
+
+
+# ---- Makes segments from texts or from a Corpus: all at once, or under a memory budget in batches.
+
+# The peak bytes for each character of a batch, in text so varied that most of its words are new,
+# and for each token of a Corpus. A document costs as much as four more.
+_PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
+
+_FEW_TEXTS, _SHORT_TEXT = 4, 2000
+
+
+class Inverted(NamedTuple):
+    """Consecutive documents that will be one segment once they have names."""
+
+    postings: Postings
+    texts: Packed | None
+
+
+class Reading(NamedTuple):
+    """How an Index turns texts into terms."""
+
+    tokenizer: Splitter | None  # None if the documents are lists of tokens
+    bigrams: bool  # whether scripts without spaces are cut into characters and their pairs
+    store_text: bool
+
+
+def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list[Inverted]:
+    """Read texts or, if there is no tokenizer, lists of tokens."""
+    if context.progress:
+        texts = _reporting(texts, context)
+    if not context.budget.limited:
+        return list(_read(texts, reading, context))
+    _budget.require_with_thread(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
+    size = _budget.room_for_tokens(context.budget, context.threads, 0, 0) / _PER_CHARACTER
+    quiet = replace(context, budget=UNLIMITED, progress=False)
+    batches = (_read(group, reading, quiet) for group in _groups(texts, size))
+    return _spilled(chain.from_iterable(batches), context.budget)
+
+
+def from_added(texts: Any, reading: Reading) -> list[Inverted]:
+    """Read the documents of a change. A few short texts are quicker to split in Python."""
+    tokenizer = reading.tokenizer
+    if not (
+        type(tokenizer) is Tokenizer
+        and type(texts) is list
+        and 0 < len(texts) <= min(_FEW_TEXTS, tuning.SEGMENT_DOCUMENTS)
+        and all(type(text) is str and len(text) <= _SHORT_TEXT for text in texts)
+    ):
+        iterator = _reading.iterate(texts, "texts", "[text]")
+        return from_texts(iterator, reading, Context.of())
+    if tokenizer._stem_table is not None:
+        tokenizer._stem_table.note(tokenizer._words("\n".join(texts)))
+    documents = list(map(tokenizer, texts))
+    id_of = {word: i for i, word in enumerate(sorted(set(chain(*documents))))}
+    ids = np.array([id_of[token] for tokens in documents for token in tokens], np.int32)
+    offsets = np.array([0, *accumulate(map(len, documents))], np.int64)
+    postings = _postings(ids, offsets, intern.pack(list(id_of)), reading.bigrams, SERIAL)
+    return [Inverted(postings, intern.pack(texts) if reading.store_text else None)]
+
+
+def _postings(
+    ids: Ids, offsets: Integers, words: Packed, bigrams: bool, context: Context
+) -> Postings:
+    """Return the postings of documents whose ids refer to sorted words."""
+    if bigrams and (terms := document_terms(ids, offsets, words)):
+        ids, offsets, words = terms
+        words, new_ids = sorted_words(words, np.ones(len(words[1]) - 1, bool))
+        _core.renumber(ids, new_ids)
+    return invert(ids, offsets, words, context)
+
+
+def _reporting(texts: Iterator[Any], context: Context) -> Iterator[Any]:
+    with context.bar("reading", unit=" texts") as advance:
+        for text in texts:
+            yield text
+            advance(1)
+
+
+def _groups(texts: Iterator[Any], size: float) -> Iterator[Iterator[str]]:
+    """Cut texts into groups of about `size` characters. Each must be read before the next."""
+    numbered = enumerate(texts)
+
+    def group(first: tuple[int, Any]) -> Iterator[str]:
+        used = 0
+        for position, text in chain([first], numbered):
+            yield _reading.checked_text(position, text)
+            used += len(text) + _PER_DOCUMENT
+            if used >= size:
+                return
+
+    return map(group, numbered)
+
+
+def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[Inverted]:
+    tokenizer, bigrams, store_text = reading
+    listed = list(texts) if store_text else None
+    texts = texts if listed is None else iter(listed)
+    if tokenizer is None:
+        lists = _reading.token_lists(texts, "this Index takes tokens, and got", "")
+        (part,) = intern_tokens(lists, context)
+    else:
+        (part,) = read_texts(texts, tokenizer, context)
+    words, new_ids = sorted_words(part.words.words, part.words.counts > 0)
+    ids, offsets = part.renumber(new_ids, context)
+    del part  # frees the table of words before the postings are allocated
+    for span in _spans(offsets, tuning.MAX_SEGMENT):
+        postings = _postings(ids, offsets[parallel.with_end(span)], words, bigrams, context)
+        yield Inverted(postings, None if listed is None else intern.pack(listed[span]))
+
+
+def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Inverted]:
+    """Take the documents of a Corpus whose vocabulary is of strings."""
+    vocabulary, budget = corpus.vocabulary._packed, context.budget
+    assert vocabulary is not None
+    context = context.for_vocabulary(*labels.sizes(corpus.vocabulary))
+    room = _budget.room_for_tokens(budget, context.threads, *labels.sizes(corpus.vocabulary))
+    words, new_ids = sorted_words(vocabulary, np.ones(len(corpus.vocabulary), bool))
+
+    def batch(span: slice) -> Inverted:
+        offsets = corpus.offsets[parallel.with_end(span)]
+        ids = np.empty(offsets[-1] - offsets[0], np.int32)
+
+        def copy(tokens: slice) -> None:
+            ids[tokens] = corpus.ids[offsets[0] :][tokens]
+            _core.renumber(ids[tokens], new_ids)
+
+        context.run(copy, parallel.spans(len(ids)))
+        return Inverted(_postings(ids, offsets - offsets[0], words, bigrams, context), None)
+
+    batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
+    return _spilled(batches, budget) if budget.limited else list(batches)
+
+
+def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
+    """Cut documents into ranges of about this many tokens, each of which fits in a segment."""
+    size = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
+    for span in parallel.ranges(offsets, n_tokens):
+        for start in range(span.start, span.stop, size):
+            yield slice(start, min(start + size, span.stop))
+
+
+def _spilled(batches: Iterable[Inverted], budget: Budget) -> list[Inverted]:
+    """Move each batch to a scratch file before the next is made. They all share one file."""
+    file, layouts = budget.spill(np.uint8), []
+
+    def put(array: Array) -> tuple[int, np.dtype[Any], tuple[int, ...]]:
+        file.append(np.zeros(-file.size % 8, np.uint8))
+        start = file.size
+        file.append(array.reshape(-1).view(np.uint8))
+        return start, array.dtype, array.shape
+
+    for batch in batches:
+        layouts.append([put(array) for array in (*batch.postings.arrays, *(batch.texts or ()))])
+        del batch
+    contents, mapped = file.finish(), []
+    for layout in layouts:
+        arrays: list[Array] = [np.ndarray(shape, kind, contents, at) for at, kind, shape in layout]
+        mapped.append(
+            Inverted(Postings(*arrays[:6]), (arrays[6], arrays[7]) if arrays[6:] else None)
+        )
+    return mapped
+
+
+def size_of(batches: list[Inverted]) -> int:
+    """Return the number of documents in some batches."""
+    return sum(batch.postings.n_documents for batch in batches)
+
+
+def segments(batches: list[Inverted], names: Labels, metadata: Metadata) -> list[Segment]:
+    """Give the documents of some batches their names and metadata."""
+    if len(batches) == 1:
+        return [Segment(batches[0].postings, names, batches[0].texts, metadata)]
+    made, start = [], 0
+    for inverted, texts in batches:
+        span = slice(start, start := start + inverted.n_documents)
+        columns = _metadata.take(metadata, np.arange(span.start, span.stop))
+        made.append(Segment(inverted, labels.sliced(names, span), texts, columns))
+    return made

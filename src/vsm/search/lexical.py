@@ -1,0 +1,212 @@
+"""The rankings that match a query's own words: BM25, and the cosine of tf-idf weights.
+
+Both read the raw counts of the segments, and apply the idf and the lengths as they search.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain, combinations
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from vsm import weighting
+from vsm._native import maxscore
+from vsm._native.maxscore import Impacts, SegmentReader
+from vsm._support import parallel, tuning
+from vsm._support.arrays import offsets_of
+from vsm._support.parallel import Cache, Context
+from vsm._support.types import Array, Floats, Ids, Integers
+from vsm.search.documents import Documents
+from vsm.vectors.items import Found
+
+# Each word of a query, with its count or with any other weight above 0.
+Query: TypeAlias = Mapping[str, float]
+
+_Weights: TypeAlias = tuple[Floats, Floats]
+
+_BATCH = 64  # the queries in one task
+
+# BM25's block bounds are computed again once the mean length has changed by this factor.
+_DRIFT = 1.05
+
+
+class _Plan(NamedTuple):
+    """Some queries, ready for the kernels."""
+
+    words: list[str]  # the distinct words of them all
+    ids: list[Ids]  # the words' ids in each part
+    frequencies: Integers
+    offsets: Integers  # query q has the terms from offsets[q] up to offsets[q + 1]
+    terms: Ids  # positions in `words`, from the rarest word of a query to its commonest
+    weights: Floats
+    limits: Floats  # the most that each term can add to a score
+
+
+class _Lexical:
+    """Scores a document by a sum over the query's words of the word's weight × its impact there."""
+
+    _slope = 0.0
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+
+    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
+        """Return the weight and the limit of each term, given its count, its df and its query."""
+        raise NotImplementedError
+
+    def _impacts(self) -> list[Impacts]:
+        """Return the impacts of each part."""
+        raise NotImplementedError
+
+    def prepare(self, context: Context) -> None:
+        """Compute the block bounds of all common words, which searches otherwise do on demand."""
+        tasks = []
+        for part, impacts in zip(self._documents.parts, self._impacts(), strict=True):
+            if part.segment.size >= tuning.FEW_DOCUMENTS:
+                frequencies = np.diff(part.segment.checked().arrays[2])
+                common = frequencies > part.segment.size // tuning.COMMON_WORD
+                tasks += [(impacts, word) for word in np.flatnonzero(common).tolist()]
+        context.run(lambda task: task[0].bounds(task[1]), tasks)
+
+    def _plan(self, queries: Sequence[Query]) -> _Plan:
+        words = sorted(set(chain.from_iterable(queries)))
+        ids, frequencies = self._documents.look_up(words)
+        sizes = np.fromiter(map(len, queries), np.int64, len(queries))
+        place = dict(zip(words, range(len(words)), strict=True))
+        terms = np.fromiter(map(place.__getitem__, chain.from_iterable(queries)), np.int32)
+        counts = np.fromiter(chain.from_iterable(query.values() for query in queries), np.float64)
+        # The order of the words decides how a sum is rounded, so it depends on nothing but the
+        # documents that remain.
+        owners = np.arange(len(queries)).repeat(sizes)
+        order = np.lexsort((terms, frequencies[terms], owners))
+        terms = terms[order]
+        weights = self._weigh(counts[order], frequencies[terms], owners)
+        return _Plan(words, ids, frequencies, offsets_of(sizes), terms, *weights)
+
+    def _readers(
+        self, plan: _Plan, excluded: list[Array | None] | None = None
+    ) -> list[SegmentReader]:
+        """Return a reader for each part. Only those with `excluded` bitmaps get block bounds."""
+        documents, readers = self._documents, []
+        common = (plan.frequencies > len(documents) // tuning.COMMON_WORD).view(np.uint8)
+        for i, impacts in enumerate(self._impacts()):
+            bounded = excluded and documents.parts[i].segment.size >= tuning.FEW_DOCUMENTS
+            skipped, first = excluded[i] if excluded else None, documents.first_slots[i]
+            ids, flags = plan.ids[i], common if bounded else None
+            readers.append(SegmentReader(impacts, self._slope, ids, flags, skipped, first))
+        return readers
+
+    def search(
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
+    ) -> Found:
+        """Return the k best documents for each query, among those that score above 0."""
+        documents = self._documents
+        excluded = [
+            part.bits if mask is None else part.excluded(mask[first:][: part.size])
+            for part, first in zip(documents.parts, documents.first_positions, strict=False)
+        ]
+
+        def search_batch(batch: slice) -> tuple[Integers, Floats, Integers]:
+            plan, search = self._plan(queries[batch]), maxscore.Search(tuning.VECTOR_LEVEL)
+            readers = self._readers(plan, excluded)
+            return search.run(readers, plan.offsets, plan.terms, plan.weights, plan.limits, k)
+
+        if len(queries) == 1:
+            slots, scores, sizes = search_batch(slice(0, 1))
+        else:
+            batches = parallel.spans(len(queries), min(_BATCH, 1 + 4 * tuning.GRAIN // k))
+            found = context.map(search_batch, batches, "searching")
+            slots, scores, sizes = map(np.concatenate, zip(*found, strict=True))
+        return Found(documents.positions(slots), scores, offsets_of(sizes))
+
+    def scores(self, query: Query) -> Floats:
+        """Return the score of the document at each position."""
+        plan, scores = self._plan([query]), [np.zeros(0)]
+        for part, reader in zip(self._documents.parts, self._readers(plan), strict=True):
+            reader.add_scores(plan.terms, plan.weights, sums := np.zeros(part.segment.size))
+            scores.append(part.kept(sums))
+        return np.concatenate(scores)
+
+    def shares(self, query: Query, position: int) -> dict[str, float]:
+        """Return what each word of the query adds to a document's score, the commonest first."""
+        plan, (i, document) = self._plan([query]), self._documents.locate(position)
+        postings = self._documents.parts[i].segment.postings
+        counts = postings.counts_in(document, plan.ids[i][plan.terms])
+        shares = plan.weights * self._readers(plan)[i].impacts_of(counts, document)
+        order = np.lexsort((plan.terms, -plan.frequencies[plan.terms]))
+        return {plan.words[plan.terms[term]]: float(shares[term]) for term in order}
+
+
+class Bm25(_Lexical):
+    """The sum of the query words' BM25 weights. A repeated query word counts each time.
+
+    A word's weight is its idf, and its impact is count / (count + base + slope × length).
+    """
+
+    def __init__(self, documents: Documents, k1: float, b: float) -> None:
+        super().__init__(documents)
+        self._key, self._base = (k1, b), k1 * (1 - b)
+        self._slope = k1 * b / (documents.mean_length or 1)
+
+    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
+        weights = counts * weighting.bm25_idf(frequencies, len(self._documents))
+        return weights, weights  # no impact is above 1
+
+    def _impacts(self) -> list[Impacts]:
+        found = []
+        for segment, *_ in self._documents.parts:
+            impacts = segment.bm25.get(self._key)
+            if not (impacts and impacts.slope / _DRIFT <= self._slope <= impacts.slope * _DRIFT):
+                impacts = Impacts(segment.postings, self._base, self._slope)
+                segment.bm25[self._key] = impacts
+            found.append(impacts)
+        return found
+
+
+class TfIdf(_Lexical):
+    """The cosine of the query's and the document's textbook weights.
+
+    The length of a document's vector depends on every idf. So the first search after a change
+    takes one pass over all the postings to compute those lengths.
+    """
+
+    def __init__(self, documents: Documents) -> None:
+        super().__init__(documents)
+        self._built = Cache()
+
+    def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
+        idf = weighting.idf(frequencies, len(self._documents))
+        weights = np.log10(1 + counts) * idf
+        lengths = np.sqrt(np.bincount(queries, weights**2))[queries]
+        unit = weights / np.where(lengths > 0, lengths, 1)
+        return unit * idf, unit  # idf × impact is an entry of a unit vector too
+
+    def _impacts(self) -> list[Impacts]:
+        return self._built.get("impacts", self._measure)
+
+    def _measure(self) -> list[Impacts]:
+        found = []
+        for part, frequencies in zip(self._documents.parts, self._frequencies(), strict=True):
+            postings, squares = part.segment.checked(), np.zeros(part.segment.size)
+            idf = weighting.idf(frequencies, len(self._documents))
+            for words in parallel.ranges(part.segment.arrays.starts, 16 * tuning.GRAIN):
+                maxscore.add_squares(postings, words.start, idf[words], squares)
+            squares[part.removed] = 0
+            scales = np.divide(1, np.sqrt(squares), out=squares, where=squares > 0)
+            found.append(Impacts(postings, 0, 0, scales))
+        return found
+
+    def _frequencies(self) -> list[Integers]:
+        """Return the document frequency, in the whole index, of each word of each part."""
+        parts, local = self._documents.parts, []
+        for part in parts:
+            local.append(np.zeros(part.segment.checked().n_words, np.int64))
+            part.add_frequencies(np.arange(len(local[-1]), dtype=np.int32), local[-1])
+        totals = [frequencies.copy() for frequencies in local]
+        by_size = sorted(range(len(parts)), key=lambda i: len(local[i]))
+        for smaller, larger in combinations(by_size, 2):
+            ids = parts[larger].segment.postings.find(*parts[smaller].segment.arrays[:2])
+            shared = np.flatnonzero(ids >= 0)
+            totals[smaller][shared] += local[larger][ids[shared]]
+            totals[larger][ids[shared]] += local[smaller][shared]
+        return totals

@@ -1,0 +1,261 @@
+"""Segments, which hold the postings of consecutive documents, and how they are merged."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from vsm._native import intern
+from vsm._native.maxscore import Impacts
+from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Merger, Postings
+from vsm._support import labels, parallel, sparse, tuning
+from vsm._support import metadata as _metadata
+from vsm._support.arrays import is_mapped, offsets_of, restored
+from vsm._support.budget import UNLIMITED, Budget
+from vsm._support.labels import Labels
+from vsm._support.metadata import Metadata
+from vsm._support.parallel import Cache
+from vsm._support.types import Array, Ids, Integers, Label, Packed, Sparse
+
+# ---- A segment: some consecutive documents, with postings of their raw counts. It never changes.
+
+
+class Arrays(NamedTuple):
+    """What Postings are made of. `vsm._native.postings` explains the layout."""
+
+    text: Array  # the words, packed and sorted
+    bounds: Integers
+    starts: Integers
+    entries: Array
+    large: Integers
+    lengths: Array  # the number of tokens in each document
+
+
+class Segment:
+    """Documents that are numbered from 0. There is at least one."""
+
+    postings: Postings
+    names: Labels
+    texts: Packed | None
+    metadata: Metadata
+
+    def __init__(
+        self, postings: Postings, names: Labels, texts: Packed | None, metadata: Metadata
+    ) -> None:
+        self.names, self.texts, self.metadata = names, restored(texts), metadata
+        self._hold(postings, int(postings.arrays[-1].sum(dtype=np.int64)))
+
+    def _hold(self, postings: Postings, n_tokens: int) -> None:
+        self.postings, self.arrays = postings, Arrays(*postings.arrays)
+        self.size, self.n_tokens = postings.n_documents, n_tokens
+        self.derived = Cache()  # what filters and `words_of` have computed from the documents
+        self.bm25: dict[tuple[float, float], Impacts] = {}  # by k1 and b
+
+    def checked(self) -> Postings:
+        """Return the postings, for code that reads all of them."""
+        return self.postings
+
+    def find(self, words: Packed) -> Ids:
+        """Return each word's id, or a negative number. The postings may be read at these ids."""
+        return self.postings.find(*words)
+
+    def lengths(self, documents: Integers) -> Array:
+        """Return the number of tokens in each of these documents."""
+        return self.arrays.lengths[documents]
+
+    def names_of(self, documents: Integers) -> list[Label]:
+        """Return the names of these documents."""
+        if self.names._is_positional:
+            return list(documents.tolist())
+        return list(self.names._take(documents))
+
+    def text(self, document: int) -> str:
+        """Return a document's text. The segment must hold texts."""
+        assert self.texts is not None
+        return intern.unpack(self.texts[0], self.texts[1][document : document + 2])[0]
+
+    def counts(self) -> Sparse:
+        """Return the counts as a CSR array of words × documents."""
+        _, _, starts, entries, large, _ = self.checked().arrays
+        dtype = np.int32 if large[:, 1].max(initial=0) < 2**31 else np.int64
+        counts = (entries & ENTRY_COUNT).astype(dtype)
+        counts[large[:, 0]] = large[:, 1]
+        documents = (entries >> ENTRY_SHIFT).view(np.int32)
+        return sparse.assemble(counts, documents, starts, (len(starts) - 1, self.size), "csr")
+
+    def by_document(self) -> Sparse:
+        """Return the counts as CSR documents × words. The first call transposes the postings."""
+        counts = self.derived.get("counts", lambda: sparse.in_layout(self.counts(), "csc"))
+        return sparse.transposed(counts)
+
+    def words_of(self, document: int) -> dict[str, int]:
+        """Return a document's words and their counts."""
+        counts = self.by_document()
+        cells = slice(*counts.indptr[document : document + 2])
+        ids = counts.indices[cells].astype(np.int32)
+        words = intern.unpack(*intern.take(self.arrays.text, self.arrays.bounds, ids))
+        return dict(zip(words, counts.data[cells].tolist(), strict=True))
+
+
+class LiveSegment(NamedTuple):
+    """A segment, without the documents that have been removed from it."""
+
+    segment: Segment
+    n_tokens: int
+    removed: Integers  # sorted
+    bits: Array | None  # the same documents as a bitmap, or None if there are none
+
+    @classmethod
+    def of(cls, segment: Segment) -> "LiveSegment":
+        """Return all the documents of a segment."""
+        return cls(segment, segment.n_tokens, np.zeros(0, np.int64), None)
+
+    @property
+    def size(self) -> int:
+        """The number of documents that remain."""
+        return self.segment.size - len(self.removed)
+
+    def without(self, documents: Integers) -> "LiveSegment":
+        """Remove more documents, which are given in order."""
+        bits = _blank(self.segment.size) if self.bits is None else self.bits.copy()
+        np.bitwise_or.at(bits, documents >> 5, (1 << (documents & 31)).astype(np.uint32))
+        removed = np.insert(self.removed, self.removed.searchsorted(documents), documents)
+        n_tokens = self.n_tokens - int(self.segment.lengths(documents).sum(dtype=np.int64))
+        return LiveSegment(self.segment, n_tokens, removed, bits)
+
+    def add_frequencies(self, words: Ids, totals: Integers) -> None:
+        """Add to totals[i] the number of remaining documents that have the word words[i]."""
+        level = tuning.VECTOR_LEVEL
+        self.segment.postings.add_frequencies(words, self.removed, self.bits, totals, level)
+
+    def kept(self, values: Array) -> Array:
+        """Take an array with a value for each of the segment's documents, and drop the removed."""
+        return values if self.bits is None else np.delete(values, self.removed)
+
+    def numbers(self) -> Ids:
+        """Return the numbers of the documents that remain."""
+        return self.kept(np.arange(self.segment.size, dtype=np.int32))
+
+    def names(self) -> Labels:
+        """Return the names of the documents that remain."""
+        names = self.segment.names
+        return names if self.bits is None else names._take(self.numbers())
+
+    def metadata(self) -> Metadata:
+        """Return the metadata of the documents that remain."""
+        metadata = self.segment.metadata
+        return metadata if self.bits is None else _metadata.take(metadata, self.numbers())
+
+    def excluded(self, mask: Array) -> Array:
+        """Return a bitmap of the documents that are removed, or that have a 0 in a mask.
+
+        The mask has an entry for each document that remains.
+        """
+        if self.bits is not None:
+            mask = np.insert(mask, self.removed - np.arange(len(self.removed)), 0)
+        bits, packed = _blank(self.segment.size), np.packbits(mask, bitorder="little")
+        bits.view(np.uint8)[: len(packed)] = packed
+        return ~bits.view("<u4")
+
+
+def _blank(n_documents: int) -> Array:
+    return np.zeros(n_documents // 32 + 1, np.uint32)
+
+
+# ---- Decides which segments to merge, and merges them.
+#
+# Only neighbours are merged, so the documents keep their order. Each segment is kept more than
+# twice as large as the next. An index then has few segments, and a document is copied only each
+# time that its segment has grown by half.
+
+# A segment is written again once it has lost one document in this many.
+_REMOVED_SHARE = 4
+
+
+def balanced(parts: Sequence[LiveSegment], budget: Budget) -> list[LiveSegment]:
+    """Merge the segments that have become too small, or that have lost too many documents."""
+    groups: list[list[LiveSegment]] = []
+    for part in filter(lambda part: part.size, parts):
+        groups.append([part])
+        while len(groups) > 1 and _should_join(*groups[-2:]):
+            groups[-2:] = [groups[-2] + groups[-1]]
+    return [
+        group[0]
+        if len(group) == 1 and _REMOVED_SHARE * len(group[0].removed) < group[0].segment.size
+        else LiveSegment.of(merged(group, budget))
+        for group in groups
+    ]
+
+
+def _should_join(first: list[LiveSegment], second: list[LiveSegment]) -> bool:
+    first_size, second_size = (sum(p.n_tokens + p.size for p in group) for group in (first, second))
+    is_small = first_size <= max(2 * second_size, tuning.SMALL_SEGMENT)
+    return is_small and sum(part.size for part in first + second) <= tuning.SEGMENT_DOCUMENTS
+
+
+def compacted(parts: Sequence[LiveSegment], budget: Budget) -> Iterator[Segment]:
+    """Yield the documents in as few segments as will hold them, without the removed ones."""
+    groups: list[list[LiveSegment]] = []
+    room = 0
+    for part in parts:
+        if part.size > room:
+            groups.append([])
+            room = tuning.SEGMENT_DOCUMENTS
+        groups[-1].append(part)
+        room -= part.size
+    for first, *others in groups:
+        yield merged([first, *others], budget) if others or len(first.removed) else first.segment
+
+
+def merged(parts: list[LiveSegment], budget: Budget) -> Segment:
+    """Return one segment of the documents that remain in these parts."""
+    budget = _place_for(parts, budget)
+    names = labels.concatenated([part.names() for part in parts])
+    texts = None if parts[0].segment.texts is None else _texts(parts, budget)
+    metadata = _metadata.concatenate([part.metadata() for part in parts])
+    return Segment(_postings(parts, budget), names, texts, metadata)
+
+
+def _place_for(parts: list[LiveSegment], budget: Budget) -> Budget:
+    """Merge into scratch files if much of the input is on disk, since it may not fit in memory."""
+    on_disk = sum(p.n_tokens + p.size for p in parts if is_mapped(p.segment.arrays.lengths))
+    return replace(budget, size=0) if on_disk > tuning.GRAIN else UNLIMITED
+
+
+def _postings(parts: list[LiveSegment], budget: Budget) -> Postings:
+    numbers = budget.empty(sum(part.segment.size for part in parts), np.int32)
+    lengths = budget.empty(sum(part.size for part in parts), np.uint32)
+    sources, first = [], 0
+    for part in parts:
+        new, numbers = numbers[: part.segment.size], numbers[part.segment.size :]
+        sources.append((part.segment.checked(), new))
+        new[part.removed], new[part.numbers()] = -1, np.arange(first, first + part.size)
+        lengths[first : first + part.size] = part.kept(part.segment.arrays.lengths)
+        first += part.size
+
+    def room(array: int, width: int = 1) -> Array:
+        inputs = [postings.arrays[array] for postings, _ in sources]
+        return budget.empty(width * sum(map(len, inputs)), inputs[0].dtype)
+
+    text, bounds, starts, entries, large = *map(room, range(4)), room(4, 2).reshape(-1, 2)
+    merger = Merger(sources, text, bounds, starts, entries, large)
+    while merger.advance(16 * tuning.GRAIN):  # Ctrl-C works between the steps
+        pass
+    bounds, starts = bounds[: merger.n_words + 1], starts[: merger.n_words + 1]
+    text, entries, large = text[: bounds[-1]], entries[: starts[-1]], large[: merger.n_large]
+    return Postings(text, bounds, starts, entries, large, lengths)
+
+
+def _texts(parts: list[LiveSegment], budget: Budget) -> Packed:
+    sources = [(part, part.segment.texts) for part in parts if part.segment.texts is not None]
+    text = budget.growing(np.uint8, sum(int(bounds[-1]) for _, (_, bounds) in sources))
+    ends = budget.growing(np.int64, sum(part.size for part in parts) + 1)
+    ends.append(np.zeros(1))
+    for part, (old_text, bounds) in sources:
+        kept = part.numbers()
+        for span in parallel.ranges(offsets_of(part.kept(np.diff(bounds)))):
+            piece, piece_bounds = intern.take(old_text, bounds, kept[span])
+            ends.append(piece_bounds[1:] + text.size)
+            text.append(piece[: piece_bounds[-1]])
+    return text.finish(), ends.finish()

@@ -1,1 +1,0 @@
-"""Cosines and exact nearest neighbours."""
