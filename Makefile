@@ -10,7 +10,7 @@ SOURCES = setup.py pyproject.toml $(KERNELS) $(wildcard src/vsm/_native/*.pxd sr
 # The oldest versions that pyproject.toml claims, and a pandas and an Arrow that work with them.
 OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.*" \
 	"filelock==3.16.*" "threadpoolctl==3.8.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*" \
-	"pandas==2.2.*" "pyarrow==17.*" "joblib==1.4.*" \
+	"pandas==2.2.*" "pyarrow==17.*" \
 	"ijson==3.6.*" "lxml==6.0.*" "python-calamine==0.4.*"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile

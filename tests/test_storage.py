@@ -29,12 +29,14 @@ def contents(value):
         return value.dtype.name, value.tolist()
     if isinstance(value, Sequence) and not isinstance(value, str):
         return list(value), contents(getattr(value, "counts", None))
+    if isinstance(value, vsm.Tokenizer):  # An older file has older word rules.
+        return repr(value)
     if not hasattr(value, "save"):
         return value
     if isinstance(value, vsm.Index):
         hits = [(name, round(score, 5)) for name, score in value.search("cats sat", 9)]
         texts = list(map(value.text, value.names)) if value.ranking == "bm25" else None
-        return value.names, value.tokenizer, value.ranking, hits, texts
+        return value.names, contents(value.tokenizer), value.ranking, hits, texts
     names = [name for name, part in vars(type(value)).items() if isinstance(part, property)]
     return {
         name: contents(getattr(value, name)) for name in names if name != "T" and name[0] != "_"

@@ -23,6 +23,8 @@ from vsm.text.tokenizer import Tokenizer, as_token, restore
 from vsm.vectors.items import in_columns, unit, used_columns
 from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
 
+__all__ = ["Score", "analogies", "retrieval", "word_pairs"]
+
 # ---- Reads evaluation sets: word pairs with scores, analogy questions, and judged queries.
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")

@@ -131,17 +131,17 @@ def test_a_child_forked_during_a_call_gets_the_users_limit():
 def test_scipys_blas_is_loaded_only_by_its_solvers_and_is_then_limited():
     code = """
 import sys, numpy, threadpoolctl, vsm
-from vsm.decomposition import _scipy
+from vsm.decomposition import solvers
 values = numpy.random.default_rng(0).random((40, 30))
 vsm.svd(values, 1, solver="krylov")
 print("scipy.linalg" in sys.modules)
-solve = _scipy.solve
+solve = solvers.solve_with_scipy
 def watched(*arguments):
     factors = solve(*arguments)
     found = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
     print(max(library["num_threads"] for library in found))
     return factors
-_scipy.solve = watched
+solvers.solve_with_scipy = watched
 vsm.svd(values, 1, solver="arpack", n_jobs=1)
 """
     loaded_by_scipy_sparse = run_python(

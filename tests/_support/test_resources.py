@@ -1,7 +1,6 @@
 import os
 import sys
 
-import joblib
 import numpy as np
 import pytest
 
@@ -9,24 +8,38 @@ import vsm
 from vsm._support import arrays
 from vsm._support.parallel import thread_count
 
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has cgroups")
+
 
 @pytest.fixture
 def container(tmp_path, monkeypatch):
-    """A function that gives the process a number of cores, and a file with a memory limit."""
+    """A function that gives the process a quota of a machine's 64 cores, and a memory limit."""
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(arrays, "_MEMORY_LIMITS", [tmp_path / "missing", tmp_path / "limit"])
+    monkeypatch.setattr(arrays, "_CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)))
 
     def forget():
-        arrays._usable_cores.cache_clear()
+        arrays._cpu_quota.cache_clear()
         arrays.available_memory.cache_clear()
 
     def enter(cores=1, memory="max"):
-        monkeypatch.setattr(joblib, "cpu_count", lambda: cores)
-        (tmp_path / "limit").write_text(f"{memory}\n")
+        (tmp_path / "cpu.max").write_text(f"{cores * 100_000 - 50_000} 100000\n")
+        (tmp_path / "memory.max").write_text(f"{memory}\n")
         forget()
 
+    forget()
     yield enter
     forget()
+
+
+@pytest.mark.parametrize(("quota", "expected"), [(250_000, 3), (-1, 64)])
+def test_the_first_version_of_cgroups_has_its_quota_in_two_files(
+    container, tmp_path, quota, expected
+):
+    (tmp_path / "cpu").mkdir()
+    (tmp_path / "cpu" / "cpu.cfs_quota_us").write_text(f"{quota}\n")
+    (tmp_path / "cpu" / "cpu.cfs_period_us").write_text("100000\n")
+    assert thread_count(None) == expected
 
 
 @pytest.mark.parametrize("cores", [1, 3])
@@ -59,7 +72,6 @@ def test_every_stage_keeps_to_the_usable_cores(container, tune, pools, cores):
     assert max(pools, default=1) == cores
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no cgroups")
 def test_size_checks_follow_the_memory_limit(container):
     container(memory=50_000_000)
     rows = np.ones((3000, 2))
@@ -68,7 +80,6 @@ def test_size_checks_follow_the_memory_limit(container):
     assert vsm.cosine(rows, rows[:10]).shape == (3000, 10)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no cgroups")
 @pytest.mark.parametrize("unlimited", ["max", 9223372036854771712])
 def test_without_a_memory_limit_the_machine_sets_it(container, unlimited):
     container(memory=unlimited)

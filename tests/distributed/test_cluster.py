@@ -38,7 +38,7 @@ def test_an_array_of_any_size_is_sent_without_a_warning(client):
 _FAULTS = """
 import resource
 from contextlib import nullcontext
-from vsm.distributed._cluster import reusing_memory
+from vsm.distributed.cluster import reusing_memory
 
 for manager in nullcontext(), reusing_memory():
     with manager:

@@ -228,7 +228,7 @@ def test_writers_in_several_threads_lose_nothing():
 def test_a_child_forked_during_a_search_and_a_change_can_do_both():
     code = """
 import os, signal, threading, vsm
-from vsm.search import _lexical, _merging
+from vsm.search import lexical, segments
 index = vsm.Index.build(["cherry pie", "big data"], ranking="tfidf")
 index.add(["plum pie"])
 inside, parent = threading.Barrier(3), os.getpid()
@@ -239,8 +239,8 @@ def stopping(function):
             threading.Event().wait()
         return function(*arguments)
     return stopped
-_lexical.TfIdf._measure = stopping(_lexical.TfIdf._measure)
-_merging.balanced = stopping(_merging.balanced)
+lexical.TfIdf._measure = stopping(lexical.TfIdf._measure)
+segments.balanced = stopping(segments.balanced)
 threading.Thread(target=index.search, args=["pie"], daemon=True).start()
 threading.Thread(target=index.add, args=[["lost pie"]], daemon=True).start()
 inside.wait()

@@ -14,26 +14,30 @@ from numpy.typing import DTypeLike
 
 from vsm._support.types import Array
 
-# ---- The processors and the memory that this process may use, which a container may limit.
+# ---- The processors and the memory that this process may use.
 
-# Where a container finds its memory limit, under versions 2 and 1 of Linux's control groups.
-_MEMORY_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+# Where a container finds its limits, under versions 2 and 1 of Linux's control groups.
+_CGROUP = Path("/sys/fs/cgroup")
+_MEMORY_LIMITS = "memory.max", "memory/memory.limit_in_bytes"
+_CPU_QUOTAS = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
 
 
 def available_cores() -> int:
     """Return the least of the usable cores, the CPU quota rounded up, and OMP_NUM_THREADS."""
     # The variable may be a list, with a number for each level of nesting. vsm has one level.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    usable = _usable_cores(os.getpid())
-    return min(int(asked) or usable, usable) if asked.isdecimal() else usable
+    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return int(min(usable, _cpu_quota(), (asked.isdecimal() and int(asked)) or usable))
 
 
 @cache
-def _usable_cores(process: int) -> int:
-    """Count once in each process, since that takes longer than a search."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
+def _cpu_quota() -> float:
+    """Return a container's share of the cores. Importing joblib for this would take 0.1 s."""
+    for names in _CPU_QUOTAS:
+        with suppress(OSError, ValueError):  # Without a quota, a file is missing or says "max".
+            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            return math.ceil(quota / period) if quota > 0 else math.inf
+    return math.inf
 
 
 @cache
@@ -42,9 +46,9 @@ def available_memory() -> float:
     if sys.platform == "win32":
         return math.inf  # Windows does not overcommit, so there an allocation fails at once.
     size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for path in _MEMORY_LIMITS:
+    for name in _MEMORY_LIMITS:
         with suppress(OSError, ValueError):  # Without a limit, the file is missing or says "max".
-            size = min(size, int(Path(path).read_bytes()))
+            size = min(size, int((_CGROUP / name).read_bytes()))
     return size
 
 

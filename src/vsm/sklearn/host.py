@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import scipy.sparse
 import sklearn
@@ -14,8 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
 from vsm._support.sparse import narrowed
-from vsm._support.types import Sparse
-from vsm.sklearn.terms import CsrArrays
+from vsm._support.types import Array, Sparse
 
 LOG = logging.getLogger("vsm.sklearn")
 
@@ -120,6 +119,14 @@ def csr_class() -> Any:
 @cache
 def _blank(kind: Any) -> dict[str, Any]:
     return dict(vars(kind((1, 1))))
+
+
+class CsrArrays(NamedTuple):
+    """The arrays of a CSR matrix, with each row's columns in order."""
+
+    values: Array
+    indices: Array
+    indptr: Array
 
 
 def matrix(rows: CsrArrays, width: int) -> Sparse:

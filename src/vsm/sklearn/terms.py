@@ -19,6 +19,7 @@ from vsm._support.parallel import Context
 from vsm._support.sparse import Block
 from vsm._support.types import Array, Ids, Integers, Packed
 from vsm.sklearn import host
+from vsm.sklearn.host import CsrArrays
 from vsm.text import analysis as _analysis
 from vsm.text import ngrams
 from vsm.text.analysis import Analysis, Batch, map_batches
@@ -32,14 +33,6 @@ from vsm.text.parts import inverse
 
 _Speller: TypeAlias = Callable[[Array], Spellings]  # from columns to their terms
 _Counter: TypeAlias = Callable[[slice], Block]  # from a range of documents to their rows
-
-
-class CsrArrays(NamedTuple):
-    """The arrays of a CSR matrix, with each row's columns in order."""
-
-    values: Array
-    indices: Array
-    indptr: Array
 
 
 class ColumnSpec(NamedTuple):
