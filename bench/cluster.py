@@ -145,9 +145,10 @@ def embed_locally(text):
 
 def embed_on_dask(text, **options):
     """Run `embed`, and record what each step uses. A step ends when one of its methods returns."""
+    from vsm.distributed.embedding import OnWorkers, SpreadMatrix
+
     from vsm import distributed
     from vsm.distributed.corpus import Spread
-    from vsm.distributed.embedding import OnWorkers, SpreadMatrix
 
     client, steps, sizes, marks = start(), defaultdict(Counter), Counter(), []
 

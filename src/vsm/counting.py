@@ -440,18 +440,22 @@ class WindowCounter:
         contexts: Iterable[Label] | None = None,
     ) -> None:
         """Prepare to count. `words` must have the counts of the whole corpus."""
-        self._job, self.words = job, words
+        self.job, self.words = job, words
         self._targets = None if targets is None else labels.locate(words, targets, "targets")
         self._contexts = None if contexts is None else labels.locate(words, contexts, "contexts")
         self.rows = words if self._targets is None else words._take(self._targets)
         self.columns = words if self._contexts is None else words._take(self._contexts)
-        self._is_slice = targets is not None or contexts is not None
+        self.chosen = (
+            (None if targets is None else self.rows),
+            (None if contexts is None else self.columns),
+        )
+        self.is_slice = targets is not None or contexts is not None
         largest = 2 * job.weights.sum() * counts_of(self.rows).max(initial=0)
         self.sum_type = sum_type(max(largest, job.weights.max()), job.has_whole_weights)
 
     def max_cells(self, n_parts: int = 1) -> Integers:
         """Return the most cells that each row can have, in one of several equal parts."""
-        neighbours = counts_of(self.rows) * (sum(self._job.reach) / n_parts)
+        neighbours = counts_of(self.rows) * (sum(self.job.reach) / n_parts)
         return np.asarray(np.minimum(np.ceil(neighbours), len(self.columns)), np.int64)
 
     def count_corpus(self, corpus: Corpus, context: Context) -> Matrix:
@@ -462,7 +466,7 @@ class WindowCounter:
         self, ids: Ids, offsets: Integers, source: Provenance, context: Context
     ) -> Matrix:
         """Count the tokens whose counts the vocabulary has. `source` describes them."""
-        job, n_frequent = self._job, self._n_frequent(len(ids), context)
+        job, n_frequent = self.job, self._n_frequent(len(ids), context)
         if not n_frequent:
             return self.matrix(*self._count(ids, offsets, context), source, context)
         counts, weights = counts_of(self.words), job.weights.astype(np.uint32)
@@ -477,8 +481,8 @@ class WindowCounter:
     def _count(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Blocks, Floats | None]:
         """Return the rows and, for a slice, the totals of the full matrix, times the scale."""
         context = context.for_vocabulary(*labels.sizes(self.words))
-        tokens = subsampled(ids, offsets, 0, counts_of(self.words), self._job.options, context)
-        totals = self._totals(*tokens, context) if self._is_slice else None
+        tokens = subsampled(ids, offsets, 0, counts_of(self.words), self.job.options, context)
+        totals = self._totals(*tokens, context) if self.is_slice else None
         words = np.arange(len(self.words)) if self._targets is None else self._targets
         return self._count_rows(*tokens, words, context), totals
 
@@ -486,7 +490,7 @@ class WindowCounter:
         self, blocks: Iterable[Block], totals: Floats | None, source: Provenance, context: Context
     ) -> Matrix:
         """Build the Matrix from scaled rows and totals. `source` describes the corpus."""
-        job, shape = self._job, (len(self.rows), len(self.columns))
+        job, shape = self.job, (len(self.rows), len(self.columns))
 
         def margin(sums: Floats) -> Margin:
             sums = sums.astype(np.int64) if job.options.decay == "flat" else sums / job.scale
@@ -502,8 +506,8 @@ class WindowCounter:
 
     def _n_frequent(self, n_tokens: int, context: Context) -> int:
         """Return how many of the first rows to get from symmetry: 0 if that cannot save time."""
-        job, counts = self._job, counts_of(self.words)
-        is_symmetric = all(job.reach) and not self._is_slice
+        job, counts = self.job, counts_of(self.words)
+        is_symmetric = all(job.reach) and not self.is_slice
         has_types = self.sum_type is np.uint32 and job.dtype.itemsize >= 4
         if not (is_symmetric and has_types) or context.budget.limited or n_tokens <= tuning.GRAIN:
             return 0
@@ -516,7 +520,7 @@ class WindowCounter:
 
     def _count_rows(self, ids: Ids, offsets: Integers, words: Integers, context: Context) -> Blocks:
         """Return the rows of these words, after counting all segments but the last."""
-        job, sizes = self._job, labels.sizes(self.words)
+        job, sizes = self.job, labels.sizes(self.words)
         room = _budget.room_for_tokens(context.budget, context.threads, *sizes)
         length = max(1, int(min(room / _budget.PER_WINDOW_TOKEN, tuning.MAX_SEGMENT)))
         *spans, last = parallel.spans(len(ids), length) or [slice(0, 0)]
@@ -550,8 +554,8 @@ class WindowCounter:
     ) -> Blocks:
         """Return the earlier rows plus the windows around the tokens in `span`."""
         segment, starts, longest = self._prepare(ids, offsets, span, words, context)
-        left, right = (min(side, longest) for side in self._job.reach)
-        weights, n_columns = self._job.weights.astype(self.sum_type), len(self.columns)
+        left, right = (min(side, longest) for side in self.job.reach)
+        weights, n_columns = self.job.weights.astype(self.sum_type), len(self.columns)
         accumulator = accumulators(n_columns, self.sum_type)
         additions = (left + right) * np.diff(starts)
         for bounds in earlier.bounds:
@@ -578,7 +582,7 @@ class WindowCounter:
         self, ids: Ids, offsets: Integers, span: slice, words: Integers, context: Context
     ) -> tuple[_TokenSegment, Integers, int]:
         """Return a segment, where each row's positions begin, and its longest document's length."""
-        window, n_words = self._job.options.window, len(self.words)
+        window, n_words = self.job.options.window, len(self.words)
         low, high = max(span.start - window, 0), min(span.stop + window, len(ids))
         inner = offsets[np.searchsorted(offsets, low, "right") : np.searchsorted(offsets, high)]
         boundaries = np.zeros(_core.bitmap_size(high - low), np.uint8)
@@ -599,7 +603,7 @@ class WindowCounter:
 
     def _totals(self, ids: Ids, offsets: Integers, context: Context) -> Floats:
         """Return the row totals and the column totals of the full matrix, without counting it."""
-        weights, n_words = self._job.weights, len(self.words)
+        weights, n_words = self.job.weights, len(self.words)
 
         def sum_part(span: slice) -> Floats:
             sums = np.zeros((2, n_words))  # of the neighbours before each word, and after it
@@ -610,7 +614,7 @@ class WindowCounter:
 
         spans = parallel.spans(len(ids), max(8 * tuning.GRAIN // len(weights), n_words))
         sums = sum(context.map(sum_part, spans), np.zeros((2, n_words)))
-        left, right = map(bool, self._job.reach)
+        left, right = map(bool, self.job.reach)
         return left * sums + right * sums[::-1]
 
 

@@ -1,10 +1,9 @@
 """Word vectors in one call."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -64,64 +63,23 @@ def _expected_weights(weights: Floats, chance: float) -> Floats:
     return np.round(256 * means[: last + 1])
 
 
-# ---- The operations on sparse matrices that `embed` needs, and how one process carries them out.
+def _thinned(counts: Matrix, chances: Array, context: Context) -> Matrix:
+    """Multiply each cell (w, c) by chances[w] × chances[c]."""
+    array = counts.values
+    cells = context.budget.empty(array.nnz, np.float32)
 
-_Counts = TypeVar("_Counts")
-_Weights = TypeVar("_Weights")
+    def scale(rows: slice) -> None:
+        bounds = array.indptr[parallel.with_end(rows)]
+        span, of_rows = slice(bounds[0], bounds[-1]), chances[rows].repeat(np.diff(bounds))
+        cells[span] = array.data[span] * chances[array.indices[span]] * of_rows
 
-
-class Stages(Protocol[_Counts, _Weights]):
-    """A text and the place where its matrices are kept: this process, or a cluster."""
-
-    def count(self, job: WordWord) -> _Counts:
-        """Return the window counts of the text."""
-
-    def thin(self, counts: _Counts, chances: Array) -> _Counts:
-        """Multiply each cell (w, c) by chances[w] × chances[c]."""
-
-    def weigh(self, counts: _Counts, alpha: float, shift: float, factors: Array) -> _Weights:
-        """Return the PPMI of the counts, with each row w multiplied by factors[w]."""
-
-    def join(self, blocks: list[_Weights]) -> Operator:
-        """Return the float32 operator of the blocks side by side."""
+    context.run(scale, parallel.ranges(array.indptr))
+    values = sparse.with_values(array, cells)
+    return unchecked_matrix(values, counts.rows, counts.columns, counts._provenance)
 
 
-class Local:
-    """The `Stages` of this process. Counts that are already made need no corpus."""
-
-    def __init__(self, corpus: Corpus | None, context: Context) -> None:
-        self._corpus, self._context = corpus, context
-
-    def count(self, job: WordWord) -> Matrix:
-        """Return the window counts of the corpus."""
-        assert self._corpus is not None
-        counter = WindowCounter(job, self._corpus._counted)
-        return counter.count_corpus(self._corpus, self._context)
-
-    def thin(self, counts: Matrix, chances: Array) -> Matrix:
-        """Multiply each cell (w, c) by chances[w] × chances[c]."""
-        array = counts.values
-        cells = self._context.budget.empty(array.nnz, np.float32)
-
-        def scale(rows: slice) -> None:
-            bounds = array.indptr[parallel.with_end(rows)]
-            span, of_rows = slice(bounds[0], bounds[-1]), chances[rows].repeat(np.diff(bounds))
-            cells[span] = array.data[span] * chances[array.indices[span]] * of_rows
-
-        self._context.run(scale, parallel.ranges(array.indptr))
-        values = sparse.with_values(array, cells)
-        return unchecked_matrix(values, counts.rows, counts.columns, counts._provenance)
-
-    def weigh(self, counts: Matrix, alpha: float, shift: float, factors: Array) -> Scaled:
-        """Return the PPMI of the counts. `join` applies the factors, which saves a copy."""
-        weights = ppmi(counts, alpha=alpha, shift=shift, **self._context.options).values
-        weights = sparse.with_values(weights, self._context.budget.converted(weights.data, "f4"))
-        return Scaled(sparse.in_layout(weights, "csr", self._context), factors)
-
-    def join(self, blocks: list[Scaled]) -> Operator:
-        """Return the float32 operator of the blocks side by side."""
-        return TiledMatrix(blocks, self._context)
-
+# Counts the windows of a text, in this process or on a cluster.
+Count = Callable[[WordWord], Matrix]
 
 # ---- The steps of `embed`, from its checked options to the vectors.
 
@@ -157,32 +115,38 @@ class EmbedRecipe:
         )
 
     def of_text(
-        self, stages: Stages[Any, Any], words: Vocabulary, source: Provenance, context: Context
+        self, count: Count, words: Vocabulary, source: Provenance, context: Context
     ) -> Vectors:
-        """Make vectors from the text that `stages` holds and `source` describes."""
+        """Make vectors from the text that `count` counts and `source` describes."""
         self._require_for(len(words), context)
         is_small = counting.n_tokens(words) * self.window <= tuning.SMALL_CORPUS
-        emphases, weighting = self._emphases(words.counts), (self.alpha, self.shift)
-        blocks = [stages.weigh(self._wide(stages, words, is_small), *weighting, emphases)]
+        emphases = self._emphases(words.counts)
+        blocks = [self._weighted(self._wide(count, words, is_small, context), emphases, context)]
         for side in self._sides:
             job = counting.WordWord(self.narrow_window, "harmonic", side, False, None, 0, "f4")
-            blocks += [stages.weigh(stages.count(job), *weighting, emphases * self.narrow_weight)]
-        operator = stages.join(blocks)
+            blocks += [self._weighted(count(job), emphases * self.narrow_weight, context)]
+        operator = TiledMatrix(blocks, context)
         del blocks  # the SVD needs their memory
         tol = min(self.tol, _SMALL_CORPUS_TOL) if is_small else self.tol
         vectors = self._reduce(operator, tol, context)
         return dense_vectors(vectors, words, replace(source, embed=dict(vars(self))))
 
-    def _wide(self, stages: Stages[Any, Any], words: Vocabulary, is_small: bool) -> Any:
+    def _wide(self, count: Count, words: Vocabulary, is_small: bool, context: Context) -> Matrix:
         """Count the wide contexts."""
         least = _NEVER_THINNED / (counting.n_tokens(words) or 1)
         threshold = self.subsample and max(self.subsample, least)
         if threshold and is_small and self.window <= _MAX_EXPECTED_WINDOW:
             weights, _ = counting.distance_weights(self.decay, self.window)
             job, chances = expectation(weights, counting.counts_of(words), threshold)
-            return stages.thin(stages.count(job), chances)
+            return _thinned(count(job), chances, context)
         job = counting.WordWord(self.window, self.decay, "both", True, threshold, self.seed, "f4")
-        return stages.count(job)
+        return count(job)
+
+    def _weighted(self, counts: Matrix, factors: Array, context: Context) -> Scaled:
+        """Return the PPMI of the counts. The tiles apply the rows' factors, which saves a copy."""
+        weights = ppmi(counts, alpha=self.alpha, shift=self.shift, **context.options).values
+        weights = sparse.with_values(weights, context.budget.converted(weights.data, "f4"))
+        return Scaled(sparse.in_layout(weights, "csr", context), factors)
 
     def of_counts(self, counts: Matrix, context: Context) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
@@ -202,8 +166,7 @@ class EmbedRecipe:
         frequencies = getattr(counts.rows, "counts", None)
         emphases = self._emphases(counts.row_totals if frequencies is None else frequencies)
         options = {name: value for name, value in vars(self).items() if name not in _COUNTING}
-        stages = Local(None, context)
-        operator = stages.join([stages.weigh(counts, self.alpha, self.shift, emphases)])
+        operator = TiledMatrix([self._weighted(counts, emphases, context)], context)
         vectors = self._reduce(operator, self.tol, context)
         return dense_vectors(vectors, counts.rows, replace(counts._provenance, embed=options))
 
@@ -333,5 +296,8 @@ def embed(
             source, tokenizer=tokenizer, min_count=min_count, **context.options
         )
     corpus = without_rare_words(source, min_count, context.budget)
-    stages = Local(corpus, context)
-    return recipe.of_text(stages, corpus._counted, provenance_of_corpus(corpus), context)
+
+    def count(job: WordWord) -> Matrix:
+        return WindowCounter(job, corpus._counted).count_corpus(corpus, context)
+
+    return recipe.of_text(count, corpus._counted, provenance_of_corpus(corpus), context)

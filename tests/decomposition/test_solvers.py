@@ -1,7 +1,6 @@
 """Hard spectra. Each expected value is an entry of a diagonal matrix, or comes from LAPACK."""
 
 import signal
-import threading
 import tracemalloc
 import warnings
 
@@ -13,7 +12,6 @@ from numpy import linspace
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vsm
-from vsm._support import parallel
 from vsm._support.parallel import SERIAL
 from vsm.decomposition.operators import Operator
 from vsm.decomposition.solvers import decompose
@@ -129,52 +127,11 @@ def test_ctrl_c_is_a_keyboard_interrupt(solver):
         signal.signal(signal.SIGVTALRM, before)
 
 
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_propack_gives_up_after_ctrl_c_and_never_sees_the_exception(monkeypatch):
-    callers, checkpoint = [], parallel.checkpoint
-
-    def interrupting():
-        callers.append(threading.current_thread())
-        if len(callers) == 3:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGVTALRM)
-            assert parallel._worker.abandoned.wait(60)
-        checkpoint()
-
-    monkeypatch.setattr(parallel, "checkpoint", interrupting)
-    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            vsm.svd(np.tri(400), 50, solver="propack")
-    finally:
-        signal.signal(signal.SIGVTALRM, before)
-    callers[0].join(60)
-    assert not callers[0].is_alive()
-    assert len(callers) == 3
-
-
-@pytest.mark.parametrize("failing", [1, 3])
-def test_an_error_in_a_product_of_propack_reaches_the_caller(failing, monkeypatch):
-    calls = []
-
-    def checkpoint():
-        calls.append(1)
-        if len(calls) == failing:
-            raise MemoryError("no room for the product")
-
-    monkeypatch.setattr(parallel, "checkpoint", checkpoint)
-    with pytest.raises(MemoryError, match="no room for the product"):
-        vsm.svd(np.tri(400), 50, solver="propack")
-    assert len(calls) == failing
-
-
 class RunningSums(Operator):
     """The lower triangle of ones, which is never stored."""
 
-    def product(self, block, out):
-        out[:] = block.cumsum(axis=0)
-
-    def transposed_product(self, block, out):
-        out[:] = block[::-1].cumsum(axis=0)[::-1]
+    def multiply(self, block, out, transposed=False):
+        out[:] = block[::-1].cumsum(axis=0)[::-1] if transposed else block.cumsum(axis=0)
 
 
 @pytest.mark.parametrize("solver", ["krylov", "lapack"])

@@ -42,11 +42,11 @@ def test_products_of_scaled_blocks_equal_the_reference(
         blocks = [Scaled(csr(size * part), own) for part, own in zip(parts, factors, strict=True)]
         operator = TiledMatrix(blocks, Context(n_jobs, budget=budget))
     assert operator.peak == size * np.abs(whole).max()
-    for axis, (left, side) in enumerate([(whole, operator), (whole.T, Transposed(operator))]):
+    for left, side in [(whole, operator), (whole.T, Transposed(operator))]:
         block = random.integers(-9, 9, (left.shape[1], width)).astype(dtype)
         expected = as_array(reference.product(as_dicts(left), as_dicts(block)), (len(left), width))
         assert_array_equal(times(side, block) / (operator.scale * size), expected)
-        assert_array_equal(operator.empty_lines(axis), ~left.any(axis=1))
+        assert_array_equal(operators.empty_rows(side), ~left.any(axis=1))
 
 
 @pytest.mark.usefixtures("every_vector_path")

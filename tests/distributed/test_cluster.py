@@ -3,13 +3,11 @@ import subprocess
 import sys
 from os import environ
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
 
-from vsm.distributed.cluster import Cluster, groups
+from vsm.distributed.cluster import groups
 
 
 def test_items_stay_at_home_if_the_workers_have_equal_shares():
@@ -26,13 +24,8 @@ def test_a_worker_with_too_much_gives_up_only_its_surplus():
 def test_each_item_is_in_one_group_of_bounded_size(items):
     sizes, homes = zip(*items, strict=True)
     found = groups(sizes, homes, ["a", "a", "b"], 40)
-    assert sorted(item for group in found for item in group.members) == list(range(len(items)))
-    assert max(sum(sizes[item] for item in group.members) for group in found) <= 40 + max(sizes)
-
-
-def test_an_array_of_any_size_is_sent_without_a_warning(client):
-    array, cluster = np.arange(3e6).reshape(-1, 8), Cluster(client)
-    assert_array_equal(np.concatenate(cluster.compute(cluster.send(array))), array)
+    assert sorted(item for _, group in found for item in group) == list(range(len(items)))
+    assert max(sum(sizes[item] for item in group) for _, group in found) <= 40 + max(sizes)
 
 
 _FAULTS = """

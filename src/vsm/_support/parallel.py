@@ -260,20 +260,17 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def interruptible(call: Callable[[], _Result], *, has_checkpoints: bool = False) -> _Result:
+def interruptible(call: Callable[[], _Result]) -> _Result:
     """Make one long native call on another thread, so that Ctrl-C can end the wait for it.
 
-    After Ctrl-C, a call without checkpoints runs on in the background, so it must not change any
-    shared state.
+    After Ctrl-C, the call runs on in the background, so it must not change any shared state.
     """
-    pool, abandoned = _pool(1)
-    future = None
+    pool, _ = _pool(1)
+    future = pool.submit(call)
     try:
-        future = pool.submit(call)
         return _result_of(future)
     finally:
-        abandoned.set()
-        pool.shutdown(wait=has_checkpoints or (future is not None and future.done()))
+        pool.shutdown(wait=future.done())
 
 
 def _result_of(future: Future[_Result]) -> _Result:

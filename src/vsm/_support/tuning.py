@@ -94,9 +94,6 @@ FEW_CHARACTERS = 24_000
 PART_BYTES = 1 << 27
 BLOCK_CELLS = 1 << 23
 
-# The most bytes of a dense array in one message to a Dask scheduler, which warns from 10 MB on.
-MESSAGE_BYTES = 1 << 23
-
 
 @contextmanager
 def override(**values: float) -> Iterator[None]:

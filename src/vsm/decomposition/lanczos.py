@@ -210,7 +210,7 @@ def largest_eigenpairs(problem: Problem, ahead: int, least_ratio: float) -> Eige
         # Starting in the range of A keeps every vector exactly zero in the empty rows of A.
         basis.random.random(dtype=between.dtype, out=between)
         between -= 0.5
-        operator.product(between, basis.panels[basis.size])
+        operator.multiply(between, basis.panels[basis.size])
         basis.append(0)
     # Diagonalising T is expensive, so convergence is tested only at some steps.
     next_test, last_test = max(k // width + 2 * ahead, _MIN_STEPS * ahead), None
@@ -219,11 +219,8 @@ def largest_eigenpairs(problem: Problem, ahead: int, least_ratio: float) -> Eige
     with problem.context.bar("SVD") as advance:
         for step in count(1):
             current = basis.size - ahead
-            if hasattr(operator, "gram_product"):
-                operator.gram_product(basis.panels[current], basis.panels[basis.size])
-            else:
-                operator.transposed_product(basis.panels[current], between)
-                operator.product(between, basis.panels[basis.size])
+            operator.multiply(basis.panels[current], between, transposed=True)
+            operator.multiply(between, basis.panels[basis.size])
             # In exact arithmetic the product lies along the neighbouring blocks alone. The block
             # that follows a restart is also coupled to all the vectors that were kept.
             column = basis.append(current - ahead if current - ahead >= kept else 0)

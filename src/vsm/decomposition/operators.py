@@ -118,8 +118,7 @@ class Operator:
     """A matrix times `scale`, known through its products with blocks.
 
     A block is a float32 or float64 array with vectors as its columns. A product has the type of
-    its block, and is written to `out`. An operator that can form A Aᵀ @ block more cheaply than by
-    two products may also have a method `gram_product(block, out)`.
+    its block, and is written to `out`.
 
     The Krylov solver forms fourth powers of singular values, which must fit in float32. So a
     matrix with very large or very small entries is scaled by a power of two, which is exact.
@@ -131,20 +130,9 @@ class Operator:
         is_moderate = 2**-8 < peak < 2**12
         self.scale = 1.0 if is_moderate else 2.0 ** -max(math.frexp(peak)[1], -1000)
 
-    def product(self, block: Array, out: Array) -> None:
-        """Set `out` to the scaled matrix @ block."""
-        self._multiply(False, block, out)
-
-    def transposed_product(self, block: Array, out: Array) -> None:
-        """Set `out` to the transpose of the scaled matrix @ block."""
-        self._multiply(True, block, out)
-
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+    def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
+        """Set `out` to the scaled matrix, or its transpose, @ block."""
         raise NotImplementedError
-
-    def empty_lines(self, axis: int) -> Array:
-        """Return a mask of the rows (axis 0) or columns (axis 1) that are known to be all zero."""
-        return np.zeros(self.shape[axis], bool)
 
     def gram(self) -> Floats:
         """Return the Gram matrix of the shorter side, in float64."""
@@ -153,7 +141,7 @@ class Operator:
         width = panel_width(np.float64) * max(tuning.GRAIN // 16 // length, 1)
         for strip in parallel.spans(size, width):
             identity = np.eye(size, strip.stop - strip.start, -strip.start)
-            operator.product(times(Transposed(operator), identity), gram[:, strip])
+            operator.multiply(times(Transposed(operator), identity), gram[:, strip])
         return gram
 
 
@@ -164,8 +152,8 @@ class Transposed(Operator):
         super().__init__(operator.shape[::-1], operator.dtype)
         self._operator = operator
 
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
-        (self._operator.product if transposed else self._operator.transposed_product)(block, out)
+    def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
+        self._operator.multiply(block, out, not transposed)
 
     def gram(self) -> Floats:
         """Return the Gram matrix of the shorter side, which transposing does not change."""
@@ -179,9 +167,9 @@ class Deflated(Operator):
         super().__init__(operator.shape, np.float64)
         self._sides = (operator, u, v), (Transposed(operator), v, u)
 
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+    def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
         operator, left, right = self._sides[transposed]
-        operator.product(block - right @ (right.T @ block), out)
+        operator.multiply(block - right @ (right.T @ block), out)
         out -= left @ (left.T @ out)
 
 
@@ -193,8 +181,15 @@ def wide(operator: Operator) -> Operator:
 def times(operator: Operator, block: Array) -> Array:
     """Return A @ block as a new array."""
     out = np.empty((operator.shape[0], block.shape[1]), block.dtype)
-    operator.product(block, out)
+    operator.multiply(block, out)
     return out
+
+
+def empty_rows(operator: Operator) -> Array:
+    """Return a mask of the rows that are all zero, as only those give 0 with random vectors."""
+    shape = operator.shape[1], panel_width(operator.dtype)
+    block = np.random.default_rng(0).random(shape, operator.dtype)
+    return np.asarray(~times(operator, block).any(axis=1))
 
 
 def panel_width(dtype: DTypeLike) -> int:
@@ -263,7 +258,7 @@ class TiledMatrix(Operator):
             factor = np.float64(self.scale)  # it may be too large for float32
             for_row_ranges(values, lambda s: np.multiply(values[s], factor, out=values[s]), context)
 
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+    def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
         by_panels(self._scatter if transposed else self._gather, block, out, self._context)
 
     def _gather(self, panel: Array, out: Array) -> None:
@@ -290,16 +285,6 @@ class TiledMatrix(Operator):
         for piece in parallel.pieces(slice(0, len(tiles)), n_tiles):
             level = tuning.VECTOR_LEVEL
             products.multiply_tiles(tiles[piece], self._storage, transposed, level, panel, out)
-
-    def empty_lines(self, axis: int) -> Array:
-        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
-        if axis == 0:
-            return np.asarray(np.diff(self._indptr) == 0)
-        empty = np.ones(self.shape[1], bool)
-        tiles = self._tiles.reshape(-1, 4)
-        for (_, cell, _, column), size in zip(tiles, self._sizes.flat, strict=True):
-            empty[column:][self._storage.columns[cell : cell + size] // 8] = False
-        return empty
 
 
 def _share(n_cells: int, threads: int) -> int:
@@ -351,7 +336,6 @@ def _filled(
 
 # ---- The operators of matrices that are stored as NumPy or SciPy arrays.
 
-_SAMPLE = 1 << 14  # the cells from which the spread of a sparse matrix's indices is estimated
 _LOOKAHEAD = 64  # the cells past the end of a range that the kernel reads in order to prefetch
 
 
@@ -359,24 +343,19 @@ def as_operator(values: Any, context: Context) -> "StoredMatrix":
     """Return the operator of a NumPy array, or of a checked CSR or CSC array."""
     if not min(values.shape):
         raise ValueError(f"the matrix is empty: its shape is {values.shape}")
-    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(values, context, True)
+    return (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix)(values, context)
 
 
 class StoredMatrix(Operator):
     """The operator of an array times `scale`."""
 
-    def __init__(
-        self, values: Any, context: Context, may_copy: bool, peak: float | None = None
-    ) -> None:
-        """Wrap an array. If it is a part of a larger matrix, `peak` is that of the whole.
-
-        Without `may_copy`, the products read the array in place, which saves memory and is slower.
-        """
+    def __init__(self, values: Any, context: Context) -> None:
         self.values, self._context = values, context
-        # A memory-mapped array may be larger than memory, so it is never copied whole.
-        self._may_copy = may_copy and not (context.budget.limited or is_mapped(cells(values)))
-        peak = largest_magnitude(self._entries, context) if peak is None else peak
-        super().__init__(values.shape, float_type(values), peak)
+        # A memory-mapped array may be larger than memory, so it is read in place, which is slower.
+        self._may_copy = not (context.budget.limited or is_mapped(cells(values)))
+        super().__init__(
+            values.shape, float_type(values), largest_magnitude(self._entries, context)
+        )
 
     @lazy
     def energy(self) -> float:
@@ -414,7 +393,7 @@ class DenseMatrix(StoredMatrix):
 
     _copy: Array | None = None
 
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+    def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
         if self._may_copy and (self._copy is None or self._copy.dtype != block.dtype):
             self._copy = None  # frees the old copy before the new one is made
             self._copy = self._converted(self.values, block.dtype)
@@ -444,10 +423,6 @@ class DenseMatrix(StoredMatrix):
 
         return sum_over_ranges(tall, part, self._context, min_rows=2 * tall.shape[1])
 
-    def empty_lines(self, axis: int) -> Array:
-        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
-        return np.asarray(~self.values.any(axis=1 - axis))
-
 
 class SparseMatrix(StoredMatrix):
     """The operator of a CSR or CSC array, whose rows or columns, respectively, are its lines."""
@@ -458,12 +433,12 @@ class SparseMatrix(StoredMatrix):
     def _lines(self) -> Sparse:
         return self.values if self.values.format == "csr" else sparse.transposed(self.values)
 
-    def _multiply(self, transposed: bool, block: Array, out: Array) -> None:
+    def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
         across = transposed != (self.values.format == "csc")
         if np.float32 not in (block.dtype, self.dtype):
             self._tiled = None  # The solver never returns to float32, and needs the memory.
         if self._tiled:
-            self._tiled._multiply(across, block, out)
+            self._tiled.multiply(block, out, across)
             return
         across = across and not self._is_symmetric
         multiply = self._scatter if across else partial(self._gather, self._lines)
@@ -557,14 +532,3 @@ class SparseMatrix(StoredMatrix):
         if self.shape[0] != self.shape[1] or bits.itemsize < 4:
             return False
         return sum(self._context.map(checksum, parallel.ranges(array.indptr))) % 2**64 == 0
-
-    def empty_lines(self, axis: int) -> Array:
-        """Return a mask of the rows (axis 0) or of the columns (axis 1) that are all zero."""
-        array = self._lines
-        if axis == (self.values.format == "csc"):
-            return np.asarray(np.diff(array.indptr) == 0)
-        empty = np.ones(array.shape[1], bool)
-        for_row_ranges(
-            array.indices, lambda span: empty.put(array.indices[span], False), self._context
-        )
-        return empty

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,8 +22,6 @@ from vsm.decomposition.operators import (
     times,
     wide,
 )
-
-# ---- What every solver is given, and what it returns.
 
 
 class Factors(NamedTuple):
@@ -220,41 +217,11 @@ def _run(problem: Problem, solver: str) -> Factors:
     operator, start = problem.operator, np.random.default_rng(problem.seed)
     assert isinstance(operator, StoredMatrix)  # only `svd` lets its caller choose the solver
     matrix = (operator.values * np.float64(operator.scale)).astype(problem.dtype, copy=False)
-    call = partial(svds, k=problem.k, tol=problem.tol, solver=solver, random_state=start)
-    if solver == "propack":
-        # Ctrl-C is raised only on the main thread, at any line, so PROPACK runs on another.
-        u, s, vt = parallel.interruptible(partial(_guarded, call, matrix), has_checkpoints=True)
-    else:
-        u, s, vt = call(matrix)
+    call = partial(svds, matrix, problem.k, tol=problem.tol, solver=solver, random_state=start)
+    # PROPACK can lose an exception in its callback, and Ctrl-C is raised only on the main thread.
+    u, s, vt = parallel.interruptible(call) if solver == "propack" else call()
     order = np.argsort(-s, kind="stable")
     return Factors(u[:, order], s[order].astype(np.float64), vt[order].T)
-
-
-def _guarded(propack: Callable[[Any], Any], matrix: Any) -> Any:
-    """Call PROPACK on a matrix, but keep exceptions out of its callback, where it can lose them.
-
-    Once a product has failed or been cancelled, all products are zero, which makes PROPACK give
-    up. The exception is raised then.
-    """
-    from scipy.sparse.linalg import LinearOperator
-
-    errors: list[Exception] = []
-
-    def product(side: Any, vector: Array) -> Any:
-        if not errors:
-            try:
-                parallel.checkpoint()
-                return side @ vector
-            except Exception as error:
-                errors.append(error)
-        return np.zeros(side.shape[0], side.dtype)
-
-    forward, backward = partial(product, matrix), partial(product, matrix.T)
-    try:
-        return propack(LinearOperator(matrix.shape, forward, backward, dtype=matrix.dtype))
-    finally:
-        if errors:
-            raise errors[0] from errors[0].__cause__  # hides PROPACK's own complaint
 
 
 def _flaw(problem: Problem, factors: Factors) -> str | None:
@@ -315,9 +282,9 @@ def decompose(
     u, v = (np.require(side, dtype, ["C", "W"]) for side in (u, v))
     s = np.where(s > zero_level(operator.shape) * s[0], s, 0)
     # Rounding noise would give an empty row a nonzero vector, and so arbitrary cosines.
-    for axis, side in enumerate((u, v)):
+    for side, rows in (u, operator), (v, Transposed(operator)):
         if len(side):
-            side[np.ix_(operator.empty_lines(axis), s > 0)] = 0
+            side[np.ix_(operators.empty_rows(rows), s > 0)] = 0
     with np.errstate(over="ignore"):
         s = (s / operator.scale).astype(dtype)
     if not np.isfinite(s[0]):

@@ -7,6 +7,7 @@ this process, which collects the result.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from vsm import counting as _counting
@@ -14,8 +15,7 @@ from vsm._support import checks
 from vsm._support.labels import Vocabulary
 from vsm.counting import WordWord, count_type
 from vsm.distributed.corpus import Spread
-from vsm.distributed.embedding import OnWorkers
-from vsm.distributed.windows import WindowGraph
+from vsm.distributed.windows import count_windows
 from vsm.embedding import EmbedRecipe
 from vsm.embedding import embed as local_embed
 from vsm.matrix import Matrix
@@ -67,14 +67,11 @@ def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any
     counting = "decay", "direction", "close_gaps", "subsample", "seed", "dtype"
     job = WordWord(window, **{name: options[name] for name in counting})
     corpus = Spread(texts, client, options)
-    return WindowGraph(corpus, job, options["targets"], options["contexts"]).collect()
+    return count_windows(corpus, job, options["targets"], options["contexts"])
 
 
 def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> Vectors:
-    """Return `vsm.embed` of the texts. The sparse matrices stay on the workers.
-
-    This process holds only dense vectors, about 15 bytes for each word and dimension. The singular
-    values agree with the local ones within `tol`.
+    """Return `vsm.embed` of the texts. The workers count, and this process does the rest.
 
     Examples
     --------
@@ -90,7 +87,9 @@ def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> 
     spread = Spread(texts, client, options)
     if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):
         spread.words, spread.source = words, replace(spread.source, pruned=True)
-    return recipe.of_text(OnWorkers(spread), spread.words, spread.source, spread.context)
+    return recipe.of_text(
+        partial(count_windows, spread), spread.words, spread.source, spread.context
+    )
 
 
 def connect(address: str) -> Any:

@@ -1,4 +1,9 @@
-"""Dask's graphs and bags, and the blocks of rows that travel between workers."""
+"""Builds Dask graphs, decides where their large inputs go, and runs them.
+
+Every task is a pure function of its inputs, so Dask can redo whatever a lost worker held. For the
+same reason a task's place is only a preference, and nothing is scattered from the client, since
+scattered data cannot be computed again.
+"""
 
 import io
 import math
@@ -6,22 +11,16 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vsm._support import parallel, sparse, tuning
+from vsm._support import parallel, sparse
 from vsm._support.arrays import restored
 from vsm._support.parallel import thread_count
 from vsm._support.sparse import Block
-from vsm._support.types import Array, Sparse
-
-# ---- Builds Dask graphs, decides where their large inputs go, and runs them.
-#
-# Every task is a pure function of its inputs, so Dask can redo whatever a lost worker held. For the
-# same reason a task's place is only a preference, and nothing is scattered from the client, since
-# scattered data cannot be computed again.
+from vsm._support.types import Sparse
 
 try:
     import dask
@@ -35,13 +34,6 @@ Worker: TypeAlias = str | None  # an address, or None to leave the choice to Das
 FAN_IN = 4  # the most partial results that one task adds up
 _TYPICAL_MEMORY = 4_000_000_000  # of one thread, if its worker states no limit
 _HEAP_BLOCK, _HEAP_BLOCKS = 60_000, 400
-
-
-class Group(NamedTuple):
-    """The positions of the items that one task works on, and the worker that should run it."""
-
-    worker: Worker
-    members: list[int]
 
 
 class Cluster:
@@ -80,15 +72,6 @@ class Cluster:
         """Run tasks, and fetch their results."""
         return [restored(result) for result in dask.compute(*tasks, **self._options)]
 
-    def send(self, array: Array) -> list[Task]:
-        """Put an array on the workers, as ranges of its rows.
-
-        Dask warns about a large message. Workers also pass ranges on to each other in parallel.
-        """
-        n_rows = max(tuning.MESSAGE_BYTES * len(array) // array.nbytes, 1)
-        ranges = parallel.spans(len(array), n_rows)
-        return [self.persist([task(np.asarray, array[rows])])[0] for rows in ranges]
-
 
 def task(function: Callable[..., Any], *arguments: Any, on: Worker = None) -> Task:
     """Return the task of calling a function, on the worker `on` if that is still alive.
@@ -119,32 +102,25 @@ def tree(add: Callable[..., Any], parts: list[Task], on: Worker = None) -> Task:
 
 def groups(
     sizes: Sequence[int], homes: Sequence[Worker], threads: list[Worker], max_size: float
-) -> list[Group]:
+) -> list[tuple[Worker, list[int]]]:
     """Divide items into groups of about equal size, the same number of groups for each thread.
 
     There are enough groups to keep their mean size below `max_size`. An item joins a group on the
     worker that is its home, unless those are full.
     """
     n_rounds = max(math.ceil(sum(sizes) / max_size / len(threads)), 1)
-    result = [Group(worker, []) for worker in threads for _ in range(n_rounds)]
-    loads, mean = np.zeros(len(result)), sum(sizes) / len(result)
-    places = {worker: np.flatnonzero([g.worker == worker for g in result]) for worker in threads}
-
-    def add(item: int, place: int) -> None:
-        result[place].members.append(item)
-        loads[place] += sizes[item]
-
-    moved = []
+    workers = [worker for worker in threads for _ in range(n_rounds)]
+    members: list[list[int]] = [[] for _ in workers]
+    loads, mean = np.zeros(len(workers)), sum(sizes) / len(workers)
     for item in sorted(range(len(sizes)), key=lambda item: -sizes[item]):
-        at_home = places.get(homes[item])
-        lightest = None if at_home is None else int(at_home[loads[at_home].argmin()])
-        if lightest is None or (loads[lightest] and loads[lightest] + sizes[item] / 2 > mean):
-            moved.append(item)
-        else:
-            add(item, lightest)
-    for item in moved:
-        add(item, int(loads.argmin()))
-    return [Group(worker, sorted(members)) for worker, members in result if members]
+        has_room = (loads == 0) | (loads + sizes[item] / 2 <= mean)
+        places = np.flatnonzero(has_room & [worker == homes[item] for worker in workers])
+        place = places[loads[places].argmin()] if len(places) else loads.argmin()
+        members[place].append(item)
+        loads[place] += sizes[item]
+    return [
+        (worker, sorted(items)) for worker, items in zip(workers, members, strict=True) if items
+    ]
 
 
 @contextmanager
