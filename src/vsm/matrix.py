@@ -19,6 +19,9 @@ from vsm._support.stored import Stored
 from vsm._support.types import Array, Floats, Json, Label, Sparse, Splitter
 from vsm.text import libraries
 
+if TYPE_CHECKING:
+    import pandas
+
 # ---- The record of what a matrix holds and how it was made.
 #
 # Each stage reads it to refuse input that makes no sense, such as weights where counts are needed,
@@ -206,12 +209,9 @@ def _value_type(values: Any, source: object, what: str) -> type[np.number[Any]]:
         raise TypeError(f"{what} must be a Matrix, or an array of real numbers, not {found}")
     if values.dtype.kind == "f":
         return np.float32 if values.dtype.itemsize <= 4 else np.float64
-    return np.float64 if values.dtype == np.uint64 and _exceeds_int64(values) else np.int64
-
-
-def _exceeds_int64(values: Any) -> bool:
-    cells = values if isinstance(values, np.ndarray) else np.asarray(getattr(values, "data", 0))
-    return cells.dtype == np.uint64 and bool(cells.max(initial=0) >= 2**63)
+    stored = values.tocoo() if values.dtype == np.uint64 and hasattr(values, "tocoo") else values
+    is_too_large = values.dtype == np.uint64 and cells(stored).max(initial=0) >= 2**63
+    return np.float64 if is_too_large else np.int64
 
 
 def float_type(values: Any) -> type[np.floating[Any]]:
@@ -275,10 +275,10 @@ class Margin(NamedTuple):
             return self.sums[: len(labels)]
         return frozen(np.append(self.sums, 0)[_labels.find(self.labels, labels)])
 
-    def stored_with(self, labels: Labels) -> "Margin":
-        """Return the same totals, with no labels but those of a slice."""
+    def starting_with(self, labels: Labels) -> Array:
+        """Return the totals of a slice's labels, and then all the others in ascending order."""
         rest = np.sort(np.delete(self.sums, _labels.find(self.labels, labels)))
-        return Margin(_labels.storable(labels), np.append(self.at(labels), rest), self.lumped)
+        return np.append(self.at(labels), rest)
 
 
 Margins: TypeAlias = tuple[Margin, Margin]
@@ -347,17 +347,13 @@ def common(axes: list[Labels], what: str) -> Labels:
 
 def _merged(first: Labels, second: Labels) -> Labels:
     """Return the words of both axes. If they have counts, order them as a new count would."""
-    counted = [
-        Margin(axis, axis.counts)
-        for axis in (first, second)
-        if isinstance(axis, Vocabulary) and axis.counts is not None
-    ]
-    if len(counted) < 2:
+    first_counts, second_counts = _labels.counts_of(first), _labels.counts_of(second)
+    if first_counts is None or second_counts is None:
         return common([first, second], "rows or columns")
     words = _labels.union(first, second)
     if first._is_positional and second._is_positional:
         words = Labels(range(len(words)))
-    counts = counted[0].at(words) + counted[1].at(words)
+    counts = Margin(first, first_counts).at(words) + Margin(second, second_counts).at(words)
     merged = _labels.with_counts(words, counts)
     if first == second or not (strings := words._packed):
         return merged
@@ -491,11 +487,6 @@ class Unseen(NamedTuple):
                 scores = np.log2((0.5 / r) / (c / (n - r)))
         return np.where((r > 0) & (c > 0), scores, 0)
 
-
-# ---- A sparse matrix with labelled rows and columns, and a record of how it was made.
-
-if TYPE_CHECKING:
-    import pandas
 
 _SHOWN = 10, 8  # rows and columns
 _WHOLE = "whole_rows", "whole_columns"  # the names of a slice's totals in a file
@@ -804,15 +795,11 @@ class Matrix(Traced):
     def _repr_html_(self) -> str:
         return display.html_table(*self._corner())
 
-    def _stored_whole(self) -> Margins | None:
-        whole = self._whole
-        return whole and (whole[0].stored_with(self._rows), whole[1].stored_with(self._columns))
-
     def _write(self, file: Writer) -> Json:
         whole = {}
-        for name, margin in zip(_WHOLE, self._stored_whole() or (), strict=False):
+        for name, margin, labels in zip(_WHOLE, self._whole or (), self._axes, strict=False):
             whole[name] = {"lumped": margin.lumped}
-            file.array(f"{name}.totals", margin.sums)
+            file.array(f"{name}.totals", margin.starting_with(labels))
         if unseen := self._unseen:
             file.array("unseen.rows", unseen.rows)
             file.array("unseen.columns", unseen.columns)

@@ -261,7 +261,7 @@ def storable(labels: Labels) -> Labels:
 
 
 def sizes(labels: Labels) -> tuple[int, int]:
-    """Return the number of labels and the bytes of their text, as `costs` takes them."""
+    """Return the number of labels and the bytes of their text, as `budget` takes them."""
     return len(labels), len(labels._source[0]) if labels._kind == "strings" else 0
 
 

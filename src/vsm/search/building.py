@@ -24,7 +24,7 @@ from vsm._support.parallel import SERIAL, Context
 from vsm._support.types import Array, Ids, Integers, Packed, Splitter
 from vsm.search.segments import Segment
 from vsm.text import reading as _reading
-from vsm.text.corpus import Corpus
+from vsm.text.corpus import Corpus, reporting
 from vsm.text.reading import read_texts
 from vsm.text.rules import HAN, KATAKANA, SINGLE_LETTERS, UNSPACED
 from vsm.text.scanning import intern_tokens
@@ -226,8 +226,7 @@ class Reading(NamedTuple):
 
 def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list[Inverted]:
     """Read texts or, if there is no tokenizer, lists of tokens."""
-    if context.progress:
-        texts = _reporting(texts, context)
+    texts = reporting(texts, context)
     if not context.budget.limited:
         return list(_read(texts, reading, context))
     _budget.require_with_thread(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
@@ -267,13 +266,6 @@ def _postings(
         words, new_ids = sorted_words(words, np.ones(len(words[1]) - 1, bool))
         _core.renumber(ids, new_ids)
     return invert(ids, offsets, words, context)
-
-
-def _reporting(texts: Iterator[Any], context: Context) -> Iterator[Any]:
-    with context.bar("reading", unit=" texts") as advance:
-        for text in texts:
-            yield text
-            advance(1)
 
 
 def _groups(texts: Iterator[Any], size: float) -> Iterator[Iterator[str]]:
@@ -359,11 +351,6 @@ def _spilled(batches: Iterable[Inverted], budget: Budget) -> list[Inverted]:
             Inverted(Postings(*arrays[:6]), (arrays[6], arrays[7]) if arrays[6:] else None)
         )
     return mapped
-
-
-def size_of(batches: list[Inverted]) -> int:
-    """Return the number of documents in some batches."""
-    return sum(batch.postings.n_documents for batch in batches)
 
 
 def segments(batches: list[Inverted], names: Labels, metadata: Metadata) -> list[Segment]:

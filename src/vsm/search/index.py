@@ -166,7 +166,7 @@ class Index(stored.Stored):
                     "there are no documents: texts is empty, or is a generator that was already "
                     "read; for an empty Index, pass []"
                 )
-        size = building.size_of(batches)
+        size = sum(batch.postings.n_documents for batch in batches)
         labels = labels_for(names, size, "names", "documents")
         segments = building.segments(batches, labels, _metadata.checked(metadata, size))
         if size:
@@ -367,7 +367,7 @@ class Index(stored.Stored):
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
         reading = building.Reading(self._tokenizer, self._has_bigrams, has_texts)
         batches = building.from_added(texts, reading)
-        size = building.size_of(batches)
+        size = sum(batch.postings.n_documents for batch in batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")
         with self._writing.get():

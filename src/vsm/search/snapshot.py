@@ -14,8 +14,6 @@ from vsm.search.documents import Documents
 from vsm.search.latent import Fit, Hybrid, Latent, Lsa
 from vsm.search.lexical import Bm25, Query, TfIdf
 
-# ---- The whole state of an Index at one moment. A search reads one, and a change makes the next.
-
 LATENT: dict[str, type[Latent]] = {"lsa": Lsa, "hybrid": Hybrid, "best": Best}
 RANKINGS = ("bm25", "tfidf", *LATENT)
 
@@ -23,7 +21,7 @@ Hits: TypeAlias = list[tuple[Label, float]]
 
 
 class Snapshot(NamedTuple):
-    """Some documents, and the ranking that scores them."""
+    """Some documents, and the ranking that scores them. A change makes a new snapshot."""
 
     documents: Documents
     options: Json

@@ -89,8 +89,6 @@ def _never_counted(entry: str, tokenizer: Tokenizer) -> ValueError:
     )
 
 
-# ---- Documents as token ids.
-
 # Without a vocabulary, the largest id sets the number of words. This limit keeps one stray id from
 # allocating gigabytes.
 _MAX_UNNAMED_WORDS = 1 << 24
@@ -574,14 +572,13 @@ def _read_documents(
     """Read texts or, if there is no tokenizer, lists of tokens."""
     name = "token_lists" if tokenizer is None else "texts"
     documents = reading.iterate(source, name, "[text]" if tokenizer else "[['a', 'b'], ['c']]")
-    with context.bar("reading", unit=" texts") as advance:
-        documents = _reporting(documents, advance) if context.progress else documents
-        if tokenizer is None:
-            advice = "; pass a list for each document, or use Corpus.from_texts"
-            lists = reading.token_lists(documents, "token_lists has", advice)
-            parts = _keep(intern_tokens(lists, context), context)
-        else:
-            parts = _keep(read_texts(documents, tokenizer, context), context)
+    documents = reporting(documents, context)
+    if tokenizer is None:
+        advice = "; pass a list for each document, or use Corpus.from_texts"
+        lists = reading.token_lists(documents, "token_lists has", advice)
+        parts = _keep(intern_tokens(lists, context), context)
+    else:
+        parts = _keep(read_texts(documents, tokenizer, context), context)
     if len(parts.offsets) == 1:
         spent = ", or is a generator that was already read" * isinstance(source, Iterator)
         raise ValueError(f"there are no documents: {name} is empty{spent}")
@@ -660,7 +657,13 @@ def _selected(documents: Any, names: Labels) -> Ids:
     return places.astype(np.int32)
 
 
-def _reporting(documents: Iterator[Any], advance: Callable[[int], object]) -> Iterator[Any]:
-    for document in documents:
-        yield document
-        advance(1)
+def reporting(documents: Iterator[Any], context: Context) -> Iterator[Any]:
+    """Return the documents, counted on a progress bar if one was asked for."""
+
+    def counted() -> Iterator[Any]:
+        with context.bar("reading", unit=" texts") as advance:
+            for document in documents:
+                yield document
+                advance(1)
+
+    return counted() if context.progress else documents

@@ -64,9 +64,9 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 # ---- A part of a corpus that has been read and tallied, but whose tokens have no final ids yet.
 #
-# Every Corpus is built in three steps: tally each part (`reading`), choose the words (`choice`),
-# and encode each part (here). In memory there is one part. Under a memory budget there are several,
-# in scratch files (`_scratch`). On a cluster, each partition is a part (`vsm.distributed`).
+# Every Corpus is built in three steps: tally each part (`scanning`), choose the words (`Choice`),
+# and encode each part. In memory there is one part. Under a memory budget there are several,
+# in scratch files (`ScratchParts`). On a cluster, each partition is a part.
 
 # The id of a token that is deleted, such as a stop word. A token outside the vocabulary gets -1
 # instead, and keeps its place.

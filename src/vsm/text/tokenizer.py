@@ -18,6 +18,9 @@ from vsm.text.scanning import Finish, Lexicon
 
 __all__ = ["Tokenizer"]
 
+_RAW = chr(scan.RAW)
+_SHOWN = 10  # the entries of a list that a warning or a repr spells out
+
 # ---- The English stop words: closed-class words and their contractions.
 
 _DETERMINERS = """
@@ -56,8 +59,6 @@ ENGLISH_STOP_WORDS = frozenset(
 
 
 # ---- Checks the lists of stop words and of phrases that users pass.
-
-_SHOWN = 10
 
 
 def _listed_stop_words(words: Iterable[str] | str | None) -> list[str]:
@@ -103,12 +104,6 @@ def _warn_of_impossible(what: str, entries: Sequence[str], consequence: str) -> 
         shown = ", ".join(f"{entry!r:.80}" for entry in entries[:_SHOWN])
         more = f" and {len(entries) - _SHOWN:,} more" * (len(entries) > _SHOWN)
         checks.warn(f"the tokenizer never gives these {what}, {consequence}: {shown}{more}")
-
-
-# ---- Splits text into words.
-
-_RAW = chr(scan.RAW)
-_SHOWN_PHRASES = 10
 
 
 class Tokenizer:
@@ -378,7 +373,7 @@ class Tokenizer:
         if self._stop_words == ENGLISH_STOP_WORDS:
             arguments["stop_words"] = "english"
         shown = {name: repr(v) for name, v in arguments.items() if v != defaults.get(name)}
-        if len(self._phrases) > _SHOWN_PHRASES:
+        if len(self._phrases) > _SHOWN:
             shown["phrases"] = f"<{len(self._phrases):,} phrases>"
         return f"Tokenizer({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
