@@ -3,8 +3,10 @@
 dictionaries.txt  entries of GCIDE, WordNet and FOLDOC (Debian's dict-* packages)
 prose.txt         books, news, speeches and reviews (conda-forge's nltk_data)
 all.txt           the two, one after the other
+books.txt         758 books of Lahiri's (2014) Project Gutenberg collection, a paragraph a line
 
-Building them needs apt-get and micromamba, and takes a few minutes.
+Building the first three needs apt-get and micromamba, and takes a few minutes. No package has
+the books, so that file must be put in the cache folder, or given with --text.
 """
 
 import gzip
@@ -94,6 +96,11 @@ def lines(path: Path, most: int | None = None) -> list[str]:
 def standard(name: str) -> Path:
     """Return the path of a standard corpus, after building it if it is missing."""
     path = cache.folder() / f"{name}.txt"
+    if name == "books" and not path.exists():
+        raise SystemExit(
+            f"{path} is missing, and is not built here. It holds 758 books of Lahiri's (2014) "
+            "Project Gutenberg collection, a paragraph a line. Put it there, or give --text FILE"
+        )
     if not path.exists():
         missing = [tool for tool in ("apt-get", "micromamba") if not shutil.which(tool)]
         if missing:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from bench import cache, checks, core, floors, process, serial
+from bench import cache, checks, core, corpora, floors, process, serial
 from bench.harness import Peer, Runner
 from bench.process import Measurement
 
@@ -110,6 +110,14 @@ def test_an_input_is_made_once_for_all_contenders():
     assert cache.prepared(np.random.default_rng).random() == (
         cache.prepared(np.random.default_rng).random()
     )
+
+
+def test_the_books_are_read_from_the_cache_and_never_built():
+    with pytest.raises(SystemExit, match=r"books\.txt is missing.*--text"):
+        corpora.standard("books")
+    cache.folder().mkdir()
+    (cache.folder() / "books.txt").write_text("Call me Ishmael.\n")
+    assert corpora.lines(corpora.standard("books")) == ["Call me Ishmael."]
 
 
 def test_a_sketch_notices_a_moved_cell():
