@@ -14,7 +14,7 @@ from vsm._support import checks, display
 from vsm._support import labels as _labels
 from vsm._support.types import Floats, Label
 from vsm.decomposition.truncated import SVD, svd
-from vsm.linguistics.changes import Change, counts_of
+from vsm.linguistics.changes import Change
 from vsm.matrix import as_matrix
 from vsm.vectors.items import unit
 from vsm.vectors.labelled import Vectors
@@ -193,7 +193,7 @@ def change(result: Change, word: Label, k: int = 8, *, ax: "Axes | None" = None)
     found = result.explain(word, checks.integer("k", k, 1, _MAX_SIDE // 2))
     if not found.table:
         raise ValueError(f"{found.word!r} has neither gained nor lost a context")
-    totals, n_gained = counts_of(result, word), len(found.gained)
+    totals, n_gained = result._counts[:, result._ids[result._place(word)]], len(found.gained)
     rates = 100 * np.array([row[-2:] for row in found.table]) / totals
     places = np.arange(len(rates)) + 0.6 * (np.arange(len(rates)) >= n_gained)
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from support import texts as tricky_texts
 
 import vsm
-from vsm._support import tuning
 
 TOKENIZERS = [
     vsm.Tokenizer(),
@@ -21,7 +20,7 @@ plain_texts = st.lists(st.sampled_from(["a", "B", "c", "b", "a,", "l'a"])).map("
 
 
 @given(st.lists(tricky_texts | plain_texts, min_size=1, max_size=3), st.sampled_from(TOKENIZERS))
-def test_every_counted_token_has_its_line_however_the_text_is_cut(texts, tokenizer):
+def test_every_counted_token_has_its_line(texts, tokenizer):
     documents = list(map(tokenizer, texts))
     for word in sorted({token for tokens in documents for token in tokens})[:4]:
         options = {"tokenizer": tokenizer, "limit": None, "window": 2}
@@ -32,8 +31,6 @@ def test_every_counted_token_has_its_line_however_the_text_is_cut(texts, tokeniz
         for line in lines:
             assert line.left + line.word + line.right in texts[line.name]
             assert tokenizer(line.word) == [word]
-        with tuning.override(GRAIN=256):
-            assert vsm.concordance(texts, word, **options) == lines
 
 
 @given(

@@ -15,7 +15,7 @@ from vsm._support.display import printable
 
 # Importing a module registers its commands.
 from vsm.cli import about, linguistics, options, query, search  # noqa: F401
-from vsm.cli import arguments as _arguments
+from vsm.cli.arguments import COMMANDS, add_command, fill_in_defaults
 
 __all__ = ["main"]
 
@@ -34,8 +34,8 @@ def _parser() -> argparse.ArgumentParser:
     version = f"vsm {vsm.__version__} ({tuning.VECTOR_LEVELS[tuning.VECTOR_LEVEL]})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for run in sorted(_arguments.COMMANDS, key=lambda run: run.__name__):
-        _arguments.add_command(commands, run)
+    for run in sorted(COMMANDS, key=lambda run: run.__name__):
+        add_command(commands, run)
     return parser
 
 
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     arguments = _parser().parse_args(argv)
-    _arguments.fill_in_defaults(arguments)
+    fill_in_defaults(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -67,9 +67,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except Exception as error:
         if _is_out_of_memory(error):
-            _report(_memory_advice(arguments))
+            advice = "set or lower --memory" if "memory" in arguments else "give it less input"
+            _report(f"out of memory; {advice}")
+        elif isinstance(error, OSError) and error.filename:
+            _report(f"{error.filename}: {error.strerror}")
         elif isinstance(error, _MISTAKES):
-            _report(_message(error))
+            _report(error.args[0] if isinstance(error, KeyError) else error)
         else:
             raise
         return 1
@@ -82,21 +85,5 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
-def _memory_advice(arguments: argparse.Namespace) -> str:
-    if "memory" not in arguments:
-        return "out of memory; this command has no --memory, so give it less input or more memory"
-    if arguments.memory:
-        return f"out of memory, even with --memory {arguments.memory}; try a lower one"
-    return "out of memory; with --memory SIZE, such as 2GB, this command works in scratch files"
-
-
-def _message(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, KeyError):
-        return str(error.args[0])
-    return str(error)
-
-
-def _report(message: str) -> None:
+def _report(message: object) -> None:
     print(f"vsm: {printable(message)}", file=sys.stderr)

@@ -8,10 +8,10 @@ import sysconfig
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy
 import numpy as np
 import scipy
 
@@ -23,21 +23,23 @@ from vsm._support.types import Json
 from vsm.cli import options
 from vsm.cli.arguments import Arguments, command
 
-# ---- The command that describes a file, or this installation.
+_T = TypeVar("_T")
+
+_SKIPPED = {"site-packages", "dist-packages", "test", "tests", "idle_test", "__pycache__"}
+_EXAMPLE = re.compile(r"^ *>>>.*(?:\n.*\S.*)*", re.MULTILINE)
+_DEMO_WORDS = ("matrix", "socket", "error", "gaussian", "largest", "directory")
 
 
 @command("file --json")
 def info(arguments: Arguments) -> None:
     """Check and describe a file, or with no file, this installation."""
-    record: Json = {
-        "vsm": vsm.__version__,
-        "vector path": tuning.VECTOR_LEVELS[tuning.VECTOR_LEVEL],
-    }
+    vector_path = tuning.VECTOR_LEVELS[tuning.VECTOR_LEVEL]
+    record: Json = {"vsm": vsm.__version__, "vector path": vector_path}
     if arguments.file is None:
         record |= {"threads": thread_count(None)}
         record |= {"numpy": np.__version__, "scipy": scipy.__version__}
     else:
-        loaded = options.load_any(arguments.file)
+        loaded = options.load(arguments.file)
         read_all(loaded)
         settings = loaded._settings()
         record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
@@ -66,31 +68,12 @@ def sizes(stored: Any) -> Json:
     return record
 
 
-# ---- Real text that every installation has: the docstrings of Python, NumPy and SciPy.
-
-_SKIPPED = {"site-packages", "dist-packages", "test", "tests", "idle_test", "__pycache__"}
-_EXAMPLE = re.compile(r"^ *>>>.*(?:\n.*\S.*)*", re.MULTILINE)
-
-
-def source_files() -> list[Path]:
-    """Return the three libraries' Python files, except their tests."""
-    files = []
-    for root in (sysconfig.get_path("stdlib"), *numpy.__path__, *scipy.__path__):
-        for folder, subfolders, names in os.walk(root):
-            subfolders[:] = sorted(set(subfolders) - _SKIPPED)
-            files += [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
-    return files
-
-
 def docstrings(path: Path) -> list[str]:
     """Return a file's docstrings, without their code examples. The file is parsed, never run."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError, RecursionError):
-        return []
-    return [_EXAMPLE.sub("", text) for text in _walk(tree)]
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return [_EXAMPLE.sub("", text) for text in _walk(ast.parse(path.read_bytes()))]
+    return []
 
 
 def _walk(node: ast.Module | ast.ClassDef | ast.FunctionDef) -> Iterator[str]:
@@ -99,14 +82,6 @@ def _walk(node: ast.Module | ast.ClassDef | ast.FunctionDef) -> Iterator[str]:
     for child in node.body:
         if isinstance(child, ast.ClassDef | ast.FunctionDef):
             yield from _walk(child)
-
-
-# ---- The demo command, which runs every stage on text that is already installed.
-
-_T = TypeVar("_T")
-
-_WORDS = ("matrix", "socket", "error", "gaussian", "largest", "directory")
-_PAIR = ("mean", "variance")
 
 
 @command("")
@@ -122,21 +97,26 @@ def demo(arguments: Arguments) -> None:
     vectors = _timed("embed, all in one", lambda: vsm.embed(corpus, 100), repr)
 
     print("\nNearest words, by cosine")
-    for word in filter(vectors.__contains__, _WORDS):
+    for word in filter(vectors.__contains__, _DEMO_WORDS):
         neighbours = vectors.most_similar(word, topn=5)
         print(f"  {word:10}", ", ".join(f"{other} {cosine:.2f}" for other, cosine in neighbours))
 
-    shares = vsm.Vectors(weights).explain(*_PAIR)
+    shares = vsm.Vectors(weights).explain("mean", "variance")
     cosine = sum(share for _, share in shares)
-    print(f"\nWhy {_PAIR[0]} is close to {_PAIR[1]}: their PPMI rows have cosine {cosine:.3f}")
+    print(f"\nWhy mean is close to variance: their PPMI rows have cosine {cosine:.3f}")
     for context, share in shares[:6]:
         print(f"  {share:.3f}  both occur near {context}")
     print(f"  {sum(share for _, share in shares[6:]):.3f}  {len(shares[6:])} other contexts")
 
 
 def _texts() -> list[str]:
-    context = Context.of(1, progress=sys.stderr.isatty())
-    per_file = context.map(docstrings, source_files(), "parsing")
+    """Return real text that every installation has: the docstrings of three libraries."""
+    files = []
+    for root in (sysconfig.get_path("stdlib"), *np.__path__, *scipy.__path__):
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = sorted(set(subfolders) - _SKIPPED)
+            files += [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
+    per_file = Context.of(1, progress=sys.stderr.isatty()).map(docstrings, files, "parsing")
     return list(dict.fromkeys(text for texts in per_file for text in texts))
 
 

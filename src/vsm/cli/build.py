@@ -6,12 +6,9 @@ import vsm
 from vsm import matrix
 from vsm._support import archive, checks
 from vsm._support.types import Json
-from vsm.cli import about
-from vsm.cli import options as _options
+from vsm.cli import about, options
 from vsm.cli.arguments import PRUNING, READING, WRITING, Arguments, command, given, refuse
-from vsm.cli.options import running
 from vsm.embedding import EmbedRecipe
-from vsm.text import files as _files
 
 _COMPONENTS = 300
 _SCALE = "--memory --scratch --scheduler"
@@ -36,30 +33,26 @@ _EMBEDDING = f"--dim {_CONTEXTS} --alpha --shift --emphasis --power --drop --tol
 )
 def count(arguments: Arguments) -> None:
     """Count words near words, or words in documents."""
-    run = running(arguments)
-    options = given(arguments, f"--dtype {_WINDOW}") | run
-    if arguments.matrix == "word-word":
-        function = "word_word"
-    else:
+    run = options.running(arguments)
+    settings = given(arguments, f"--dtype {_WINDOW}") | run
+    function = arguments.matrix.replace("-", "_")
+    if function == "term_document":
         refuse(arguments, _WINDOW, "to a term-document matrix")
-        function = "term_document"
     if arguments.scheduler:
-        save(_on_cluster(function, arguments, options), arguments)
+        save(_on_cluster(function, arguments, settings), arguments)
     else:
-        save(getattr(vsm, function)(_options.source(arguments, run), **options), arguments)
+        save(getattr(vsm, function)(options.source(arguments, run), **settings), arguments)
 
 
-def _on_cluster(function: str, arguments: Arguments, options: Json) -> Any:
+def _on_cluster(function: str, arguments: Arguments, settings: Json) -> Any:
     from vsm import distributed
-    from vsm.distributed import connect
 
     if any(map(archive.is_archive, arguments.files)):
         raise ValueError("--scheduler takes text files, not saved ones")
-    files = _files.Files(arguments.files, **_options.files(arguments))
-    options |= given(arguments, PRUNING)
-    options["tokenizer"] = _options.tokenizer(arguments)
-    with connect(arguments.scheduler) as client:
-        return getattr(distributed, function)(files, client=client, **options)
+    files = options.files(arguments)
+    settings |= given(arguments, PRUNING) | {"tokenizer": options.tokenizer(arguments)}
+    with distributed.connect(arguments.scheduler) as client:
+        return getattr(distributed, function)(files, client=client, **settings)
 
 
 @command("counts --min-count --output --json", min_count=0, saves=vsm.Matrix)
@@ -70,7 +63,7 @@ def merge(arguments: Arguments) -> None:
 
 
 def _total(paths: list[str]) -> Any:
-    parts = [_options.load(path, vsm.Matrix, may_be_replaced=True) for path in paths]
+    parts = [options.load(path, vsm.Matrix, may_be_replaced=True) for path in paths]
     for path, part in zip(paths, parts, strict=True):
         try:
             matrix.check_addable(parts[0]._provenance, part._provenance)
@@ -90,40 +83,40 @@ def _total(paths: list[str]) -> Any:
 )
 def weight(arguments: Arguments) -> None:
     """Turn counts into weights."""
-    counts = _options.load(arguments.input, vsm.Matrix)
+    counts = options.load(arguments.input, vsm.Matrix)
     scheme = arguments.scheme or ("tfidf" if "words" in counts.settings else "ppmi")
     others = [flag for flag in _WEIGHTING.split() if flag not in _SCHEME_OPTIONS[scheme].split()]
     refuse(arguments, " ".join(others), f"to {scheme}")
-    options = given(arguments, _WEIGHTING) | running(arguments)
-    if "formula" in options:
-        options["scheme"] = options.pop("formula")
-    save(getattr(vsm, scheme)(counts, **options), arguments)
+    settings = given(arguments, _WEIGHTING) | options.running(arguments)
+    if "formula" in settings:
+        settings["scheme"] = settings.pop("formula")
+    save(getattr(vsm, scheme)(counts, **settings), arguments)
 
 
 @command(f"input --dim {_SOLVING} --memory --scratch {WRITING}", vsm.svd, saves=vsm.SVD)
 def svd(arguments: Arguments) -> None:
     """Find a matrix's largest singular values and their vectors."""
     k = _COMPONENTS if arguments.dim is None and arguments.energy is None else arguments.dim
-    options = given(arguments, _SOLVING) | running(arguments)
-    save(vsm.svd(_options.load(arguments.input, vsm.Matrix), k, **options), arguments)
+    settings = given(arguments, _SOLVING) | options.running(arguments)
+    save(vsm.svd(options.load(arguments.input, vsm.Matrix), k, **settings), arguments)
 
 
 @command(f"files {READING} {PRUNING} {_EMBEDDING} {_SCALE} {WRITING}", vsm.embed, saves=vsm.Vectors)
 def embed(arguments: Arguments) -> None:
     """Make word vectors from text, or from word-word counts."""
-    run = running(arguments)
-    options = given(arguments, f"--min-count {_EMBEDDING}") | run
+    run = options.running(arguments)
+    settings = given(arguments, f"--min-count {_EMBEDDING}") | run
     if arguments.scheduler:
-        save(_on_cluster("embed", arguments, options), arguments)
+        save(_on_cluster("embed", arguments, settings), arguments)
         return
-    run["memory"] = EmbedRecipe(checks.with_defaults(options, vsm.embed)).planned(run["memory"])
-    source = _options.source(arguments, run, vsm.Matrix)
+    run["memory"] = EmbedRecipe(checks.with_defaults(settings, vsm.embed)).planned(run["memory"])
+    source = options.source(arguments, run, vsm.Matrix)
     if isinstance(source, vsm.Matrix):
         refuse(arguments, _CONTEXTS, "to counts, whose windows are already counted")
-    save(vsm.embed(source, **options), arguments)
+    save(vsm.embed(source, **settings), arguments)
 
 
 def save(result: Any, arguments: Arguments) -> None:
     """Write the output, and say what it holds."""
     result.save(arguments.output)
-    _options.print_fields({"file": arguments.output, **about.sizes(result)}, arguments.json)
+    options.print_fields({"file": arguments.output, **about.sizes(result)}, arguments.json)

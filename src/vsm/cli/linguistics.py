@@ -9,44 +9,38 @@ import numpy as np
 
 import vsm
 from vsm import plotting
-from vsm._support import archive, checks, display
-from vsm._support import labels as _labels
-from vsm._support import metadata as _metadata
-from vsm._support.display import Rows
-from vsm._support.labels import Labels
+from vsm._support import archive, checks, metadata
+from vsm._support.labels import Labels, locate
 from vsm._support.parallel import Context
-from vsm._support.types import Json, Label, Splitter
-from vsm.cli import options as _options
+from vsm._support.types import Label, Splitter
+from vsm.cli import options
 from vsm.cli.arguments import PRUNING, READING, WRITING, Arguments, command, given, refuse
-from vsm.cli.options import running, spelled
-from vsm.linguistics.changes import ranking
 from vsm.linguistics.phrase_finding import scored
 from vsm.text import reading
 from vsm.text.corpus import assemble, groups_of
-from vsm.text.files import Document, Files
-from vsm.text.reading import gathered
+from vsm.text.files import Document
 from vsm.text.tokenizer import one_token
 
-# ---- Reads the groups of documents that a command compares.
+_COLLOCATING = "--measure --min-count --window --direction"
+_COMMON = f"files {READING} --by -k --jobs --json"
+_TESTING = "--window --min-count --permutations --seed"
+_REASONS = 3  # the gained and the lost contexts that change lists for each word
 
 
-def _groups_by_path(
-    paths: list[str], arguments: Arguments, run: Json
-) -> tuple[vsm.Corpus, list[str]]:
+def _groups_by_path(paths: list[str], arguments: Arguments) -> tuple[vsm.Corpus, list[str]]:
     """Read each file or folder as a group. Return the corpus, and each document's path."""
-    context, options = Context.of(1, run["progress"]), _options.files(arguments)
+    run = options.running(arguments)
     documents: list[Document] = []
     keys: list[str] = []
-    seen = set()
-    for path in paths:
-        if os.path.realpath(path) in seen:
+    real_paths = list(map(os.path.realpath, paths))
+    for path, real_path in zip(paths, real_paths, strict=True):
+        if real_paths.count(real_path) > 1:
             raise ValueError(f"{path} is given twice, and the groups must differ")
-        seen.add(os.path.realpath(path))
-        files = Files([path], **options)
-        documents += files.documents(context)
+        files = options.files(arguments, [path])
+        documents += files.documents(Context.of(1, run["progress"]))
         files.check_not_empty(len(documents) - len(keys))
         keys += [path] * (len(documents) - len(keys))
-    tokenizer = _options.tokenizer(arguments)
+    tokenizer = options.tokenizer(arguments)
     if tokenizer.phrases or all(document.words is None for document in documents):
         return vsm.Corpus.from_texts((d.text for d in documents), tokenizer=tokenizer, **run), keys
     split = vsm.Corpus.from_tokens(reading.annotated(documents, tokenizer), **run)
@@ -57,17 +51,12 @@ def _group_named(key: str, groups: Labels) -> Label:
     """Return the group that a key names. Numbers and booleans may be written as in the table."""
     if key in groups:
         return key
-    value = _metadata.parse_number(key)
-    equal: list[Label] = [
-        g for g in groups if value is not None and _metadata.parse_number(str(g)) == value
-    ]
-    if len(equal) == 1:
+    value = metadata.parse_number(key)
+    equal: list[Label] = [g for g in groups if metadata.parse_number(str(g)) == value]
+    if value is not None and len(equal) == 1:
         return equal[0]
     listed = ", ".join(map(repr, groups[:10])) + ", ..." * (len(groups) > 10)
     raise ValueError(f"there is no group {key!r}; the groups are {listed}")
-
-
-# ---- The command that finds phrases.
 
 
 @command(f"files {READING} {PRUNING} --threshold --max-length -k {WRITING}", vsm.phrases, k=20)
@@ -76,73 +65,55 @@ def phrases(arguments: Arguments) -> None:
     k = checks.integer("-k", arguments.k, 0)
     # Punctuation is read as tokens, so that no phrase is found across it.
     arguments.punctuation |= not any(map(archive.is_archive, arguments.files))
-    context = Context.of(**running(arguments))
-    corpus: vsm.Corpus = _options.source(arguments, context.options)
+    context = Context.of(**options.running(arguments))
+    corpus: vsm.Corpus = options.source(arguments, context.options)
     found = scored(corpus, arguments.min_count, arguments.threshold, arguments.max_length, context)
     lines = [" ".join(map(str, phrase.words)) for phrase in found]
     if arguments.output:
         with archive.replacing(arguments.output) as file:
             file.write("".join(f"{line}\n" for line in lines).encode(arguments.encoding))
-    records = [
-        dict(zip(_options.PHRASE_COLUMNS, (line, phrase.occurrences, phrase.npmi), strict=True))
-        for line, phrase in zip(lines[:k], found, strict=False)
-    ]
-    _options.print_rows(records, arguments.json)
-
-
-# ---- The commands that answer questions about a corpus: collocates, keywords and concordance.
-
-_COMMON = f"files {READING} --by -k --jobs --json"
+    rows = [(line, *phrase[1:]) for line, phrase in zip(lines[:k], found, strict=False)]
+    options.print_table(arguments, options.PHRASE_COLUMNS, rows)
 
 
 def _scored(counts: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
-    options = {"min_count": arguments.min_count, **running(arguments)}
-    return vsm.association(counts, arguments.measure, **options)
+    run = options.running(arguments)
+    return vsm.association(counts, arguments.measure, min_count=arguments.min_count, **run)
 
 
-def _best(counts: vsm.Matrix, scores: vsm.Matrix, row: Label, arguments: Arguments) -> list[Json]:
-    """Return a row's best words, each with its count and the count that chance would give."""
-    best, one = scores.top(row, arguments.k), counts.select([row])
+def _best(counts: vsm.Matrix, scores: vsm.Matrix, row: Label, k: int) -> list[tuple[Any, ...]]:
+    """Return a row's best words, each with its count, the count by chance, and its score."""
+    best, one = scores.top(row, k), counts.select([row])
     part = one.select(columns=[word for word, _ in best])
     expected = part.column_totals * (one.row_totals[0] / max(one.total, 1))
     cells = zip(best, part.values.toarray()[0].tolist(), expected.tolist(), strict=True)
-    return [
-        {"word": word, "count": count, "expected": chance, arguments.measure: score}
-        for (word, score), count, chance in cells
-    ]
+    return [(word, count, chance, score) for (word, score), count, chance in cells]
 
 
-@command(
-    f"word {_COMMON} --measure --min-count --window --direction",
-    vsm.association,
-    vsm.word_word,
-    k=20,
-)
+@command(f"word {_COMMON} {_COLLOCATING}", vsm.association, vsm.word_word, k=20)
 def collocates(arguments: Arguments) -> None:
     """List the words that occur near a word more often than chance would have them."""
-    run = running(arguments)
-    corpus = _options.source(arguments, run)
+    run = options.running(arguments)
+    corpus = options.source(arguments, run)
     word = one_token(arguments.word, corpus.tokenizer, corpus.vocabulary)
     if not corpus.counts[corpus.vocabulary.index(word)]:  # a word of a fixed vocabulary
         raise ValueError(f"{word!r} does not occur in {arguments.files[0]}")
 
-    def listed(part: vsm.Corpus) -> list[Json]:
-        options = given(arguments, "--window --direction") | run
-        counts = vsm.word_word(part, targets=[word], **options)
+    def listed(part: vsm.Corpus) -> list[tuple[Any, ...]]:
+        window = given(arguments, "--window --direction")
+        counts = vsm.word_word(part, targets=[word], **window, **run)
         if not counts.values.nnz:  # Some groups may not use the word.
             return []
-        return _best(counts, _scored(counts, arguments), word, arguments)
+        return _best(counts, _scored(counts, arguments), word, arguments.k)
 
+    columns = ["word", "count", "expected", arguments.measure]
     if arguments.by is None:
-        records = listed(corpus)
+        options.print_table(arguments, columns, listed(corpus))
     else:
         codes, groups = groups_of(corpus, arguments.by)
-        records = [
-            {"group": group, **record}
-            for code, group in enumerate(groups)
-            for record in listed(corpus.select(codes == code))
-        ]
-    _options.print_rows(records, arguments.json)
+        parts = ((group, corpus.select(codes == code)) for code, group in enumerate(groups))
+        rows = [(group, *row) for group, part in parts for row in listed(part)]
+        options.print_table(arguments, ["group", *columns], rows)
 
 
 @command(f"{_COMMON} --measure --min-count --group --plot", vsm.association, k=20)
@@ -152,17 +123,17 @@ def keywords(arguments: Arguments) -> None:
     The groups are the values of a table's field that --by names. Without it, each FILE is a group,
     or each file in the one folder that is given.
     """
-    run, paths = running(arguments), arguments.files
+    run, paths = options.running(arguments), arguments.files
     if arguments.by is not None:
-        corpus, by = _options.source(arguments, run), arguments.by
+        corpus, by = options.source(arguments, run), arguments.by
     else:
-        paths = paths if len(paths) > 1 else Files(paths, **_options.files(arguments)).paths
+        paths = paths if len(paths) > 1 else options.files(arguments).paths
         if len(paths) < 2:
             raise ValueError(
                 f"keywords need at least two groups, and there is only one, {arguments.files[0]}; "
                 "give several files or folders, or name a table's field with --by"
             )
-        corpus, by = _groups_by_path(paths, arguments, run)
+        corpus, by = _groups_by_path(paths, arguments)
     counts = vsm.term_document(corpus, by, **run).T
     scores = _scored(counts, arguments)
     wanted = [_group_named(key, counts.rows) for key in arguments.group or ()]
@@ -174,115 +145,84 @@ def keywords(arguments: Arguments) -> None:
             raise ValueError(f"the group {group!r} is empty")
         else:
             warnings.warn(f"the group {group!r} is empty, so it has no keywords", stacklevel=1)
-    records = [{"group": g, **word} for g in groups for word in _best(counts, scores, g, arguments)]
+    rows = [(g, *row) for g in groups for row in _best(counts, scores, g, arguments.k)]
     if arguments.plot is not None:
-        _options.save_picture(plotting.keywords(scores, groups, arguments.k), arguments.plot)
-    _options.print_rows(records, arguments.json)
+        options.save_picture(plotting.keywords(scores, groups, arguments.k), arguments.plot)
+    options.print_table(arguments, ["group", "word", "count", "expected", arguments.measure], rows)
 
 
 @command(f"word {_COMMON} --near --window", vsm.concordance)
 def concordance(arguments: Arguments) -> None:
     """List the occurrences of a word or phrase, with the original text on each side."""
     limit = None if arguments.k is None else checks.integer("k", arguments.k, 0)
-    run = running(arguments)
-    if arguments.files[0].endswith(".vsm"):
-        raise ValueError(
-            f"{arguments.files[0]} is a saved file; a concordance reads the text files"
-        )
-    files = Files(arguments.files, **_options.files(arguments))
-    documents = list(files.documents(Context.of(1, run["progress"])))
-    texts, names, metadata = gathered(files, documents)
-    tokenizer: Splitter = (chosen := _options.tokenizer(arguments))
+    if (path := arguments.files[0]).endswith(".vsm"):
+        raise ValueError(f"{path} is a saved file; a concordance reads the text files")
+    files = options.files(arguments)
+    documents = list(files.documents(Context.of(1, options.running(arguments)["progress"])))
+    texts, names, fields = reading.gathered(files, documents)
+    tokenizer: Splitter = (chosen := options.tokenizer(arguments))
     if not chosen.phrases and all(document.words is not None for document in documents):
         tokenizer = reading.annotated_tokenizer(documents, chosen)
-    options = given(arguments, "word --near --window")
-    options |= {"tokenizer": tokenizer, "n_jobs": run["n_jobs"]}
-    lines = vsm.concordance(texts, names=names, limit=None if arguments.by else limit, **options)
-    records = [line._asdict() for line in lines]
+    settings = given(arguments, "word --near --window")
+    settings |= {"tokenizer": tokenizer, "n_jobs": arguments.jobs}
+    lines = vsm.concordance(texts, names=names, limit=None if arguments.by else limit, **settings)
+    columns, rows = lines.columns, list[Any](lines)
     if arguments.by:
-        codes, groups = _metadata.groups(arguments.by, _metadata.checked(metadata), names)
+        codes, groups = metadata.groups(arguments.by, metadata.checked(fields), names)
         code_of = dict(zip(names, codes.tolist(), strict=True))
-        records.sort(key=lambda record: code_of[record["name"]])
-        records = [
-            {"group": groups[code], **record}
-            for code, group in groupby(records, lambda record: code_of[record["name"]])
-            for record in islice(group, limit)
-        ]
-    if arguments.json or not records:
-        _options.print_rows(records, arguments.json)
-        return
-    cells = [[" ".join(str(cell).split()) for cell in record.values()] for record in records]
-    print(display.text_table([list(records[0]), *cells], ">^<".rjust(len(cells[0]), "<")))
+        rows.sort(key=lambda line: code_of[line.name])
+        grouped = groupby(rows, lambda line: code_of[line.name])
+        rows = [(groups[code], *line) for code, group in grouped for line in islice(group, limit)]
+        columns = ("group", *columns)
+    if not arguments.json:
+        rows = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+    options.print_table(arguments, columns, rows, ">^<".rjust(len(columns), "<"))
 
 
-# ---- The command that compares the contexts of words between two groups of documents.
-
-_REASONS = 3
-_TESTING = "--window --min-count --permutations --seed"
-
-
-@command(
-    f"files {READING} --by --groups --word --explain --plot {_TESTING} -k --jobs --json",
-    vsm.change,
-    k=10,
-)
+@command(f"{_COMMON} --groups --word --explain --plot {_TESTING}", vsm.change, k=10)
 def change(arguments: Arguments) -> None:
     """Rank words by how much their contexts differ between two groups.
 
     The groups are two files or folders, or else the values of a table's field that --by names.
+    If that field has more than two, choose with --groups.
     """
     if arguments.explain is None:
         refuse(arguments, "--plot", "without --explain WORD")
     else:
         refuse(arguments, "--word", "with --explain")
-    run = running(arguments)
-    corpus, by, first = (_by_field if arguments.by else _by_file)(arguments, run)
+    corpus, by, first = _two_groups(arguments)
     typed = arguments.word if arguments.explain is None else [arguments.explain]
-    words = typed and [spelled(word, corpus.vocabulary, {}) for word in typed]
-    options = given(arguments, _TESTING)
-    result = vsm.change(corpus, by, words=words, **options, **run)
+    words = typed and [options.spelled(word, corpus.vocabulary, {}) for word in typed]
+    settings = given(arguments, _TESTING) | options.running(arguments)
+    result = vsm.change(corpus, by, words=words, **settings)
     if first == result.groups[1]:
         result = result.reversed()
     if arguments.explain is None:
-        records = _records(ranking(result, len(result) if arguments.word else arguments.k))
-        for record in records:
-            gained, lost = result.explain(record["word"], _REASONS)
-            record |= {"gained": [word for word, _ in gained], "lost": [word for word, _ in lost]}
+        table = result._ranking(len(result) if arguments.word else arguments.k)
+        rows = [(*row, *_gained_and_lost(result, row[0])) for row in table]
+        options.print_table(arguments, [*table.columns, "gained", "lost"], rows)
     else:
         word = result.words[0]
-        records = _records(result.explain(word, arguments.k).table)
+        table = result.explain(word, arguments.k).table
         if arguments.plot:
-            _options.save_picture(vsm.plotting.change(result, word, arguments.k), arguments.plot)
-    _options.print_rows(records, arguments.json)
+            options.save_picture(plotting.change(result, word, arguments.k), arguments.plot)
+        options.print_table(arguments, table.columns, table)
 
 
-def _by_file(arguments: Arguments, run: Json) -> tuple[vsm.Corpus, Any, Any]:
-    """Read each of two arguments as a group. Return the corpus, its keys and the first group."""
-    refuse(arguments, "--groups", "without --by")
-    paths = arguments.files
-    if len(paths) != 2 or os.path.realpath(paths[0]) == os.path.realpath(paths[1]):
-        raise ValueError(
-            "change compares two groups: give two different files or folders, "
-            "or name a table's field with --by"
-        )
-    return *_groups_by_path(paths, arguments, run), paths[0]
+def _gained_and_lost(result: vsm.Change, word: Label) -> list[list[Label]]:
+    return [[context for context, _ in side] for side in result.explain(word, _REASONS)]
 
 
-def _by_field(arguments: Arguments, run: Json) -> tuple[vsm.Corpus, Any, Any]:
-    """Like `_by_file`, for the groups of --by. The first is None unless --groups names it."""
-    corpus = _options.source(arguments, run)
-    codes, labels = groups_of(corpus, arguments.by)
+def _two_groups(arguments: Arguments) -> tuple[vsm.Corpus, Any, Label | None]:
+    """Return the corpus, its `by`, and the first group if the user has given an order."""
+    if not arguments.by:
+        refuse(arguments, "--groups", "without --by")
+        if len(set(map(os.path.realpath, arguments.files))) != 2:
+            raise ValueError("give two different files or folders, or a table's field with --by")
+        return *_groups_by_path(arguments.files, arguments), arguments.files[0]
+    corpus = options.source(arguments, options.running(arguments))
     if arguments.groups is None:
-        if len(labels) > 2:
-            raise ValueError(
-                f"{arguments.by!r} has {len(labels):,} groups, such as {labels[0]!r} and "
-                f"{labels[1]!r}; choose two with --groups FROM TO"
-            )
         return corpus, arguments.by, None
-    keys = [_group_named(key, labels) for key in arguments.groups]
-    wanted = _labels.locate(labels, keys, "--groups")
-    return corpus.select(np.isin(codes, wanted)), arguments.by, labels[wanted[0]]
-
-
-def _records(rows: Rows[Any]) -> list[Json]:
-    return [dict(zip(rows.columns, row, strict=True)) for row in rows]
+    codes, groups = groups_of(corpus, arguments.by)
+    keys = [_group_named(key, groups) for key in arguments.groups]
+    return corpus.select(np.isin(codes, locate(groups, keys, "--groups"))), arguments.by, keys[0]

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,22 +16,24 @@ from vsm._support.types import Json
 from vsm.cli.arguments import FILE_OPTIONS, READING, Arguments, given, refuse
 from vsm.text import streams
 from vsm.text.corpus import without_rare_words
+from vsm.text.files import Files
 from vsm.text.tokenizer import as_token, restore
 from vsm.vectors import formats
 
-# ---- Prints results as a table or as JSON, and saves plots.
+_INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
+_SINGLE_INPUTS = ("input", "file", "model", "stop_words", "phrases")  # options that name one file
+PHRASE_COLUMNS = ("phrase", "count", "npmi")
 
 
-def print_rows(records: Sequence[Json], as_json: bool) -> None:
-    """Print records that have the same fields."""
-    if as_json:
-        print(json.dumps(records, indent=2))
-    elif records:
-        align = "".join(
-            ">" if isinstance(value, int | float) else "<" for value in records[0].values()
-        )
-        cells = [[_cell(value) for value in record.values()] for record in records]
-        print(display.text_table([list(records[0]), *cells], align))
+def print_table(
+    arguments: Arguments, columns: Sequence[str], rows: Sequence[Sequence[Any]], align: str = ""
+) -> None:
+    """Print a command's result. By default, numbers are aligned on the right."""
+    if arguments.json:
+        print(json.dumps([dict(zip(columns, row, strict=True)) for row in rows], indent=2))
+    elif rows:
+        align = align or "".join(">" if isinstance(v, int | float) else "<" for v in rows[0])
+        print(display.text_table([columns, *(list(map(_cell, row)) for row in rows)], align))
 
 
 def print_fields(record: Json, as_json: bool) -> None:
@@ -39,7 +41,7 @@ def print_fields(record: Json, as_json: bool) -> None:
     if as_json:
         print(json.dumps(record, indent=2))
     else:
-        print(display.text_table([[name, _cell(value)] for name, value in _flat(record)], "<<"))
+        print(display.text_table(list(_flat(record)), "<<"))
 
 
 def save_picture(ax: Any, path: str, dpi: int = 300) -> None:
@@ -48,14 +50,12 @@ def save_picture(ax: Any, path: str, dpi: int = 300) -> None:
         ax.figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=dpi)
 
 
-def _flat(record: Json, prefix: str = "") -> list[tuple[str, object]]:
-    pairs: list[tuple[str, object]] = []
+def _flat(record: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in record.items():
         if isinstance(value, dict):
-            pairs += _flat(value, "" if name == "settings" else f"{prefix}{name}.")
+            yield from _flat(value, "" if name == "settings" else f"{prefix}{name}.")
         elif value is not None and value != []:
-            pairs.append((prefix + name, value))
-    return pairs
+            yield prefix + name, _cell(value)
 
 
 def _cell(value: object) -> str:
@@ -64,12 +64,6 @@ def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_cell, value[:8])) + f", … {len(value):,} in all" * (len(value) > 8)
     return "-" if value is None else str(value)
-
-
-# ---- Turns the options that several commands share into arguments of the library.
-
-_INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
-_SINGLE_INPUTS = ("input", "file", "model", "stop_words", "phrases")  # the options that name one
 
 
 def running(arguments: Arguments) -> Json:
@@ -126,10 +120,7 @@ def _kind_in(path: str) -> str | None:
     return None
 
 
-PHRASE_COLUMNS = ("phrase", "count", "npmi")
-
-
-def files(arguments: Arguments) -> Json:
+def file_options(arguments: Arguments) -> Json:
     """Return the options that say how to cut files into documents.
 
     The metadata is the columns in --metadata and --by, for a command that has those options.
@@ -137,6 +128,11 @@ def files(arguments: Arguments) -> Json:
     kept = [*(getattr(arguments, "metadata", None) or ()), getattr(arguments, "by", None)]
     flags = {"quoted": not arguments.unquoted, "header": not arguments.no_header}
     return given(arguments, FILE_OPTIONS) | flags | {"metadata": list(filter(None, kept))}
+
+
+def files(arguments: Arguments, paths: list[str] | None = None) -> Files:
+    """Return the reader of the command's files, or of some other paths."""
+    return Files(paths or arguments.files, **file_options(arguments))
 
 
 def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
@@ -150,17 +146,12 @@ def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
         lines = _listed(stop_words).values()
         stop_words = [word for line in lines for word in split(line) or line.split()]
     phrases = None if arguments.phrases is None else _phrases(arguments.phrases, arguments)
-    with warnings.catch_warnings():
-        # The file has been split into words, so only its punctuation could be warned of.
-        warnings.filterwarnings("ignore", "the tokenizer never gives these stop words")
-        return vsm.Tokenizer(
-            lowercase=not arguments.keep_case,
-            punctuation=arguments.punctuation,
-            stop_words=stop_words,
-            stemmer=arguments.stemmer,
-            language=arguments.language,
-            phrases=phrases,
-        )
+    # The file has been split into words, so only its punctuation could be warned of. `main`
+    # restores the filters.
+    warnings.filterwarnings("ignore", "the tokenizer never gives these stop words")
+    rules = {key: vars(arguments)[key] for key in ("punctuation", "stemmer", "language")}
+    rules |= {"stop_words": stop_words, "phrases": phrases}
+    return vsm.Tokenizer(lowercase=not arguments.keep_case, **rules)
 
 
 def _listed(path: str) -> dict[int, str]:
@@ -198,34 +189,26 @@ def source(arguments: Arguments, run: Json, *saved: type) -> Any:
         if prunes and isinstance(loaded, vsm.Corpus):
             return without_rare_words(loaded, arguments.min_count, run["memory"])
         return loaded
-    options = files(arguments) | run
+    options = file_options(arguments) | run
     if prunes:
         options |= {"min_count": arguments.min_count, "max_words": arguments.max_words}
     return vsm.Corpus.from_files(arguments.files, tokenizer=tokenizer(arguments), **options)
 
 
 def load(path: str, *kinds: type, may_be_replaced: bool = False) -> Any:
-    """Open a saved object, which must be of one of these kinds."""
-    mapped = not (may_be_replaced and os.name == "nt")  # Windows cannot replace a mapped file.
-    loaded = load_any(path) if vsm.Vectors in kinds else vsm.load(path, mmap=mapped)
-    if not isinstance(loaded, kinds):
+    """Open a saved object of one of these kinds, or of any. Vectors may be another program's."""
+    is_foreign = os.path.isfile(path) and not (path.endswith(".vsm") or archive.is_archive(path))
+    if is_foreign and (not kinds or vsm.Vectors in kinds):
+        try:
+            return vsm.Vectors.read(path, formats.format_of(path))
+        except ValueError as error:
+            raise ValueError(f"{path} is not a vsm file, nor word vectors: {error}") from None
+    # Windows cannot replace a mapped file.
+    loaded = vsm.load(path, mmap=not (may_be_replaced and os.name == "nt"))
+    if kinds and not isinstance(loaded, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise ValueError(f"{path} holds {type(loaded).__name__}, and this command takes {wanted}")
     return loaded
-
-
-def load_any(path: str) -> Any:
-    """Open a file that vsm saved, or another program's word vectors."""
-    if path.endswith(".vsm") or not os.path.isfile(path) or archive.is_archive(path):
-        return vsm.load(path, mmap=True)
-    format = formats.format_of(path)
-    try:
-        return vsm.Vectors.read(path, format)
-    except ValueError as error:
-        raise ValueError(
-            f"{path} is not a vsm file, and reading it as {format} vectors failed: {error}. "
-            "In Python, vsm.Vectors.read(...).save(...) takes options and converts the file"
-        ) from None
 
 
 def spelled(word: str, labels: Any, settings: Json) -> Any:

@@ -1,24 +1,23 @@
 """The commands that query, evaluate, plot and export saved objects."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import vsm
 from vsm import evaluation, plotting
-from vsm._support.types import Json
-from vsm.cli import options as _options
+from vsm.cli import options
 from vsm.cli.arguments import Arguments, command, given, refuse
-from vsm.cli.options import spelled
+from vsm.evaluation import Score
 from vsm.text import streams
 
-# ---- The commands that ask about words.
-
-_REASONS = 5
+_REASONS = 5  # the shared contexts that --explain lists
+_DEFAULT_SIDE = 12  # of a heat map, in cells
 
 
 def model(path: str) -> vsm.Vectors:
     """Open a file as vectors."""
-    return as_vectors(_options.load(path, vsm.Vectors, vsm.Matrix, vsm.SVD))
+    return as_vectors(options.load(path, vsm.Vectors, vsm.Matrix, vsm.SVD))
 
 
 def as_vectors(loaded: vsm.Vectors | vsm.Matrix | vsm.SVD) -> vsm.Vectors:
@@ -31,24 +30,23 @@ def as_vectors(loaded: vsm.Vectors | vsm.Matrix | vsm.SVD) -> vsm.Vectors:
 @command("input word -k --json", vsm.Matrix.top)
 def top(arguments: Arguments) -> None:
     """List a word's strongest contexts or documents."""
-    matrix = _options.load(arguments.input, vsm.Matrix)
-    cells = matrix.top(spelled(arguments.word, matrix.rows, matrix.settings), arguments.k)
-    _options.print_rows(
-        [{"column": label, "value": value} for label, value in cells], arguments.json
-    )
+    matrix = options.load(arguments.input, vsm.Matrix)
+    cells = matrix.top(options.spelled(arguments.word, matrix.rows, matrix.settings), arguments.k)
+    options.print_table(arguments, ["column", "value"], cells)
 
 
 @command("model words --explain -k --json", vsm.Vectors.most_similar)
 def similar(arguments: Arguments) -> None:
     """List the nearest words to each word."""
-    vectors, records = model(arguments.model), []
+    vectors, rows = model(arguments.model), []
     for typed in arguments.words:
-        word = spelled(typed, vectors.labels, vectors.settings)
+        word = options.spelled(typed, vectors.labels, vectors.settings)
         for other, cosine in vectors.most_similar(word, topn=arguments.k):
-            records.append({"query": word, "word": other, "cosine": cosine})
+            rows.append([word, other, cosine])
             if arguments.explain:
-                records[-1]["shared"] = [c for c, _ in vectors.explain(word, other)[:_REASONS]]
-    _options.print_rows(records, arguments.json)
+                rows[-1].append([shared for shared, _ in vectors.explain(word, other)[:_REASONS]])
+    columns = ["query", "word", "cosine"] + ["shared"] * arguments.explain
+    options.print_table(arguments, columns, rows)
 
 
 @command("model a b c --method -k --json", vsm.Vectors.analogy, k=10)
@@ -56,14 +54,9 @@ def analogy(arguments: Arguments) -> None:
     """Answer: A is to B as C is to what."""
     vectors = model(arguments.model)
     typed = arguments.a, arguments.b, arguments.c
-    a, b, c = (spelled(word, vectors.labels, vectors.settings) for word in typed)
+    a, b, c = (options.spelled(word, vectors.labels, vectors.settings) for word in typed)
     answers = vectors.analogy(a, b, c, arguments.k, method=arguments.method)
-    _options.print_rows([{"word": word, "score": score} for word, score in answers], arguments.json)
-
-
-# ---- The commands that evaluate, plot and export.
-
-_DEFAULT_SIDE = 12
+    options.print_table(arguments, ["word", "score"], answers)
 
 
 @command(
@@ -75,40 +68,35 @@ _DEFAULT_SIDE = 12
 )
 def evaluate(arguments: Arguments) -> None:
     """Score vectors on word pairs and analogies, or an index on judged queries."""
-    loaded = _options.load(arguments.model, vsm.Vectors, vsm.Matrix, vsm.SVD, vsm.Index)
-    score = _retrieval if isinstance(loaded, vsm.Index) else _words
-    _options.print_rows(score(loaded, arguments), arguments.json)
-
-
-def _retrieval(index: Any, arguments: Arguments) -> list[Json]:
-    refuse(arguments, "--max-words --method --column", "to an index")
-    options, cuts = given(arguments, "-k --depth --split"), {"ndcg": arguments.k}
-    options["ignore_identical_ids"] = not arguments.keep_identical_ids
-    return [
-        _record(folder, f"{measure}@{cuts.get(measure, arguments.depth)}", score)
-        for folder in arguments.tests
-        for measure, score in evaluation.retrieval(index, folder, **options).items()
+    loaded = options.load(arguments.model, vsm.Vectors, vsm.Matrix, vsm.SVD, vsm.Index)
+    scores = _retrieval if isinstance(loaded, vsm.Index) else _words
+    rows = [
+        (test, measure, None if math.isnan(s.value) else s.value, s.covered, s.total, s.coverage)
+        for test, measure, s in scores(loaded, arguments)
     ]
+    columns = ["test", "measure", "value", "covered", "total", "coverage"]
+    options.print_table(arguments, columns, rows)
 
 
-def _words(model: Any, arguments: Arguments) -> list[Json]:
+def _retrieval(index: Any, arguments: Arguments) -> Iterator[tuple[str, str, Score]]:
+    refuse(arguments, "--max-words --method --column", "to an index")
+    settings = given(arguments, "-k --depth --split")
+    settings["ignore_identical_ids"] = not arguments.keep_identical_ids
+    for folder in arguments.tests:
+        for name, score in evaluation.retrieval(index, folder, **settings).items():
+            yield folder, f"{name}@{arguments.k if name == 'ndcg' else arguments.depth}", score
+
+
+def _words(model: Any, arguments: Arguments) -> Iterator[tuple[str, str, Score]]:
     refuse(arguments, "--keep-identical-ids", "to vectors")
-    vectors, records = as_vectors(model), []
+    vectors = as_vectors(model)
     for path in streams.expand(arguments.tests):
-        options = given(arguments, "--max-words --encoding")
         if evaluation.is_analogies(path, arguments.encoding):
-            score = evaluation.analogies(vectors, path, **options, **given(arguments, "--method"))
-            records.append(_record(path, "accuracy", score))
+            settings = given(arguments, "--max-words --encoding --method")
+            yield path, "accuracy", evaluation.analogies(vectors, path, **settings)
         else:
-            score = evaluation.word_pairs(vectors, path, **options, **given(arguments, "--column"))
-            records.append(_record(path, "spearman", score))
-    return records
-
-
-def _record(path: str, measure: str, score: evaluation.Score) -> Json:
-    value = None if math.isnan(score.value) else score.value
-    sizes = {"covered": score.covered, "total": score.total, "coverage": score.coverage}
-    return {"test": path, "measure": measure, "value": value, **sizes}
+            settings = given(arguments, "--max-words --encoding --column")
+            yield path, "spearman", evaluation.word_pairs(vectors, path, **settings)
 
 
 @command("picture file words --columns --dim --output", dim=300)
@@ -119,24 +107,25 @@ def plot(arguments: Arguments) -> None:
     if arguments.picture == "energy":
         if arguments.words:
             raise ValueError("the energy curve takes no words")
-        source = _options.load(arguments.file, vsm.SVD, vsm.Matrix)
-        if isinstance(source, vsm.Matrix):
-            source = vsm.svd(source, arguments.dim)
+        source = options.load(arguments.file, vsm.SVD, vsm.Matrix)
+        source = vsm.svd(source, arguments.dim) if isinstance(source, vsm.Matrix) else source
         ax = plotting.energy(source)
     elif arguments.picture == "words":
-        source = _options.load(arguments.file, vsm.Vectors, vsm.SVD, vsm.Matrix)
+        source = options.load(arguments.file, vsm.Vectors, vsm.SVD, vsm.Matrix)
         source = vsm.Vectors(source) if isinstance(source, vsm.Matrix) else source
         labels = source.rows if isinstance(source, vsm.SVD) else source.labels
-        words = [spelled(word, labels, source._settings()) for word in arguments.words]
+        words = [options.spelled(word, labels, source._settings()) for word in arguments.words]
         ax = plotting.words(source, list(dict.fromkeys(words)) or None)
     else:
-        ax = plotting.heatmap(_slice(_options.load(arguments.file, vsm.Matrix), arguments))
-    _options.save_picture(ax, arguments.output, dpi=150)
+        ax = plotting.heatmap(_slice(options.load(arguments.file, vsm.Matrix), arguments))
+    options.save_picture(ax, arguments.output, dpi=150)
 
 
 def _slice(matrix: vsm.Matrix, arguments: Arguments) -> vsm.Matrix:
-    rows = [spelled(word, matrix.rows, matrix.settings) for word in arguments.words]
-    columns = [spelled(label, matrix.columns, matrix.settings) for label in arguments.columns or ()]
+    rows = [options.spelled(word, matrix.rows, matrix.settings) for word in arguments.words]
+    columns = [
+        options.spelled(label, matrix.columns, matrix.settings) for label in arguments.columns or ()
+    ]
     if rows and not columns:
         each = max(1, _DEFAULT_SIDE // len(rows))
         columns = [column for row in rows for column, _ in matrix.top(row, each)]

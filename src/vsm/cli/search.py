@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from io import BytesIO
 from itertools import pairwise
 from tempfile import TemporaryFile
 from typing import Any
@@ -16,18 +17,18 @@ import vsm
 from vsm._support import archive
 from vsm._support.parallel import Context
 from vsm._support.types import Json, Label
-from vsm.cli import build
-from vsm.cli import options as _options
+from vsm.cli import build, options
 from vsm.cli.arguments import FILES, READING, WRITING, Arguments, command, given, refuse
-from vsm.cli.options import running
-from vsm.text import files as _files
-from vsm.text.files import Files
+from vsm.text.files import Document
 from vsm.text.reading import gathered
 from vsm.text.tokenizer import keeping_signs, token_spans
 
-# ---- Turns the conditions of ``--where`` into the `where` of a search.
-
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|<|>)(.*)", re.DOTALL)
+_FORMS = "NAME=VALUE, NAME>=VALUE or NAME<VALUE"
+_RANKING = "--ranking --k1 --b --dim"
+_FIELDS = ("name", "score", "snippet")
+_SNIPPET = 100  # characters
+_LEAD = 25  # the characters shown before the first match
 
 
 def parse_where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
@@ -40,9 +41,7 @@ def parse_where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
     for condition in conditions:
         match = _CONDITION.fullmatch(condition)
         if not match or match[2] not in ("=", ">=", "<"):
-            raise ValueError(
-                f"--where takes NAME=VALUE, NAME>=VALUE or NAME<VALUE, not {condition!r}"
-            )
+            raise ValueError(f"--where takes {_FORMS}, not {condition!r}")
         name, operator, text = (part.strip() for part in match.groups())
         if not text and operator != "=":
             raise ValueError(f"--where {condition!r} has no value to compare with")
@@ -57,14 +56,6 @@ def parse_where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
     }
 
 
-# ---- The commands that index and search documents.
-
-_RANKING = "--ranking --k1 --b --dim"
-_FIELDS = ("name", "score", "snippet")
-_SNIPPET = 100  # characters
-_LEAD = 25  # the characters shown before the first match
-
-
 @command(
     f"files {READING} --metadata {_RANKING} --no-text --memory --scratch {WRITING}",
     vsm.Index.build,
@@ -72,46 +63,41 @@ _LEAD = 25  # the characters shown before the first match
 )
 def index(arguments: Arguments) -> None:
     """Index documents for search. A document without a name is named by its file and line."""
-    files = _files.Files(arguments.files, **_options.files(arguments))
-    run = running(arguments)
-    options = given(arguments, _RANKING) | run
-    tokenizer = keeping_signs(_options.tokenizer(arguments), files.has_words)
-    options |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
+    files = options.files(arguments)
+    run = options.running(arguments)
+    settings = given(arguments, _RANKING) | run
+    tokenizer = keeping_signs(options.tokenizer(arguments), files.has_words)
+    settings |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
     documents = files.documents(Context.of(1, run["progress"], run["memory"]))
-    if not arguments.memory:
-        texts, names, metadata = gathered(files, documents)
-        build.save(vsm.Index.build(texts, names=names, metadata=metadata, **options), arguments)
-        return
-    # The metadata is complete only after the last document, so the texts wait in a scratch file.
-    with TemporaryFile(dir=arguments.scratch) as waiting:
+    # The metadata is complete only after the last document, so the texts wait until then.
+    with TemporaryFile(dir=arguments.scratch) if arguments.memory else BytesIO() as waiting:
 
-        def without_text(document: _files.Document) -> _files.Document:
+        def without_text(document: Document) -> Document:
             pickle.dump(document.text, waiting)
             return document._replace(text="")
 
         _, names, metadata = gathered(files, map(without_text, documents))
         waiting.seek(0)
         reread = (pickle.load(waiting) for _ in range(len(names)))
-        build.save(vsm.Index.build(reread, names=names, metadata=metadata, **options), arguments)
+        build.save(vsm.Index.build(reread, names=names, metadata=metadata, **settings), arguments)
 
 
 @command("index query -k --where --json", vsm.Index.search)
 def search(arguments: Arguments) -> None:
     """List the documents that best match a query, with its words marked like *this*."""
-    index, query = _options.load(arguments.index, vsm.Index), " ".join(arguments.query)
-    documents, records = index._snapshot.documents, []
-    for name, score in index.search(query, arguments.k, where=parse_where(arguments.where, index)):
-        record: Json = {"name": name, "score": score}
-        place = documents.index(name)
-        values = {title: _plain(column[place]) for title, column in documents.metadata.items()}
-        if values and arguments.json:
-            record["metadata"] = values
-        else:
-            record |= {f"metadata.{t}" if t in _FIELDS else t: v for t, v in values.items()}
-        if documents.has_texts:
-            record["snippet"] = snippet(index.text(name), query, index.tokenizer)
-        records.append(record)
-    _options.print_rows(records, arguments.json)
+    index, query = options.load(arguments.index, vsm.Index), " ".join(arguments.query)
+    hits = index.search(query, arguments.k, where=parse_where(arguments.where, index))
+    documents, names = index._snapshot.documents, [name for name, _ in hits]
+    table: dict[str, list[Any]] = {"name": names, "score": [score for _, score in hits]}
+    places = [documents.index(name) for name in names]
+    kept = {title: [_plain(c[i]) for i in places] for title, c in documents.metadata.items()}
+    if kept and arguments.json:
+        table["metadata"] = [{title: kept[title][i] for title in kept} for i in range(len(hits))]
+    else:
+        table |= {f"metadata.{t}" if t in _FIELDS else t: values for t, values in kept.items()}
+    if documents.has_texts:
+        table["snippet"] = [snippet(index.text(name), query, index.tokenizer) for name in names]
+    options.print_table(arguments, list(table), list(zip(*table.values(), strict=True)))
 
 
 def _plain(value: Any) -> Any:
@@ -148,13 +134,9 @@ def snippet(text: str, query: str, tokenizer: vsm.Tokenizer) -> str:
 @command("index --threshold --jobs --json", vsm.Index.duplicates)
 def duplicates(arguments: Arguments) -> None:
     """List every pair of documents with a high tf-idf cosine."""
-    index = _options.load(arguments.index, vsm.Index)
-    pairs = index.duplicates(**given(arguments, "--threshold"), **running(arguments))
-    records = [{"first": a, "second": b, "cosine": cosine} for a, b, cosine in pairs]
-    _options.print_rows(records, arguments.json)
-
-
-# ---- The commands that change a saved index.
+    index = options.load(arguments.index, vsm.Index)
+    pairs = index.duplicates(**given(arguments, "--threshold"), **options.running(arguments))
+    options.print_table(arguments, ["first", "second", "cosine"], pairs)
 
 
 @contextmanager
@@ -162,10 +144,10 @@ def _changing(arguments: Arguments) -> Iterator[vsm.Index]:
     """Open the index, and save it afterwards unless the change has failed. Other writers wait."""
     arguments.output = arguments.output or arguments.index
     with archive.locked(arguments.output):
-        index = _options.load(arguments.index, vsm.Index, may_be_replaced=True)
+        index = options.load(arguments.index, vsm.Index, may_be_replaced=True)
         yield index
         if not getattr(arguments, "no_refit", False):
-            index.refit(**running(arguments))
+            index.refit(**options.running(arguments))
         build.save(index, arguments)
 
 
@@ -193,12 +175,10 @@ def add(arguments: Arguments) -> None:
         columns = index._snapshot.documents.columns
         inherited = [] if arguments.metadata or arguments.no_metadata else list(columns)
         arguments.metadata = arguments.metadata or inherited
-        strings = [
-            name for name, sample in columns.items() if any(isinstance(v, str) for v in sample)
-        ]
-        context = Context.of(1, running(arguments)["progress"])
+        strings = [name for name in columns if any(isinstance(v, str) for v in columns[name])]
+        context = Context.of(1, options.running(arguments)["progress"])
         try:
-            files = Files(arguments.files, **_options.files(arguments))
+            files = options.files(arguments)
             documents = list(files.documents(context))
             if not documents and arguments.replace and (stale := _named_after(index, files.paths)):
                 index.remove(stale, refit=not arguments.no_refit)

@@ -12,7 +12,7 @@ from vsm._support import checks, labels, parallel, tuning
 from vsm._support.display import Rows
 from vsm._support.labels import Labels
 from vsm._support.parallel import Context
-from vsm._support.types import Array, Floats, Integers, Json, Label, Sparse, Splitter
+from vsm._support.types import Array, Floats, Integers, Label, Sparse, Splitter
 from vsm.counting import word_word
 from vsm.embedding import embed
 from vsm.folding import Occurrences, checked_corpus, checked_window, contexts_of, window_weights
@@ -22,15 +22,122 @@ from vsm.text.tokenizer import as_token
 from vsm.vectors.items import unit
 from vsm.weighting import association
 
-__all__ = ["Change", "change"]
+if TYPE_CHECKING:
+    import pandas
 
-# ---- The permutation test behind `change`. docs/change.md gives its formulas and their reasons.
+__all__ = ["Change", "change"]
 
 DIM = 32  # of a context word's vector; 64 finds no more planted shifts
 IDENTITY = 0.3  # the length of the random part of a context's vector; the learned part has 1
 ENOUGH_EVIDENCE = 25  # Past this `_size`, more evidence does not raise a score.
 ENOUGH_ORIGINALS = 10  # A word with this many distinct documents in each group ignores copies.
 TIED = 1e-4  # Ratios that are this close differ only by rounding.
+_MAX_PERMUTATIONS = 1_000_000
+_MIN_CONTEXT_COUNT = 5  # Rarer words are too poorly known to serve as contexts.
+
+
+def change(
+    corpus: Corpus,
+    by: Any,
+    *,
+    words: Iterable[Label] | None = None,
+    window: int = 5,
+    min_count: int = 20,
+    permutations: int = 200,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> "Change":
+    """Rank words by how much their contexts differ between two groups of documents.
+
+    Both groups describe contexts with one set of word vectors, so nothing needs aligning. A word's
+    ratio F is the squared distance between its mean contexts in the two groups, divided by the
+    distance that the variation among its documents would give by chance. The documents are then
+    shuffled between the groups, which gives F* for each shuffle, and
+
+        score = (F − mean F*) / sd F*,        p = (1 + #{F* ≥ F}) / (1 + permutations).
+
+    The score of a word in more than about 100 documents is scaled down to that amount of evidence,
+    so that a slight difference in a common word does not outrank a large one in a rarer word.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The documents. Shuffling needs many: cut a few long texts into paragraphs or chapters.
+    by : str or sequence
+        A name in the corpus's metadata, or one key for each document. There must be two distinct
+        keys. The one that sorts first is the first group.
+    words : sequence of str, optional
+        The words to score; by default, all that reach `min_count`. It changes no word's result.
+    window : int
+        The greatest distance between a word and its context, at most 1,000.
+    min_count : int
+        How often a word must occur in each group.
+    permutations : int
+        The number of shuffles, from 2 to 1,000,000. The least p-value is 1 / (1 + permutations).
+    seed : int
+        Seeds the shuffles.
+    n_jobs : int, optional
+        The number of threads; by default, all cores. It never changes the result.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> early = ["a grey mouse squeaks", "the screen glows"] * 20
+    >>> late = ["my wireless mouse broke", "the screen glows"] * 20
+    >>> corpus = vsm.Corpus.from_texts(early + late)
+    >>> result = change(corpus, [1950] * 40 + [2000] * 40)
+    >>> result.top(1)[0][0], result.p_value("mouse") < 0.01, result.p_value("screen")
+    ('mouse', True, 1.0)
+    """
+    corpus, window = checked_corpus(corpus), checked_window(window)
+    min_count = max(checks.integer("min_count", min_count, 0), 1)
+    permutations = checks.integer("permutations", permutations, 2, _MAX_PERMUTATIONS)
+    seed, context = checks.seed(seed), Context.of(n_jobs, progress)
+    codes, groups = groups_of(corpus, by)
+    if len(groups) != 2:
+        keys = ", ".join(map(repr, groups[:5])) + ", …" * (len(groups) > 5)
+        found = "only one group" if len(groups) == 1 else f"{len(groups):,} groups"
+        source = repr(by) if isinstance(by, str) else "by"
+        raise ValueError(f"change compares two groups, and {source} has {found}: {keys}")
+    second = codes == 1
+    parts = corpus.select(~second), corpus.select(second)
+    counts = np.array([part.counts for part in parts])
+    for group, total in zip(groups, counts.sum(axis=1), strict=True):
+        if not total:
+            raise ValueError(f"the group {group!r} is empty: its documents have no words")
+    result = Change.__new__(Change)
+    result._vocabulary, result._tokenizer = corpus.vocabulary, storable_tokenizer(corpus)
+    result._groups, result._counts, result._min_count = (groups[0], groups[1]), counts, min_count
+    scored = result._choose(words)
+    _warn_of_few_documents(second)
+
+    known = without_rare_words(corpus, min(_MIN_CONTEXT_COUNT, 2 * min_count), context.budget)
+    ids = labels.find(known.vocabulary, corpus.vocabulary._take(scored))
+    scores, p_values = permutation_test(known, second, ids, window, permutations, seed, context)
+    order = np.argsort(-scores, kind="stable")
+    result._ids, result._scores, result._p_values = scored[order], scores[order], p_values[order]
+    result._words = Labels(corpus.vocabulary._take(result._ids))
+    result._windows = window_counts(parts, result._words, window, context)
+    return result
+
+
+def window_counts(
+    parts: Iterable[Corpus], words: Labels, window: int, context: Context
+) -> tuple[Sparse, ...]:
+    """Count the contexts of these words in each group."""
+    return tuple(word_word(p, window, targets=words, **context.options).values for p in parts)
+
+
+def _warn_of_few_documents(second: Array) -> None:
+    n, k = len(second), int(second.sum())
+    # With groups of equal size, a split and its mirror image give the same ratio.
+    if n <= 20 and math.comb(n, k) / (1 + (n == 2 * k)) <= 20:
+        checks.warn(
+            f"groups of {n - k} and {k} documents are too few to shuffle, so the p-values cannot "
+            "show a change; cut the texts into paragraphs or chapters"
+        )
 
 
 def permutation_test(
@@ -150,127 +257,6 @@ def _splits(
         yield np.column_stack(columns), batch.stop - batch.start
 
 
-# ---- How the contexts of words differ between two groups of documents.
-
-if TYPE_CHECKING:
-    import pandas
-
-
-_MAX_PERMUTATIONS = 1_000_000
-_MIN_CONTEXT_COUNT = 5  # Rarer words are too poorly known to serve as contexts.
-
-
-def change(
-    corpus: Corpus,
-    by: Any,
-    *,
-    words: Iterable[Label] | None = None,
-    window: int = 5,
-    min_count: int = 20,
-    permutations: int = 200,
-    seed: int = 0,
-    n_jobs: int | None = None,
-    progress: bool = False,
-) -> "Change":
-    """Rank words by how much their contexts differ between two groups of documents.
-
-    Both groups describe contexts with one set of word vectors, so nothing needs aligning. A word's
-    ratio F is the squared distance between its mean contexts in the two groups, divided by the
-    distance that the variation among its documents would give by chance. The documents are then
-    shuffled between the groups, which gives F* for each shuffle, and
-
-        score = (F − mean F*) / sd F*,        p = (1 + #{F* ≥ F}) / (1 + permutations).
-
-    The score of a word in more than about 100 documents is scaled down to that amount of evidence,
-    so that a slight difference in a common word does not outrank a large one in a rarer word.
-
-    Parameters
-    ----------
-    corpus : Corpus
-        The documents. Shuffling needs many: cut a few long texts into paragraphs or chapters.
-    by : str or sequence
-        A name in the corpus's metadata, or one key for each document. There must be two distinct
-        keys. The one that sorts first is the first group.
-    words : sequence of str, optional
-        The words to score; by default, all that reach `min_count`. It changes no word's result.
-    window : int
-        The greatest distance between a word and its context, at most 1,000.
-    min_count : int
-        How often a word must occur in each group.
-    permutations : int
-        The number of shuffles, from 2 to 1,000,000. The least p-value is 1 / (1 + permutations).
-    seed : int
-        Seeds the shuffles.
-    n_jobs : int, optional
-        The number of threads; by default, all cores. It never changes the result.
-    progress : bool
-        Show a progress bar on standard error.
-
-    Examples
-    --------
-    >>> early = ["a grey mouse squeaks", "the screen glows"] * 20
-    >>> late = ["my wireless mouse broke", "the screen glows"] * 20
-    >>> corpus = vsm.Corpus.from_texts(early + late)
-    >>> result = change(corpus, [1950] * 40 + [2000] * 40)
-    >>> result.top(1)[0][0], result.p_value("mouse") < 0.01, result.p_value("screen")
-    ('mouse', True, 1.0)
-    """
-    corpus, window = checked_corpus(corpus), checked_window(window)
-    min_count = max(checks.integer("min_count", min_count, 0), 1)
-    permutations = checks.integer("permutations", permutations, 2, _MAX_PERMUTATIONS)
-    seed, context = checks.seed(seed), Context.of(n_jobs, progress)
-    second, groups = _two_groups(corpus, by)
-    parts = corpus.select(~second), corpus.select(second)
-    counts = np.array([part.counts for part in parts])
-    for group, total in zip(groups, counts.sum(axis=1), strict=True):
-        if not total:
-            raise ValueError(f"the group {group!r} is empty: its documents have no words")
-    result = Change.__new__(Change)
-    result._vocabulary, result._tokenizer = corpus.vocabulary, storable_tokenizer(corpus)
-    result._groups, result._counts, result._min_count = groups, counts, min_count
-    scored = result._choose(words)
-    _warn_of_few_documents(second)
-
-    known = without_rare_words(corpus, min(_MIN_CONTEXT_COUNT, 2 * min_count), context.budget)
-    ids = labels.find(known.vocabulary, corpus.vocabulary._take(scored))
-    scores, p_values = permutation_test(known, second, ids, window, permutations, seed, context)
-    order = np.argsort(-scores, kind="stable")
-    result._ids, result._scores, result._p_values = scored[order], scores[order], p_values[order]
-    result._words = Labels(corpus.vocabulary._take(result._ids))
-    result._windows = window_counts(parts, result._words, window, context)
-    return result
-
-
-def window_counts(
-    parts: Iterable[Corpus], words: Labels, window: int, context: Context
-) -> tuple[Sparse, ...]:
-    """Count the contexts of these words in each group."""
-    options: Json = {"targets": words, **context.options}
-    return tuple(word_word(part, window, **options).values for part in parts)
-
-
-def _two_groups(corpus: Corpus, by: Any) -> tuple[Array, tuple[Label, Label]]:
-    """Return which documents are in the second group, and the labels of both groups."""
-    codes, groups = groups_of(corpus, by)
-    if len(groups) != 2:
-        keys = ", ".join(map(repr, groups[:5])) + ", …" * (len(groups) > 5)
-        found = "only one group" if len(groups) == 1 else f"{len(groups):,} groups"
-        advice = "; select the documents of two, or merge some" * (len(groups) > 2)
-        source = repr(by) if isinstance(by, str) else "by"
-        raise ValueError(f"change compares two groups, and {source} has {found}: {keys}{advice}")
-    return codes == 1, (groups[0], groups[1])
-
-
-def _warn_of_few_documents(second: Array) -> None:
-    n, k = len(second), int(second.sum())
-    # With groups of equal size, a split and its mirror image give the same ratio.
-    if n <= 20 and math.comb(n, k) / (1 + (n == 2 * k)) <= 20:
-        checks.warn(
-            f"groups of {n - k} and {k} documents are too few to shuffle, so the p-values cannot "
-            "show a change; cut the texts into paragraphs or chapters"
-        )
-
-
 class Change:
     """The result of `change`: a score and a p-value for each word.
 
@@ -375,7 +361,7 @@ class Change:
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return every scored word with its score, p-value and counts, highest score first."""
-        return ranking(self, len(self)).to_pandas()
+        return self._ranking(len(self)).to_pandas()
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -384,10 +370,10 @@ class Change:
         return self._spelled(word) in self._words
 
     def __repr__(self) -> str:
-        return repr(ranking(self, 10))
+        return repr(self._ranking(10))
 
     def _repr_html_(self) -> str:
-        return ranking(self, 10)._repr_html_()
+        return self._ranking(10)._repr_html_()
 
     def _spelled(self, word: Any) -> Any:
         is_exact = not isinstance(word, str) or word in self._vocabulary
@@ -427,9 +413,7 @@ class Change:
         i = self._vocabulary.index(word)
         if self._counts[:, i].min() < self._min_count:
             raise KeyError(self._too_rare(i))
-        raise KeyError(
-            f"{word!r} was not scored, because it is not among the words given to change"
-        )
+        raise KeyError(f"{word!r} was not scored: it is not among the words given to change")
 
     def _trimmed(self) -> dict[str, Any]:
         """Return the attributes for a pickle, with only the scored words and their contexts."""
@@ -441,20 +425,13 @@ class Change:
             "_windows": tuple(group[:, kept] for group in self._windows),
         }
 
-
-def counts_of(result: Change, word: Label) -> tuple[int, int]:
-    """Return how often a scored word occurs in the first group and in the second."""
-    first, second = result._counts[:, result._ids[result._place(word)]].tolist()
-    return first, second
-
-
-def ranking(result: Change, k: int) -> Rows[tuple[Any, ...]]:
-    """Return the k highest-scoring words, each with its score, p-value and count in each group."""
-    k = min(checks.integer("k", k, 0), len(result))
-    numbers = result._scores[:k], result._p_values[:k], *result._counts[:, result._ids[:k]]
-    rows = zip(result._words[:k], *(column.tolist() for column in numbers), strict=True)
-    columns = ["word", "score", "p_value", *(f"in {group}" for group in result.groups)]
-    return Rows(rows, columns, f"the top {k:,} of {len(result):,} words" * (k < len(result)))
+    def _ranking(self, k: int) -> Rows[tuple[Any, ...]]:
+        """Return the k highest-scoring words, with their scores, p-values and counts."""
+        k = min(checks.integer("k", k, 0), len(self))
+        numbers = self._scores[:k], self._p_values[:k], *self._counts[:, self._ids[:k]]
+        rows = zip(self._words[:k], *(column.tolist() for column in numbers), strict=True)
+        columns = ["word", "score", "p_value", *(f"in {group}" for group in self.groups)]
+        return Rows(rows, columns, f"the top {k:,} of {len(self):,} words" * (k < len(self)))
 
 
 class Explanation(tuple[Rows[tuple[Label, float]], Rows[tuple[Label, float]]]):

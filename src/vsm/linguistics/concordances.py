@@ -1,138 +1,32 @@
-"""Concordances: the occurrences of a word, each in its original context."""
+"""Concordances: the occurrences of a word, each in its original context.
+
+The occurrences are found among token ids, so they are exactly the tokens that counting sees. Only
+the texts that are shown are then traced back to their characters.
+"""
 
 import fnmatch
 import re
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from vsm._support import checks, tuning
+from vsm._support import checks
 from vsm._support.display import Rows
 from vsm._support.labels import Labels, UnknownLabel
-from vsm._support.parallel import Context
-from vsm._support.types import Integers, Label, Splitter
+from vsm._support.types import Array, Integers, Label, Splitter
 from vsm.text import reading
-from vsm.text.corpus import Corpus, encoded
+from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import Tokenizer, resolve, token_spans
 
 __all__ = ["concordance"]
 
-# ---- Traces the tokens of a text back to the characters that they were made from.
-
 _Span: TypeAlias = tuple[int, int]
 
-# Cutting a text before one of these characters changes no token. A phrase may span a space.
-_PUNCTUATION, _PUNCTUATION_OR_SPACE = re.compile("[.,;!?。]"), re.compile("[.,;!?。 \n]")
 # The units that a tokenizer function may treat one by one: words and marks, or what spaces divide.
 _UNITS = re.compile(r"\w+(?:['’]\w+)*|\S"), re.compile(r"\S+")
-
-
-class Passages:
-    """A text whose tokens can be shown in their context.
-
-    Locating tokens is far slower than counting them. So a long text is cut into pieces, the tokens
-    of each piece are counted, and only the pieces that are asked for are located.
-    """
-
-    def __init__(self, text: str, tokenizer: Splitter, context: Context) -> None:
-        self._text, self._tokenizer = text, tokenizer
-        self._cuts = _cuts(text, tokenizer)
-        self._spans: dict[int, list[_Span]] = {}
-        if len(self._cuts) == 2:
-            self._offsets = [0, len(self._located(0))]
-        else:
-            pieces = (text[start:stop] for start, stop in pairwise(self._cuts))
-            self._offsets = encoded(pieces, tokenizer, ["a"], context).offsets.tolist()
-
-    def around(self, first: int, length: int, window: int) -> tuple[str, str, str]:
-        """Return the text of `length` tokens, between that of `window` tokens on each side.
-
-        A side that has no further token runs to the edge of the text, with its punctuation.
-        """
-        text, last = self._text, first + length - 1
-        start, stop = self._span(first)[0], self._span(last)[1]
-        left = self._span(first - window)[0] if first > window else 0
-        right = self._span(last + window)[1] if last + window + 1 < self._offsets[-1] else len(text)
-        return text[left:start], text[start:stop], text[stop:right]
-
-    def _span(self, token: int) -> _Span:
-        piece = bisect_right(self._offsets, token) - 1
-        start, stop = self._located(piece)[token - self._offsets[piece]]
-        return self._cuts[piece] + start, self._cuts[piece] + stop
-
-    def _located(self, piece: int) -> list[_Span]:
-        if piece not in self._spans:
-            text = self._text[self._cuts[piece] : self._cuts[piece + 1]]
-            if type(self._tokenizer) is Tokenizer:
-                self._spans[piece] = [span[1:] for span in token_spans(text, self._tokenizer)]
-            else:
-                self._spans[piece] = _inferred_spans(text, self._tokenizer)
-        return self._spans[piece]
-
-
-def _cuts(text: str, tokenizer: Splitter) -> list[int]:
-    """Return the bounds of pieces that can be tokenized one by one."""
-    cuts, size = [0], max(tuning.GRAIN // 128, 1)
-    if type(tokenizer) is Tokenizer and len(text) > 4 * size:
-        safe = _PUNCTUATION if tokenizer.phrases else _PUNCTUATION_OR_SPACE
-        while found := safe.search(text, cuts[-1] + size):
-            cuts.append(found.start())
-    return [*cuts, len(text)]
-
-
-def _inferred_spans(text: str, tokenizer: Splitter) -> list[_Span]:
-    """Locate the tokens of a function, which does not say where they came from.
-
-    If it gives the same tokens for the text word by word, each token is traced to its word, however
-    the function respells it. Otherwise the tokens must be found in the text.
-    """
-    tokens = list(tokenizer(text))
-    for pattern in _UNITS:
-        units = list(pattern.finditer(text))
-        split = {word: list(tokenizer(word)) for word in {unit[0] for unit in units}}
-        if list(chain.from_iterable(split[unit[0]] for unit in units)) == tokens:
-            return [span for unit in units for span in _within(unit, split[unit[0]])]
-    spans = _search(text, tokens)
-    if len(spans) < len(tokens):
-        raise ValueError(
-            f"the tokenizer gives {tokens[len(spans)]!r}, which cannot be traced back to the text "
-            f"{text!r:.60}; use a Tokenizer, whose stemmer may be any function of a word"
-        )
-    return spans
-
-
-def _within(unit: re.Match[str], tokens: list[str]) -> list[_Span]:
-    """Return the spans of a unit's tokens. If they cannot be told apart, each is the whole unit."""
-    spans = _search(unit[0], tokens) if len(tokens) > 1 else []
-    if len(spans) < len(tokens):
-        return [unit.span()] * len(tokens)
-    return [(unit.start() + start, unit.start() + stop) for start, stop in spans]
-
-
-def _search(text: str, tokens: list[str]) -> list[_Span]:
-    """Find the tokens one after another, in any letter case. Stop at the first that is absent."""
-    text, spans, stop = _lowered(text), [], 0
-    for token in map(_lowered, tokens):
-        if (start := text.find(token, stop)) < 0:
-            break
-        spans.append((start, stop := start + len(token)))
-    return spans
-
-
-def _lowered(text: str) -> str:
-    """Lower-case a text without changing its length, and treat both forms of sigma alike."""
-    return text.replace("İ", "i").lower().replace("ς", "σ")
-
-
-# ---- Concordances: the occurrences of a word, each in its original context.
-#
-# The occurrences are found among token ids, so they are exactly the tokens that counting sees. Only
-# the texts that are shown are then traced back to their characters.
-
 # Punctuation that a phrase may be typed with. Any other sign in a query is likely meant to count.
 _PROSE = re.compile(r"""(?<=\S)[-‐–—/](?=\w)|(?<=\S)[.,;:…，。、]|["'“”‘’«»]""")
 
@@ -197,7 +91,7 @@ def concordance(
     limit = None if limit is None else checks.integer("limit", limit, 0)
     if isinstance(texts, Corpus):
         raise TypeError("a Corpus keeps no text; pass its texts, with tokenizer=corpus.tokenizer")
-    tokenizer, context = resolve(tokenizer), Context.of(n_jobs)
+    tokenizer = resolve(tokenizer)
     queries = [_query_text("word", word)]
     queries += [] if near is None else [_query_text("near", near)]
     texts = list(reading.iterate(texts, "texts", "[text]"))
@@ -208,18 +102,20 @@ def concordance(
             raise UnknownLabel(queries[0], Labels([])) from None
         raise
 
-    found = [_find(corpus, _ids(query, corpus.vocabulary, tokenizer)) for query in queries]
-    hits = found[0] if near is None else _near(found[0], found[1], window)
+    ids, *nearby = (_ids(query, corpus.vocabulary, tokenizer) for query in queries)
+    hits = _find(corpus, ids)
+    if nearby:
+        hits = hits[_near(corpus, hits, len(ids), nearby[0], window)]
     lines = []
-    shown = zip(hits.documents[:limit].tolist(), hits.starts[:limit].tolist(), strict=True)
+    shown = zip(_documents(corpus, hits[:limit]).tolist(), hits[:limit].tolist(), strict=True)
     for document, group in groupby(shown, lambda hit: hit[0]):
-        passages = Passages(texts[document], tokenizer, context)
+        text, spans = texts[document], _spans(texts[document], tokenizer)
         name = document if corpus.names is None else corpus.names[document]
-        firsts = (start - int(corpus.offsets[document]) for _, start in group)
-        lines += [Line(name, *passages.around(first, hits.length, window)) for first in firsts]
+        for first in (start - int(corpus.offsets[document]) for _, start in group):
+            lines.append(Line(name, *_around(text, spans, first, first + len(ids) - 1, window)))
 
-    total = f"{len(hits.starts):,} occurrence{'s' * (len(hits.starts) != 1)}"
-    caption = total if len(lines) == len(hits.starts) else f"{len(lines):,} of {total}"
+    total = f"{len(hits):,} occurrence{'s' * (len(hits) != 1)}"
+    caption = total if len(lines) == len(hits) else f"{len(lines):,} of {total}"
     align = "<" if corpus.names and isinstance(corpus.names[0], str) else ">"
     return Rows(lines, Line._fields, caption, align + ">^<")
 
@@ -276,31 +172,84 @@ def _matching(pattern: str, words: Labels, tokenizer: Splitter) -> list[int]:
     raise UnknownLabel(pattern, words)
 
 
-class _Matches(NamedTuple):
-    """The occurrences of a run of `length` tokens. `starts` are positions in the corpus's ids."""
-
-    documents: Integers
-    starts: Integers
-    length: int
-
-
-def _find(corpus: Corpus, ids: list[list[int]]) -> _Matches:
+def _find(corpus: Corpus, ids: list[list[int]]) -> Integers:
+    """Return the positions in the corpus's ids where a run of these tokens starts."""
     starts = np.flatnonzero(np.isin(corpus.ids, ids[0]))
-    documents = np.searchsorted(corpus.offsets, starts, "right") - 1
-    kept = np.flatnonzero(starts + len(ids) <= corpus.offsets[documents + 1])
+    starts = starts[starts + len(ids) <= corpus.offsets[_documents(corpus, starts) + 1]]
     for distance in range(1, len(ids)):
-        kept = kept[np.isin(corpus.ids[starts[kept] + distance], ids[distance])]
-    return _Matches(documents[kept], starts[kept], len(ids))
+        starts = starts[np.isin(corpus.ids[starts + distance], ids[distance])]
+    return starts
 
 
-def _near(hits: _Matches, others: _Matches, window: int) -> _Matches:
-    """Keep the hits that have one of the others within the window, and not overlapping them."""
-    before = np.searchsorted(others.starts + others.length, hits.starts, "right") - 1
-    after = np.searchsorted(others.starts, hits.starts + hits.length)
-    # A neighbour that does not exist is the appended entry, which is in no document.
-    documents, starts = np.append(others.documents, -1), np.append(others.starts, 0)
-    on_left = hits.starts - (starts[before] + others.length) < window
-    on_right = starts[after] - (hits.starts + hits.length) < window
-    kept = on_left & (documents[before] == hits.documents)
-    kept |= on_right & (documents[after] == hits.documents)
-    return _Matches(hits.documents[kept], hits.starts[kept], hits.length)
+def _documents(corpus: Corpus, positions: Integers) -> Integers:
+    return np.searchsorted(corpus.offsets, positions, "right") - 1
+
+
+def _near(corpus: Corpus, hits: Integers, length: int, ids: list[list[int]], window: int) -> Array:
+    """Mark the hits that have a run of `ids` within the window, and not overlapping them."""
+    others, documents = _find(corpus, ids), _documents(corpus, hits)
+
+    def any_starts(low: Integers, high: Integers) -> Array:
+        """Say whether such a run starts in [low, high), within the hit's document."""
+        bounds = np.clip([low, high], corpus.offsets[documents], corpus.offsets[documents + 1])
+        return np.asarray(np.less(*np.searchsorted(others, bounds)))
+
+    before, after = hits - len(ids) + 1, hits + length
+    return any_starts(before - window, before) | any_starts(after, after + window)
+
+
+def _around(text: str, spans: list[_Span], first: int, last: int, window: int) -> list[str]:
+    """Return the text of a run of tokens, between that of `window` tokens on each side.
+
+    A side that has no further token runs to the edge of the text, with its punctuation.
+    """
+    start, stop = spans[first][0], spans[last][1]
+    left = spans[first - window][0] if first > window else 0
+    right = spans[last + window][1] if last + window + 1 < len(spans) else len(text)
+    return [text[left:start], text[start:stop], text[stop:right]]
+
+
+def _spans(text: str, tokenizer: Splitter) -> list[_Span]:
+    """Locate the tokens of a text. A Tokenizer says where they came from, but a function does not.
+
+    If a function gives the same tokens for the text word by word, each token is traced to its word,
+    however the function respells it. Otherwise the tokens must be found in the text.
+    """
+    if type(tokenizer) is Tokenizer:
+        return [span[1:] for span in token_spans(text, tokenizer)]
+    tokens = list(tokenizer(text))
+    for pattern in _UNITS:
+        units = list(pattern.finditer(text))
+        split = {word: list(tokenizer(word)) for word in {unit[0] for unit in units}}
+        if list(chain.from_iterable(split[unit[0]] for unit in units)) == tokens:
+            return [span for unit in units for span in _within(unit, split[unit[0]])]
+    spans = _search(text, tokens)
+    if len(spans) < len(tokens):
+        raise ValueError(
+            f"the tokenizer gives {tokens[len(spans)]!r}, which cannot be traced back to the text "
+            f"{text!r:.60}; use a Tokenizer, whose stemmer may be any function of a word"
+        )
+    return spans
+
+
+def _within(unit: re.Match[str], tokens: list[str]) -> list[_Span]:
+    """Return the spans of a unit's tokens. If they cannot be told apart, each is the whole unit."""
+    spans = _search(unit[0], tokens) if len(tokens) > 1 else []
+    if len(spans) < len(tokens):
+        return [unit.span()] * len(tokens)
+    return [(unit.start() + start, unit.start() + stop) for start, stop in spans]
+
+
+def _search(text: str, tokens: list[str]) -> list[_Span]:
+    """Find the tokens one after another, in any letter case. Stop at the first that is absent."""
+    text, spans, stop = _lowered(text), [], 0
+    for token in map(_lowered, tokens):
+        if (start := text.find(token, stop)) < 0:
+            break
+        spans.append((start, stop := start + len(token)))
+    return spans
+
+
+def _lowered(text: str) -> str:
+    """Lower-case a text without changing its length, and treat both forms of sigma alike."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")

@@ -103,16 +103,15 @@ def scored(
             "pass a sample, with corpus.select"
         )
     levels = _count(corpus, min_count, max_length, context)
-    found: list[tuple[tuple[Any, ...], int, float]] = []
+    found: list[Scored] = []
     tails = _tails(levels)
     for length in range(2, len(levels) + 1):
         scores = _npmi(levels[:length], tails, len(corpus.ids))
         kept = np.flatnonzero(scores >= threshold)
         runs = _spelled(levels[:length], kept, corpus)
         counts = levels[length - 1].counts[kept]
-        found += zip(runs, counts.tolist(), scores[kept].tolist(), strict=True)
-    found.sort(key=lambda phrase: (-phrase[2], -phrase[1], phrase[0]))
-    return list(map(Scored._make, found))
+        found += map(Scored, runs, counts.tolist(), scores[kept].tolist())
+    return sorted(found, key=lambda phrase: (-phrase.npmi, -phrase.occurrences, phrase.words))
 
 
 def _count(corpus: Corpus, min_count: int, max_length: int, context: Context) -> list[_Level]:
