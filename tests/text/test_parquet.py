@@ -154,14 +154,15 @@ def test_a_very_long_row_is_cut_between_characters(tune, grain):
     assert words_of(corpus) == [["short"], ["été", "猫"] * 100, ["end"]]
 
 
-def test_a_spark_folder_with_partitions():
+def test_a_spark_folder_is_read_but_its_partitions_are_no_columns():
     for folder in ("year=2020/kind=a%20b", "year=2021/kind=c", "_temporary/0"):
         Path(folder).mkdir(parents=True)
         pq.write_table(pa.table({"text": ["red"]}), f"{folder}/part-0.parquet")
     Path("_SUCCESS").touch()
     Path("_committed_1").write_text('{"added": []}')
-    metadata = vsm.Corpus.from_files(".", metadata=["year", "kind"]).metadata
-    assert (metadata["year"].tolist(), metadata["kind"].tolist()) == ([2020, 2021], ["a b", "c"])
+    assert words_of(vsm.Corpus.from_files(".")) == [["red"], ["red"]]
+    with pytest.raises(ValueError, match="has no column 'year'"):
+        vsm.Corpus.from_files(".", metadata=["year"])
 
 
 def test_int96_times_do_not_wrap_around():

@@ -82,6 +82,12 @@ def test_whatever_the_csv_module_writes_is_read(texts, separator):
     assert read("table.csv", file.getvalue())[1] == list(map(vsm.Tokenizer(), texts))
 
 
+def test_a_repeated_name_in_a_pipe_is_placed_by_its_position(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"id,text\n1,a\n1,b\n")))
+    with pytest.raises(ValueError, match="position 1: the name '1' is there twice"):
+        vsm.Corpus.from_files("-", name_column="id")
+
+
 def test_one_column_may_hold_separators():
     assert read("one.csv", "text\na, b; c\n", name_column=None)[1] == [["a", "b", "c"]]
 

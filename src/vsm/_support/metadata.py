@@ -1,4 +1,17 @@
-"""The metadata of documents: how text gets a type, and columns of typed values."""
+"""The metadata of documents: how text gets a type, and columns of typed values.
+
+Every column has one of these types, whatever it was given as:
+
+| Values     | Array                      | A missing value                    |
+|------------|----------------------------|------------------------------------|
+| strings    | object, each entry a `str` | None                               |
+| numbers    | int64 or float64           | NaN, and the column is float64     |
+| booleans   | bool                       | NaN, and the column is 0.0 and 1.0 |
+| dates      | datetime64                 | NaT                                |
+| durations  | timedelta64                | NaT                                |
+
+A time with a zone is converted to UTC. A column that has no value at all fits any of the types.
+"""
 
 import datetime
 import decimal
@@ -13,8 +26,6 @@ import numpy as np
 from vsm._support.arrays import LARGEST_EXACT, frozen, restored
 from vsm._support.labels import Labels
 from vsm._support.types import Array, Ids
-
-# ---- Reads text as numbers and dates, for the cells of a file and for the values of a filter.
 
 _PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
 _NUMBER = re.compile(r"[-+]?(([0-9]{1,99}(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf)")
@@ -31,6 +42,16 @@ _DATE = re.compile(
 _BOOLEANS = {"true": True, "false": False}
 _MISSING = {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "<na>", "nan", "nat", "null", "none"}
 _MISSING |= {"\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
+
+_KEYS_AT_ONCE = 1 << 17  # so that grouping holds a few megabytes besides its result
+_KINDS = {"O": "strings", "b": "booleans", "M": "dates", "m": "durations"}
+_TYPES: dict[str, Any] = {
+    "strings": str,
+    "booleans": (bool, np.bool_),
+    "dates": (datetime.date, np.datetime64),
+    "durations": (datetime.timedelta, np.timedelta64),
+    "numbers": (numbers.Real, decimal.Decimal),
+}
 
 
 class Text(str):
@@ -112,31 +133,6 @@ def _is_lossless(values: list[float], is_complete: bool) -> bool:
         and all(abs(value) <= largest for value in values if isinstance(value, int))
         and len(set(fractions)) == len(fractions)  # unlike the sections 1.1 and 1.10
     )
-
-
-# ---- What is known about each document besides its text, such as its year, author or genre.
-#
-# Every column has one of these types, whatever it was given as:
-#
-# | Values     | Array                      | A missing value                    |
-# |------------|----------------------------|------------------------------------|
-# | strings    | object, each entry a `str` | None                               |
-# | numbers    | int64 or float64           | NaN, and the column is float64     |
-# | booleans   | bool                       | NaN, and the column is 0.0 and 1.0 |
-# | dates      | datetime64                 | NaT                                |
-# | durations  | timedelta64                | NaT                                |
-#
-# A time with a zone is converted to UTC. A column that has no value at all fits any of the types.
-
-_KEYS_AT_ONCE = 1 << 17  # so that grouping holds a few megabytes besides its result
-_KINDS = {"O": "strings", "b": "booleans", "M": "dates", "m": "durations"}
-_TYPES: dict[str, Any] = {
-    "strings": str,
-    "booleans": (bool, np.bool_),
-    "dates": (datetime.date, np.datetime64),
-    "durations": (datetime.timedelta, np.timedelta64),
-    "numbers": (numbers.Real, decimal.Decimal),
-}
 
 
 class Metadata(Mapping[str, Array]):

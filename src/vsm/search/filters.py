@@ -13,7 +13,7 @@ import numpy as np
 
 from vsm._support import metadata as _metadata
 from vsm._support.labels import Labels
-from vsm._support.metadata import Metadata, as_column, kind_of, missing
+from vsm._support.metadata import Metadata, as_column, kind_of, missing, parse_date, parse_number
 from vsm._support.types import Array
 from vsm.search.documents import Documents
 from vsm.search.segments import Segment
@@ -42,11 +42,8 @@ def allowed(documents: Documents, where: Any) -> Array | None:
 
 
 def _by_name(documents: Documents, where: Any) -> Array:
-    if (
-        isinstance(where, str | bytes)
-        or not isinstance(where, Iterable)
-        or hasattr(where, "columns")
-    ):
+    is_collection = isinstance(where, Iterable) and not isinstance(where, str | bytes)
+    if not is_collection or hasattr(where, "columns"):
         raise TypeError(
             "where must be a mapping such as {'year': 1999}, or a set of names, "
             f"not {type(where).__name__}"
@@ -81,9 +78,8 @@ def _read_as(value: Any, kind: str, what: str) -> Any:
     """Read text as a number, boolean or date. Other values stay as they are."""
     if not isinstance(value, str) or kind not in _EXAMPLES:
         return value
-    if (
-        result := _metadata.parse_date(value) if kind == "dates" else _metadata.parse_number(value)
-    ) is None:
+    result = parse_date(value) if kind == "dates" else parse_number(value)
+    if result is None:
         raise ValueError(f"{what} holds {kind} such as {_EXAMPLES[kind]}, not {value!r}")
     return result
 
@@ -140,10 +136,10 @@ class _Column:
             return self._kind
         if _FIGURES not in _looks(bounds) and self._mapped(_looks).max() != _FIGURES:
             return "strings"
-        if None not in map(_metadata.parse_number, bounds):  # 2020 is a year only among dates
+        if None not in map(parse_number, bounds):  # 2020 is a year only among dates
             is_date = missing(self._mapped(_numbers)) & ~missing(self._mapped(_dates))
             return "dates" if is_date.any() else "numbers"
-        if None not in map(_metadata.parse_date, bounds):
+        if None not in map(parse_date, bounds):
             return "dates"
         raise ValueError(
             f"{self._what} cannot be ordered by {bounds}; write numbers like "
@@ -166,7 +162,7 @@ class _Column:
         wholes = [match[1] for match in map(_WHOLE.fullmatch, values) if match]
         spellings = [whole + zeros for whole in wholes for zeros in ("", ".0", ".00")]
         chosen = self._mapped(_found, np.array([*values, *spellings], object))
-        dates = [date for date in map(_metadata.parse_date, values) if date is not None]
+        dates = [date for date in map(parse_date, values) if date is not None]
         for unit in {date.dtype for date in dates}:
             periods = np.array([date for date in dates if date.dtype == unit])
             chosen |= np.isin(self._mapped(_days).astype(unit), periods)
@@ -176,9 +172,8 @@ class _Column:
 
     def _beside(self, values: Array) -> tuple[Array, Array]:
         """Return the column and some values, in types that can be compared."""
-        kind, column_kind = (
-            k.replace("booleans", "numbers") for k in (kind_of(values), self._kind)
-        )
+        kind = kind_of(values).replace("booleans", "numbers")
+        column_kind = self._kind.replace("booleans", "numbers")
         if kind == column_kind:
             column = self._stored()
         elif column_kind == "strings" and kind in _EXAMPLES:
@@ -226,7 +221,7 @@ class _Column:
 
 def _looks(texts: list[Any]) -> Array:
     def look(text: str) -> int:
-        is_figure = _FIGURE.match(text.strip()) or _metadata.parse_number(text) is not None
+        is_figure = _FIGURE.match(text.strip()) or parse_number(text) is not None
         return _BLANK if _metadata.is_blank(text) else _FIGURES if is_figure else _WORDS
 
     return np.array([_NONE if text is None else look(text) for text in texts], np.int8)
@@ -238,12 +233,12 @@ def _two_digits(texts: list[Any]) -> Array:
 
 def _numbers(texts: list[Any]) -> Array:
     """Read numbers. An integer that a float would round is left unread, and so is refused."""
-    numbers = (_metadata.parse_number(text or "") for text in texts)
+    numbers = (parse_number(text or "") for text in texts)
     return np.array([n if n is None or float(n) == n else None for n in numbers], np.float64)
 
 
 def _dates(texts: list[Any]) -> Array:
-    return np.array([_metadata.parse_date(text or "") for text in texts], "M8[us]")
+    return np.array([parse_date(text or "") for text in texts], "M8[us]")
 
 
 def _days(texts: list[Any]) -> Array:

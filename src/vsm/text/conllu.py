@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, takewhile
 
-from vsm.text.tables import Fields, Row, WantedColumns, place
+from vsm.text.tables import Fields, Row, WantedColumns, lookup, spelling
 
 TAG = "\t"  # stands between the columns of a word, because no column can contain it
 
@@ -30,10 +30,7 @@ def rows(path: str, lines: Iterable[str], columns: WantedColumns, fields: Fields
         comments = inherited | comments
         at = f"{path}, line {line}"
         values = [fields.get(comments, column, path, at) or None for column in columns.metadata]
-        name = comments.get("sent_id") or None
-        if columns.name is not None:
-            name = list(comments.values())[place(at, columns.name, list(comments))]
-        yield line, name, values, sentence
+        yield line, lookup(comments, columns.name or "sent_id", at, None), values, sentence
 
 
 def _of_the_document(comments: dict[str, str]) -> dict[str, str]:
@@ -48,9 +45,7 @@ def _sentences(
 ) -> Iterator[tuple[int, dict[str, str], list[str]]]:
     """Yield each sentence's first line, its comments of the form key = value, and its words."""
     header, names = _COLUMNS, list[str]()  # `names` is `wanted` as the header spells it
-    unfilled: list[str] | None = (
-        None  # the wanted columns that every word so far has left unspecified
-    )
+    unfilled: list[str] = []  # the wanted columns that every word so far has left unspecified
     start, comments, words = 0, dict[str, str](), list[str]()
     for number, line in enumerate(chain(lines, [""]), 1):
         # A comment or a first word also ends a sentence, as where files were joined by cat.
@@ -68,7 +63,7 @@ def _sentences(
                 header, names = value.lower().split(), []
             continue
         if not names:
-            names = [header[place(path, name, header)] for name in wanted]
+            names = unfilled = [spelling(path, name, header) for name in wanted]
             positions = list(map(header.index, names))
             form = header.index("form") if "form" in header and "lemma" in names else None
         cells = line.split("\t")
@@ -82,8 +77,8 @@ def _sentences(
                 continue
             raise ValueError(f"{path}, line {number}: {cells[0]!r:.40} is not the id of a word")
         values = [cells[i] for i in positions]
-        if unfilled != []:
-            unfilled = [n for n in unfilled or names if values[names.index(n)] == _UNSPECIFIED]
+        if unfilled:
+            unfilled = [n for n in unfilled if values[names.index(n)] == _UNSPECIFIED]
         if form is not None and values[lemma := names.index("lemma")] == _UNSPECIFIED:
             values[lemma] = cells[form]
         words.append(TAG.join(values))

@@ -63,7 +63,7 @@ class Document(NamedTuple):
     path: str
     line: int
     name: str | None = None
-    cells: Sequence[Any] = ()  # one for each column of metadata, as `cells.typed` takes them
+    cells: Sequence[Any] = ()  # one for each column of metadata, as `typed_column` takes them
     words: Sequence[str] | None = None  # if the file has already split the text
 
 

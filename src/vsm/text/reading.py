@@ -2,7 +2,6 @@
 
 import os
 import unicodedata
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
@@ -18,19 +17,18 @@ from vsm._support.arrays import offsets_of
 from vsm._support.budget import Budget
 from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata
-from vsm._support.parallel import Context
+from vsm._support.parallel import SERIAL, Context
 from vsm._support.types import Array, Ids, Integers, Splitter
 from vsm.text import conllu
 from vsm.text.files import Document, Files
-from vsm.text.parquet import RowBatch, partitions
+from vsm.text.parquet import RowBatch
 from vsm.text.parts import MAX_ID, Part
 from vsm.text.scanning import intern_tokens, scan_text
 from vsm.text.streams import Piece, where
 from vsm.text.tokenizer import Tokenizer
 
-# ---- Checks the collections that users pass: texts, lists of tokens and arrays of ids.
-
-_BATCH = 256
+_ARROW_TEXTS_AT_ONCE = 256
+_NAMES_AT_ONCE = 4096  # names are packed in groups, since a Python string is several times larger
 
 
 def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
@@ -47,10 +45,8 @@ def iterate(collection: Any, what: str, example: str) -> Iterator[Any]:
         raise TypeError(f"{what} must not be a {kind}; pass its .values(), with names=list(it)")
     if isinstance(collection, Set):
         raise TypeError(f"{what} must have an order, and a {kind} has none; pass a list")
-    if hasattr(
-        collection, "to_pylist"
-    ):  # an Arrow array, whose iterator would yield wrapper objects
-        spans = parallel.spans(len(collection), _BATCH)
+    if hasattr(collection, "to_pylist"):  # Arrow's iterator would yield wrapper objects
+        spans = parallel.spans(len(collection), _ARROW_TEXTS_AT_ONCE)
         return chain.from_iterable(collection[span].to_pylist() for span in spans)
     try:
         documents: Iterator[Any] = iter(collection)
@@ -97,8 +93,8 @@ def split(texts: Iterator[Any], tokenizer: Callable[[str], Iterable[str]]) -> It
     return token_lists(tokens, "the tokenizer returned", "")
 
 
-def annotated(documents: Iterable[Document], tokenizer: Splitter) -> Iterator[list[str]]:
-    """Yield the tokens of documents whose files have already split them into words.
+def _word_tokenizer(tokenizer: Splitter) -> Callable[[Iterable[str]], list[str]]:
+    """Return a function that gives the tokens of words which their file has already split.
 
     The tokenizer may respell or remove each word, but not split it. The word's tags are then added.
     """
@@ -117,11 +113,17 @@ def annotated(documents: Iterable[Document], tokenizer: Splitter) -> Iterator[li
             parts = [unicodedata.normalize("NFC", word.lower() if is_lower else word)]
         return "_".join([*parts, *(map(str.lower, tags) if is_lower else tags)])
 
+    return lambda words: list(filter(None, map(token, words)))
+
+
+def annotated(documents: Iterable[Document], tokenizer: Splitter) -> Iterator[list[str]]:
+    """Yield the tokens of documents, of which some are already split into words."""
+    tokens_of = _word_tokenizer(tokenizer)
     for document in documents:
         if document.words is None:
             yield from split(iter([document.text]), tokenizer)
         else:
-            yield list(filter(None, map(token, document.words)))
+            yield tokens_of(document.words)
 
 
 def annotated_tokenizer(documents: Sequence[Document], tokenizer: Splitter) -> Splitter:
@@ -129,20 +131,14 @@ def annotated_tokenizer(documents: Sequence[Document], tokenizer: Splitter) -> S
 
     It splits any other text, such as a query, at its spaces.
     """
+    sentences = {document.text: document.words or () for document in documents}
     words = dict.fromkeys(word for document in documents for word in document.words or ())
-
-    def alone(words: Iterable[str]) -> list[Document]:
-        return [Document(conllu.text_of([word]), "", 0, words=[word]) for word in words]
-
-    known = [*alone(words), *documents]
-    tokens = dict(zip((d.text for d in known), annotated(known, tokenizer), strict=True))
+    known = {conllu.text_of([word]): [word] for word in words} | sentences
+    tokens_of = _word_tokenizer(tokenizer)
 
     def tokenize(text: str) -> list[str]:
-        if text in tokens:
-            return tokens[text]
-        parts = text.split()
-        untagged = annotated(alone(part for part in parts if part not in tokens), tokenizer)
-        return [t for part in parts for t in (tokens[part] if part in tokens else next(untagged))]
+        parts = [text] if text in known else text.split()
+        return tokens_of(word for part in parts for word in known.get(part, [part]))
 
     return tokenize
 
@@ -222,20 +218,13 @@ def check_ids(ids: Array, offsets: Integers, n_words: int) -> None:
         )
 
 
-# ---- Gathers the names and the metadata of documents while their files are read.
-
-_NAMES_AT_ONCE = 4096  # names are packed in groups, since a Python string is several times larger
-
-
 class Details:
     """What files say about their documents besides the text."""
 
     def __init__(self, files: Files) -> None:
-        self._files, self._n_documents = files, 0
+        self._files, self._has_names = files, True
         self._packed: list[Labels] = []  # `names` checks that these are distinct
         self._names: list[str] = []  # those that are not packed yet
-        # Where each name stood: its line, and its file as a run that starts at a name's position.
-        self._lines, self._runs = array("q"), [(0, "")]
         self._cells: list[list[Any]] = [[] for _ in files.columns.metadata]
         self._copies = defaultdict[type, dict[str, str]](dict)  # equal cells share one string
         self._batches: list[Metadata] = []
@@ -243,9 +232,9 @@ class Details:
     def noting(self, documents: Iterable[Document]) -> Iterator[Document]:
         """Yield the documents, and keep their names and metadata."""
         for document in documents:
-            self._n_documents += 1
-            if document.name is not None:
-                self._stood_at(document.path, [document.line])
+            if document.name is None:
+                self._has_names = False
+            else:
                 self._names.append(document.name)
                 if len(self._names) == _NAMES_AT_ONCE:
                     self._pack()
@@ -258,19 +247,11 @@ class Details:
     def pieces(self, batches: Iterable[RowBatch]) -> Iterator[Piece]:
         """Yield the text of batches as UTF-8, and keep their names and metadata."""
         for batch in batches:
-            self._n_documents += len(batch)
-            if (names := batch.names()) is not None:
-                rows = np.arange(batch.first, batch.first + len(batch), dtype=np.int64)
-                self._stood_at(batch.path, array("q", rows.tobytes()))
-                self._packed.append(labels.from_packed(names))
-            if self._cells:
-                self._batches.append(metadata.checked(batch.metadata()))
+            if batch.names is not None:
+                self._packed.append(labels.from_packed(batch.names))
+            if batch.metadata:
+                self._batches.append(metadata.checked(batch.metadata))
             yield from batch.pieces()
-
-    def _stood_at(self, path: str, lines: Iterable[int]) -> None:
-        if self._runs[-1][1] != path:
-            self._runs.append((len(self._lines), path))
-        self._lines.extend(lines)
 
     def _pack(self) -> None:
         self._packed.append(labels.from_packed(intern.pack(self._names)))
@@ -284,7 +265,7 @@ class Details:
         """
         if self._files.document == "file":
             return Labels(self._files.paths, "the files")
-        if not self._lines or len(self._lines) < self._n_documents:
+        if not self._has_names or not (self._names or self._packed):
             return None
         self._pack()
         names = labels.concatenated(self._packed)
@@ -295,8 +276,10 @@ class Details:
         if self._files.columns.name is None:
             return None
         first = int(repeats[0])
-        path = next(path for start, path in reversed(self._runs) if start <= first)
-        place = where(path, self._lines[first])
+        place = f"the document at position {first}"
+        if all(map(os.path.isfile, self._files.paths)):  # a pipe cannot be read again
+            document = next(islice(self._files.documents(SERIAL), first, None))
+            place = where(document.path, document.line)
         raise ValueError(f"{place}: the name {names[first]!r} is there twice")
 
     def metadata(self, strings: Sequence[str] = ()) -> Metadata | None:
@@ -313,9 +296,6 @@ class Details:
             return metadata.checked(columns) if self._cells else None
         except TypeError as error:  # files that disagree are a wrong value, not a wrong argument
             raise ValueError(f"the files do not agree: {error}") from None
-
-
-# ---- Reads texts or files into Parts, in native code where the tokenizer allows it.
 
 
 def read_texts(texts: Iterator[str], tokenizer: Splitter, context: Context) -> Iterator[Part]:
@@ -342,9 +322,7 @@ def read_files(
     """Tokenize and tally files. The documents' names and metadata go to `details`."""
     if type(tokenizer) is Tokenizer and files.formats == {"text"}:
         return _scan(files.utf8(context), tokenizer, files.document != "file", context)
-    # The type of a column such as year=2020/ depends on the names of all the folders.
-    has_partitions = files.columns.metadata and any(map(partitions, files.paths))
-    if type(tokenizer) is Tokenizer and files.formats == {"parquet"} and not has_partitions:
+    if type(tokenizer) is Tokenizer and files.formats == {"parquet"}:
         return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
     documents = details.noting(files.documents(context))
     first = list(islice(documents, 1))

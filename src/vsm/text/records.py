@@ -125,7 +125,7 @@ def _text(value: Any, column: str, at: str) -> str:
 
 
 def _cell(value: Any, column: str, at: str) -> str | None:
-    """Return a value in the form that `cells.typed` takes."""
+    """Return a value in the form that `metadata.typed_column` takes."""
     if isinstance(value, list | dict):
         raise ValueError(f"{at}: {column} is an array or an object, not a single value")
     if value is None or isinstance(value, str):

@@ -1,4 +1,8 @@
-"""Tables: the columns that a call asks for, and the rows of CSV files and workbooks."""
+"""Tables: the columns that a call asks for, and the rows of CSV files and workbooks.
+
+The header is the first row that names the wanted columns. The rows above it are a title, and must
+be narrower than it. Where they could be data as well, the file is refused.
+"""
 
 import datetime
 import importlib.util
@@ -6,7 +10,7 @@ import os
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice, product
 from statistics import mode
@@ -18,15 +22,31 @@ from vsm._support import budget as _budget
 from vsm._support import checks
 from vsm._support.budget import Budget
 
-# ---- The columns that a call asks of its tables, and how they are found by name.
-
 # A column's name or, in a table without a header, its number from 1.
 Column: TypeAlias = str | int
 # The line on which a row starts, the row's name, its metadata and its texts.
 Row: TypeAlias = tuple[int, str | None, Sequence[Any], Sequence[str]]
 
 DEFAULT_COLUMN = "text"
-_MOST_LISTED = 20
+_MAX_LISTED = 20  # the columns that an error message lists
+
+# The number of the line on which a row starts, and all of its fields.
+Numbered = tuple[int, list[str]]
+
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"  # the csv module needs a separator even for a table of one column
+_TOP_LINES, _TOP_CHARACTERS = 50, 1 << 20  # the header must be within both of these
+_TRIAL = 1000  # the lines on which `positional_rows` tries each separator
+_QUOTED_CELL = re.compile(r'"[^"]*"([,;\t| ])')
+_NO_HEADER = "if there is no header, set header=False (--no-header) and give the columns by number"
+_UNQUOTED = "if quotes are plain text in this file, set quoted=False (--unquoted)"
+
+# The csv module keeps its limit on a field's length in its own state. A private instance of the
+# module lets us lift that limit without changing it for the rest of the program.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv: Any = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(2**31 - 1)
 
 
 class WantedColumns(NamedTuple):
@@ -48,14 +68,10 @@ class WantedColumns(NamedTuple):
     def places(self, where: str, header: Sequence[str]) -> dict[str, int]:
         """Return the position of each column, in time linear in the width of the header."""
         alike = defaultdict(list)
-        for i, field in enumerate(header):
-            alike[_key(field)].append(i)
-        found = {}
-        for name in self.all:
-            if not (candidates := alike[_key(name)]):
-                raise no_column(where, name, header)
-            found[name] = candidates[place(where, name, [header[i] for i in candidates])]
-        return found
+        for field in header:
+            alike[_key(field)].append(field)
+        place = {field: i for i, field in enumerate(header)}
+        return {c: place[spelling(where, c, alike[_key(c)] or header)] for c in self.all}
 
 
 def column_name(column: Column, header: bool) -> str:
@@ -75,18 +91,18 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]", " ", name.strip().casefold())
 
 
-def places(name: str, header: Sequence[str]) -> list[int]:
+def _matching(name: str, header: Collection[str]) -> list[str]:
     """Return the columns with this name. If there are none, ignore case, spaces and dashes."""
-    if exact := [i for i, field in enumerate(header) if field == name]:
-        return exact
+    if name in header:
+        return [field for field in header if field == name]
     # A much longer field is a row's text, which is not worth converting or caching.
     key, longest = _key(name), len(name) + 200
-    return [i for i, field in enumerate(header) if len(field) < longest and _key(field) == key]
+    return [field for field in header if len(field) < longest and _key(field) == key]
 
 
-def place(where: str, name: str, header: Sequence[str]) -> int:
-    """Return the position of the one column that has this name."""
-    found = places(name, header)
+def spelling(where: str, name: str, header: Collection[str]) -> str:
+    """Return the name of the one column that matches, as the header spells it."""
+    found = _matching(name, header)
     if len(found) > 1:
         raise ValueError(f"{where} has two columns named {name!r}; rename one")
     if not found:
@@ -96,7 +112,7 @@ def place(where: str, name: str, header: Sequence[str]) -> int:
 
 def no_column(where: str, name: str, header: Iterable[str], advice: str = "") -> ValueError:
     """Return the error for a column that is absent, which lists those that are present."""
-    listed = ", ".join(f"{field!r:.40}" for field in list(header)[:_MOST_LISTED])
+    listed = ", ".join(f"{field!r:.40}" for field in list(header)[:_MAX_LISTED])
     lead = "set column to one of" if name == DEFAULT_COLUMN and listed else "it has"
     return ValueError(f"{where} has no column {name!r}; {lead} {listed or 'none'}{advice}")
 
@@ -105,8 +121,8 @@ def lookup(record: Mapping[str, Any], name: str, where: str, default: Any) -> An
     """Return a field of a record. A name such as "data.text" reaches into nested records."""
     if name in record:
         return record[name]
-    if places(name, keys := list(record)):
-        return record[keys[place(where, name, keys)]]
+    if _matching(name, record):
+        return record[spelling(where, name, record)]
     outer, dot, inner = name.partition(".")
     if dot and isinstance(nested := lookup(record, outer, where, None), dict):
         return lookup(nested, inner, where, default)
@@ -127,7 +143,7 @@ class Fields:
             self._found.add(name)
             return value
         self._absent.setdefault(name, path)
-        if len(self._others) < _MOST_LISTED:
+        if len(self._others) < _MAX_LISTED:
             self._others |= dict.fromkeys(record)
         return None
 
@@ -136,30 +152,6 @@ class Fields:
         for name, path in self._absent.items():
             if name not in self._found:
                 raise no_column(path, name, self._others)
-
-
-# ---- Reads the rows of CSV, TSV and workbooks.
-#
-# The header is the first row that names the wanted columns. The rows above it are a title, and must
-# be narrower than it. Where they could be data as well, the file is refused.
-
-# The number of the line on which a row starts, and all of its fields.
-Numbered = tuple[int, list[str]]
-
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"  # the csv module needs a separator even for a table of one column
-_TOP_LINES, _TOP_CHARACTERS = 50, 1 << 20  # the header must be within both of these
-_TRIAL = 1000  # the lines on which `positional_rows` tries each separator
-_QUOTED_CELL = re.compile(r'"[^"]*"([,;\t| ])')
-_NO_HEADER = "if there is no header, set header=False (--no-header) and give the columns by number"
-_UNQUOTED = "if quotes are plain text in this file, set quoted=False (--unquoted)"
-
-# The csv module keeps its limit on a field's length in its own state. A private instance of the
-# module lets us lift that limit without changing it for the rest of the program.
-_spec: Any = importlib.util.find_spec("_csv")
-_csv: Any = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(_csv)
-_csv.field_size_limit(2**31 - 1)
 
 
 class Dialect(NamedTuple):
@@ -245,7 +237,7 @@ def _header(path: str, rows: list[list[str]], columns: WantedColumns) -> int:
     text, rows = columns.or_default().text, list(map(_trimmed, rows))
     if not any(rows):
         raise ValueError(f"there are no documents: {path} is empty")
-    at = next((i for i, row in enumerate(rows) if any(places(name, row) for name in text)), None)
+    at = next((i for i, row in enumerate(rows) if any(_matching(name, row) for name in text)), None)
     if at is not None:
         header = rows[at]
         is_single_spaced = all(rows[at + 1 : at + 2])
@@ -259,7 +251,7 @@ def _header(path: str, rows: list[list[str]], columns: WantedColumns) -> int:
         if not is_data:
             return at
     first = next((row for row in rows if len(row) > 1), next(filter(None, rows)))
-    if places(text[0], first):
+    if _matching(text[0], first):
         raise ValueError(f"{path}: {first!r:.80} may be the header or data; {_NO_HEADER}")
     raise no_column(path, text[0], first, f" (remove that row if it is a title; {_NO_HEADER})")
 
@@ -290,15 +282,12 @@ def read_csv(path: str, lines: Iterator[str], columns: WantedColumns, dialect: D
     name = _QUOTED_CELL.match(below[0]) if is_quoted and below else None
     if name and dialect.separator in (None, name[1]):
         r_dialect = dialect._replace(separator=name[1])
-        if (
-            len(_trimmed(next(r_dialect.reader(_unescaped(below, name[1]), False))))
-            == len(header) + 1
-        ):
+        first_row = next(r_dialect.reader(_unescaped(below, name[1]), strict=False))
+        if len(_trimmed(first_row)) == len(header) + 1:
             data = _parse(path, _unescaped(rest, name[1]), end, r_dialect, len(header) + 1, True)
             return RawTable(header, data, name[1], has_row_names=True)
-    return RawTable(
-        header, _parse(path, rest, end, dialect, len(header), is_quoted), dialect.separator
-    )
+    data = _parse(path, rest, end, dialect, len(header), is_quoted)
+    return RawTable(header, data, dialect.separator)
 
 
 def _cells(line: str, separator: str, dialect: Dialect) -> list[str]:
@@ -315,7 +304,7 @@ def _separator_of_header(
     text = columns.or_default().text
     for i, line in enumerate(top):
         splits = {separator: _cells(line, separator, dialect) for separator in _SEPARATORS}
-        fitting = [each for each in splits if any(places(name, splits[each]) for name in text)]
+        fitting = [each for each in splits if any(_matching(name, splits[each]) for name in text)]
         if not fitting:
             continue
         separator = max(fitting, key=lambda each: len(splits[each]))
