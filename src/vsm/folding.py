@@ -1,4 +1,7 @@
-"""Vectors for new or rare words, from a few of their contexts."""
+"""Vectors for new or rare words, from a few of their contexts.
+
+`vsm.change` shares the first part, which finds where words occur and sums their contexts.
+"""
 
 from collections.abc import Iterable
 
@@ -18,11 +21,13 @@ from vsm.vectors.labelled import Vectors
 
 __all__ = ["Folding"]
 
-# ---- Where words occur, and their contexts as dense vectors: what `Folding` and `change` share.
-
 _COMMON = 1e-3  # In a window, words above this relative frequency count for much less.
 _MAX_DOCUMENTS = 2**31 - 1
 _MAX_WINDOW = 1000
+_MAX_WORDS = 30_000  # The map is fitted on this many of the commonest words,
+_MAX_OCCURRENCES = 200  # and on this many occurrences of each. More do not improve it.
+_BLOCK = 512  # the words of one task
+_PENALTIES = np.logspace(-3, 1, 17)  # in units of the mean eigenvalue
 
 
 def checked_corpus(corpus: object) -> Corpus:
@@ -69,14 +74,6 @@ class Occurrences:
         positions = self._positions[self.bounds[place] : self.bounds[place + 1]]
         documents = self._offsets.searchsorted(positions, "right") - 1
         return positions, documents.astype(np.int32)
-
-
-# ---- Vectors for new or rare words, from a few of their contexts.
-
-_MAX_WORDS = 30_000  # The map is fitted on this many of the commonest words,
-_MAX_OCCURRENCES = 200  # and on this many occurrences of each. More do not improve it.
-_BLOCK = 512  # the words of one task
-_PENALTIES = np.logspace(-3, 1, 17)  # in units of the mean eigenvalue
 
 
 class Folding:
@@ -135,9 +132,8 @@ class Folding:
                 "Folding needs words, and this corpus has only ids; give it a vocabulary"
             )
         width = 3 * vectors.values.shape[1]
-        check_fits(
-            "the fit", (4 * context.threads, width, width), np.float64, "use fewer dimensions"
-        )
+        shape = 4 * context.threads, width, width
+        check_fits("the fit", shape, np.float64, "use fewer dimensions")
         self._tokenizer = corpus.tokenizer
         with parallel.blas_threads(1):
             self._map = self._fit(corpus, context)
@@ -172,9 +168,8 @@ class Folding:
             raise ValueError(f"the word {word!r} is in none of the texts")
         words = np.array([corpus.vocabulary.index(word)])
         occurrences = Occurrences(corpus.ids, corpus.offsets, corpus.counts, words)
-        contexts = contexts_of(
-            corpus.ids, corpus.offsets, *self._table(corpus.vocabulary), self._window
-        )
+        table, weights = self._table(corpus.vocabulary)
+        contexts = contexts_of(corpus.ids, corpus.offsets, table, weights, self._window)
         mean = np.empty(len(self._map))
         contexts.mean(*occurrences.of(0), mean)
         if not mean.any():
@@ -194,9 +189,8 @@ class Folding:
         for part in parallel.spans(len(known), _BLOCK):
             table[known[part]] = unit(self._vectors.values[rows[known[part]]])
         # A word that the corpus lacks counts as its rarest. The map has seen no larger weight.
-        return table, window_weights(
-            np.where(ids >= 0, self._frequencies[ids], 0).clip(self._least)
-        )
+        frequencies = np.where(ids >= 0, self._frequencies[ids], self._least)
+        return table, window_weights(frequencies)
 
     def _fit(self, corpus: Corpus, context: Context) -> Floats:
         rows = labels.find(self._vectors.labels, corpus.vocabulary)

@@ -18,7 +18,6 @@ from itertools import chain
 from typing import TypeAlias
 
 from vsm.text import rules
-from vsm.text.rules import ELISIONS
 
 __all__ = [
     "association",
@@ -40,6 +39,8 @@ __all__ = [
 
 _Vector: TypeAlias = Mapping[int, float]
 _Matrix: TypeAlias = Mapping[int, _Vector]
+_Documents: TypeAlias = Sequence[Sequence[int]]
+_Dense: TypeAlias = Sequence[float]
 
 _ASCII_WORD = r"[a-zA-Z0-9]+(?:(?:_+|(?<=[a-zA-Z])'(?=[a-zA-Z]))[a-zA-Z0-9]+)*"
 _ASCII = {False: re.compile(_ASCII_WORD, re.A), True: re.compile(f"{_ASCII_WORD}|[!-~]", re.A)}
@@ -92,7 +93,7 @@ def _unicode_tokens(text: str, lowercase: bool, language: str | None) -> list[tu
     """Return each word and each symbol, and whether it is a symbol."""
     visible = [i for i, character in enumerate(text) if _kind(character) != "i"]
     kinds = "".join(_kind(text[i]) for i in visible)
-    elisions = ELISIONS.get(language or "", "").split()
+    elisions = rules.ELISIONS.get(language or "", "").split()
 
     def spelled(start: int, stop: int) -> str:
         return _spelled(text[visible[start] : visible[stop - 1] + 1], lowercase, language)
@@ -195,11 +196,11 @@ def _joined(
 
 
 def phrases(
-    documents: Sequence[Sequence[int]],
+    documents: _Documents,
     *,
     min_count: int = 5,
     threshold: float = 0.5,
-    max_length: int = 3,
+    max_length: int = 3
 ) -> dict[tuple[int, ...], float]:
     """Return each phrase with its NPMI, best first. No phrase contains the id -1.
 
@@ -261,7 +262,7 @@ def term_document(documents: Iterable[Sequence[int]]) -> _Matrix:
 
 
 def word_word(
-    documents: Sequence[Sequence[int]],
+    documents: _Documents,
     window: int = 4,
     *,
     decay: str | Sequence[float] = "flat",
@@ -316,7 +317,7 @@ def _weights(decay: str | Sequence[float], window: int) -> Sequence[float]:
     return [1] * window if isinstance(decay, str) else decay
 
 
-def _subsampled(documents: Sequence[Sequence[int]], threshold: float, seed: int) -> list[list[int]]:
+def _subsampled(documents: _Documents, threshold: float, seed: int) -> list[list[int]]:
     counts = Counter(word for document in documents for word in document if word >= 0)
     total = counts.total()
     chances = {word: math.sqrt(threshold * total / count) for word, count in counts.items()}
@@ -392,6 +393,14 @@ def bm25(counts: _Matrix, *, k1: float = 1.5, b: float = 0.75) -> _Matrix:
     }
 
 
+def _column_totals(counts: _Matrix) -> _Vector:
+    totals: defaultdict[int, float] = defaultdict(float)
+    for row in counts.values():
+        for context, count in row.items():
+            totals[context] += count
+    return totals
+
+
 def pmi(counts: _Matrix, *, alpha: float = 1.0, min_count: float = 1) -> _Matrix:
     """Return log2(P(w, c) / (P(w) Pα(c))) for the cells that were seen.
 
@@ -400,19 +409,15 @@ def pmi(counts: _Matrix, *, alpha: float = 1.0, min_count: float = 1) -> _Matrix
     >>> pmi({0: {0: 1}, 1: {1: 1}})
     {0: {0: 1.0}, 1: {1: 1.0}}
     """
-    context_totals: defaultdict[int, float] = defaultdict(float)
-    for row in counts.values():
-        for context, count in row.items():
-            context_totals[context] += count
-    smoothed = {context: total**alpha for context, total in context_totals.items()}
-    whole, least = sum(smoothed.values()), 0 if min_count <= 1 else min_count
+    smoothed = {context: total**alpha for context, total in _column_totals(counts).items()}
+    whole, cutoff = sum(smoothed.values()), 0 if min_count <= 1 else min_count
     weights = {}
     for word, row in counts.items():
         total = sum(row.values())
         weights[word] = {
             context: math.log2(count * whole / (total * smoothed[context]))
             for context, count in row.items()
-            if count >= least
+            if count >= cutoff
         }
     return weights
 
@@ -427,9 +432,9 @@ def ppmi(
     >>> ppmi({0: {0: 1}, 1: {1: 1}}, shift=2)
     {0: {}, 1: {}}
     """
-    least = math.log2(shift)
+    cutoff = math.log2(shift)
     return {
-        word: {context: weight - least for context, weight in row.items() if weight > least}
+        word: {context: weight - cutoff for context, weight in row.items() if weight > cutoff}
         for word, row in pmi(counts, alpha=alpha, min_count=min_count).items()
     }
 
@@ -445,16 +450,13 @@ def association(
     {0: {0: 1.0}, 1: {1: 1.0}}
     """
     rows = {word: sum(row.values()) for word, row in counts.items()}
-    columns: defaultdict[int, float] = defaultdict(float)
-    for row in counts.values():
-        for context, count in row.items():
-            columns[context] += count
-    total, least = sum(rows.values()), 0 if min_count <= 1 else min_count
+    columns = _column_totals(counts)
+    total, cutoff = sum(rows.values()), 0 if min_count <= 1 else min_count
     return {
         word: {
             context: _score(measure, count, rows[word], columns[context], total)
             for context, count in row.items()
-            if count >= least
+            if count >= cutoff
         }
         for word, row in counts.items()
     }
@@ -538,9 +540,9 @@ def nearest(
 def _document_context(
     document: Sequence[int],
     word: int,
-    vectors: Sequence[Sequence[float]],
-    weights: Sequence[float],
-    window: int,
+    vectors: Sequence[_Dense],
+    weights: _Dense,
+    window: int
 ) -> list[float]:
     """Return a word's mean context in one document: its window, left word and right word."""
     dim, count = len(vectors[0]), document.count(word)
@@ -556,11 +558,11 @@ def _document_context(
 
 
 def mean_context(
-    documents: Sequence[Sequence[int]],
+    documents: _Documents,
     word: int,
-    vectors: Sequence[Sequence[float]],
-    weights: Sequence[float],
-    window: int,
+    vectors: Sequence[_Dense],
+    weights: _Dense,
+    window: int
 ) -> list[float]:
     """Return the mean of a word's contexts. A document with n of its tokens has the weight √n.
 
@@ -578,10 +580,10 @@ def mean_context(
 
 
 def context_ratio(
-    documents: Sequence[Sequence[int]],
+    documents: _Documents,
     word: int,
-    vectors: Sequence[Sequence[float]],
-    weights: Sequence[float],
+    vectors: Sequence[_Dense],
+    weights: _Dense,
     window: int,
     sides: Sequence[bool],
 ) -> float:

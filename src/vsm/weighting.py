@@ -19,6 +19,18 @@ from vsm._support.sparse import Block, Blocks
 from vsm._support.types import Array, FilePath, Floats, Integers, Json, Sparse, Splitter
 from vsm.matrix import Margin, Matrix, Unseen, as_matrix, float_type, margins_of, unchecked_matrix
 
+# With counts outside these limits, a product of two totals could overflow or underflow float64.
+_SMALLEST, _LARGEST = 1e-100, 1e100
+
+MEASURES = {
+    "log-likelihood": _core.Measure.LOG_LIKELIHOOD,
+    "chi-squared": _core.Measure.CHI_SQUARED,
+    "t-score": _core.Measure.T_SCORE,
+    "log-dice": _core.Measure.LOG_DICE,
+    "npmi": _core.Measure.NPMI,
+    "log-ratio": _core.Measure.LOG_RATIO,
+}
+
 # ---- The factors of a weight that depend on a whole word, document or context.
 #
 # Each function works on one number per word, document or context, and so is cheap in NumPy. What
@@ -106,10 +118,7 @@ SCHEMES = {
 }
 
 
-# ---- Checks the counts that are to be weighted, and finds which axis holds the words.
-
-# With counts outside these limits, a product of two totals could overflow or underflow float64.
-_SMALLEST, _LARGEST = 1e-100, 1e100
+# ---- The counts to be weighted, and their statistics
 
 
 def as_counts(source: Any, context: Context) -> Matrix:
@@ -185,9 +194,6 @@ def document_frequencies(indices: Any, n_words: int, context: Context) -> Intege
 
     spans = parallel.spans(len(indices), max(4 * tuning.GRAIN, 16 * n_words))
     return sum(context.map(count, spans), np.zeros(n_words, np.int64))
-
-
-# ---- What weighting needs to know about a collection of documents.
 
 
 class Statistics(stored.Stored):
@@ -458,11 +464,11 @@ def _frequencies(documents: DocumentCounts, statistics: Statistics | None) -> tu
 
 def _buffers(counts: Sparse, context: Context) -> tuple[Array, Array]:
     """Return the counts in a type that the kernels take, and an empty array for their weights."""
-    weights = context.budget.empty(counts.nnz, _matrix.float_type(counts))
+    weights = context.budget.empty(counts.nnz, float_type(counts))
     return sparse.kernel_values(counts, context.budget), weights
 
 
-# ---- Pointwise mutual information, for any table of counts.
+# ---- PMI and the association measures, for any table of counts.
 
 
 class _Totals(NamedTuple):
@@ -594,33 +600,21 @@ def log_ratios(
 
     A `min_count` above 1 leaves out lower counts, and `positive` leaves out weights up to 0.
     """
-    values, dtype = sparse.kernel_values(counts, context.budget), _matrix.float_type(counts)
+    values, dtype = sparse.kernel_values(counts, context.budget), float_type(counts)
     lines, indices = sparse.oriented(counts, rows, columns)
     with np.errstate(divide="ignore", invalid="ignore"):  # No cell uses the logarithm of a 0 total.
         line_logs, index_logs = (np.log2(x) - np.log2(total) / 2 for x in (lines, indices))
-    least = (min_count if min_count > 1 else 0), (0 if positive else -np.inf)
+    cutoffs = (min_count if min_count > 1 else 0), (0 if positive else -np.inf)
 
     def weigh(part: slice) -> Block:
         indptr = counts.indptr[parallel.with_end(part)]
         block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
         totals = _Totals(lines[part], line_logs[part], indices, index_logs, total)
-        _core.pmi(indptr, counts.indices, values, totals, least, *block)
+        _core.pmi(indptr, counts.indices, values, totals, cutoffs, *block)
         return block
 
     blocks = Blocks(weigh, parallel.ranges(counts.indptr), context, "weighting")
     return sparse.join(blocks, counts.shape, counts.format, dtype, counts.nnz, context.budget)
-
-
-# ---- Association measures, which score each count from its 2 × 2 contingency table.
-
-MEASURES = {
-    "log-likelihood": _core.Measure.LOG_LIKELIHOOD,
-    "chi-squared": _core.Measure.CHI_SQUARED,
-    "t-score": _core.Measure.T_SCORE,
-    "log-dice": _core.Measure.LOG_DICE,
-    "npmi": _core.Measure.NPMI,
-    "log-ratio": _core.Measure.LOG_RATIO,
-}
 
 
 def association(
@@ -708,16 +702,14 @@ def association(
     context.run(score, parallel.ranges(array.indptr), "scoring")
     weighting = {"scheme": "association", "measure": measure, "min_count": min_count}
     provenance = replace(provenance, weighting=weighting)
-    return unchecked_matrix(
-        sparse.with_values(array, scores), *matrix._axes, provenance, unseen=unseen
-    )
+    result = sparse.with_values(array, scores)
+    return unchecked_matrix(result, *matrix._axes, provenance, unseen=unseen)
 
 
 def _check_two_groups(groups: Margin) -> None:
     """Refuse term-document counts in which no group has another to be compared with."""
     if np.count_nonzero(groups.sums) >= 2 or not groups.labels:
         return
-    smallest = groups.labels[int(groups.at(groups.labels).argmin())]
-    cause = "{!r} is empty" if len(groups.labels) > 1 else "there is only one, {!r}"
-    cause = cause.format(smallest)
+    name = groups.labels[int(groups.at(groups.labels).argmin())]
+    cause = f"{name!r} is empty" if len(groups.labels) > 1 else f"there is only one, {name!r}"
     raise ValueError(f"keywords need words in at least two groups or documents, but {cause}")

@@ -1,4 +1,8 @@
-"""Word vectors in other programs' files: word2vec, GloVe and TensorBoard's projector."""
+"""Word vectors in other programs' files: word2vec, GloVe and TensorBoard's projector.
+
+The word2vec and GloVe formats escape nothing, so a word that holds a space is told from its vector
+by the vector's width.
+"""
 
 import codecs
 import os
@@ -19,18 +23,82 @@ from vsm._support.labels import Labels
 from vsm._support.types import Array, FilePath
 from vsm.text import streams
 
-# ---- Parses the text and the binary form of word2vec's files.
-#
-# Neither form escapes anything, so a word that holds a space is told from its vector by the width.
+READABLE = ("word2vec", "word2vec-binary", "glove")
+WRITABLE = (*READABLE, "projector")
 
+_HEAD = 1 << 16  # the bytes from which a file's format is told
+_PROJECTOR_CONFIG = b"""embeddings {
+  tensor_name: "vectors"
+  tensor_path: "vectors.tsv"
+  metadata_path: "metadata.tsv"
+}
+"""
 HEADER = re.compile(rb"\s*(\d{1,18})\s+([1-9]\d{0,17})\s*")
-
 _NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_ANY_FLOAT = re.compile(_NUMBER.pattern + rb"|[-+]*(nan|inf)", re.I)
 _WIDTH_SAMPLE = 20  # the lines from which the width of a file without a header is taken
 _REACH = 100  # in a binary file, the most bytes that a word may have after its first space
 _UP_TO_A_SPACE = re.compile(rb"[^\0- ]{0,%d} " % _REACH)
 _NEXT_WORD = re.compile(rb"\n?([^\0-\x08\x0e- ]{0,%d})( |\Z)" % _REACH)
 _TINY, _HUGE = 1e-12, 1e12  # bytes that are read out of step give values outside this range
+
+
+def read(
+    path: FilePath, format: str, encoding: str, errors: str, limit: int
+) -> tuple[list[str], Array]:
+    """Return the words and float32 vectors of a file's first `limit` entries.
+
+    Memory grows as the entries are read, because a damaged header may claim any size.
+    """
+    name = os.fspath(path)
+    is_binary = format == "word2vec-binary"
+    if is_binary:
+        entries = binary_entries(name, encoding, errors)
+    else:
+        entries = text_entries(name, format == "word2vec", encoding, errors)
+    words: dict[str, None] = {}
+    values, repeated = Growing(np.float32, 0), []
+    for word, vector in islice(entries, limit):
+        if not np.isfinite(vector).all():
+            raise ValueError(f"{name}: the vector of {word!r} is not finite in float32")
+        if word in words:
+            repeated.append(word)
+            continue
+        words[word] = None
+        values.append(vector)
+    if not words:
+        raise ValueError(f"{name} holds no vectors")
+    if repeated:
+        warnings.warn(
+            f"{name} repeats {len(repeated):,} words, such as {repeated[0]!r}; "
+            "each keeps its first vector",
+            stacklevel=3,
+        )
+    labels = list(words) if is_binary else _without_padding(list(words))
+    return labels, values.finish().reshape(len(words), -1)
+
+
+def _without_padding(words: list[str]) -> list[str]:
+    """Remove white space around each word of a text file, unless nothing else tells it apart."""
+    stripped = [word.strip(string.whitespace) for word in words]
+    uses = Counter(stripped)
+    return [
+        new if new and uses[new] == 1 else old for old, new in zip(words, stripped, strict=True)
+    ]
+
+
+def format_of(path: str) -> str:
+    """Tell which of the readable formats a file has, from how it starts."""
+    with streams.opened(path) as file:
+        head = file.read(_HEAD).removeprefix(codecs.BOM_UTF8).lstrip()
+    header = b"".join(head.splitlines()[:1])
+    if not (sizes := HEADER.fullmatch(header)):
+        return "glove"
+    # The first entry of a text file ends in numbers, which raw floats almost never spell.
+    width = int(sizes[2])
+    numbers = rb"([ \t]+[-+]?[\d.][-+\d.,eE]{0,30}){%d}[ \t]*([\r\n]|\Z)" % min(width, 2)
+    first = head[len(header) :][: 200 + 30 * width]
+    return "word2vec" if re.search(numbers, re.sub(rb" +", b" ", first)) else "word2vec-binary"
 
 
 def _sizes(name: str, header: bytes) -> tuple[int, int]:
@@ -103,11 +171,7 @@ def _filled_lines(name: str, decoder: streams.Decoder) -> Iterator[tuple[int, by
 def _n_numbers(line: bytes) -> int:
     """Return how many numbers end a line, not counting its word."""
     fields = line.split()[not line[:1].isspace() :]
-    return sum(1 for _ in takewhile(_is_number, reversed(fields)))
-
-
-def _is_number(text: bytes) -> bool:
-    return bool(_NUMBER.fullmatch(text)) or text.lower().lstrip(b"+-") in (b"nan", b"inf")
+    return sum(1 for _ in takewhile(_ANY_FLOAT.fullmatch, reversed(fields)))
 
 
 def _entry(line: bytes, width: int) -> tuple[bytes, Array]:
@@ -146,27 +210,27 @@ def binary_entries(name: str, encoding: str, errors: str) -> Iterator[tuple[str,
 
 def _records(file: BinaryIO, size: int, encoding: str) -> Iterator[tuple[bytes, bytes]]:
     """Yield each word and the `size` bytes after it. A truncated last entry gets no bytes."""
-    held, start, has_more = b"", 0, True
+    buffer, start, has_more = b"", 0, True
     has_newlines = None  # word2vec writes one after each vector, and gensim does not
     while True:
-        space = held.find(b" ", start)
-        if has_more and (space < 0 or space + size + 4 * _REACH > len(held)):
-            more = file.read(max(tuning.GRAIN, len(held) - start))
-            held, start, has_more = held[start:] + more, 0, bool(more)
-        elif space < 0 or space + size >= len(held):
-            if held[start:].strip():
-                yield held[start:], b""
+        space = buffer.find(b" ", start)
+        if has_more and (space < 0 or space + size + 4 * _REACH > len(buffer)):
+            more = file.read(max(tuning.GRAIN, len(buffer) - start))
+            buffer, start, has_more = buffer[start:] + more, 0, bool(more)
+        elif space < 0 or space + size >= len(buffer):
+            if buffer[start:].strip():
+                yield buffer[start:], b""
             return
         else:
-            if _UP_TO_A_SPACE.match(held, space + 1):
-                space = _end_of_word(held, start, space, size, encoding, bool(has_newlines))
-            word, start = held[start:space], space + 1 + size
-            yield word.lstrip(b"\n") or word[bool(has_newlines) :], held[space + 1 : start]
-            has_newlines = has_newlines is not False and held[start : start + 1] == b"\n"
+            if _UP_TO_A_SPACE.match(buffer, space + 1):
+                space = _end_of_word(buffer, start, space, size, encoding, bool(has_newlines))
+            word, start = buffer[start:space], space + 1 + size
+            yield word.lstrip(b"\n") or word[bool(has_newlines) :], buffer[space + 1 : start]
+            has_newlines = has_newlines is not False and buffer[start : start + 1] == b"\n"
 
 
 def _end_of_word(
-    held: bytes, start: int, first: int, size: int, encoding: str, has_newlines: bool
+    buffer: bytes, start: int, first: int, size: int, encoding: str, has_newlines: bool
 ) -> int:
     """Return the space that ends a word, when its first space is followed by text and another.
 
@@ -174,20 +238,20 @@ def _end_of_word(
     only a later one is followed by ordinary numbers and then by a word.
     """
     spaces = [first]
-    while (more := _UP_TO_A_SPACE.match(held, spaces[-1] + 1)) and more.end() <= first + _REACH:
+    while (more := _UP_TO_A_SPACE.match(buffer, spaces[-1] + 1)) and more.end() <= first + _REACH:
         if not _is_text(more[0], encoding):
             break
         spaces.append(more.end() - 1)
-    if not held[start:first].strip(b"\n"):  # a space is a far more likely word than nothing is
+    if not buffer[start:first].strip(b"\n"):  # a space is a far more likely word than nothing is
         spaces = [*spaces[1:], first]
 
     def fits(space: int) -> bool:
         end = space + 1 + size
-        word = end <= len(held) and _NEXT_WORD.match(held, end)
+        word = end <= len(buffer) and _NEXT_WORD.match(buffer, end)
         if not word or not _is_text(word[1], encoding) or (word[1].strip() and not word[2]):
             return False
-        values = np.abs(np.frombuffer(held, "<f4", size // 4, space + 1))
-        is_ended = not has_newlines or held[end : end + 1] in (b"\n", b"")
+        values = np.abs(np.frombuffer(buffer, "<f4", size // 4, space + 1))
+        is_ended = not has_newlines or buffer[end : end + 1] in (b"\n", b"")
         with np.errstate(invalid="ignore"):
             return is_ended and bool(((values == 0) | ((values > _TINY) & (values < _HUGE))).all())
 
@@ -196,20 +260,6 @@ def _end_of_word(
 
 def _is_text(data: bytes, encoding: str) -> bool:
     return "\ufffd" not in data.decode(encoding, "replace")
-
-
-# ---- Word vectors in other programs' files: word2vec, GloVe and TensorBoard's projector.
-
-READABLE = ("word2vec", "word2vec-binary", "glove")
-WRITABLE = (*READABLE, "projector")
-
-_HEAD = 1 << 16  # the bytes from which a file's format is told
-_PROJECTOR_CONFIG = """embeddings {
-  tensor_name: "vectors"
-  tensor_path: "vectors.tsv"
-  metadata_path: "metadata.tsv"
-}
-"""
 
 
 def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
@@ -258,66 +308,10 @@ def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
     contents = {
         "vectors.tsv": _text_rows(values, b"\t"),
         "metadata.tsv": (word + b"\n" for word in words),
-        "projector_config.pbtxt": iter([_PROJECTOR_CONFIG.encode()]),
+        "projector_config.pbtxt": iter([_PROJECTOR_CONFIG]),
     }
     for name, lines in contents.items():
         with archive.replacing(folder / name) as file:
             file.writelines(lines)
 
 
-def read(
-    path: FilePath, format: str, encoding: str, errors: str, limit: int
-) -> tuple[list[str], Array]:
-    """Return the words and float32 vectors of a file's first `limit` entries.
-
-    Memory grows as the entries are read, because a damaged header may claim any size.
-    """
-    name = os.fspath(path)
-    is_binary = format == "word2vec-binary"
-    if is_binary:
-        entries = binary_entries(name, encoding, errors)
-    else:
-        entries = text_entries(name, format == "word2vec", encoding, errors)
-    words: dict[str, None] = {}
-    values, repeated = Growing(np.float32, 0), []
-    for word, vector in islice(entries, limit):
-        if not np.isfinite(vector).all():
-            raise ValueError(f"{name}: the vector of {word!r} is not finite in float32")
-        if word in words:
-            repeated.append(word)
-            continue
-        words[word] = None
-        values.append(vector)
-    if not words:
-        raise ValueError(f"{name} holds no vectors")
-    if repeated:
-        warnings.warn(
-            f"{name} repeats {len(repeated):,} words, such as {repeated[0]!r}; "
-            "each keeps its first vector",
-            stacklevel=3,
-        )
-    labels = list(words) if is_binary else _without_padding(list(words))
-    return labels, values.finish().reshape(len(words), -1)
-
-
-def _without_padding(words: list[str]) -> list[str]:
-    """Remove white space around each word of a text file, unless nothing else tells it apart."""
-    stripped = [word.strip(string.whitespace) for word in words]
-    uses = Counter(stripped)
-    return [
-        new if new and uses[new] == 1 else old for old, new in zip(words, stripped, strict=True)
-    ]
-
-
-def format_of(path: str) -> str:
-    """Tell which of the readable formats a file has, from how it starts."""
-    with streams.opened(path) as file:
-        head = file.read(_HEAD).removeprefix(codecs.BOM_UTF8).lstrip()
-    header = b"".join(head.splitlines()[:1])
-    if not (sizes := HEADER.fullmatch(header)):
-        return "glove"
-    # The first entry of a text file ends in numbers, which raw floats almost never spell.
-    width = int(sizes[2])
-    numbers = rb"([ \t]+[-+]?[\d.][-+\d.,eE]{0,30}){%d}[ \t]*([\r\n]|\Z)" % min(width, 2)
-    first = head[len(header) :][: 200 + 30 * width]
-    return "word2vec" if re.search(numbers, re.sub(rb" +", b" ", first)) else "word2vec-binary"

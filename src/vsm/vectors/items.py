@@ -1,4 +1,7 @@
-"""Exact top-k search among dense or sparse rows."""
+"""Exact top-k search among dense or sparse rows.
+
+`Items` answers a `Request` with a `Found`. `DenseItems` or `SparseItems` does the scanning for it.
+"""
 
 import math
 import sys
@@ -15,13 +18,17 @@ from vsm._native import topk
 from vsm._support import parallel, sparse, tuning
 from vsm._support.arrays import check_fits, offsets_of
 from vsm._support.parallel import SERIAL, Cache, Context
-from vsm._support.stored import Stored
 from vsm._support.types import Array, Floats, Integers, Sparse
-from vsm.matrix import as_table, cells, float_type
-
-# ---- Prepares rows for comparing: scales them to length 1, and drops their empty columns.
+from vsm.matrix import cells, float_type
 
 LARGEST_FOR_DOT = 1e150  # sums of products of such numbers still fit in float64
+_DENSE_BATCH = 256  # the queries in one matrix product
+_WIDEST_CODED = 1 << 15  # the 32-bit sums in quantized.h could overflow on wider rows
+_SAMPLED_ROWS = 64  # the rows from which the centre of the 8-bit copy is estimated
+_SPARSE_BATCH = 64  # the queries in one task
+_LARGEST = 2**31 - 1  # the index holds the positions of items and terms as int32
+_FIRST_DEPTH = 32  # the items that a search with a threshold first asks for
+_SAMPLE = 128  # the queries from which it estimates the size of its result
 
 
 def unit(values: Any, context: Context = SERIAL) -> Any:
@@ -33,7 +40,7 @@ def unit(values: Any, context: Context = SERIAL) -> Any:
         rows = values.astype(np.float64, order="C")
         exponents = np.frexp(np.maximum.reduce(np.abs(rows), 1, keepdims=True, initial=0))[1]
         np.ldexp(rows, -exponents, out=rows)
-        rows /= _nonzero(np.sqrt(np.add.reduce(np.square(rows), 1, keepdims=True)))
+        rows /= _divisors(np.sqrt(np.add.reduce(np.square(rows), 1, keepdims=True)))
         return rows
     rows = sparse.in_layout(values, "csr", context)
     scaled = np.empty(rows.nnz)
@@ -45,7 +52,7 @@ def unit(values: Any, context: Context = SERIAL) -> Any:
         cells = np.asarray(rows.data[span], np.float64)
         exponents = np.frexp(np.maximum.reduceat(np.abs(cells), starts))[1]
         cells = np.ldexp(cells, np.repeat(-exponents, sizes))
-        lengths = _nonzero(np.sqrt(np.add.reduceat(np.square(cells), starts)))
+        lengths = _divisors(np.sqrt(np.add.reduceat(np.square(cells), starts)))
         np.divide(cells, np.repeat(lengths, sizes), out=scaled[span])
 
     context.run(scale, parallel.ranges(rows.indptr))
@@ -74,20 +81,14 @@ def in_columns(rows: Any, columns: Array | None) -> Any:
     return sparse.assemble(*parts, (rows.shape[0], len(columns)), "csr")
 
 
-def longest(lengths: Floats) -> float:
+def _longest(lengths: Floats) -> float:
     """Return the greatest length, but at least 1e-150, so that it is safe to divide by."""
     return max(float(lengths.max(initial=0)), 1 / LARGEST_FOR_DOT)
 
 
-def _nonzero(lengths: Floats) -> Floats:
-    return np.maximum(lengths, 0.5)  # a scaled row is either zero or at least this long
-
-
-# ---- Dense items, and the two low-precision copies with which a search skips most of them.
-
-_DENSE_BATCH = 256  # the queries in one matrix product
-_WIDEST_CODED = 1 << 15  # the 32-bit sums in quantized.h could overflow on wider rows
-_SAMPLED_ROWS = 64  # the rows from which the centre of the 8-bit copy is estimated
+def _divisors(lengths: Floats) -> Floats:
+    """Return the lengths with 1 in place of 0, so that a zero row stays zero."""
+    return np.where(lengths > 0, lengths, 1)
 
 
 class _Rows(NamedTuple):
@@ -209,14 +210,10 @@ def _measured(values: Array, cosine: bool, context: Context) -> _Rows:
 def _with_lengths(values: Array, lengths: Floats, cosine: bool) -> _Rows | None:
     """Return the measured rows, or None if squares overflowed or underflowed for a cosine."""
     if not cosine:
-        return _Rows(values, np.ones(len(values)), longest(lengths))
+        return _Rows(values, np.ones(len(values)), _longest(lengths))
     if lengths.max() > 1e100 or values[lengths < 1e-100].any():
         return None
     return _Rows(values, _divisors(lengths), 1.0)
-
-
-def _divisors(lengths: Floats) -> Floats:
-    return np.where(lengths > 0, lengths, 1)
 
 
 def _encoded(rows: _Rows, context: Context) -> topk.Codes:
@@ -250,12 +247,6 @@ def _as_floats(queries: Any) -> Floats:
     return np.ascontiguousarray(values, np.float64)
 
 
-# ---- Sparse items, and the inverted index with which a search skips most of them.
-
-_SPARSE_BATCH = 64  # the queries in one task
-_LARGEST = 2**31 - 1  # the index holds the positions of items and terms as int32
-
-
 class SparseItems:
     """Sparse rows to search. The kernel reads the public attributes.
 
@@ -269,7 +260,8 @@ class SparseItems:
         self._used, self._cosine = used_columns(rows), cosine
         rows = in_columns(rows, self._used)
         self._rows = rows = sparse.with_values(rows, np.asarray(rows.data, np.float64))
-        self.scale = 1.0 if cosine else _longest_row(rows, context)  # no row is longer than this
+        # No row is longer than the scale.
+        self.scale = 1.0 if cosine else _longest(np.sqrt(rows.power(2).sum(axis=1)))
         self._invert(rows, context)
         self._fill_columns(context)
         self.row_starts, self.row_values = rows.indptr.astype(np.int64), rows.data
@@ -343,26 +335,10 @@ class SparseItems:
         return np.asarray(self._rows @ (query if query.ndim == 1 else query.toarray()[0]))
 
 
-def _longest_row(rows: Sparse, context: Context) -> float:
-    def longest_in(part: slice) -> float:
-        bounds = rows.indptr[parallel.with_end(part)]
-        firsts = bounds[:-1][np.diff(bounds) > 0] - bounds[0]
-        squares = np.square(rows.data[bounds[0] : bounds[-1]])
-        return longest(np.sqrt(np.add.reduceat(squares, firsts)))
-
-    return max(context.map(longest_in, parallel.ranges(rows.indptr)))
-
-
-# ---- Rows that have been prepared for exact top-k search.
-
-_FIRST_DEPTH = 32  # the items that a search with a threshold first asks for
-_SAMPLE = 128  # the queries from which it estimates the size of its result
-
-
 class Request(NamedTuple):
     """Which items a search may return."""
 
-    k: int | None  # the most for each query, or None for all that reach the threshold
+    k: int | None  # the number of items for each query, or None for all that reach the threshold
     threshold: float = -math.inf
     mask: Array | None = None  # uint8; an item whose entry is 0 is left out
     skipped: Integers | None = None  # for each query, one item to leave out
@@ -411,7 +387,11 @@ class Items:
         skipped = np.full(n_queries, -1 if request.skipped is None else request.skipped, np.int64)
         request = request._replace(k=k, skipped=skipped, stop=stop)
         if request.threshold > -math.inf and k > _FIRST_DEPTH:
-            return self._search_deeper_and_deeper(queries, request, context, title)
+            if n_queries > 16 * _SAMPLE:
+                # Finding a result that then does not fit could take hours, so a sample goes first.
+                sample = np.random.default_rng(0).choice(n_queries, _SAMPLE, replace=False)
+                self._search_to_threshold(queries, np.sort(sample), request, context, "")
+            return self._search_to_threshold(queries, np.arange(n_queries), request, context, title)
         _check_result(n_queries * k)
         # After an error, closing the search stops its threads and lifts its limit on BLAS.
         with closing(self._rows.search(queries, request, context, title)) as filled:
@@ -419,80 +399,41 @@ class Items:
         indices, scores, sizes = map(np.concatenate, zip(*batches, strict=True))
         return Found(indices, scores, offsets_of(sizes))
 
-    def _search_deeper_and_deeper(
-        self, queries: Any, request: Request, context: Context, title: str
+    def _search_to_threshold(
+        self, queries: Any, chosen: Integers, request: Any, context: Context, title: str
     ) -> Found:
-        """Search with a threshold, where the size of the result is not known beforehand."""
-        n_queries = queries.shape[0]
-        if n_queries > 16 * _SAMPLE:
-            # Finding a result that then does not fit could take hours. If half of a random sample
-            # of the queries have so many items, then a quarter of all the queries have too, except
-            # with a chance of about 1e-9.
-            sample = np.random.default_rng(0).choice(n_queries, _SAMPLE, replace=False)
-            sizes = np.zeros(n_queries, np.int64)
-            for _ in self._deepen(queries, np.sort(sample), sizes, request, context, ""):
-                _check_result(int(np.median(sizes[sample])) * n_queries // 4)
+        """Answer the chosen queries. One that fills its heap is repeated with a larger heap."""
+        n_queries, pending, depth = queries.shape[0], chosen, _FIRST_DEPTH
+        parts, sizes, n_pairs = [], np.zeros(n_queries, np.int64), 0
+        while len(pending):
+            rows = queries if len(pending) == n_queries else queries[pending]
+            limited, first = request._replace(k=depth, skipped=request.skipped[pending]), 0
+            is_last = depth == request.k
+            with closing(self._rows.search(rows, limited, context, title)) as filled:
+                for indices, scores, counts in map(topk.Heaps.finish, filled):
+                    batch, first = pending[first : first + len(counts)], first + len(counts)
+                    sizes[batch], is_finished = counts, (counts < depth) | is_last
+                    kept = np.repeat(is_finished, counts)
+                    parts.append((batch[is_finished], indices[kept], scores[kept]))
+                    n_pairs += int(counts[is_finished].sum())
+                    _check_result(n_pairs)
+            # If half of a random sample of the queries have so many items, then a quarter of all
+            # the queries have too, except with a chance of about 1e-9.
+            _check_result(int(np.median(sizes[chosen])) * n_queries // 4)
+            pending = pending[(sizes[pending] == depth) & (not is_last)]
+            depth, title = min(8 * depth, request.k), ""
 
-        parts, sizes, held = [], np.zeros(n_queries, np.int64), 0
-        for part in self._deepen(queries, np.arange(n_queries), sizes, request, context, title):
-            parts.append(part)
-            held += len(part[1])
-            _check_result(held)
-        offsets = offsets_of(sizes)
-        found = Found(np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), offsets)
-        while parts:
+        found = Found(np.empty(n_pairs, np.int64), np.empty(n_pairs), offsets_of(sizes))
+        while parts:  # Each part is freed once it is copied to its queries' places.
             finished, indices, scores = parts.pop()
-            shifts = offsets[finished] - offsets_of(sizes[finished])[:-1]
+            shifts = found.offsets[finished] - offsets_of(sizes[finished])[:-1]
             places = np.arange(len(indices)) + np.repeat(shifts, sizes[finished])
             found.indices[places], found.scores[places] = indices, scores
         return found
 
-    def _deepen(
-        self,
-        queries: Any,
-        pending: Integers,
-        sizes: Integers,
-        request: Request,
-        context: Context,
-        title: str,
-    ) -> Iterator[tuple[Integers, Integers, Floats]]:
-        """Yield batches of finished queries, with their items and scores.
-
-        A query that fills its heap is repeated with a larger one. `sizes` is kept up to date with
-        the number of items that each query has had so far.
-        """
-        assert request.k is not None
-        assert request.skipped is not None
-        depth = _FIRST_DEPTH
-        while len(pending):
-            rows = queries if len(pending) == queries.shape[0] else queries[pending]
-            limited, first = request._replace(k=depth, skipped=request.skipped[pending]), 0
-            is_last = depth == request.k
-            for heaps in self._rows.search(rows, limited, context, title):
-                indices, scores, counts = heaps.finish()
-                batch, first = pending[first : first + len(counts)], first + len(counts)
-                sizes[batch], is_finished = counts, (counts < depth) | is_last
-                kept = np.repeat(is_finished, counts)
-                yield batch[is_finished], indices[kept], scores[kept]
-            pending = pending[(sizes[pending] == depth) & (not is_last)]
-            depth, title = min(8 * depth, request.k), ""
-
     def scores(self, query: Any) -> Floats:
         """Return every item's score for one query: a dense vector, or for sparse items any row."""
         return self._rows.scores(query.ravel() if isinstance(query, np.ndarray) else query)
-
-
-class KeepsItems(Stored):
-    """A base class for immutable tables that keep their Items from one search to the next.
-
-    The Items stay out of pickles and copies, which prepare their own when they need them.
-    """
-
-
-def kept_items(source: KeepsItems, cosine: bool, context: Context) -> Items:
-    """Return the rows of a table as Items. They are built once for each metric, then cached."""
-    cache: Cache = vars(source).setdefault("_kept_items", Cache())
-    return cache.get(cosine, lambda: Items(as_table(source, "items").values, cosine, context))
 
 
 def check_range(values: Any) -> None:

@@ -15,11 +15,11 @@ from vsm._support import sparse as _sparse
 from vsm._support.archive import Reader, Writer
 from vsm._support.arrays import check_fits, frozen
 from vsm._support.labels import Labels, labels_for
-from vsm._support.parallel import Context
+from vsm._support.parallel import Cache, Context
 from vsm._support.types import Array, FilePath, Floats, Json, Label, Splitter
 from vsm.matrix import BY_HAND, Provenance, Table, Traced, as_table, cells, float_type
 from vsm.vectors import formats
-from vsm.vectors.items import KeepsItems, Request, in_columns, kept_items, unit, used_columns
+from vsm.vectors.items import Items, Request, in_columns, unit, used_columns
 from vsm.vectors.queries import cosine
 
 __all__ = ["Vectors"]
@@ -27,7 +27,7 @@ __all__ = ["Vectors"]
 ANALOGY_METHODS = ("additive", "multiplicative")
 
 
-class Vectors(KeepsItems, Traced):
+class Vectors(stored.Stored, Traced):
     """A vector for each word, dense or sparse. Similarity is the cosine.
 
     Parameters
@@ -80,10 +80,14 @@ class Vectors(KeepsItems, Traced):
         return not isinstance(self._values, np.ndarray)
 
     def _as_table(self) -> Table:
-        columns = (
-            _labels.unlabelled(self._values.shape[1]) if self._contexts is None else self._contexts
-        )
+        width = self._values.shape[1]
+        columns = _labels.unlabelled(width) if self._contexts is None else self._contexts
         return Table(self._values, self._labels, columns, provenance=self._provenance)
+
+    def _searchable(self, by_cosine: bool, context: Context) -> Items:
+        """Return the rows as Items, built once for each metric. Pickles and copies omit them."""
+        cache: Cache = vars(self).setdefault("_kept_items", Cache())
+        return cache.get(by_cosine, lambda: Items(self._values, by_cosine, context))
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -163,7 +167,7 @@ class Vectors(KeepsItems, Traced):
             raise ValueError("the sum of the query overflows; scale its vectors or weights down")
         asked = {self._labels.index(term) for term, _ in terms if _is_label(term)}
         context, request = Context.of(), Request(topn + len(asked), stop=stop)
-        found = kept_items(self, True, context).search(unit(query), request, context)
+        found = self._searchable(True, context).search(unit(query), request, context)
         return self._labelled(found.indices, found.scores, asked, topn)
 
     def analogy(
@@ -186,7 +190,7 @@ class Vectors(KeepsItems, Traced):
         asked = {self._labels.index(word) for word in (a, b, c)}
         if checks.choice("method", method, ANALOGY_METHODS) == "additive":
             return self.most_similar([b, c], [a], topn)
-        items = kept_items(self, True, Context.of())
+        items = self._searchable(True, Context.of())
         scores = multiplicative(*(items.scores(self._direction(w)) for w in (a, b, c)))
         best = np.argsort(-scores, kind="stable")[: checks.integer("topn", topn, 0) + 3]
         return self._labelled(best, scores[best], asked, topn)
@@ -352,12 +356,11 @@ class Vectors(KeepsItems, Traced):
         return f"<Vectors: {len(self):,} × {self._values.shape[1]:,}, {kind} {self._values.dtype}>"
 
     def _write(self, file: Writer) -> Json:
+        sparse = stored.write_sparse(file, "values", self._values) if self._is_sparse else None
         if not self._is_sparse:
             file.array("values", self._values)
         return {
-            "values": stored.write_sparse(file, "values", self._values)
-            if self._is_sparse
-            else None,
+            "values": sparse,
             "labels": stored.write_labels(file, "labels", self._labels),
             "contexts": stored.write_labels(file, "contexts", self._contexts),
             "settings": self._record(),
@@ -408,9 +411,7 @@ def _is_label(part: object) -> bool:
 
 def _limit(name: str, value: int | None) -> int:
     """Check an optional number of words. None and 0 both mean that there is no limit."""
-    return (
-        sys.maxsize if value is None else checks.integer(name, value, 0, sys.maxsize) or sys.maxsize
-    )
+    return checks.integer(name, 0 if value is None else value, 0, sys.maxsize) or sys.maxsize
 
 
 def _terms(query: Any, sign: int, width: int) -> list[tuple[Any, float]]:

@@ -15,17 +15,7 @@ from vsm._support.labels import Labels
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Floats, Integers, Sparse
 from vsm.matrix import as_table
-from vsm.vectors.items import (
-    Found,
-    Items,
-    KeepsItems,
-    Request,
-    check_range,
-    in_columns,
-    kept_items,
-    unit,
-    used_columns,
-)
+from vsm.vectors.items import Found, Items, Request, check_range, in_columns, unit, used_columns
 
 __all__ = ["Neighbours", "cosine", "nearest"]
 
@@ -202,11 +192,10 @@ def nearest(
     else:
         check_range(values)
     values = asked._replace(values=values).aligned(among.columns, "each query")
-    prepared = (
-        kept_items(items, by_cosine, context)
-        if isinstance(items, KeepsItems)
-        else Items(among.values, by_cosine, context)
-    )
+    if hasattr(items, "_searchable"):  # a Vectors, whose module imports this one
+        prepared = items._searchable(by_cosine, context)
+    else:
+        prepared = Items(among.values, by_cosine, context)
     found = prepared.search(values, request, context, "searching")
     return Neighbours(found, (asked.rows, among.rows))
 
@@ -220,11 +209,8 @@ def as_mask(mask: Any, labels: Labels) -> Array | None:
         raise TypeError(f"mask must hold True or False for each item, not {array.dtype}")
     if array.shape != (size,):
         raise ValueError(f"mask has the shape {array.shape}, but there are {size:,} items")
-    if (
-        hasattr(mask, "iloc")
-        and not labels._is_positional
-        and list(mask.index) != list(range(size))
-    ):
+    is_labelled = hasattr(mask, "iloc") and not labels._is_positional
+    if is_labelled and list(mask.index) != list(range(size)):
         places = np.fromiter((_labels.place(labels, name) for name in mask.index), np.int64, size)
         if np.array_equal(np.sort(places), np.arange(size)):  # its index holds exactly the labels
             array = array[np.argsort(places)]
