@@ -470,5 +470,3 @@ def _judgements(path: str, known: Container[str | None]) -> Iterator[tuple[int, 
                 f"fields on every line, not {fields}"
             )
         yield number, (fields[0], *fields[-2:])
-
-

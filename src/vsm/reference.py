@@ -196,11 +196,7 @@ def _joined(
 
 
 def phrases(
-    documents: _Documents,
-    *,
-    min_count: int = 5,
-    threshold: float = 0.5,
-    max_length: int = 3
+    documents: _Documents, *, min_count: int = 5, threshold: float = 0.5, max_length: int = 3
 ) -> dict[tuple[int, ...], float]:
     """Return each phrase with its NPMI, best first. No phrase contains the id -1.
 
@@ -538,11 +534,7 @@ def nearest(
 
 
 def _document_context(
-    document: Sequence[int],
-    word: int,
-    vectors: Sequence[_Dense],
-    weights: _Dense,
-    window: int
+    document: Sequence[int], word: int, vectors: Sequence[_Dense], weights: _Dense, window: int
 ) -> list[float]:
     """Return a word's mean context in one document: its window, left word and right word."""
     dim, count = len(vectors[0]), document.count(word)
@@ -558,11 +550,7 @@ def _document_context(
 
 
 def mean_context(
-    documents: _Documents,
-    word: int,
-    vectors: Sequence[_Dense],
-    weights: _Dense,
-    window: int
+    documents: _Documents, word: int, vectors: Sequence[_Dense], weights: _Dense, window: int
 ) -> list[float]:
     """Return the mean of a word's contexts. A document with n of its tokens has the weight √n.
 

@@ -313,5 +313,3 @@ def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
     for name, lines in contents.items():
         with archive.replacing(folder / name) as file:
             file.writelines(lines)
-
-

@@ -27,7 +27,7 @@ __all__ = ["Vectors"]
 ANALOGY_METHODS = ("additive", "multiplicative")
 
 
-class Vectors(stored.Stored, Traced):
+class Vectors(Traced):
     """A vector for each word, dense or sparse. Similarity is the cosine.
 
     Parameters
