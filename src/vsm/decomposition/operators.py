@@ -188,7 +188,7 @@ def times(operator: Operator, block: Array) -> Array:
 def empty_rows(operator: Operator) -> Array:
     """Return a mask of the rows that are all zero, as only those give 0 with random vectors."""
     shape = operator.shape[1], panel_width(operator.dtype)
-    block = np.random.default_rng(0).random(shape, operator.dtype)
+    block = np.random.default_rng(0).random(shape).astype(operator.dtype)
     return np.asarray(~times(operator, block).any(axis=1))
 
 
