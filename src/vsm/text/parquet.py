@@ -158,7 +158,8 @@ def _values(path: str, table: Any, name: str) -> Array | list[Any]:
     if kind.endswith(("string", "binary")) or kind.startswith(("time32", "time64")):
         array = _strings(path, table, name)  # equal values will share one Python string
         coded = array.dictionary_encode(null_encoding="encode")
-        return np.array(coded.dictionary.to_pylist(), object).take(coded.indices.to_numpy())
+        distinct = np.array(coded.dictionary.to_pylist(), object)
+        return np.asarray(distinct[coded.indices.to_numpy()])
     if array.null_count and kind.startswith(("int", "uint", "bool", "null")):
         return list(array.to_pylist())  # NumPy would round large integers
     return np.asarray(array.to_numpy(zero_copy_only=False))
