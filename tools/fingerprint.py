@@ -11,8 +11,7 @@ import numpy as np
 import vsm
 from vsm._support.parallel import Context
 from vsm.decomposition.operators import Transposed, as_operator, times
-from vsm.sklearn import terms
-from vsm.text.analysis import Analysis
+from vsm.sklearn import CountVectorizer, HashingVectorizer
 
 
 def show(name: str, *arrays: np.ndarray) -> None:
@@ -31,9 +30,11 @@ documents = vsm.term_document(corpus)
 windows = vsm.word_word(corpus, 3, decay=[0.7, 0.2, 0.1], subsample=1e-3, close_gaps=True)
 for name, values in {"documents": documents.values, "windows": windows.values}.items():
     show(name, values.indptr, values.indices, values.data)
-grams, columns = Analysis("char", (1, 3)), terms.Columns(1 << 20, np.int64, True)
-show("n-grams", *terms.learn(texts[:500], grams, np.int64, Context.of())[0])
-show("hashing", *terms.count_hashed(texts[:500], grams, columns, Context.of()))
+grams = {"analyzer": "char", "ngram_range": (1, 3), "dtype": np.int64}
+hasher = HashingVectorizer(norm=None, **grams)
+for name, vectorizer in {"n-grams": CountVectorizer(**grams), "hashing": hasher}.items():
+    counts = vectorizer.fit_transform(texts[:500])
+    show(name, counts.data, counts.indices, counts.indptr)
 show("tokens", vsm.Corpus.from_tokens(text.split() for text in texts).ids)
 joining = vsm.Tokenizer(phrases=vsm.phrases(corpus, min_count=2, threshold=0.3))
 show("phrases", vsm.Corpus.from_texts(texts, tokenizer=joining).ids)

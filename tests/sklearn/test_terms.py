@@ -11,7 +11,7 @@ from vsm._native import hashing, intern
 from vsm._support.arrays import offsets_of
 from vsm._support.parallel import SERIAL, Context
 from vsm.sklearn import terms
-from vsm.text.analysis import Analysis
+from vsm.sklearn.analysis import Analysis, Documents, interned
 
 LOWEST_HASH = "akqlrggi"  # -2³¹, whose absolute value overflows 32 bits
 
@@ -28,9 +28,8 @@ def test_rows_hold_the_sum_of_each_column_in_order(width, alternating, sizes, se
     negative = random.integers(0, 1 + alternating, len(columns))
     skipped = random.random(len(columns)) < 0.1
     keys = np.where(skipped, -1, columns << alternating | negative).astype(np.int32)
-    values, indices, indptr = terms.count_few(
-        keys, offsets, terms.ColumnSpec(width, int, alternating)
-    )
+    counts = terms.count(terms.Listed([], offsets), lambda _: keys, width, int, alternating)
+    values, indices, indptr = counts.data, counts.indices, counts.indptr
     cells = list(zip(indices.tolist(), values.tolist(), strict=True))
     listed = list(zip(columns.tolist(), negative.tolist(), skipped.tolist(), strict=True))
     for (start, stop), (first, last) in zip(pairwise(offsets), pairwise(indptr), strict=True):
@@ -55,12 +54,12 @@ def test_threads_and_wide_offsets_change_nothing(tune, pools, unit):
     documents = [f"{i % 7}ab{i % 5}a" * (i % 4) for i in range(60)]
 
     def counts(context):
-        rows, width, _ = terms.learn(documents, Analysis(unit, (1, 2)), float, context)
-        return terms.keep_columns(rows, np.arange(1, width, 2), width, context)
+        source = interned(documents) if unit == "word" else documents
+        return terms.learn(Documents(source, Analysis(unit, (1, 2)), context), float)[0]
 
     expected = counts(SERIAL)
     tune(GRAIN=16, MAX_INT32=10)
     found = counts(Context(3))
     assert set(pools) == {3}
-    assert (expected.indptr.dtype, found.indptr.dtype) == (np.int32, np.int64)
-    assert [part.tolist() for part in found] == [part.tolist() for part in expected]
+    for part in ("data", "indices", "indptr"):
+        assert getattr(found, part).tolist() == getattr(expected, part).tolist()

@@ -4,7 +4,7 @@ A dense accumulator, as in vsm._core, needs a cell for every column, and hashing
 columns. Sorting needs memory only for the documents at hand. Many short documents are sorted
 together, by column and then by document, so that no branch depends on the data.
 
-Nothing here checks its arguments. vsm.sklearn.terms and vsm.text.analysis do.
+Nothing here checks its arguments. vsm.sklearn.terms and vsm.sklearn.analysis do.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t

@@ -6,17 +6,18 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any, ClassVar, NamedTuple, NoReturn
+from typing import Any, ClassVar, NoReturn
 
+import numpy as np
 import scipy.sparse
 import sklearn
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
+from vsm._support import tuning
 from vsm._support.sparse import narrowed
 from vsm._support.types import Array, Sparse
 
-LOG = logging.getLogger("vsm.sklearn")
+_LOG = logging.getLogger("vsm.sklearn")
 
 
 class Versioned:
@@ -39,10 +40,6 @@ class Versioned:
                 original_sklearn_version=version,
             )
             warnings.warn(warning, stacklevel=2)
-
-
-class Estimator(Versioned, BaseEstimator):  # type: ignore[misc]
-    """The base of the estimators that scikit-learn lacks."""
 
 
 class DropIn(Versioned, metaclass=abc.ABCMeta):
@@ -84,7 +81,7 @@ def _added_by_subclasses(kind: type) -> list[Mapping[str, Any]]:
 
 def log_python(estimator: Any, cause: str) -> None:
     """Log the setting that keeps this call from running in native code."""
-    LOG.info("%s runs in Python because of %s", type(estimator).__name__, cause)
+    _LOG.info("%s runs in Python because of %s", type(estimator).__name__, cause)
 
 
 class _Reached(Exception):
@@ -121,22 +118,13 @@ def _blank(kind: Any) -> dict[str, Any]:
     return dict(vars(kind((1, 1))))
 
 
-class CsrArrays(NamedTuple):
-    """The arrays of a CSR matrix, with each row's columns in order."""
-
-    values: Array
-    indices: Array
-    indptr: Array
-
-
-def matrix(rows: CsrArrays, width: int) -> Sparse:
-    """Wrap rows in the configured class."""
-    kind, shape = csr_class(), (len(rows.indptr) - 1, width)
-    usual = rows.values.dtype.char in "dfilq" and rows.indices.dtype == rows.indptr.dtype
-    if shape[0] > 1000 or not usual:
-        return kind(narrowed(*rows, width), shape)
+def matrix(values: Array, indices: Array, indptr: Array, width: int) -> Sparse:
+    """Wrap CSR arrays, whose indices have 32 bits and are sorted, in the configured class."""
+    kind, shape = csr_class(), (len(indptr) - 1, width)
+    if shape[0] > 1000 or len(values) > tuning.MAX_INT32 or values.dtype.char not in "dfilq":
+        return kind(narrowed(values, indices, indptr, width), shape)
     # For a few texts, the checks in SciPy's constructor would take longer than all the counting.
     result = kind.__new__(kind)
     vars(result).update(_blank(kind), _shape=shape)
-    result.data, result.indices, result.indptr = rows
+    result.data, result.indices, result.indptr = values, indices, indptr.astype(np.int32)
     return result

@@ -16,12 +16,7 @@ from sklearn.feature_extraction import text
 
 from vsm.sklearn import host
 from vsm.sklearn.transformers import TfidfTransformer, TruncatedSVD
-from vsm.sklearn.vectorizers import (
-    CountVectorizer,
-    HashingVectorizer,
-    TfidfVectorizer,
-    use_plain_dict,
-)
+from vsm.sklearn.vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 _Estimator = TypeVar("_Estimator")
 
@@ -117,20 +112,18 @@ def _patch_worker() -> _OnArrival:
     return _OnArrival(_patch_worker)
 
 
-class _ByName:
+class _ByName(_OnArrival):
     """Calls one of scikit-learn's classes, and is pickled as the name of that class.
 
     Pickle refuses a class whose name leads to another object, which is the case after `patch`.
     """
 
     def __init__(self, original: type) -> None:
+        super().__init__(pkgutil.resolve_name, f"{original.__module__}:{original.__name__}")
         self.original = original
 
     def __call__(self) -> Any:
         return self.original()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (f"{self.original.__module__}:{self.original.__name__}",)
 
 
 def _reduce_original(estimator: Any) -> tuple[Any, ...]:
@@ -168,7 +161,9 @@ def to_sklearn(estimator: _Estimator) -> _Estimator:
     for part in copies.values():
         kind = type(part)
         if kind in _ORIGINALS:
-            use_plain_dict(part)
+            if "_terms" in vars(part):  # scikit-learn's vectorizers hold only the dict.
+                vars(part).setdefault("vocabulary_", part._learned())
+                del part._terms
             part.__class__ = _ORIGINALS[kind]
         elif issubclass(kind, BaseEstimator) and any(
             base.__module__.startswith("vsm.") for base in kind.__mro__

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn import decomposition as theirs
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn import base, decomposition
 from sklearn.feature_extraction.text import TfidfTransformer as TheirTfidfTransformer
 from sklearn.utils import check_random_state
 from sklearn.utils.sparsefuncs import mean_variance_axis
@@ -24,17 +23,16 @@ from vsm.decomposition.solvers import decompose
 from vsm.embedding import embed
 from vsm.matrix import Matrix, margins_of
 from vsm.sklearn import host
-from vsm.sklearn.host import Estimator
-from vsm.sklearn.terms import CsrArrays
 from vsm.text.corpus import Corpus, encoded
 from vsm.text.tokenizer import as_recorded
 from vsm.vectors import items
 from vsm.weighting import Statistics, bm25, log_ratios, ppmi, tfidf
 
-# ---- Transformers from counts to weights.
-
 _FLOATS = [np.float64, np.float32]
 _POWERS = {None: 0, "l1": 1, "l2": 2}
+# TruncatedSVD's accuracy for tol=0. scikit-learn's ARPACK then aims at full precision, and its
+# randomized solver promises no particular accuracy.
+_TOLERANCES = {"randomized": 1e-3, "arpack": 1e-10}
 
 
 class TfidfTransformer(host.DropIn, TheirTfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
@@ -70,44 +68,32 @@ class TfidfTransformer(host.DropIn, TheirTfidfTransformer, auto_wrap_output_keys
         sparse.check_structure(counts.indptr, counts.indices, len(counts.data), *counts.shape)
         parts = counts.data, counts.indices, counts.indptr
         usual = all(part.flags.carray for part in parts) and parts[1].dtype == parts[2].dtype
-        is_positive = counts.data.min(initial=1) > 0
-        if not (usual and is_positive and isinstance(counts, host.csr_class())):
-            return self._in_scikit_learn(counts)
-        return self._transform_checked(counts)
+        usual = usual and isinstance(counts, host.csr_class()) and counts.data.min(initial=1) > 0
+        if usual and self._try_to_weigh(counts):
+            return counts
+        # scikit-learn handles unusual input, so that its result or error is the same.
+        return super().transform(X, copy=copy or not counts.data.flags.writeable)
 
-    def _in_scikit_learn(self, counts: Sparse) -> Sparse:
-        """Let scikit-learn handle unusual input, so that its result or error is the same."""
-        plain = TheirTfidfTransformer(**self.get_params())
-        for name in vars(self).keys() & {"idf_", "n_features_in_"}:
-            setattr(plain, name, getattr(self, name))
-        return plain.transform(counts, copy=not counts.data.flags.writeable)
-
-    def _transform_checked(self, counts: Sparse) -> Sparse:
-        """Overwrite valid CSR counts, which are all above 0, with their weights."""
-        n_documents, width = counts.shape
+    def _try_to_weigh(self, counts: Sparse) -> bool:
+        """Overwrite valid CSR counts with their weights. Return False if the kernel cannot."""
         idf = np.asarray(self.idf_) if "idf_" in vars(self) else None
-        is_idf_usual = idf is None or (idf.shape == (width,) and idf.flags.c_contiguous)
-        if not n_documents or not is_idf_usual:
-            return self._in_scikit_learn(counts)
+        if not counts.shape[0] or (idf is not None and idf.shape != counts.shape[1:]):
+            return False
+        if idf is not None and not self.smooth_idf and not np.isfinite(idf[counts.indices]).all():
+            return False
         if counts.dtype.char not in "df":
             counts.data = counts.data.astype(np.float64)
             if counts.data.min(initial=1) <= 0:  # The counts overflowed a narrow integer type.
-                return self._in_scikit_learn(counts)
-        if idf is not None and idf.dtype.char not in "df":
-            idf = idf.astype(np.float64)
-        if idf is not None and not self.smooth_idf and not np.isfinite(idf[counts.indices]).all():
-            return self._in_scikit_learn(counts)
-        weigh(
-            CsrArrays(counts.data, counts.indices, counts.indptr), idf, self.sublinear_tf, self.norm
-        )
-        return counts
+                return False
+        weigh(counts, idf, self.sublinear_tf, self.norm)
+        return True
 
 
-def weigh(rows: CsrArrays, idf: Array | None, sublinear: bool, norm: str | None) -> None:
+def weigh(counts: Sparse, idf: Array | None, sublinear: bool, norm: str | None) -> None:
     """Overwrite float counts with their tf-idf weights, scaled to this norm."""
-    values, indices, indptr = rows
+    values, indices, indptr = counts.data, counts.indices, counts.indptr
     frequency, power = Frequency.SUBLINEAR if sublinear else Frequency.NATURAL, _POWERS[norm]
-    if idf is not None and idf.dtype.char == "f":
+    if idf is not None and (idf.dtype != np.float64 or not idf.flags.c_contiguous):
         if len(indices) < len(idf):  # It is cheaper to convert only the values that are used.
             idf, indices = idf[indices], np.arange(len(indices), dtype=indices.dtype)
         idf = idf.astype(np.float64)
@@ -122,7 +108,11 @@ def weigh(rows: CsrArrays, idf: Array | None, sublinear: bool, norm: str | None)
         Context.of().run(weigh_range, ranges)
 
 
-class _Weighting(OneToOneFeatureMixin, TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+class _Transformer(host.Versioned, base.TransformerMixin, base.BaseEstimator):  # type: ignore[misc]
+    """The base of the transformers that scikit-learn lacks."""
+
+
+class _Weighting(base.OneToOneFeatureMixin, _Transformer, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """What the transformers of non-negative counts share."""
 
     def _counts(self, X: Any, reset: bool) -> Matrix:
@@ -224,14 +214,7 @@ class PpmiTransformer(_Weighting, auto_wrap_output_keys=None):  # type: ignore[c
         return host.csr_class()(weights, copy=True)
 
 
-# ---- TruncatedSVD.
-
-# The accuracy for tol=0. scikit-learn's ARPACK then aims at full precision, and its randomized
-# solver promises no particular accuracy.
-_TOLERANCES = {"randomized": 1e-3, "arpack": 1e-10}
-
-
-class TruncatedSVD(host.DropIn, theirs.TruncatedSVD):  # type: ignore[misc]
+class TruncatedSVD(host.DropIn, decomposition.TruncatedSVD):  # type: ignore[misc]
     """scikit-learn's TruncatedSVD on `vsm.svd`: X ≈ U S Vᵀ, and a row x becomes x V.
 
     Each singular value is within `tol`. If that is 0, they are within 1e-3, or with
@@ -246,7 +229,7 @@ class TruncatedSVD(host.DropIn, theirs.TruncatedSVD):  # type: ignore[misc]
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Learn the components, and return the rows in their space."""
         host.check_parameters(super().fit_transform)
-        options = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
+        options = {"accept_sparse": ["csr", "csc"], "dtype": _FLOATS}
         X = validate_data(self, X, ensure_min_features=2, **options)
         if self.algorithm == "arpack" and self.n_components >= min(X.shape):
             raise ValueError(f"algorithm='arpack' needs n_components below {min(X.shape)}")
@@ -306,10 +289,7 @@ def _scale_and_measure(rows: Array, factors: Array, context: Context) -> Array:
     return np.asarray(np.average(variances + between, axis=0, weights=sizes), rows.dtype)
 
 
-# ---- EmbeddingVectorizer.
-
-
-class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+class EmbeddingVectorizer(base.ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[misc]
     """Fit word vectors on texts with `vsm.embed`, and give one dense float32 row for each text.
 
     A row is Σ count × (ln((1 + N) / (1 + df)) + 1) × the word's unit vector, scaled to length 1.
@@ -366,10 +346,10 @@ class EmbeddingVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         return self._average(term_document(corpus, dtype=np.float32))
 
     def _fit(self, texts: Iterable[str]) -> Matrix:
-        least = self.min_count
+        min_count = self.min_count
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=least)
-        self.vectors_ = embed(corpus, self.dim, window=self.window, min_count=least, seed=seed)
+        corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=min_count)
+        self.vectors_ = embed(corpus, self.dim, window=self.window, min_count=min_count, seed=seed)
         self._directions = items.unit(self.vectors_.values).astype(np.float32)
         self._n_features_out = self._directions.shape[1]
         counts = term_document(corpus, dtype=np.float32)

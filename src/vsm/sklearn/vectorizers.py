@@ -1,9 +1,9 @@
-"""CountVectorizer, TfidfVectorizer and HashingVectorizer."""
+"""The estimators that turn texts into counts or weights, as scikit-learn's do."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import repeat
+from itertools import pairwise, repeat
 from numbers import Integral
 from typing import Any
 
@@ -13,21 +13,18 @@ from sklearn.feature_extraction.text import CountVectorizer as TheirCountVectori
 from sklearn.feature_extraction.text import HashingVectorizer as TheirHashingVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer as TheirTfidfVectorizer
 
-from vsm._native import hashing, intern
+from vsm._native import intern
 from vsm._support import labels
 from vsm._support.labels import Labels
-from vsm._support.parallel import SERIAL, Context, lazy
+from vsm._support.parallel import Context, lazy
 from vsm._support.types import Array, Ids, Sparse
 from vsm.sklearn import host, terms
-from vsm.sklearn.terms import CsrArrays
 from vsm.sklearn.transformers import TfidfTransformer, weigh
-from vsm.text.ngrams import Spellings, packed
 from vsm.weighting import document_frequencies
-
-# ---- CountVectorizer and TfidfVectorizer.
 
 # A subclass that replaces one of these may rely on every detail of how scikit-learn calls it.
 _FIT_HOOKS = "_count_vocab", "_limit_features", "_sort_features"
+_HASHED_DTYPES = np.float64, np.float32, np.int64, np.int32
 
 
 class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
@@ -73,13 +70,13 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         with self._refitting():
             if self._has_hooks(_FIT_HOOKS):
                 return TheirCountVectorizer.fit_transform(self, raw_documents)
-            return host.matrix(*self._learn(raw_documents))
+            return self._learn(raw_documents)
 
     def transform(self, raw_documents: Iterable[Any]) -> Sparse:
         """Return the counts of the known terms, with a row for each document."""
         if self._has_hooks(_FIT_HOOKS[:1]):
             return TheirCountVectorizer.transform(self, raw_documents)
-        return host.matrix(*self._count(raw_documents))
+        return self._count(raw_documents)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the term of each column."""
@@ -104,23 +101,17 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             host.log_python(self, f"its own {name}")
         return name is not None
 
-    def _learn(self, documents: Iterable[Any]) -> tuple[CsrArrays, int]:
-        """Learn the vocabulary. Return the counts and the number of columns."""
-        _refuse_one_string(documents)
+    def _learn(self, documents: Iterable[Any]) -> Sparse:
+        """Learn the vocabulary, and return the counts."""
         host.check_parameters(super().fit_transform)
         if self.fixed_vocabulary_:
             return self._count(documents)
-        found = terms.read(self, documents)
-        context = Context.of() if isinstance(found, terms.Many) else SERIAL
-        if isinstance(found, terms.Many):
-            rows, width, spell = terms.learn(*found, self._count_type(), context)
-        else:
-            rows, width, spell = terms.learn_few(*found, self._count_type())
-        if not width:
+        counts, spell = terms.learn(terms.read(self, documents), self._count_type())
+        if not counts.shape[1]:
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
         if self.binary:
-            rows.values.fill(1)
-        kept = self._kept(rows, width, context)
+            counts.data.fill(1)
+        kept = self._kept(counts)
         learned = spell(kept)
         del spell  # It holds every term, kept or not.
         self.__dict__.pop("vocabulary_", None)
@@ -128,13 +119,11 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             self.vocabulary_ = dict(zip(learned, range(len(kept)), strict=True))
         else:
             self._terms = labels.from_packed(learned)
-        if len(kept) < width:
-            rows = terms.keep_columns(rows, kept, width, context)
-        return rows, len(kept)
+        return counts[:, kept] if len(kept) < counts.shape[1] else counts
 
-    def _kept(self, rows: CsrArrays, width: int, context: Context) -> Array:
+    def _kept(self, counts: Sparse) -> Array:
         """Return the columns that min_df, max_df and max_features leave."""
-        n_documents = len(rows.indptr) - 1
+        n_documents, width = counts.shape
         low, high = (
             float(x if isinstance(x, Integral) else x * n_documents)
             for x in (self.min_df, self.max_df)
@@ -143,10 +132,10 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             raise ValueError("max_df corresponds to < documents than min_df")
         kept = np.arange(width)
         if low > 1 or high < n_documents:
-            df = document_frequencies(rows.indices, width, context)
+            df = document_frequencies(counts.indices, width, Context.of())
             kept = np.flatnonzero((df >= low) & (df <= high))
         if self.max_features is not None and len(kept) > self.max_features:
-            totals = np.asarray(host.matrix(rows, width).sum(axis=0)).ravel()
+            totals = np.asarray(counts.sum(axis=0)).ravel()
             # scikit-learn breaks ties as NumPy's default sort does, so the same sort is used here.
             kept = np.sort(kept[(-totals[kept]).argsort()[: self.max_features]])
         if not len(kept):
@@ -155,30 +144,23 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
             )
         return kept
 
-    def _count(self, documents: Iterable[Any]) -> tuple[CsrArrays, int]:
-        """Return the counts of the known terms, and the number of columns."""
-        _refuse_one_string(documents)
+    def _count(self, documents: Iterable[Any]) -> Sparse:
+        """Return the counts of the known terms."""
         if not vars(self).get("vocabulary_", "_terms" in vars(self)):
             # This takes the `vocabulary` parameter, or raises if there is none.
             host.check_parameters(partial(TheirCountVectorizer.transform, self))
         width = len(vars(self).get("vocabulary_") or self._terms)
-        columns, found = (
-            terms.ColumnSpec(width, self._count_type()),
-            terms.read(self, documents),
-        )
-        if isinstance(found, terms.Many):
-            rows = terms.count_known(*found, self._columns, columns, Context.of())
-        else:
-            rows = terms.count_few(self._columns(found.terms), found.offsets, columns)
+        counts = terms.count(terms.read(self, documents), self._columns, width, self._count_type())
         if self.binary:
-            rows.values.fill(1)
-        return rows, width
+            counts.data.fill(1)
+        return counts
 
-    def _columns(self, spellings: Spellings) -> Ids:
+    def _columns(self, spellings: terms.Spellings) -> Ids:
         """Return the column of each term, or -1."""
         if "vocabulary_" not in vars(self):
             with suppress(TypeError):  # A term that is not a string needs the dict below.
-                return self._terms._table.look_up(*packed(spellings))
+                packed = intern.pack(spellings) if isinstance(spellings, list) else spellings
+                return self._terms._table.look_up(*packed)
         vocabulary = self.vocabulary_
         listed = spellings if isinstance(spellings, list) else intern.unpack(*spellings)
         found = list(map(vocabulary.get, listed, repeat(-1)))
@@ -204,28 +186,11 @@ class TfidfVectorizer(CountVectorizer, TheirTfidfVectorizer):  # type: ignore[mi
 
     _tfidf: TfidfTransformer
 
-    def _new_transformer(self) -> TfidfTransformer:
-        names = "norm", "use_idf", "smooth_idf", "sublinear_tf"
-        return TfidfTransformer(**{name: getattr(self, name) for name in names})
-
-    @property
-    def idf_(self) -> Array:
-        """The inverse document frequency of each term."""
-        if "_tfidf" not in vars(self):
-            raise NotFittedError(f"{type(self).__name__} is not fitted yet. Call 'fit' first.")
-        idf: Array = self._tfidf.idf_
-        return idf
-
-    @idf_.setter
-    def idf_(self, value: Array) -> None:
-        transformer = vars(self).get("_tfidf") or self._new_transformer()
-        TheirTfidfVectorizer.idf_.fset(self, value)  # This checks the value.
-        self._tfidf, transformer.idf_ = transformer, value
-
     def _fit_counts(self, raw_documents: Iterable[Any]) -> Sparse:
         with self._refitting():
             counts = super().fit_transform(raw_documents)
-            self._tfidf = self._new_transformer()
+            names = "norm", "use_idf", "smooth_idf", "sublinear_tf"
+            self._tfidf = TfidfTransformer(**{name: getattr(self, name) for name in names})
             if host.overridden(self, _FIT_HOOKS):  # Their counts have not been checked.
                 self._tfidf.fit(counts)
             else:
@@ -248,26 +213,10 @@ class TfidfVectorizer(CountVectorizer, TheirTfidfVectorizer):  # type: ignore[mi
         return self._weights(super().transform(raw_documents))
 
     def _weights(self, counts: Sparse) -> Sparse:
-        if type(self._tfidf) is not TfidfTransformer or host.overridden(self, _FIT_HOOKS):
-            return self._tfidf.transform(counts, copy=False)
-        return self._tfidf._transform_checked(counts)
-
-
-def use_plain_dict(estimator: Any) -> None:
-    """Make a vectorizer hold its terms as scikit-learn's does. Leave other estimators alone."""
-    if "_terms" in vars(estimator):
-        vars(estimator).setdefault("vocabulary_", estimator._learned())
-        del estimator._terms
-
-
-def _refuse_one_string(documents: object) -> None:
-    if isinstance(documents, str):
-        raise ValueError("Iterable over raw text documents expected, string object received.")
-
-
-# ---- HashingVectorizer.
-
-_DTYPES = np.float64, np.float32, np.int64, np.int32
+        is_checked = type(self._tfidf) is TfidfTransformer and not host.overridden(self, _FIT_HOOKS)
+        if is_checked and self._tfidf._try_to_weigh(counts):
+            return counts
+        return self._tfidf.transform(counts, copy=False)
 
 
 class HashingVectorizer(host.DropIn, TheirHashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
@@ -288,34 +237,28 @@ class HashingVectorizer(host.DropIn, TheirHashingVectorizer, auto_wrap_output_ke
         if cause := self._unusual_setting():
             host.log_python(self, cause)
             return super().transform(X)
-        if isinstance(X, str) or self.ngram_range[0] > self.ngram_range[1]:
+        if self.ngram_range[0] > self.ngram_range[1]:
             return super().transform(X)  # which raises
+        found = terms.read(self, X, hashed=True)
         scaled = self.norm is not None and np.dtype(self.dtype).kind != "f"
-        width, alternating = int(self.n_features), bool(self.alternate_sign)
-        columns = terms.ColumnSpec(width, np.float64 if scaled else self.dtype, alternating)
-
-        found = terms.read(self, X, hashing=True)
-        if isinstance(found, terms.Many):
-            rows = terms.count_hashed(*found, columns, Context.of())
-        elif len(found.offsets) == 1:
-            return super().transform([])  # which raises
+        dtype, width = np.float64 if scaled else self.dtype, int(self.n_features)
+        if isinstance(found, terms.Listed) and set(map(type, found.terms)) != {str}:
+            # scikit-learn also hashes bytes, and has its errors for other objects and for no input.
+            rows = (found.terms[start:stop] for start, stop in pairwise(found.offsets))
+            counts = self._get_hasher().transform(rows).astype(dtype)
         else:
-            keys = hashing.word_keys(*terms.as_utf8(found.terms), width, alternating)
-            rows = terms.count_few(keys, found.offsets, columns)
+            counts = terms.count_hashed(found, width, dtype, bool(self.alternate_sign))
         if self.binary:
-            rows.values.fill(1)
-        result = host.matrix(rows, width)
+            counts.data.fill(1)
         if self.norm is not None:
-            weigh(
-                terms.CsrArrays(result.data, result.indices, result.indptr), None, False, self.norm
-            )
-        return result
+            weigh(counts, None, False, self.norm)
+        return counts
 
     def _unusual_setting(self) -> str | None:
         """Name a setting whose result, or error, only scikit-learn's own code can give."""
         if not isinstance(self.n_features, (int, np.integer)) or not 0 < self.n_features < 2**31:
             return f"n_features={self.n_features!r}"
-        if np.dtype(self.dtype) not in _DTYPES:
+        if np.dtype(self.dtype) not in _HASHED_DTYPES:
             return f"dtype={self.dtype!r}"
         if self.norm not in ("l2", "l1", None):
             return f"norm={self.norm!r}"

@@ -1,7 +1,7 @@
 """Numbers the n-grams of documents whose words or characters already have ids."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from vsm.text.parts import inverse
 # Every position takes memory for each length of n-gram, even in texts that are shorter than that.
 MAX_LENGTH = 12
 _MAX_GRAMS = 2**31 - 64  # ids have 32 bits, and a few are reserved
-
-# Strings are packed. A list is for terms of which some are other objects.
-Spellings: TypeAlias = Packed | list[Any]
 
 
 class Form(NamedTuple):
@@ -35,7 +32,7 @@ class Symbols(NamedTuple):
 
     ids: Ids
     offsets: Integers
-    spellings: Spellings  # by id
+    spellings: Packed  # by id
     kept: Ids  # The other ids are left out, and n-grams reach across them.
 
 
@@ -46,7 +43,7 @@ class Terms(NamedTuple):
     offsets: Integers
     numbers: Ids | None  # the number of each id's term; None if that is the id itself
     n_terms: int
-    spell: Callable[[Array], Spellings]  # the terms with these numbers
+    spell: Callable[[Array], Packed]  # the terms with these numbers
 
 
 def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
@@ -55,16 +52,16 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
     With `in_order`, the terms are distinct and their numbers follow their alphabetical order.
     """
     ids, offsets, spellings, kept = symbols
-    n_symbols = len(spellings) if isinstance(spellings, list) else len(spellings[1]) - 1
+    n_symbols = len(spellings[1]) - 1
     kept = alphabetical(spellings, kept, context) if in_order else kept
     numbers = inverse(kept, n_symbols)
     if form.longest == 1:
-        return Terms(ids, offsets, numbers, len(kept), lambda terms: _take(spellings, kept[terms]))
+        return Terms(ids, offsets, numbers, len(kept), lambda t: intern.take(*spellings, kept[t]))
 
     renumber(ids, numbers, context)
     if len(kept) < n_symbols:
         _core.remove_id(ids, offsets, -1)
-    text, bounds = packed(_take(spellings, kept))
+    text, bounds = intern.take(*spellings, kept)
     found = _numbered(ids[: offsets[-1]], offsets, (text, bounds), form, context)
     if not (in_order and form.spaced and text[: bounds[-1]].min(initial=255) <= ord(" ")):
         return found
@@ -72,11 +69,11 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
     # The kernel orders n-grams word by word. That is not the order of their spellings if a word
     # holds a space or a lower character, and then two n-grams may even have the same spelling.
     table = intern.WordTable()
-    merged = table.look_up(*packed(found.spell(np.arange(found.n_terms))), add=True)
+    merged = table.look_up(*found.spell(np.arange(found.n_terms)), add=True)
     distinct = table.packed()
     order = alphabetical(distinct, np.arange(table.size, dtype=np.int32), context)
     numbers = inverse(order, table.size)[merged]
-    return Terms(*found[:2], numbers, table.size, lambda terms: _take(distinct, order[terms]))
+    return Terms(*found[:2], numbers, table.size, lambda t: intern.take(*distinct, order[t]))
 
 
 def _numbered(
@@ -113,10 +110,8 @@ def _numbered(
     )
 
 
-def alphabetical(spellings: Spellings, ids: Ids, context: Context) -> Ids:
+def alphabetical(spellings: Packed, ids: Ids, context: Context) -> Ids:
     """Return ids in the order of their spellings."""
-    if isinstance(spellings, list):
-        return np.array(sorted(ids.tolist(), key=spellings.__getitem__), np.int32)
     grain = max(tuning.GRAIN // 32, 1)
     if len(ids) <= grain:
         ids, starts = ids.copy(), np.array([0, len(ids)])
@@ -130,14 +125,3 @@ def alphabetical(spellings: Spellings, ids: Ids, context: Context) -> Ids:
 def renumber(ids: Ids, new_ids: Ids, context: Context) -> None:
     """Replace each id by new_ids[id]."""
     context.run(lambda span: _core.renumber(ids[span], new_ids), parallel.spans(len(ids)))
-
-
-def packed(spellings: Spellings) -> Packed:
-    """Return spellings as packed words. Raise a TypeError if one is not a string."""
-    return intern.pack(spellings) if isinstance(spellings, list) else spellings
-
-
-def _take(spellings: Spellings, ids: Ids) -> Spellings:
-    if isinstance(spellings, list):
-        return [spellings[i] for i in ids.tolist()]
-    return intern.take(*spellings, ids)

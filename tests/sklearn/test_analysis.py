@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from vsm._native import intern
 from vsm._support import tuning
 from vsm._support.parallel import Context
-from vsm.text import analysis as patterns
-from vsm.text.analysis import Analysis, map_batches
+from vsm.sklearn.analysis import NOT_FOLDED, Analysis, Documents, find_route, map_batches
 
 CLASSES = [
     *[
@@ -89,8 +88,8 @@ def tokens(pattern, lowercase, documents):
         words = intern.unpack(*spellings)
         return [[words[i] for i in ids[a:b] if i in kept] for a, b in pairwise(offsets)]
 
-    analysis = Analysis(route=patterns.route(pattern, lowercase), convert=str.lower)
-    (found,) = map_batches(spelled, documents, analysis, Context(2))
+    analysis = Analysis(route=find_route(pattern, lowercase), convert=str.lower)
+    (found,) = map_batches(spelled, Documents(documents, analysis, Context(2)))
     return found
 
 
@@ -102,7 +101,7 @@ def test_every_route_finds_the_matches_of_re(pattern, lowercase, documents, grai
         assume(re.compile(pattern).groups <= 1)
     except re.error:
         assume(False)
-    assume(patterns.route(pattern, lowercase))
+    assume(find_route(pattern, lowercase))
     documents = [EVERY_KIND, *documents, EVERY_KIND]
     expected = [re.findall(pattern, text.lower() if lowercase else text) for text in documents]
     with tuning.override(GRAIN=grain):
@@ -119,7 +118,7 @@ def test_every_route_finds_the_matches_of_re(pattern, lowercase, documents, grai
 )
 def test_the_route_follows_from_the_form_of_the_pattern(expected, listed):
     for pattern in listed.split():
-        route = patterns.route(pattern, pattern != "(?s).+")
+        route = find_route(pattern, pattern != "(?s).+")
         found = "python" if route is None else "chunks" if route.search else "scanner"
         assert found == expected, pattern
 
@@ -127,6 +126,6 @@ def test_the_route_follows_from_the_form_of_the_pattern(expected, listed):
 def test_all_but_two_characters_have_one_lower_case_which_is_its_own():
     cased = [c for c in map(chr, range(sys.maxunicode + 1)) if c.lower() != c]
     irregular = {c for c in cased if len(c.lower()) > 1 or f"a{c}".lower() != "a" + c.lower()}
-    assert irregular == set(patterns.NOT_FOLDED)
+    assert irregular == set(NOT_FOLDED)
     lowered = "".join(cased).lower() + "ς"
     assert lowered.lower() == lowered

@@ -1,10 +1,25 @@
-"""Cuts documents into words or characters as the caller says, for the scikit-learn adapter."""
+"""Cuts documents into symbols, which are the words or characters that n-grams are made of.
+
+`vsm.Tokenizer` has its own idea of a word. Here the caller says what a word is, with a pattern or
+by handing over tokens. Python code runs at most once for each text and each distinct word.
+
+The route to a pattern's matches is chosen from its parse tree. No matching is implemented here:
+`re` itself is asked which characters a class holds.
+
+- A run of one character class with a minimum length, like ``[a-z]{3,}``, needs only the scanner.
+- Most other patterns can neither match nor see certain characters, such as the space. To them
+  such a character is the same as the end of the text. So the scanner cuts the text into chunks at
+  these characters, and `re` searches each distinct chunk once.
+- There is no fast route for any other pattern that can match a space, or for one that can match
+  an empty string or the start of the text.
+"""
 
 import importlib
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,20 +30,9 @@ from vsm._support import parallel, tuning
 from vsm._support.arrays import Growing, offsets_of
 from vsm._support.parallel import SERIAL, Context
 from vsm._support.types import Array, Ids, Integers, Packed
-from vsm.text.ngrams import Form, Symbols, packed
+from vsm.text.ngrams import Form, Symbols
+from vsm.text.parts import inverse
 from vsm.text.scanning import scan_text
-
-# ---- Finds the matches of a regular expression with the scanner, where that gives the same tokens.
-#
-# The route is chosen from the parse tree of the pattern. No matching is implemented here: `re`
-# itself is asked which characters a class holds.
-#
-# - A run of one character class with a minimum length, like ``[a-z]{3,}``, needs only the scanner.
-# - Most other patterns can neither match nor see certain characters, such as the space. To them
-#   such a character is the same as the end of the text. So the scanner cuts the text into chunks at
-#   these characters, and `re` searches each distinct chunk once.
-# - There is no fast route for any other pattern that can match a space, or for one that can match
-#   an empty string or the start of the text.
 
 # The standard library's own parser is the only one that is sure to read a pattern as `re` does.
 # It is not a public module, so any node that is not listed here sends the pattern to `re`.
@@ -38,6 +42,7 @@ _parser, _compiler = map(
 )
 
 _Node: TypeAlias = tuple[Any, Any]  # an operator and its arguments
+_Result = TypeVar("_Result")
 
 _CLASSES = {"LITERAL", "NOT_LITERAL", "IN", "ANY"}  # each matches one character
 _WRAPPERS = {"MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT", "SUBPATTERN", "ASSERT", "ASSERT_NOT"}
@@ -45,6 +50,8 @@ _WRAPPERS = {"MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT", "SUBPATTERN", "ASS
 
 # The only characters whose lower case is not one fixed character. A scanner cannot fold them.
 NOT_FOLDED = "Σİ"
+
+_SPACES = re.compile(r"\s\s+")
 
 
 class Route(NamedTuple):
@@ -57,12 +64,8 @@ class Route(NamedTuple):
     search: Callable[[str], list[str]] | None  # finds a run's matches; None if a run is one match
 
 
-class _Unsupported(Exception):
-    """The pattern has a part whose effect may depend on text outside a chunk."""
-
-
 @lru_cache(maxsize=16)
-def route(pattern: str, lowercase: bool) -> Route | None:
+def find_route(pattern: str, lowercase: bool) -> Route | None:
     """Return a route to ``re.findall(pattern, text)``, or None if there is no fast one.
 
     The pattern has at most one group. With `lowercase`, the route finds the matches in
@@ -70,11 +73,8 @@ def route(pattern: str, lowercase: bool) -> Route | None:
     """
     tree = _parser.parse(pattern)
     min_length = tree.getwidth()[0]
-    try:
-        classes = list(_classes(tree, bool(tree.state.flags & re.IGNORECASE)))
-    except _Unsupported:
-        return None
-    if not min_length:
+    classes = list(_classes(tree))
+    if not min_length or None in classes:
         return None
     branches = [_parser.SubPattern(tree.state, [node]) for node in classes]
     alphabet = _parser.SubPattern(tree.state, [(_parser.BRANCH, (None, branches))])
@@ -102,32 +102,28 @@ def route(pattern: str, lowercase: bool) -> Route | None:
         return 0 if target is None else scan.WORD | stand_ins.get(target, target) << scan.CODE_SHIFT
 
     search = None if is_run else re.compile(pattern).findall
-    return Route(
-        scan.Scanner(describe), lowercase, restore if reserved else None, min_length, search
-    )
+    scanner = scan.Scanner(describe)
+    return Route(scanner, lowercase, restore if reserved else None, min_length, search)
 
 
-def _classes(nodes: Any, ignore_case: bool) -> Iterator[_Node]:
-    """Yield every class of characters that these nodes can match or look at."""
+def _classes(nodes: Any) -> Iterator[_Node | None]:
+    """Yield every class of characters that these nodes can match or look at.
+
+    Yield None for a part whose effect may depend on text outside a chunk.
+    """
     for node in nodes:
         name, arguments = str(node[0]), node[1]
-        parts = []
+        has_flags = name == "SUBPATTERN" and any(arguments[1:3])
         if name in _CLASSES:
             yield node
         elif node in (_BOUNDARY, _NO_BOUNDARY):
             yield _WORD
-        elif name == "SUBPATTERN" and any(arguments[1:3]):  # a group with flags of its own
-            raise _Unsupported
-        elif name in _WRAPPERS:
-            parts = [arguments[-1]]
+        elif name in _WRAPPERS and not has_flags:
+            yield from _classes(arguments[-1])
         elif name == "BRANCH":
-            parts = arguments[1]
-        elif name == "ATOMIC_GROUP":
-            parts = [arguments]
-        elif name != "GROUPREF" or ignore_case:  # An exact repeat brings no new characters.
-            raise _Unsupported
-        for part in parts:
-            yield from _classes(part, ignore_case)
+            yield from _classes(chain.from_iterable(arguments[1]))
+        else:
+            yield None
 
 
 def _is_run(nodes: list[_Node]) -> bool:
@@ -149,23 +145,13 @@ def _is_run(nodes: list[_Node]) -> bool:
     return unbounded
 
 
-# ---- Cuts documents into symbols, which are the words or characters that n-grams are made of.
-#
-# `vsm.Tokenizer` has its own idea of a word. Here the caller says what a word is, with a pattern or
-# by handing over tokens. Python code runs at most once for each text and each distinct word.
-
-_Result = TypeVar("_Result")
-
-_SPACES = re.compile(r"\s\s+")
-
-
 class Analysis(NamedTuple):
     """What the terms of a document are.
 
     They are n-grams of one of three units:
 
-    - "word": the tokens that `route` finds in a text. Without a route, a document is an iterable
-      of tokens, which may be any hashable objects. Stop words are removed and leave no gap.
+    - "word": the tokens that `route` finds in a text. Without a route, the documents come from
+      `interned`. Stop words are removed and leave no gap.
     - "char": characters, after two or more white space characters in a row have become one space.
     - "char_wb": the characters of each token that `route` finds, with a space on either side.
     """
@@ -193,18 +179,20 @@ class Batch(NamedTuple):
 
     def in_documents(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Ids, Integers]:
         """Return the terms of the documents, given the terms of each sequence of symbols."""
-        return (
-            (ids, offsets)
-            if self.words is None
-            else _substituted(self.words, ids, offsets, context)
-        )
+        return _substituted(self.words, ids, offsets, context) if self.words else (ids, offsets)
+
+
+class Documents(NamedTuple):
+    """Documents that are ready for native code, and what that has to do with them."""
+
+    source: Iterable[Any] | Symbols  # texts, or tokens that have their ids already
+    analysis: Analysis
+    context: Context
 
 
 def map_batches(
     work: Callable[[Batch, Context], _Result],
-    documents: Iterable[Any],
-    analysis: Analysis,
-    context: Context,
+    documents: Documents,
     stateless: bool = False,
 ) -> Iterator[_Result]:
     """Yield the result of `work` for each batch of the documents. There is at least one batch.
@@ -214,18 +202,19 @@ def map_batches(
     whose ids take far more memory than the resulting counts, and for `stateless` work, which keeps
     no vocabulary.
     """
+    source, analysis, context = documents
+    if isinstance(source, Symbols):
+        return iter([work(Batch(_without_stop_words(source, analysis)), context)])
     route = analysis.route
-    if route is None and analysis.unit == "word":
-        return iter([work(Batch(_without_stop_words(_interned(documents), analysis)), context)])
     special = NOT_FOLDED if route and route.lowercase else ""
     if route and analysis.unit == "word" and (route.search or not stateless):
-        pieces = strings.utf8(documents, tuning.GRAIN, analysis.convert, special)
+        pieces = strings.utf8(source, tuning.GRAIN, analysis.convert, special)
         (part,) = scan_text(pieces, route.scanner, False, context)
         tokens = part.renumber(np.arange(len(part.words.counts), dtype=np.int32), context)
         words = _matches(*tokens, part.words.words, route, context)
         return iter([work(Batch(_without_stop_words(words, analysis)), context)])
 
-    pieces = strings.utf8(documents, max(tuning.GRAIN // 8, 1), analysis.convert, special)
+    pieces = strings.utf8(source, max(tuning.GRAIN // 8, 1), analysis.convert, special)
     batches = enumerate(_whole_documents(pieces))
     return context.map(lambda task: work(_small_batch(*task, analysis), SERIAL), batches)
 
@@ -260,20 +249,17 @@ def _small_batch(number: int, text: bytes, analysis: Analysis) -> Batch:
     words = _matches(ids[:n], np.append(0, ends), table.packed(), analysis.route, SERIAL)
     if analysis.unit == "word":
         return Batch(_without_stop_words(words, analysis), number)
-    padded = [f" {word} " for word in intern.unpack(*packed(words.spellings))]
+    padded = [f" {word} " for word in intern.unpack(*words.spellings)]
     return Batch(_characters(padded), number, words)
 
 
 def _without_stop_words(words: Symbols, analysis: Analysis) -> Symbols:
     if not analysis.stop_words:
         return words
-    if isinstance(words.spellings, list):
-        stopped = np.array([word in analysis.stop_words for word in words.spellings], bool)
-    else:
-        table = intern.WordTable()
-        listed = [word for word in analysis.stop_words if isinstance(word, str)]
-        table.look_up(*intern.pack(listed), add=True)
-        stopped = table.look_up(*words.spellings) >= 0
+    table = intern.WordTable()
+    listed = [word for word in analysis.stop_words if isinstance(word, str)]
+    table.look_up(*intern.pack(listed), add=True)
+    stopped = table.look_up(*words.spellings) >= 0
     return words._replace(kept=words.kept[~stopped[words.kept]])
 
 
@@ -289,14 +275,30 @@ def _matches(
         return runs
     spans = parallel.spans(len(bounds) - 1, max(tuning.GRAIN // 64, 1))
     chunks = (c for span in spans for c in intern.unpack(text, bounds[parallel.with_end(span)]))
-    found = _interned(map(route.search, chunks))
+    found = _numbered(map(route.search, chunks), {})
     ids, offsets = _substituted(runs, found.ids, found.offsets, context)
     return found._replace(ids=ids, offsets=offsets)
 
 
-def _interned(documents: Iterable[Iterable[Any]]) -> Symbols:
-    """Give ids to the tokens of documents that are already split."""
+def interned(documents: Iterable[Iterable[Any]]) -> Symbols | list[list[Any]]:
+    """Give ids to the tokens of documents that are already split.
+
+    The kernels know only plain strings. If a token is any other object, the documents come back as
+    lists of tokens, because a generator cannot be read a second time.
+    """
     others: dict[Any, bytes] = {}
+    symbols = _numbered(documents, others)
+    if not others:
+        return symbols
+    text, bounds = symbols.spellings
+    objects = {placeholder: token for token, placeholder in others.items()}
+    words = (text[start:stop].tobytes() for start, stop in pairwise(bounds))
+    tokens = [objects[w] if w in objects else w.decode("utf-8", "surrogatepass") for w in words]
+    return [[tokens[i] for i in symbols.ids[a:b].tolist()] for a, b in pairwise(symbols.offsets)]
+
+
+def _numbered(documents: Iterable[Iterable[Any]], others: dict[Any, bytes]) -> Symbols:
+    """Give ids to tokens. `others` receives a placeholder for each that is not a plain string."""
     packer, table, remaining = strings.Packer(others), intern.WordTable(), iter(documents)
     ids, offsets = Growing(np.int32), Growing(np.int64)
     offsets.append(np.zeros(1))
@@ -307,24 +309,7 @@ def _interned(documents: Iterable[Iterable[Any]]) -> Symbols:
         offsets.append(ends + ids.size)
         ids.append(table.look_up(*tokens, add=True))
     every = np.arange(table.size, dtype=np.int32)
-    symbols = Symbols(ids.finish(), offsets.finish(), table.packed(), every)
-    return _with_objects(symbols, table.packed(), others) if others else symbols
-
-
-def _with_objects(symbols: Symbols, spellings: Packed, others: dict[Any, bytes]) -> Symbols:
-    """Spell the symbols as Python objects, because some tokens were not plain strings.
-
-    Such a token may still be equal to a string, as a NumPy string is. Then the two get one id.
-    """
-    text, bounds = spellings[0].tobytes(), spellings[1].tolist()
-    objects = {stand_in: token for token, stand_in in others.items()}
-    numbers: dict[Any, int] = {}
-    new_ids = []
-    for word in map(text.__getitem__, map(slice, bounds, bounds[1:])):
-        token = objects[word] if word in objects else word.decode("utf-8", "surrogatepass")
-        new_ids.append(numbers.setdefault(token, len(numbers)))
-    _core.renumber(symbols.ids, np.array(new_ids, np.int32))
-    return symbols._replace(spellings=list(numbers), kept=np.arange(len(numbers), dtype=np.int32))
+    return Symbols(ids.finish(), offsets.finish(), table.packed(), every)
 
 
 def _substituted(
@@ -353,8 +338,7 @@ def _characters(texts: list[str]) -> Symbols:
     seen = np.zeros(codes.max(initial=0) + 1, bool)
     seen[codes] = True
     distinct = np.flatnonzero(seen)
-    every, new_ids = np.arange(len(distinct), dtype=np.int32), np.empty(len(seen), np.int32)
-    new_ids[distinct] = every
-    _core.renumber(codes, new_ids)
+    _core.renumber(codes, inverse(distinct, len(seen)))
+    every = np.arange(len(distinct), dtype=np.int32)
     offsets = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
     return Symbols(codes, offsets, intern.pack(list(map(chr, distinct.tolist()))), every)
