@@ -85,7 +85,7 @@ def read(vectorizer: Any, documents: Iterable[Any], hashed: bool = False) -> Lis
     limit = tuning.FEW_CHARACTERS * (4 if steps.keep_lists else 1)
     for item in items:
         suspect = hashed and are_split and not head and isinstance(item, str)
-        if suspect and analyze(item, **_BEHIND[steps.until]) is item:
+        if suspect and (steps.until == "terms" or analyze(item, **_BEHIND["tokens"]) is item):
             raise ValueError("Samples can not be a single string; expected a list of terms")
         # Tokens are copied, because a generator may hand out one list again with new contents.
         head.append(list(item) if are_split else item)
@@ -100,7 +100,7 @@ def read(vectorizer: Any, documents: Iterable[Any], hashed: bool = False) -> Lis
     found: list[Any] = []
     offsets = [0]
     for item in head:
-        found.extend(analyze(item, **_BEHIND[steps.until]))
+        found.extend(item if steps.until == "terms" else analyze(item, **_BEHIND[steps.until]))
         offsets.append(len(found))
     return Listed(found, np.array(offsets, np.int64))
 

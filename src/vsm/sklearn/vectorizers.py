@@ -70,7 +70,8 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
         with self._refitting():
             if self._has_hooks(_FIT_HOOKS):
                 return TheirCountVectorizer.fit_transform(self, raw_documents)
-            return self._learn(raw_documents)
+            host.check_parameters(super().fit_transform)
+            return (self._count if self.fixed_vocabulary_ else self._learn)(raw_documents)
 
     def transform(self, raw_documents: Iterable[Any]) -> Sparse:
         """Return the counts of the known terms, with a row for each document."""
@@ -103,9 +104,6 @@ class CountVectorizer(host.DropIn, TheirCountVectorizer):  # type: ignore[misc]
 
     def _learn(self, documents: Iterable[Any]) -> Sparse:
         """Learn the vocabulary, and return the counts."""
-        host.check_parameters(super().fit_transform)
-        if self.fixed_vocabulary_:
-            return self._count(documents)
         counts, spell = terms.learn(terms.read(self, documents), self._count_type())
         if not counts.shape[1]:
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
@@ -237,8 +235,7 @@ class HashingVectorizer(host.DropIn, TheirHashingVectorizer, auto_wrap_output_ke
         if cause := self._unusual_setting():
             host.log_python(self, cause)
             return super().transform(X)
-        if self.ngram_range[0] > self.ngram_range[1]:
-            return super().transform(X)  # which raises
+        self._validate_ngram_range()
         found = terms.read(self, X, hashed=True)
         scaled = self.norm is not None and np.dtype(self.dtype).kind != "f"
         dtype, width = np.float64 if scaled else self.dtype, int(self.n_features)
