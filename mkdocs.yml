@@ -10,17 +10,12 @@ theme:
   highlightjs: false
 nav:
   - index.md
+  - tutorial.md
   - Guides:
-      - tutorial.md
-      - files.md
       - text.md
       - embeddings.md
-      - linguistics.md
-      - change.md
-      - study.md
-      - svd.md
       - search.md
-      - ranking.md
+      - linguistics.md
       - sklearn.md
       - scale.md
   - Reference:
@@ -28,11 +23,8 @@ nav:
       - reference.md
       - commands.md
       - formulas.md
-      - glossary.md
-      - settings.md
-      - format.md
       - limits.md
-      - platforms.md
+      - format.md
   - Project:
       - benchmarks.md
       - architecture.md

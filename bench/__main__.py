@@ -23,8 +23,6 @@ STANDARD = [
     "search",
     "neighbours",
     "ranking",
-    "serial",
-    "scaling",
 ]
 SLOW = ["skipgram", "scale"]
 GROUPS = {"standard": STANDARD, "all": STANDARD + SLOW}

@@ -1,4 +1,4 @@
-"""`change` and `Folding`: time, false alarms, planted shifts, and vectors for unseen words."""
+"""`change` and `Folding`: false alarms, planted shifts, and vectors for unseen words."""
 
 from itertools import pairwise
 
@@ -7,7 +7,6 @@ import numpy as np
 import vsm
 from bench import corpora, embeddings
 from bench.harness import log
-from bench.process import Work
 
 MIN_COUNT, LEVEL, TOP = 20, 0.05, 0.02
 BANDS = [40, 100, 300, 1000, np.inf]  # of a word's count in the whole corpus
@@ -21,14 +20,6 @@ def split(corpus, share=0.5, seed=0):
     """Return a random second group of documents, and whether each token is in it."""
     second = np.random.default_rng(seed).random(len(corpus)) < share
     return second, np.repeat(second, np.diff(corpus.offsets))
-
-
-def ours(text):
-    def run():
-        corpus = vsm.Corpus.from_files(text)
-        return vsm.change(corpus, split(corpus)[0])
-
-    return Work(run, len)
 
 
 def scored(corpus, second, least=MIN_COUNT):
@@ -136,9 +127,6 @@ def run(runner):
     if len(first.ids) < MIN_TOKENS:
         log(f"The suite change is skipped, because it needs {MIN_TOKENS:,} tokens.")
         return
-    contenders = {"vsm": ours, "gensim's skip-gram, once": embeddings.SKIP_GRAM}
-    step = "File to every word's change"
-    yield "change-time", runner.compare(step, contenders, texts[0], agree=lambda a, b: None)
     if runner.wants("new words"):
         yield "folding", [{"Corpus": name, **folding(corpus)} for name, corpus in read.items()]
     if runner.wants("quality"):

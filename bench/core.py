@@ -16,8 +16,8 @@ from vsm import reference
 MIN_COUNT, WINDOW = 5, 5
 
 
-def read(text, n_jobs=None):
-    return vsm.Corpus.from_files(text, min_count=MIN_COUNT, n_jobs=n_jobs)
+def read(text):
+    return vsm.Corpus.from_files(text, min_count=MIN_COUNT)
 
 
 def read_in_python(text):
@@ -29,14 +29,6 @@ def as_lists(corpus):
     # All tokens of a word share one int object, as they do in the output of `reference.encode`.
     ids = [*range(len(corpus.vocabulary)), -1]
     return [[ids[i] for i in corpus.ids[a:b].tolist()] for a, b in pairwise(corpus.offsets)]
-
-
-def as_dicts(array):
-    keys, (indices, values) = list(range(array.shape[1])), (array.indices, array.data)
-    return {
-        i: dict(zip([keys[j] for j in indices[a:b].tolist()], values[a:b].tolist(), strict=True))
-        for i, (a, b) in enumerate(pairwise(array.indptr))
-    }
 
 
 def sketch_dicts(dicts, shape):
@@ -125,62 +117,12 @@ def windows_vectorizers(text):
     return Work(run, sketch)
 
 
-# ---- Term-document counts and tf-idf
-
-
-def documents_vsm(text):
-    corpus = read(text)
-    return Work(lambda: vsm.tfidf(vsm.term_document(corpus)).T, sketch_matrix)
-
-
-def documents_python(text):
-    corpus = read(text)
-    documents, shape = as_lists(corpus), (len(corpus), len(corpus.vocabulary))
-    return Work(
-        lambda: reference.tfidf(reference.term_document(documents)),
-        lambda m: sketch_dicts(m, shape),
-    )
-
-
-def documents_numpy(text):
-    corpus = read(text)
-    shape = len(corpus), len(corpus.vocabulary)
-
-    def run():
-        known = np.flatnonzero(corpus.ids >= 0)
-        indptr = np.searchsorted(known, corpus.offsets).astype(np.int32)
-        counts = scipy.sparse.csr_array((np.ones(len(known)), corpus.ids[known], indptr), shape)
-        counts.sum_duplicates()
-        idf = np.log10(shape[0] / np.bincount(counts.indices, minlength=shape[1]))
-        counts.data = np.log10(counts.data + 1) * idf[counts.indices]
-        return counts
-
-    return Work(run, sketch)
-
-
-def tfidf_vsm(text):
-    counts = vsm.term_document(read(text))
-    return Work(lambda: vsm.tfidf(counts).T, sketch_matrix)
-
-
-def tfidf_python(text):
-    array = vsm.term_document(read(text)).T.values
-    counts = as_dicts(array)
-    return Work(lambda: reference.tfidf(counts), lambda m: sketch_dicts(m, array.shape))
-
-
 # ---- PPMI
 
 
 def ppmi_vsm(text):
     counts = vsm.word_word(read(text), WINDOW)
     return Work(lambda: vsm.ppmi(counts), sketch_matrix)
-
-
-def ppmi_python(text):
-    array = vsm.word_word(read(text), WINDOW).values
-    counts = as_dicts(array)
-    return Work(lambda: reference.ppmi(counts), lambda m: sketch_dicts(m, array.shape))
 
 
 def ppmi_numpy(text):
@@ -201,62 +143,28 @@ def ppmi_numpy(text):
     return Work(run, sketch)
 
 
-# ---- All steps together: from a file to the ten words whose PPMI rows are nearest to one word's
-
-
-def whole_vsm(text):
-    def run():
-        vectors = vsm.Vectors(vsm.ppmi(vsm.word_word(read(text), WINDOW)))
-        return vectors.most_similar(vectors.labels[len(vectors) // 20])
-
-    return Work(run, lambda found: (np.array([score for _, score in found]),))
-
-
-def whole_python(text):
-    def run():
-        words, documents = read_in_python(text)
-        weights = reference.ppmi(reference.word_word(documents, WINDOW))
-        rows, query = [weights.get(i, {}) for i in range(len(words))], len(words) // 20
-        return reference.nearest(rows[query], rows, mask=[i != query for i in range(len(words))])
-
-    reference.tokenize("é")
-    return Work(run, lambda found: (np.array([score for _, score in found]),))
-
-
 # ---- Floors
 
 
 def floor_rows(runner, text):
     """Yield a floor for each step that was run, from the sizes of its input and its output."""
 
-    def size(matrix):
-        values = matrix.values
-        return values.data.nbytes + values.indices.nbytes + values.indptr.nbytes
-
     corpus = read(text)
+    windows = vsm.word_word(corpus, WINDOW).values
     ids = corpus.ids.nbytes + corpus.offsets.nbytes
-    windows, documents = vsm.word_word(corpus, WINDOW), vsm.term_document(corpus)
-    traffic = {
-        "File to token ids": (text.stat().st_size, ids),
-        "Window counts": (ids, size(windows)),
-        "Term-document counts and tf-idf": (
-            ids + size(documents),
-            size(documents) + documents.values.data.nbytes,
-        ),
-        "tf-idf": (size(documents), documents.values.data.nbytes),
-        "PPMI": (size(windows), size(vsm.ppmi(windows))),
-    }
+    cells = windows.data.nbytes + windows.indices.nbytes + windows.indptr.nbytes
+    traffic = {"File to token ids": (text.stat().st_size, ids), "Window counts": (ids, cells)}
     accesses = {
         "File to token ids": {floors.hash_slots: len(corpus.ids)},
         "Window counts": {
             floors.occurrences: len(corpus.ids),
-            floors.row_counters: int(windows.values.sum()),
+            floors.row_counters: int(windows.sum()),
         },
     }
     for step, (read_bytes, written_bytes) in traffic.items():
         if step not in runner.ours:
             continue
-        counts = accesses.get(step, {})
+        counts = accesses[step]
         streaming = floors.warm_seconds(runner, floors.streaming, read_bytes, written_bytes)
         accessing = sum(
             n / floors.rate(runner, floors.accessing, pattern, text, MIN_COUNT)
@@ -267,8 +175,8 @@ def floor_rows(runner, text):
             "Read MB": round(read_bytes / 1e6),
             "Written MB": round(written_bytes / 1e6),
             "Streaming": streaming,
-            "Random accesses": sum(counts.values()) or "",
-            "Accessing": accessing or "",
+            "Random accesses": sum(counts.values()),
+            "Accessing": accessing,
             **floors.beside_vsm(runner, step, streaming + accessing),
         }
 
@@ -283,14 +191,7 @@ def run(runner):
             "vectorizers": Peer(windows_vectorizers, "vectorizers"),
             python: Peer(windows_python),
         },
-        "Term-document counts and tf-idf": {
-            "vsm": documents_vsm,
-            numpy: Peer(documents_numpy, quick=True),
-            python: Peer(documents_python),
-        },
-        "tf-idf": {"vsm": tfidf_vsm, python: Peer(tfidf_python)},
-        "PPMI": {"vsm": ppmi_vsm, numpy: Peer(ppmi_numpy, quick=True), python: Peer(ppmi_python)},
-        "File to PPMI neighbours": {"vsm": whole_vsm, python: Peer(whole_python)},
+        "PPMI": {"vsm": ppmi_vsm, numpy: Peer(ppmi_numpy, quick=True)},
     }
     yield "core", [row for step in steps for row in runner.compare(step, steps[step], text)]
     if not machine.version("numba"):

@@ -13,14 +13,6 @@ from bench.process import Work
 
 STEP = "File to word vectors"
 MIN_COUNT, ANALOGY_WORDS = 5, 30_000
-SETTINGS = [
-    {"window": 2},
-    {"narrow_weight": 2},
-    {"narrow_weight": 0.5},
-    {"narrow_weight": 0},
-    {"narrow_weight": 0, "window": 20},
-    {"power": 0.25},
-]
 
 
 def read(text):
@@ -83,23 +75,16 @@ def skip_gram_row(runner, name, peer, text):
 
 
 def quality(runner, texts):
-    """Yield the table of each corpus's scores, and that of other settings on the first corpus."""
-    rows, corpus = [], read(texts[0])
-    found = {text: evaluate(vsm.embed(read(text)), runner.tests) for text in texts}
-    for text, scores in found.items():
+    """Return the rows of each corpus's scores."""
+    rows = []
+    for text in texts:
+        scores = evaluate(vsm.embed(read(text)), runner.tests)
         rows.append({"Corpus": text.name, "Model": "vsm", **columns(scores)})
         if text == texts[0]:
             rows.append(skip_gram_row(runner, "skip-gram, the timed run", SKIP_GRAM, text))
         coverage = {name: f"{score.coverage:.0%}" for name, score in scores.items()}
         rows.append({"Corpus": text.name, "Model": "share of items covered", **coverage})
-    yield "embedding-quality", rows
-
-    rows = [{"Settings": "defaults", **columns(found[texts[0]])}]
-    for settings in SETTINGS:
-        title = ", ".join(f"`{name}={value}`" for name, value in settings.items())
-        scores = evaluate(vsm.embed(corpus, **settings), runner.tests)
-        rows.append({"Settings": title, **columns(scores)})
-    yield "embedding-settings", rows
+    return rows
 
 
 def texts_of(runner):
@@ -112,4 +97,4 @@ def run(runner):
     if not runner.tests:
         log("The scores are skipped, because they need the evaluation sets of --tests.")
     elif runner.wants("quality"):
-        yield from quality(runner, texts)
+        yield "embedding-quality", quality(runner, texts)

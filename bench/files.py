@@ -10,13 +10,11 @@ from bench.core import MIN_COUNT, sketch_ids
 from bench.harness import Peer
 from bench.process import Work, in_fresh_process
 
-MEMORY = "200MB"
 
-
-def write_parquet(texts, path, **options):
+def write_parquet(texts, path):
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), path, **options)
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), path)
 
 
 def write_json_lines(texts, path):
@@ -31,7 +29,6 @@ def write_csv(texts, path):
 
 WRITERS = {
     ".parquet": write_parquet,
-    ".pq": partial(write_parquet, compression="none"),
     ".jsonl": write_json_lines,
     ".csv": write_csv,
 }
@@ -43,7 +40,7 @@ def save(text, path):
     unfinished.replace(path)
 
 
-def read(suffix, text, memory):
+def read(suffix, text):
     """Return the work of reading a text, after saving it in the format that a suffix names."""
     path = text
     if suffix:
@@ -51,11 +48,11 @@ def read(suffix, text, memory):
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             in_fresh_process(save, text, path)  # doing it here would warm this process up
-    if suffix in (".parquet", ".pq"):
+    if suffix == ".parquet":
         import pyarrow.parquet  # noqa: F401  No contender's imports are timed.
 
     return Work(
-        lambda: vsm.Corpus.from_files(path, min_count=MIN_COUNT, memory=memory),
+        lambda: vsm.Corpus.from_files(path, min_count=MIN_COUNT),
         lambda corpus: sketch_ids(corpus.vocabulary, corpus.ids, corpus.offsets),
     )
 
@@ -65,10 +62,7 @@ def run(runner):
     contenders = {
         "plain text": partial(read, ""),
         "Parquet": Peer(partial(read, ".parquet"), "pyarrow", quick=True),
-        "Parquet, not compressed": Peer(partial(read, ".pq"), "pyarrow", quick=True),
         "JSON Lines": partial(read, ".jsonl"),
         "CSV": partial(read, ".csv"),
     }
-    rows = runner.compare("A file to token ids", contenders, text, None)
-    native = {name: contenders[name] for name in ("plain text", "Parquet")}
-    yield "files", rows + runner.compare(f"The same within {MEMORY}", native, text, MEMORY)
+    yield "files", runner.compare("A file to token ids", contenders, text)

@@ -135,15 +135,6 @@ def words_faiss(text):
 
 def word_finder(library, values):
     """Return a function from a word's position to the scores of its nearest other words."""
-    if library == "faiss":
-        flat_index(values[:1])
-        built = cache(lambda: flat_index(values))  # The others also prepare in their first call.
-
-        def find(i):
-            index, unit = built()
-            return index.search(unit[i : i + 1], K + 1)[0][0, 1:]
-
-        return find
     words = list(map(str, range(len(values))))
     if library == "vsm":
         vectors = vsm.Vectors(values, words)
@@ -153,12 +144,6 @@ def word_finder(library, values):
         vectors = KeyedVectors(values.shape[1])
         vectors.add_vectors(words, values)
     return lambda i: [score for _, score in vectors.most_similar(words[i], topn=K)]
-
-
-def words_one_by_one(library, text):
-    values = prepared(embedding_of, text)
-    find, asked = word_finder(library, values), spread(len(values), N_ASKED)
-    return Work(lambda: [find(i) for i in asked], total_scores)
 
 
 def first_word(library, text):
@@ -174,8 +159,7 @@ def later_words(library, text):
 
 def against(work, *libraries):
     """Return vsm and some peers as contenders, for a `work` that takes the library's name first."""
-    packages = {"faiss": "faiss-cpu"}
-    peers = {n: Peer(partial(work, n), packages.get(n, n), quick=True) for n in libraries}
+    peers = {name: Peer(partial(work, name), name, quick=True) for name in libraries}
     return {"vsm": partial(work, "vsm"), **peers}
 
 
@@ -189,10 +173,9 @@ def run(runner):
         "Neighbours of 2,000 words": {
             "vsm": words_vsm,
             "faiss": Peer(words_faiss, "faiss-cpu", quick=True),
-            "gensim, word by word": Peer(partial(words_one_by_one, "gensim"), "gensim"),
         },
-        "`most_similar`, the first call": against(first_word, "gensim", "faiss"),
-        "`most_similar`, a later call": against(later_words, "gensim", "faiss"),
+        "`most_similar`, the first call": against(first_word, "gensim"),
+        "`most_similar`, a later call": against(later_words, "gensim"),
     }
     rows = [row for step in steps for row in runner.compare(step, steps[step], text, agree=agree)]
     yield "neighbours", rows

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import vsm
 from bench import cache, corpora
-from bench.checks import assert_close, digest
+from bench.checks import digest
 from bench.harness import Peer
 from bench.process import Work
 
@@ -27,9 +27,9 @@ def summary(documents):
     return (digest("\n".join(map(" ".join, documents))),)
 
 
-def find_and_join(path, max_length, punctuation):
-    corpus = vsm.Corpus.from_files(path, tokenizer=vsm.Tokenizer(punctuation=punctuation))
-    found = vsm.phrases(corpus, min_count=MIN_COUNT, threshold=THRESHOLD, max_length=max_length)
+def find_and_join(path):
+    corpus = vsm.Corpus.from_files(path)
+    found = vsm.phrases(corpus, min_count=MIN_COUNT, threshold=THRESHOLD, max_length=2)
     del corpus
     return vsm.Corpus.from_files(path, tokenizer=vsm.Tokenizer(phrases=found))
 
@@ -43,7 +43,7 @@ def pairs_vsm(text):
         words, ids = list(corpus.vocabulary), corpus.ids.tolist()
         return summary([words[i] for i in ids[a:b]] for a, b in pairwise(corpus.offsets))
 
-    return Work(lambda: find_and_join(path, 2, False), summarise, close=folder.cleanup)
+    return Work(lambda: find_and_join(path), summarise, close=folder.cleanup)
 
 
 def pairs_gensim(text):
@@ -59,13 +59,7 @@ def pairs_gensim(text):
     return Work(run, summary)
 
 
-def original_text_vsm(text):
-    return Work(lambda: find_and_join(text, 3, True), lambda corpus: ())
-
-
 def run(runner):
     text = runner.text or corpora.standard("prose")
     contenders = {"vsm": pairs_vsm, "gensim's `Phrases`": Peer(pairs_gensim, "gensim")}
-    rows = runner.compare("Find and join pairs", contenders, text, agree=assert_close)
-    rows += runner.compare("Up to three words, with punctuation", {"vsm": original_text_vsm}, text)
-    yield "phrases", rows
+    yield "phrases", runner.compare("Find and join pairs", contenders, text)

@@ -1,35 +1,28 @@
-"""Large texts: `vsm count` within a memory budget and past 2³¹ tokens, and `cluster`'s tables.
+"""Large texts: `vsm count` within a memory budget, and on a Dask cluster.
 
-This suite runs only on Linux, and needs 20 GB of disk in the cache folder.
+This suite runs only on Linux, and needs 5 GB of disk in the cache folder.
 """
 
+import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 
 import vsm
-from bench import cache, cluster, core, corpora
+from bench import cache, core, corpora
+from bench.checks import sketch
+from bench.machine import THREADS
+from bench.process import Work
 
-COPIES, BUDGET, LARGE_BUDGET = 10, 500, 4000  # MB
-ZIPF_WORDS = 10**8
-
-
-def write_zipf(path, size):
-    """Write lines of 50 words, in which the word of rank r has a frequency of about 1 / r."""
-    random, powers = np.random.default_rng(0), 26 ** np.arange(6)
-    with open(path, "wb") as file:
-        while file.tell() < size:
-            ranks = (ZIPF_WORDS ** random.random(1_000_000)).astype(np.int32)[:, None]
-            letters = np.where(ranks >= powers, ranks // powers % 26 + ord("a"), 0)
-            ends = np.where(np.arange(len(ranks)) % 50 == 49, ord("\n"), ord(" "))
-            text = np.column_stack([letters, ends]).astype(np.uint8)
-            file.write(text[text > 0].tobytes())
+COPIES = 10
+BUDGET = 500  # MB
 
 
 def watch(command, scratch):
@@ -86,17 +79,44 @@ def budgets(folder, text, large):
         yield count(folder, f"{COPIES} copies", [large], COPIES * least, budget, one, COPIES)[1]
 
 
-def largest(folder, text):
-    least, n_tokens = core.MIN_COUNT, len(core.read(text).ids)
-    one, _ = count(folder, "One copy", [text], least)
-    n = 2**31 // n_tokens + 1
-    if n <= 1000:
-        title = f"{n} copies, {n * n_tokens / 1e6:,.0f}M tokens"
-        yield count(folder, title, [text] * n, n * least, LARGE_BUDGET, one, n)[1]
-    write_zipf(folder / "zipf.txt", COPIES * text.stat().st_size)
-    free, row = count(folder, "Zipf text", [folder / "zipf.txt"], COPIES * least)
-    yield row
-    yield count(folder, "Zipf text", [folder / "zipf.txt"], COPIES * least, BUDGET, free)[1]
+def count_locally(text, output):
+    def run():
+        corpus = vsm.Corpus.from_files(text, min_count=COPIES * core.MIN_COUNT)
+        vsm.word_word(corpus, core.WINDOW).save(output)
+
+    return Work(run, lambda _: sketch(vsm.load(output).values))
+
+
+def count_on_dask(text, output):
+    """Run the command on a local cluster, which has a worker of one thread for each core."""
+    from distributed import Client
+
+    from vsm import cli
+
+    client = Client(
+        n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    client.run(import_vsm)
+    command = ["count", text, "-o", output, "--window", core.WINDOW]
+    command += ["--min-count", COPIES * core.MIN_COUNT, "--scheduler", client.scheduler.address]
+
+    def run():
+        with redirect_stdout(io.StringIO()):
+            cli.main(list(map(str, command)))
+
+    return Work(run, lambda _: sketch(vsm.load(output).values), close=client.shutdown)
+
+
+def import_vsm():
+    import vsm.distributed  # noqa: F401  A worker imports it before the clock starts.
+
+
+def on_a_cluster(runner, large, output):
+    runner.packages.add("dask")
+    contenders = {"local": count_locally, "Dask, files": count_on_dask}
+    rows = runner.compare(f"{COPIES} copies", contenders, large, output)
+    # The peak would be that of the calling process alone, without the workers.
+    return [{name: row[name] for name in row if name != "Peak MB"} for row in rows]
 
 
 def run(runner):
@@ -107,7 +127,4 @@ def run(runner):
         (large := folder / "copies.txt").write_bytes(text.read_bytes() * COPIES)
         if runner.wants("budget"):
             yield "budget", list(budgets(folder, text, large))
-        if runner.wants("largest"):
-            yield "largest", list(largest(folder, text))
-        yield "dask", cluster.counts(runner, text, large, COPIES, folder / "counts.vsm")
-        yield from cluster.embeddings(runner, runner.text or corpora.standard("prose"))
+        yield "dask", on_a_cluster(runner, large, folder / "counts.vsm")

@@ -1,12 +1,10 @@
-"""Building, searching, changing and opening a BM25 index, against bm25s and tantivy."""
+"""Building, searching and opening a BM25 index, against bm25s and tantivy."""
 
 import random
 import re
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -18,10 +16,8 @@ from bench.harness import Peer
 from bench.machine import THREADS
 from bench.process import Work
 
-K, N_QUERIES, N_CHANGES = 10, 1000, 1000
+K, N_QUERIES = 10, 1000
 K1 = 1.2  # tantivy does not allow another value.
-SCALE = 10  # how many copies of the documents the large index holds
-N_READERS, WRITER_PAUSE = 3, 0.01  # The writer sleeps this many seconds after each change.
 
 
 def collection(text):
@@ -48,9 +44,6 @@ class Ours:
         self = cls.__new__(cls)
         self.index = vsm.load(path, mmap=True)
         return self
-
-    def add(self, number, document):
-        self.index.add([document], [number])
 
     def search_one(self, query):
         return self.index.search(query, K)
@@ -110,18 +103,6 @@ class Tantivy:
         self.searcher = self.index.searcher()
         return self
 
-    def start_writing(self):
-        self.index.config_reader("manual")
-        self.writer = self.index.writer(15_000_000, 1)  # the smallest, which commits the fastest
-
-    def add(self, number, document):
-        import tantivy
-
-        self.writer.add_document(tantivy.Document(id=number, text=document))
-        self.writer.commit()
-        self.index.reload()
-        self.searcher = self.index.searcher()
-
     def search_one(self, query):
         return self.searcher.search(self.index.parse_query(query, ["text"]), K, count=False).hits
 
@@ -172,68 +153,17 @@ def same_hits(ours, theirs):
     return assert_close(*([part] for part in scores), rtol=1e-5)
 
 
-def searching_after_changes(text):
-    """Remove documents and add them again, one at a time, so that the scores stay the same."""
-    documents, queries = collection_for(Ours, text)
-    ours = Ours(documents)
-    for name in random.Random(0).choices(range(len(documents)), k=N_CHANGES // 2):
-        ours.index.remove([name])
-        ours.index.add([documents[name]], [name])
-    return Work(lambda: ours.search(queries), ours.hits)
-
-
-def new_documents(documents, queries):
-    """Yield a number, a document with a new word, and a query of which it is the best hit."""
-    for number in count(len(documents)):
-        words = " ".join([f"new{number}"] * 3)
-        yield (
-            number,
-            f"{documents[number % len(documents)]:.200} {words} {queries[0]}",
-            f"{words} {queries[0]}",
-        )
-
-
-def adding(engine, text):
-    documents, queries = collection_for(engine, text)
-    index, news = engine(documents), new_documents(documents, queries)
-    if engine is Tantivy:
-        index.start_writing()
-
-    def add_and_search():
-        number, document, query = next(news)
-        index.add(number, document)
-        return number, index.search_one(query)
-
-    return Work(add_and_search, lambda found: index.hits([found[1]])[0][0][0] == found[0])
-
-
-def building_afresh(text):
-    documents, queries = collection_for(Ours, text)
-    number, document, query = next(new_documents(documents, queries))
-    documents.append(document)
-    return Work(lambda: Ours(documents).search_one(query), lambda hits: hits[0][0] == number)
-
-
-def found_the_new_document(ours, theirs):
-    if not (ours and theirs):
-        raise AssertionError("the document that was just added is not the best hit")
-
-
-def save(engine, text, copies):
+def save(engine, text):
     """Save an index in the cache, and return its path."""
-    path = cache.entry("indexes", engine, text, copies).with_suffix("")
+    path = cache.entry("indexes", engine, text).with_suffix("")
     path.parent.mkdir(parents=True, exist_ok=True)
-    engine.save(prepared(collection, text)[0] * copies, path)
+    engine.save(prepared(collection, text)[0], path)
     return path
-
-
-def saved(engine, text, copies=1):
-    return prepared(save, engine, text, copies)
 
 
 def opening(engine, text):
     """Open a saved index, which is in the system's file cache, and search it once."""
-    queries, path = prepared(collection, text)[1], saved(engine, text)
+    queries, path = prepared(collection, text)[1], prepared(save, engine, text)
     for file in path.iterdir() if path.is_dir() else [path]:
         file.read_bytes()
     if engine is Tantivy:
@@ -247,43 +177,6 @@ def opening(engine, text):
     return Work(open_and_search, lambda index: index.hits(index.search(queries)))
 
 
-def changing(copies, text):
-    documents = prepared(collection, text)[0]
-    index, names = vsm.load(saved(Ours, text, copies)), count()
-
-    def change():
-        for _ in range(N_CHANGES // 2):
-            index.remove([name := next(names) * 7919 % len(documents)])
-            index.add([documents[name]], [name])
-
-    return Work(change, lambda _: len(index) == copies * len(documents), calls=N_CHANGES)
-
-
-def reading(with_writer, text):
-    """Let several threads make single searches, while another may be replacing documents."""
-    documents, queries = prepared(collection, text)
-    index, done = vsm.load(saved(Ours, text)), threading.Event()
-
-    def write():
-        for name in count():
-            if done.wait(WRITER_PAUSE):
-                return
-            index.add([documents[name % len(documents)]], [name % len(documents)], replace=True)
-
-    def read():
-        with ThreadPoolExecutor(N_READERS) as pool:
-            return list(pool.map(partial(index.search, k=K), queries))
-
-    if with_writer:
-        threading.Thread(target=write).start()
-    return Work(read, lambda found: found, close=done.set)
-
-
-def kept_their_size(*sizes):
-    if not all(sizes):
-        raise AssertionError("an index has lost or gained documents")
-
-
 def against(work, *engines):
     """Return vsm and some peers as contenders."""
     peers = {Bm25s: "bm25s", Tantivy: "tantivy"}
@@ -294,24 +187,12 @@ def against(work, *engines):
 
 def run(runner):
     text = runner.text or corpora.standard("all")
-    searches, additions = against(searching, Bm25s, Tantivy), against(adding, Tantivy)
-    searches["vsm, after 1,000 changes"] = searching_after_changes
-    additions["vsm, building afresh"] = building_afresh
     steps = {
-        "Text to a BM25 index": (against(indexing, Bm25s, Tantivy), same_hits),
-        "1,000 searches": (searches, same_hits),
-        "Add a document and search": (additions, found_the_new_document),
-        "Open an index and search": (against(opening, Tantivy), same_hits),
-        "One change among 1,000": (
-            {"vsm": partial(changing, 1), "vsm, ten times the documents": partial(changing, SCALE)},
-            kept_their_size,
-        ),
-        "1,000 searches from 3 threads": (
-            {"vsm": partial(reading, False), "vsm, beside a writer": partial(reading, True)},
-            same_hits,
-        ),
+        "Text to a BM25 index": against(indexing, Bm25s, Tantivy),
+        "1,000 searches": against(searching, Bm25s, Tantivy),
+        "Open an index and search": against(opening, Tantivy),
     }
     rows = []
-    for step, (contenders, agree) in steps.items():
-        rows += runner.compare(step, contenders, text, agree=agree)
+    for step, contenders in steps.items():
+        rows += runner.compare(step, contenders, text, agree=same_hits)
     yield "search", rows

@@ -4,11 +4,9 @@ import doctest
 import inspect
 import os
 import re
-import signal
 import subprocess
 import sys
 import sysconfig
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -34,22 +32,14 @@ def transcript(block):
     commands = re.findall(r"^\$ (.*)", block, re.MULTILINE)
     script = "".join(f"cat <<'END'\n$ {command}\nEND\n{command}\n" for command in commands)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    with open("transcript", "w+", encoding="utf-8") as output:
-        options = {"stdout": output, "env": os.environ | {"PATH": path}, "start_new_session": True}
-        with subprocess.Popen(["bash", "-e", "-c", script], **options) as shell:
-            try:
-                assert shell.wait(300) == 0
-            finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(shell.pid, signal.SIGKILL)  # what it left in the background
-        output.seek(0)
-        return output.read()
+    options = {"env": os.environ | {"PATH": path}, "encoding": "utf-8", "timeout": 300}
+    return subprocess.check_output(["bash", "-e", "-c", script], **options)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
 @pytest.mark.usefixtures("in_scratch_folder")
 @pytest.mark.parametrize(  # The study needs files, which tests/test_study.py provides.
-    "page", [page for page in PAGES if page.name != "study.md"], ids=lambda page: page.name
+    "page", [page for page in PAGES if page.name != "linguistics.md"], ids=lambda page: page.name
 )
 def test_every_code_block_runs(page):
     names, ci = {"__name__": "__main__"}, (ROOT / ".ci" / "run").read_text().splitlines()

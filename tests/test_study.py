@@ -1,4 +1,4 @@
-"""The code of docs/study.md runs, and on the real addresses it prints what the page shows.
+"""The code of docs/linguistics.md runs, and on the real addresses it prints what is shown.
 
 The addresses are not part of the project. Set VSM_STATE_UNION to their folder to check the output.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-PAGE = Path(__file__).parents[1] / "docs" / "study.md"
+PAGE = Path(__file__).parents[1] / "docs" / "linguistics.md"
 EARLY = ["general welfare", "public welfare", "we shall report", "social security"]
 LATE = ["off welfare", "welfare reform", "thank you (Applause.)", "social security"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from bench import cache, checks, core, corpora, floors, process, serial
+from bench import cache, checks, core, corpora, floors, process
 from bench.harness import Peer, Runner
 from bench.process import Measurement
 
@@ -134,15 +134,3 @@ def test_inexact_singular_values_are_marked_for_a_peer_and_an_error_for_vsm():
     for ours in (wrong, np.array([2.0, np.nan])):
         with pytest.raises(AssertionError, match="vsm's singular values"):
             checks.singular_value_error(exact, ours, exact)
-
-
-@pytest.mark.parametrize("cores", [2, 8])
-def test_the_serial_share_of_one_serial_and_nine_parallel_seconds_is_a_tenth(cores):
-    assert serial.serial_share(1 + 9 / cores, 10, cores) == pytest.approx(0.1)
-    assert serial.speed_up(0.1, cores) == pytest.approx(10 / (1 + 9 / cores))
-
-
-def test_a_busy_machine_gives_no_serial_share(text, started, monkeypatch):
-    monkeypatch.setattr(serial, "used_by_others", iter(range(0, 10_000, 1000)).__next__)
-    assert serial.row("ids", core.ids_vsm, text, 3)["Result"] == "skipped: the machine was busy"
-    assert len(started) == 3
