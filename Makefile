@@ -89,7 +89,7 @@ tools: | $(BIN)/python
 	$(INSTALL) --editable ".[lint,docs,release,bench]"
 	touch $(addprefix $(VENV)/,built extra-test extra-lint extra-docs extra-release extra-bench)
 
-# Other Pythons, systems and BLAS libraries; see docs/platforms.md. `make port-musl` runs one.
+# Other Pythons, systems and BLAS libraries; see docs/index.md. `make port-musl` runs one.
 ports: $(addprefix port-,3.14 3.14t musl windows macos blas)
 
 port-%: $(VENV)/extra-test

@@ -161,7 +161,8 @@ class Basis:
 #
 # The iteration builds an orthonormal basis Q of the space spanned by X, G X, G² X, … for a random
 # block X. The eigenvalues of the small matrix T = Qᵀ G Q approach the largest ones of G from below.
-# docs/svd.md describes the method and its stopping rule.
+# When the basis is full, it restarts from the best approximate eigenvectors. It stops once
+# `_excess`, which estimates the errors from the residuals, finds every value within `tol`.
 
 _MIN_STEPS = 8  # an eigenvalue just above a flat spectrum takes several steps to appear in T
 

@@ -132,13 +132,20 @@ def fragment_matches(documents: Documents, words: list[str]) -> tuple[Sparse, Ma
     return spelling, _matches(documents, found)
 
 
-# ---- The ranking "best". docs/ranking.md has its formulas, and bench/ranking.py chooses its
-# recipe.
+# ---- The ranking "best". bench/ranking.py compares the weights of its parts.
 #
-# 1. Every document gets BM25 for the query's words and for their fragments, and an LSA score.
-# 2. Each of the best documents borrows counts from its nearest neighbours among them, and is scored
-#    again (document expansion: Tao, Wang, Mei and Zhai, 2006).
-# 3. Each of them gains by its similarity to the very best (feedback: Rocchio, 1971).
+# A term t is a word or a fragment. Its weight is w = idf × √((total count + 1) / (df + 0.5)), and
+# in a query q = w × √count. In a document, x = count / (k1 (1 − b + b × length / mean length)).
+# BM25 is Σ q x / (x + 1), divided by the second-highest such sum.
+#
+# 1. Every document scores ½ BM25 of words + ½ BM25 of fragments + 8 E max(0, LSA). The SVD is that
+#    of the documents' w x / (x + 1) at length 1, and E is the share of the energy that it keeps, at
+#    most ½. LSA is the dot product of the document's projection, at length 1, with that of q / |q|.
+# 2. Each of the best 100 adds to its x the mean x of itself and its 10 most similar among them,
+#    and is scored again (document expansion: Tao, Wang, Mei and Zhai, 2006). Since counts saturate,
+#    this mostly supplies the terms that a document lacks.
+# 3. Each of them gains its mean similarity to the 100, which are weighted by exp(8 × score)
+#    (feedback: Rocchio, 1971).
 #
 # The last two steps only add to a score, so the documents that they skip stay behind the others.
 # Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
