@@ -148,7 +148,6 @@ def ppmi_numpy(text):
 
 def floor_rows(runner, text):
     """Yield a floor for each step that was run, from the sizes of its input and its output."""
-
     corpus = read(text)
     windows = vsm.word_word(corpus, WINDOW).values
     ids = corpus.ids.nbytes + corpus.offsets.nbytes
