@@ -1,4 +1,8 @@
-"""Unicode and PyStemmer, whose releases also decide what a word is."""
+"""Keeps saved objects safe from new releases of Unicode and PyStemmer, which can change a word.
+
+A tokenizer records both releases, so that a change is noticed. A saved Corpus or Index also holds
+its words' stems, so that a new PyStemmer changes nothing for it.
+"""
 
 import hashlib
 import unicodedata
@@ -12,12 +16,8 @@ import numpy as np
 from vsm._native import intern
 from vsm._support import checks, stored
 from vsm._support.archive import Reader, Writer
-from vsm._support.parallel import ProcessLock, lazy
+from vsm._support.parallel import ProcessLock
 from vsm._support.types import Array, Json, Packed
-
-# ---- Notices when the libraries that decide what a word is have changed since an object was saved.
-#
-# Those are Python's Unicode tables and PyStemmer.
 
 _NAMES = {"unicode": "Unicode", "pystemmer": "PyStemmer"}
 
@@ -79,13 +79,18 @@ def phrases_digest(tokenizer: Json) -> str:
     return str(tokenizer.get("all_phrases") or hashlib.sha256(listed).hexdigest()[:16])
 
 
+def chosen_options(tokenizer: Json) -> Json:
+    """Return a tokenizer's record with only the options that the user chose."""
+    ignored = "rules", "libraries", "signs", "phrases"
+    options = {name: value for name, value in tokenizer.items() if name not in ignored}
+    return options | {"all_phrases": phrases_digest(tokenizer)}
+
+
 def without_versions(settings: Json) -> Json:
     """Return settings whose tokenizers have only the options that the user chose."""
     plain = dict(settings)
     if tokenizer := settings.get("tokenizer"):
-        ignored = "rules", "libraries", "signs", "phrases"
-        plain["tokenizer"] = {k: v for k, v in tokenizer.items() if k not in ignored}
-        plain["tokenizer"]["all_phrases"] = phrases_digest(tokenizer)
+        plain["tokenizer"] = chosen_options(tokenizer)
     if blocks := settings.get("blocks"):
         plain["blocks"] = {name: without_versions(block) for name, block in blocks.items()}
     return plain
@@ -110,14 +115,6 @@ def version_difference(first: Json, second: Json, words: Iterable[str]) -> str |
     return None
 
 
-# ---- Snowball's stemmers, and the table of stems that keeps a saved object independent of them.
-#
-# A new release of PyStemmer may stem a word differently, and a query would then miss the documents
-# that have it. So a saved Corpus or Index holds the stem of each word that it has read. The table
-# knows the words only by their fingerprints, and keeps only the stems that the object still has, so
-# it does not disclose the words of documents that were left out.
-
-
 def snowball(language: str) -> Any:
     """Return a new stemmer. Threads cannot share one, because it keeps state while it works."""
     try:
@@ -136,27 +133,18 @@ def _fingerprints(words: list[str]) -> Array:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def _nothing_saved() -> tuple[Array, Packed]:
-    return _fingerprints([]), intern.pack([])
-
-
 class StemTable:
-    """The stems that a file held, and the words that have been read since."""
+    """The stems that a file held, and the words that have been read since.
 
-    def __init__(
-        self, language: str, read_saved: Callable[[], tuple[Array, Packed]] = _nothing_saved
-    ) -> None:
-        self._language, self._read_saved = language, read_saved
-        self._new_words, self._lock = intern.WordTable(), ProcessLock()
+    A new release of PyStemmer may stem a word differently, and a query would then miss the
+    documents that have it. The file knows the words only by their fingerprints, and keeps only the
+    stems that the object still has, so it does not disclose the words of documents left out.
+    """
 
-    @lazy
-    def _saved(self) -> tuple[Array, Packed]:
-        """The sorted fingerprints of words, and their stems."""
-        return self._read_saved()
-
-    def saved_part(self) -> "StemTable":
-        """Return a new table with the stems that the file held, for reading other documents."""
-        return StemTable(self._language, self._read_saved)
+    def __init__(self, language: str, saved: Callable[[], tuple[Array, Packed]] | None) -> None:
+        """Start from `saved`, which returns a file's sorted fingerprints and their stems."""
+        self.saved = saved or cache(lambda: (_fingerprints([]), intern.pack([])))
+        self._language, self._new_words, self._lock = language, intern.WordTable(), ProcessLock()
 
     def note(self, words: list[str]) -> None:
         """Remember that these words have been read."""
@@ -165,7 +153,7 @@ class StemTable:
 
     def stems(self, words: list[str]) -> list[str]:
         """Return each word's saved stem or, if it has none, the one that PyStemmer gives."""
-        stems, (known, saved) = list(snowball(self._language).stemWords(words)), self._saved
+        stems, (known, saved) = list(snowball(self._language).stemWords(words)), self.saved()
         if len(known):
             wanted = _fingerprints(words)
             places = np.minimum(known.searchsorted(wanted), len(known) - 1).astype(np.int32)
@@ -179,8 +167,9 @@ class StemTable:
         """Write the entries for whose stems `is_used` is true, and return their number."""
         with self._lock.get():
             words = intern.unpack(*self._new_words.packed())
-        stems = [*intern.unpack(*self._saved[1]), *snowball(self._language).stemWords(words)]
-        both = np.concatenate([self._saved[0], _fingerprints(words)])
+        known, saved = self.saved()
+        stems = [*intern.unpack(*saved), *snowball(self._language).stemWords(words)]
+        both = np.concatenate([known, _fingerprints(words)])
         fingerprints, firsts = np.unique(both, return_index=True)  # a saved stem takes precedence
         kept = is_used(stems)[firsts]
         file.array("stems.fingerprints", fingerprints[kept])
@@ -193,11 +182,11 @@ class StemTable:
         fingerprints = file.array("stems.fingerprints", ["uint64"], [size])
         stems = stored.read_strings(file, "stems", size)
 
-        def read_saved() -> tuple[Array, Packed]:
+        @cache
+        def saved() -> tuple[Array, Packed]:
             with file.checking():
                 return fingerprints(), stems()
 
-        table = cls(language, read_saved)
         if not file.mapped:
-            table._saved = read_saved()
-        return table
+            saved()
+        return cls(language, saved)

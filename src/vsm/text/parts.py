@@ -1,4 +1,12 @@
-"""From the tallied parts of a corpus to its vocabulary and its token ids."""
+"""From the tallied parts of a corpus to its vocabulary and its token ids.
+
+Every Corpus is built in three steps: tally each part (`scanning`), choose the words (`Choice`),
+and encode each part. In memory there is one part. Under a memory budget there are several, in
+scratch files (`ScratchParts`). On a cluster, each partition is a part.
+
+A large corpus is added up in shards, which divide the words by a hash of their spelling. All
+counts of one word are in the same shard, so no table ever has to hold every distinct word.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,13 +25,11 @@ from vsm._support.labels import Vocabulary
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Ids, Integers, Label, Packed
 
-# ---- Distinct words with their counts, and how the tallies of many parts are added up.
-#
-# A large corpus is added up in shards, which divide the words by a hash of their spelling. All
-# counts of one word are in the same shard, so no table ever has to hold every distinct word.
-
 _N_HASHES = 1 << 32
 MAX_ID = 2**31 - 64  # the kernels put a few ids of their own above the vocabulary's
+# The id of a token that is deleted, such as a stop word. A token outside the vocabulary gets -1
+# instead, and keeps its place.
+REMOVED = -2
 
 
 class Tally(NamedTuple):
@@ -62,17 +68,6 @@ def total(tallies: Iterable[Tally]) -> Tally:
     return Tally(*table.packed(), table.counts)
 
 
-# ---- A part of a corpus that has been read and tallied, but whose tokens have no final ids yet.
-#
-# Every Corpus is built in three steps: tally each part (`scanning`), choose the words (`Choice`),
-# and encode each part. In memory there is one part. Under a memory budget there are several,
-# in scratch files (`ScratchParts`). On a cluster, each partition is a part.
-
-# The id of a token that is deleted, such as a stop word. A token outside the vocabulary gets -1
-# instead, and keeps its place.
-REMOVED = -2
-
-
 class Part(NamedTuple):
     """Consecutive documents as provisional ids, with the tally of their words.
 
@@ -93,25 +88,21 @@ class Part(NamedTuple):
 
     def renumber(self, new_ids: Ids, context: Context) -> tuple[Ids, Integers]:
         """Give each token new_ids[its word], and return the ids and offsets. This is in place."""
-        ids, offsets = self.ids, self.offsets
         tables = [(ranges, follow(new_ids, places)) for ranges, places in self.numberings]
         tasks = [
             (ranges[group], table)
-            for ranges, table in tables or [(parallel.spans(len(ids)), new_ids)]
+            for ranges, table in tables or [(parallel.spans(len(self.ids)), new_ids)]
             for group in parallel.spans(len(ranges), 8)
         ]
 
         def renumber(task: tuple[list[slice], Ids]) -> None:
             for span in task[0]:
-                _core.renumber(ids[span], task[1])
+                _core.renumber(self.ids[span], task[1])
 
         context.run(renumber, tasks)
         if any((table == REMOVED).any() for _, table in tables):
-            offsets = np.append(offsets, len(ids))
-            _core.remove_id(ids, offsets, REMOVED)
-            ids.resize(offsets[-1], refcheck=False)
-            offsets = offsets[:-1]
-        return ids, offsets
+            return without_removed(self.ids, self.offsets, len(self.ids))
+        return self.ids, self.offsets
 
     def encode(self, vocabulary: Vocabulary, context: Context) -> tuple[Ids, Integers]:
         """Give each token its id in a vocabulary, or -1. Like `renumber`, this is in place."""
@@ -131,6 +122,14 @@ class Part(NamedTuple):
         order = np.argsort(hashes)
         tokens = self.renumber(inverse(used[order], len(self.words.counts)), context)
         return Part(*tokens, self.words.take(used[order])), hashes[order]
+
+
+def without_removed(ids: Ids, offsets: Integers, end: int) -> tuple[Ids, Integers]:
+    """Delete the REMOVED ids, and all from `end` on, in place. Return the ids and new offsets."""
+    offsets = np.append(offsets, end)
+    _core.remove_id(ids, offsets, REMOVED)
+    ids.resize(offsets[-1], refcheck=False)
+    return ids, offsets[:-1]
 
 
 def inverse(places: Array, size: int) -> Ids:
@@ -153,14 +152,12 @@ def count_ids(ids: Ids, n_words: int) -> Integers:
     return counts[1:]
 
 
-# ---- Keeps the parts of a corpus in scratch files, when it is read under a memory budget.
-#
-# Each part's ids and words go to disk as soon as it has filled the budget. Any number of rare words
-# therefore costs only disk space, and every count is still exact.
-
-
 class ScratchParts:
-    """Parts that are stored end to end in memory-mapped files."""
+    """Parts that are stored end to end in memory-mapped files.
+
+    Each part's ids and words go to disk as soon as it has filled the budget. Any number of rare
+    words therefore costs only disk space, and every count is still exact.
+    """
 
     def __init__(self, parts: Iterable[Part], context: Context) -> None:
         types = np.int32, np.int64, np.uint8, np.int64, np.int64, np.uint32
@@ -204,9 +201,6 @@ class ScratchParts:
             ids = self._ids[slice(*tokens)]
             Part(ids, self.offsets, self._words.view(*words)).encode(vocabulary, context)
         return self._ids, self.offsets
-
-
-# ---- Chooses the vocabulary from the total counts of the words.
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from vsm import _core
 from vsm._native import intern, multiword
 from vsm._support import parallel
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Ids, Integers
 from vsm.text import rules
-from vsm.text.parts import REMOVED, Part, Tally, count_ids
+from vsm.text.parts import REMOVED, Part, Tally, count_ids, without_removed
 from vsm.text.scanning import Lexicon
 
 SEPARATOR = "_"
@@ -131,10 +130,8 @@ class Joiner:
         end = multiword.join(ids, np.array([offsets[-1], len(ids)]), True, nodes, *by_word)
         self._held = intern.unpack(*intern.take(*table.packed(), ids[end:]))
 
-        offsets = np.append(offsets, end)
-        _core.remove_id(ids, offsets, REMOVED)
-        ids.resize(offsets[-1], refcheck=False)
-        return Part(ids, offsets[:-1], Tally(*table.packed(), count_ids(ids, table.size)))
+        ids, offsets = without_removed(ids, offsets, end)
+        return Part(ids, offsets, Tally(*table.packed(), count_ids(ids, table.size)))
 
     def _look_up(self, table: intern.WordTable) -> tuple[Ids, Array, Ids]:
         """Return each word's symbol, whether it is a stop word, and its id outside a phrase."""

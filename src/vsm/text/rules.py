@@ -1,4 +1,9 @@
-"""What a word is: classes of characters, the rules of some languages, and the scanner's flags."""
+"""What a word is: classes of characters, the rules of some languages, and the scanner's flags.
+
+The scanner can only map one character to one character. Where that is not enough, as for a
+combining mark, a ligature or a final sigma, it leaves the word unchanged and marks it as
+irregular. `Rules.spell` then normalises it, once for each distinct word.
+"""
 
 import re
 import unicodedata
@@ -9,8 +14,7 @@ from typing import NamedTuple
 from vsm._native import scan
 from vsm._support import checks
 
-# ---- The classes of characters that the word rules need and `unicodedata` does not have.
-#
+# These are the classes of characters that the word rules need and `unicodedata` does not have.
 # Most are values of the property Word_Break in Unicode Standard Annex 29. Each class is written as
 # a regular expression's set, and applies only to the characters that the running Python knows.
 
@@ -63,8 +67,6 @@ LIGATURES = (
 )
 
 
-# ---- The languages that need word rules of their own.
-
 # In these languages, the lower case of I is the dotless ı.
 DOTLESS_I = ("azerbaijani", "turkish")
 
@@ -87,6 +89,14 @@ ELISIONS = {
 
 LANGUAGES = tuple(sorted([*DOTLESS_I, *ELISIONS]))
 
+# Raise this when a change gives any text different tokens. Keep the old rules for saved files.
+VERSION = 3
+
+_JOINER_RUN = re.compile(f"[{JOINERS}]+")
+_LONG = 200  # the length from which a word's combining marks are sorted here
+_LETTER = scan.ALPHABETIC | scan.LETTER
+_INVISIBLE = scan.INVISIBLE | scan.IRREGULAR
+
 
 def checked_language(language: object) -> str | None:
     """Check the argument `language`."""
@@ -105,21 +115,6 @@ def without_apostrophe(word: str, language: str | None) -> str:
     """Return an elision without its apostrophe, which lists of stop words often include."""
     is_elision = "'" in word and word.lower() in ELISIONS.get(language or "", "").split()
     return word.strip("'") if is_elision else word
-
-
-# ---- What a word is: the flags of each character, and the spelling of an irregular word.
-#
-# The scanner can only map one character to one character. Where that is not enough, as for a
-# combining mark, a ligature or a final sigma, it leaves the word unchanged and marks it as
-# irregular. `Rules.spell` then normalises it, once for each distinct word.
-
-# Raise this when a change gives any text different tokens. Keep the old rules for saved files.
-VERSION = 3
-
-_JOINER_RUN = re.compile(f"[{JOINERS}]+")
-_LONG = 200  # the length from which a word's combining marks are sorted here
-_LETTER = scan.ALPHABETIC | scan.LETTER
-_INVISIBLE = scan.INVISIBLE | scan.IRREGULAR
 
 
 class Rules(NamedTuple):

@@ -1,4 +1,9 @@
-"""Runs the scanner over a corpus, on threads that each number their own words."""
+"""Runs the scanner or the word table over a corpus, chunk by chunk, and yields its Parts.
+
+Each thread numbers words in a separate table, so the threads share nothing. The tables are then
+merged. Normalisation, stop words and stemming act on the merged words, once for each distinct
+word and not once for each token. The tokens themselves are renumbered only at the very end.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -20,13 +25,11 @@ from vsm._support.types import Array, Ids, Integers
 from vsm.text.parts import REMOVED, Part, Tally, follow
 from vsm.text.streams import Piece
 
-# ---- The distinct words of a part while it is being read.
-#
-# Each thread numbers words in a table of its own, so the threads share nothing. The tables are then
-# merged. Normalisation, stop words and stemming act on the merged words, once for each distinct
-# word and not once for each token. The tokens themselves are renumbered only at the very end.
-
 _STRINGS = 1 << 15  # how many words are converted to Python strings at a time
+
+_Chunk = TypeVar("_Chunk")
+_Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
+_Number: TypeAlias = Callable[[_Chunk, intern.WordTable], _Numbered]
 
 
 class Lexicon:
@@ -91,12 +94,6 @@ def merged(lexicons: list[Lexicon], context: Context) -> Lexicon:
     return lexicons[0]
 
 
-# ---- Runs the scanner or the word table over a corpus, chunk by chunk, and yields its Parts.
-
-_Chunk = TypeVar("_Chunk")
-_Numbered: TypeAlias = tuple[Ids, Integers]  # a chunk's ids, and the ends of its documents
-
-
 def scan_text(
     pieces: Iterable[Piece],
     scanner: scan.Scanner,
@@ -122,6 +119,7 @@ def scan_text(
 def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Part]:
     """Tally documents that are already split. This holds the GIL, so it uses only one thread."""
 
+    # A chunk is some tokens, the ends of documents among them, and its first document's position.
     def number(chunk: tuple[list[str], list[int], int], table: intern.WordTable) -> _Numbered:
         tokens, ends, first = chunk
         try:
@@ -172,10 +170,7 @@ def _runs(document: list[str], max_tokens: int, budget: Budget) -> Iterator[tupl
 
 
 def _parts(
-    number: Callable[[_Chunk, intern.WordTable], _Numbered],
-    chunks: Iterator[_Chunk],
-    finish: Finish,
-    context: Context,
+    number: _Number[_Chunk], chunks: Iterator[_Chunk], finish: Finish, context: Context
 ) -> Iterator[Part]:
     """Yield one Part for all the chunks or, under a memory budget, one each time it is full."""
     context = context.for_vocabulary(0, 0)
@@ -185,11 +180,9 @@ def _parts(
 
 
 def _next_part(
-    number: Callable[[_Chunk, intern.WordTable], _Numbered],
-    chunks: Iterator[_Chunk],
-    finish: Finish,
-    context: Context,
+    number: _Number[_Chunk], chunks: Iterator[_Chunk], finish: Finish, context: Context
 ) -> Part:
+    """Read chunks until they end or the budget is full."""
     room = _budget.room_for_tokens(context.budget, context.threads, 0, 0)
     max_tokens = min(room / 8, tuning.MAX_BATCH) if context.budget.limited else math.inf
     # The reserve includes the chunks that are in progress when the part fills up. If the ids

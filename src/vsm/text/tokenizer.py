@@ -11,7 +11,7 @@ from vsm._support.archive import Reader, Unsuitable, Writer
 from vsm._support.parallel import Context, lazy
 from vsm._support.types import Array, Ids, Integers, Json, Splitter
 from vsm.text import libraries, rules
-from vsm.text.libraries import StemTable, snowball
+from vsm.text.libraries import StemTable, chosen_options, snowball
 from vsm.text.parts import Part
 from vsm.text.phrase_joining import SEPARATOR, Joiner, Trie
 from vsm.text.scanning import Finish, Lexicon
@@ -21,44 +21,33 @@ __all__ = ["Tokenizer"]
 _RAW = chr(scan.RAW)
 _SHOWN = 10  # the entries of a list that a warning or a repr spells out
 
-# ---- The English stop words: closed-class words and their contractions.
-
-_DETERMINERS = """
+# The closed classes of English: determiners, pronouns, auxiliaries, prepositions, conjunctions,
+# some adverbs, and contractions.
+_ENGLISH = """
 a an the this that these those each every either neither some any no all both such another other
 few many much more most several same own
-"""
-_PRONOUNS = """
+
 i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself
 she her hers herself it its itself they them their theirs themselves who whom whose which what
-"""
-_AUXILIARIES = """
+
 am is are was were be been being have has had having do does did doing
 can cannot could may might must shall should will would
-"""
-_PREPOSITIONS = """
+
 about above across after against along among around at before behind below between by down during
 for from in into of off on onto out over per since through to toward towards under until up upon
 via with within without
-"""
-_CONJUNCTIONS = """
+
 and or but nor so yet if unless because as than though although while whereas whether
 when where why how
-"""
-_ADVERBS = "not also again here there then thus now once only just too very however"
-_CONTRACTIONS = """
+
+not also again here there then thus now once only just too very however
+
 i'm i've i'd i'll we're we've we'd we'll you're you've you'd you'll he's he'd he'll she's she'd
 she'll it's it'll they're they've they'd they'll that's there's here's what's who's let's
 isn't aren't wasn't weren't hasn't haven't hadn't don't doesn't didn't
 can't couldn't mustn't shan't shouldn't won't wouldn't
 """
-
-ENGLISH_STOP_WORDS = frozenset(
-    f"{_DETERMINERS} {_PRONOUNS} {_AUXILIARIES} {_PREPOSITIONS} {_CONJUNCTIONS} {_ADVERBS} "
-    f"{_CONTRACTIONS}".split()
-)
-
-
-# ---- Checks the lists of stop words and of phrases that users pass.
+ENGLISH_STOP_WORDS = frozenset(_ENGLISH.split())
 
 
 def _listed_stop_words(words: Iterable[str] | str | None) -> list[str]:
@@ -263,6 +252,7 @@ class Tokenizer:
             words.remove([""])
 
     def _stem_and_note(self, words: list[str]) -> list[str]:
+        """Stem the words of a corpus. Unlike those of a query, they enter the table of stems."""
         if self._stem_table is not None:
             self._stem_table.note(words)
         return self._stem(words)
@@ -331,13 +321,13 @@ class Tokenizer:
 
     def _arguments(self) -> Json:
         """Return the arguments that make this tokenizer. The last two appear only if given."""
-        later = {"language": self._language, "phrases": list(map(" ".join, self._phrases))}
+        optional = {"language": self._language, "phrases": list(map(" ".join, self._phrases))}
         return {
             "lowercase": self._lowercase,
             "punctuation": self._punctuation,
             "stop_words": sorted(self._stop_words),
             "stemmer": self._stemmer,
-            **{name: value for name, value in later.items() if value},
+            **{name: value for name, value in optional.items() if value},
         }
 
     def _with(self, **attributes: Any) -> "Tokenizer":
@@ -411,9 +401,8 @@ def resolve(tokenizer: Splitter | None) -> Splitter:
         raise TypeError(f"tokenizer must be a Tokenizer(...) or a function, not {tokenizer!r}")
     if type(tokenizer) is not Tokenizer:
         return tokenizer
-    return tokenizer._with(
-        _libraries=libraries.present_versions(tokenizer.stemmer), _all_phrases=None
-    )
+    versions = libraries.present_versions(tokenizer.stemmer)
+    return tokenizer._with(_libraries=versions, _all_phrases=None)
 
 
 def for_words(tokenizer: Splitter | None, words: Iterable[str]) -> Splitter | None:
@@ -439,8 +428,9 @@ def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
     """
     if type(tokenizer) is not Tokenizer or not isinstance(tokenizer.stemmer, str):
         return tokenizer
-    table = tokenizer._stem_table or StemTable(tokenizer.stemmer)
-    return tokenizer._with(_stem_table=None if context.budget.limited else table.saved_part())
+    # The new table shares the stems that a file held, but not the words that were read since.
+    table = StemTable(tokenizer.stemmer, tokenizer._stem_table and tokenizer._stem_table.saved)
+    return tokenizer._with(_stem_table=None if context.budget.limited else table)
 
 
 def keeping_signs(tokenizer: Splitter, keeps: bool) -> Splitter:
@@ -494,11 +484,10 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
     """Return the tokenizer of a saved object: the one given to `load`, or the one recorded."""
     if record is None:
         return given
-    if "function" in record:
-        return given or AbsentFunction(str(record["function"]), record)
-    if isinstance(record["stemmer"], dict):
-        absent = AbsentFunction(str(record["stemmer"]["function"]), record)
-        return as_recorded(given, record) if given else absent
+    function = record if "function" in record else record["stemmer"]
+    if isinstance(function, dict):
+        name = str(function["function"])
+        return as_recorded(given, record) if given else AbsentFunction(name, record)
 
     # The words of the record are already in their normal form, and were checked when first given.
     options = {name: record[name] for name in ("lowercase", "punctuation", "stemmer")}
@@ -509,15 +498,12 @@ def restore(record: Json | None, given: Splitter | None) -> Splitter | None:
         _all_phrases=record.get("all_phrases"),
         _keeps_signs="signs" in record,
     )
-    if given is not None and _options_of(given) != _options_of(saved):
+    given_record = record_of(given)
+    if given_record and chosen_options(given_record) != chosen_options(saved._record()):
         raise Unsuitable(
             f"was read with {saved!r:.200}, which new texts need too; pass no tokenizer"
         )
     return as_recorded(saved, record)
-
-
-def _options_of(tokenizer: Splitter) -> Json:
-    return libraries.without_versions({"tokenizer": record_of(tokenizer)})
 
 
 def as_token(word: str, tokenizer: Splitter | None) -> str:
