@@ -429,7 +429,8 @@ def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
     if type(tokenizer) is not Tokenizer or not isinstance(tokenizer.stemmer, str):
         return tokenizer
     # The new table shares the stems that a file held, but not the words that were read since.
-    table = StemTable(tokenizer.stemmer, tokenizer._stem_table and tokenizer._stem_table.saved)
+    saved = tokenizer._stem_table.saved if tokenizer._stem_table else None
+    table = StemTable(tokenizer.stemmer, saved)
     return tokenizer._with(_stem_table=None if context.budget.limited else table)
 
 
