@@ -18,7 +18,6 @@ from bench.cache import prepared
 from bench.harness import log
 from bench.process import Work
 from bench.search import collection
-from vsm._support.parallel import Context
 from vsm.search.best import Best, Mixture
 from vsm.search.index import RANKINGS
 from vsm.search.latent import highest
@@ -46,11 +45,11 @@ class Collection:
         self.names, self.texts = list(documents), list(documents.values())
         self.queries = [queries[query] for query in self.judged]
         self.tokenizer = vsm.Tokenizer(stop_words="english", stemmer="english")
-        self.asked = [Counter(self.tokenizer(query)) for query in self.queries]
 
         self.documents = vsm.Index.build(self.texts, tokenizer=self.tokenizer)._snapshot.documents
         self.options = {"k1": 1.5, "b": 0.75, "dim": 100}
-        self.fit = Best.fit(self.documents.counts(), self.options, Context.of())
+        self.fit = Best(self.documents, None, self.options).fitted()
+        self.asked = self.best(Mixture()).known([Counter(self.tokenizer(q)) for q in self.queries])
 
     def ndcg(self, hits):
         """Return the mean nDCG@10 of each query's pairs of a position and a score."""
@@ -84,7 +83,9 @@ class Collection:
         return self.ndcg(index.search_many(self.queries, DEPTH))
 
     def best(self, recipe):
-        return Best(self.documents, self.fit, self.options, recipe)
+        ranking = Best(self.documents, self.fit, self.options)
+        ranking.recipe = recipe
+        return ranking
 
     def of_every_recipe(self):
         """Return the score of each recipe. Feedback comes last, so its weights share a search."""

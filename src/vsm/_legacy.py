@@ -33,10 +33,9 @@ from vsm.linguistics.phrase_finding import Scored
 from vsm.matrix import Margin, Matrix, Provenance, unchecked_matrix
 from vsm.search.building import check_lengths, sorted_words
 from vsm.search.documents import COUNTS, Documents
-from vsm.search.index import Index
-from vsm.search.latent import Fit, Model, Points
+from vsm.search.index import Index, Snapshot
+from vsm.search.latent import Fit, Model, as_points
 from vsm.search.segments import Segment
-from vsm.search.snapshot import Snapshot
 from vsm.text import libraries
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import AbsentFunction, Tokenizer
@@ -104,7 +103,7 @@ def _snapshot(
     if space and documents.mean_length:
         used = documents.counts()
         model = Model(used.rows, Statistics.of(used).idf, space[0][find(counts.rows, used.rows)])
-        fit = Fit(model, Points.of(np.array(space[1])))
+        fit = Fit(model, as_points(np.array(space[1])))
     return Snapshot.of(documents, options, next_number, fit)
 
 
@@ -210,7 +209,7 @@ _OLD_NAMES: dict[str, dict[str, Any]] = {
     "vsm.search._documents": {"Documents": SimpleNamespace(of=Documents.of, empty=Documents.empty)},
     "vsm.search._segment": {"Segment": Segment},
     "vsm.search._snapshot": {"Snapshot": SimpleNamespace(of=Snapshot.of)},
-    "vsm.search._space": {"Fit": Fit, "Model": Model, "Points": SimpleNamespace(of=Points.of)},
+    "vsm.search._space": {"Fit": Fit, "Model": Model, "Points": SimpleNamespace(of=as_points)},
     "vsm.similarity vsm.similarity.queries": {"Neighbours": Neighbours},
     "vsm.statistics vsm.weighting.statistics": {"Statistics": Statistics},
     "vsm.text.corpus": {"Corpus": Corpus},

@@ -34,7 +34,7 @@ def unit(rows):
 
 
 def by_definition(documents, query, dim, k1, b):
-    """Follow the formulas in the comments of search/best.py, with dense arrays."""
+    """Follow the formulas in the docstring of search/best.py, with dense arrays."""
     n, lengths = len(documents), np.array([len(document) for document in documents])
     halves = k1 * (1 - b + b * lengths / lengths.mean())
     query = [word for word in query if any(word in document for document in documents)]

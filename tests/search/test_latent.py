@@ -134,8 +134,9 @@ def test_many_folds_equal_one_and_survive_saving(tmp_path_factory, ranking, chan
     ],
 )
 def test_a_damaged_space_is_refused(tmp_path, monkeypatch, damage):
-    sound = latent.model_of
-    monkeypatch.setattr(latent, "model_of", lambda *arguments: damage(sound(*arguments)))
-    vsm.Index.build(TEXTS, ranking="lsa", dim=5).save(tmp_path / "index.vsm")
+    index, sound = vsm.Index.build(TEXTS, ranking="lsa", dim=5), latent.Latent.stored_space
+    model, points = sound(index._snapshot.ranking)
+    monkeypatch.setattr(latent.Latent, "stored_space", lambda _: latent.Fit(damage(model), points))
+    index.save(tmp_path / "index.vsm")
     with pytest.raises(ValueError, match=r"index\.vsm.*(space|energy)"):
         vsm.load(tmp_path / "index.vsm")

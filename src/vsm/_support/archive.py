@@ -19,7 +19,6 @@ import numpy as np
 from vsm._native import checksums
 from vsm._support import parallel
 from vsm._support.arrays import ALIGNMENT, aligned_zeros, frozen
-from vsm._support.parallel import lazy
 from vsm._support.types import Array, FilePath, Json
 
 # ---- Replaces a file in one step, so that a failed or killed write never damages the old one.
@@ -319,45 +318,23 @@ def write_checksums(file: Writer, name: str, array: Array) -> None:
 
 
 class Paged:
-    """A flat array in a file. A value may be trusted once one of the methods has covered it."""
+    """A flat array in a file. A value may be trusted once `read` has returned it."""
 
     def __init__(self, file: Reader, name: str, dtype: str, size: int | None = None) -> None:
-        self._name, self._whole = name, file.array(name, [dtype], [size])
-        self.values = file.unchecked(name)
+        file.array(name, [dtype], [size])  # checks the type and the shape
+        self._name, self.values = name, file.unchecked(name)
         self._page_size, n_pages = PAGE // self.values.itemsize, -(-self.values.nbytes // PAGE)
-        self._read_expected = file.array(f"{name}.checksums", ["uint64"], [2 * n_pages])
+        self._expected = file.array(f"{name}.checksums", ["uint64"], [2 * n_pages])()
         self._unchecked = bytearray(b"\1") * n_pages
 
-    @lazy
-    def _expected(self) -> Array:
-        return self._read_expected()
-
-    def _check(self, first: int, stop: int) -> None:
-        """Check a range of pages."""
-        if (first := self._unchecked.find(1, first, stop)) >= 0:
-            found = _checksums(self.values[first * self._page_size : stop * self._page_size])
-            if found.tobytes() != self._expected[2 * first : 2 * stop].tobytes():
-                raise ValueError(
-                    f"a checksum of {self._name} is wrong, so the file has been altered"
-                )
-            self._unchecked[first:stop] = bytes(stop - first)
-
     def read(self, start: int, stop: int) -> Array:
-        """Return a range of the values."""
+        """Return a range of the values, after checking the pages that it touches."""
+        name, end = self._name, -(-stop // self._page_size)
         if not 0 <= start <= stop <= len(self.values):
-            raise ValueError(f"a range of {self._name} is out of bounds")
-        self._check(start // self._page_size, -(-stop // self._page_size))
+            raise ValueError(f"a range of {name} is out of bounds")
+        if (first := self._unchecked.find(1, start // self._page_size, end)) >= 0:
+            found = _checksums(self.values[first * self._page_size : end * self._page_size])
+            if found.tobytes() != self._expected[2 * first : 2 * end].tobytes():
+                raise ValueError(f"a checksum of {name} is wrong, so the file has been altered")
+            self._unchecked[first:end] = bytes(end - first)
         return self.values[start:stop]
-
-    def cover(self, places: Array) -> None:
-        """Check the values at these positions, which must be in range."""
-        if 1 in self._unchecked:
-            for page in np.bincount(places // self._page_size).nonzero()[0].tolist():
-                self._check(page, page + 1)
-
-    def whole(self) -> Array:
-        """Return all the values."""
-        self._read_expected()
-        self._whole()
-        self._unchecked[:] = bytes(len(self._unchecked))
-        return self.values

@@ -1,6 +1,28 @@
-"""The ranking best, and the counts that it reads from the segments."""
+"""The ranking "best". bench/ranking.py compares the weights of its parts.
 
-from typing import NamedTuple
+A term t is a word or a fragment. Its weight is w = idf × √((total count + 1) / (df + 0.5)), and
+in a query q = w × √count. In a document, x = count / (k1 (1 − b + b × length / mean length)).
+BM25 is Σ q x / (x + 1), divided by the second-highest such sum.
+
+1. Every document scores ½ BM25 of words + ½ BM25 of fragments + 8 E max(0, LSA). The SVD is that
+   of the documents' w x / (x + 1) at length 1, and E is the share of the energy that it keeps, at
+   most ½. LSA is the dot product of the document's projection, at length 1, with that of q / |q|.
+2. Each of the best 100 adds to its x the mean x of itself and its 10 most similar among them,
+   and is scored again (document expansion: Tao, Wang, Mei and Zhai, 2006). Since counts saturate,
+   this mostly supplies the terms that a document lacks.
+3. Each of them gains its mean similarity to the 100, which are weighted by exp(8 × score)
+   (feedback: Rocchio, 1971).
+
+The last two steps only add to a score, so the documents that they skip stay behind the others.
+Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
+
+A fragment is four consecutive characters of a word that has a space at each end, so that " pie"
+and "pie " are those of "pie" (McNamee and Mayfield, 2004). Fragments have no postings. Each
+segment lists which of its words have each fragment, and a search adds up the postings of those
+words.
+"""
+
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -11,33 +33,43 @@ from vsm._native import intern
 from vsm._support import parallel, sparse
 from vsm._support.arrays import offsets_of
 from vsm._support.parallel import Context, lazy
-from vsm._support.types import Array, Floats, Ids, Integers, Json, Sparse
+from vsm._support.types import Array, Floats, Integers, Packed, Sparse
 from vsm.matrix import Matrix
 from vsm.search.documents import Documents
-from vsm.search.latent import (
-    Fit,
-    Latent,
-    Model,
-    Points,
-    counts_by_document,
-    highest,
-    singular_vectors,
-)
+from vsm.search.latent import Fit, Latent, Model, as_points, highest, singular_vectors
 from vsm.search.lexical import Query
 from vsm.search.segments import Segment
 from vsm.vectors.items import unit
 
-# ---- Counts that are read from the segments: of a query's words, of their fragments, and of
-# documents.
-#
-# A fragment is four consecutive characters of a word that has a space at each end, so that " pie"
-# and "pie " are those of "pie" (McNamee and Mayfield, 2004). Fragments have no postings. Each
-# segment lists which of its words have each fragment, and a search adds up the postings of those
-# words.
-
 _SIZE = 4  # the characters in a fragment
 _LONGEST = 30  # only this many of a word's first characters give fragments
 _WORDS_AT_ONCE = 1 << 15
+
+_POOL = 100  # the documents that are scored again
+_NEIGHBOURS = 10
+_SHARPNESS = 8  # a document whose score is lower by 1/8 has 1/e of the weight in the feedback
+_DOCUMENTS_PER_COMPONENT = 5  # with more components, the SVD would only repeat the words
+_MAX_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
+_SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to speak of
+
+# These limits bound the cost of a large collection and of a long query.
+_FITTED_DOCUMENTS = 50_000
+_FITTED_WORDS = 50_000
+_SPELLED_WORDS = 64  # the query's words whose fragments count
+
+
+# Three arrays: the term, the document's position and the count of each cell that is not 0. The
+# cells of one document are in the order of the terms.
+_Matches: TypeAlias = tuple[Array, ...]
+
+
+class Mixture(NamedTuple):
+    """The weight of each kind of evidence. A weight of 0 turns it off."""
+
+    fragments: float = 0.5  # their share of the BM25 score; whole words have the rest
+    latent: float = 8.0
+    neighbours: float = 1.0
+    feedback: float = 1.0
 
 
 def _fragments(words: list[str], table: intern.WordTable) -> Sparse:
@@ -54,15 +86,10 @@ def _fragments(words: list[str], table: intern.WordTable) -> Sparse:
     return sparse.canonical_in_place(scipy.sparse.csr_array(parts, shape=(len(words), table.size)))
 
 
-class _Tables(NamedTuple):
-    """What is derived from one segment."""
+def _tables(segment: Segment) -> tuple[Sparse, intern.WordTable, Sparse]:
+    """Return a segment's CSR words × documents, its fragments, and its CSR fragments × words."""
 
-    postings: Sparse  # CSR, words × documents
-    fragments: intern.WordTable
-    spellings: Sparse  # CSR, fragments × words
-
-    @classmethod
-    def of(cls, segment: Segment) -> "_Tables":
+    def derive() -> tuple[Sparse, intern.WordTable, Sparse]:
         counts, table = segment.counts(), intern.WordTable()
         text, bounds = segment.arrays[:2]
         blocks = [
@@ -72,105 +99,24 @@ class _Tables(NamedTuple):
         shape, cells = (table.size, counts.shape[0]), sum(block.nnz for block in blocks)
         spellings = sparse.join(map(sparse.Block.of, blocks), shape, "csc", np.float32, cells)
         postings = sparse.with_values(counts, counts.data.astype(np.float32))
-        return cls(postings, table, sparse.in_layout(spellings, "csr"))
+        return postings, table, sparse.in_layout(spellings, "csr")
+
+    return segment.derived.get("terms", derive)
 
 
-def _tables(segment: Segment) -> _Tables:
-    return segment.derived.get("terms", lambda: _Tables.of(segment))
-
-
-def prepare(documents: Documents) -> None:
-    """Derive now what the first search would otherwise wait for."""
-    for part in documents.parts:
-        _tables(part.segment)
-        part.segment.by_document()
-
-
-class Matches(NamedTuple):
-    """The documents that have some terms. The cells of one document are in the terms' order."""
-
-    terms: Integers
-    positions: Integers
-    counts: Array
-
-
-def _matches(documents: Documents, found: list[tuple[Ids, Sparse]]) -> Matches:
-    """Join each part's ids of the terms, and its rows of counts of those that it has."""
+def _matches(documents: Documents, terms: Packed, are_fragments: bool) -> _Matches:
+    """Return the counts of some words, or of some fragments, in the documents that have them."""
     pieces = []
-    for part, first, (ids, counts) in zip(
-        documents.parts, documents.first_positions, found, strict=False
-    ):
-        terms, numbers = np.flatnonzero(ids >= 0).repeat(np.diff(counts.indptr)), counts.indices
-        if part.bits is None:
-            pieces.append((terms, numbers.astype(np.int64) + first, counts.data))
-            continue
-        positions = np.full(part.segment.size, -1)
-        positions[part.numbers()] = np.arange(first, first + part.size)
-        remain = positions[numbers] >= 0
-        pieces.append((terms[remain], positions[numbers[remain]], counts.data[remain]))
-    return Matches(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
-def word_matches(documents: Documents, words: list[str]) -> Matches:
-    """Return the counts of some words."""
-    packed, found = intern.pack(words), []
-    for part in documents.parts:
-        ids = part.segment.find(packed)
-        found.append((ids, _tables(part.segment).postings[ids[ids >= 0]]))
-    return _matches(documents, found)
-
-
-def fragment_matches(documents: Documents, words: list[str]) -> tuple[Sparse, Matches]:
-    """Return the words' fragments, as words × fragments, and the counts of those fragments."""
-    table, found = intern.WordTable(), []
-    spelling = _fragments(words, table)
-    packed = table.packed()
-    for part in documents.parts:
+    for part, first in zip(documents.parts, documents.first_positions, strict=False):
         postings, fragments, spellings = _tables(part.segment)
-        ids = fragments.look_up(*packed)
-        found.append((ids, spellings[ids[ids >= 0]] @ postings))
-    return spelling, _matches(documents, found)
-
-
-# ---- The ranking "best". bench/ranking.py compares the weights of its parts.
-#
-# A term t is a word or a fragment. Its weight is w = idf × √((total count + 1) / (df + 0.5)), and
-# in a query q = w × √count. In a document, x = count / (k1 (1 − b + b × length / mean length)).
-# BM25 is Σ q x / (x + 1), divided by the second-highest such sum.
-#
-# 1. Every document scores ½ BM25 of words + ½ BM25 of fragments + 8 E max(0, LSA). The SVD is that
-#    of the documents' w x / (x + 1) at length 1, and E is the share of the energy that it keeps, at
-#    most ½. LSA is the dot product of the document's projection, at length 1, with that of q / |q|.
-# 2. Each of the best 100 adds to its x the mean x of itself and its 10 most similar among them,
-#    and is scored again (document expansion: Tao, Wang, Mei and Zhai, 2006). Since counts saturate,
-#    this mostly supplies the terms that a document lacks.
-# 3. Each of them gains its mean similarity to the 100, which are weighted by exp(8 × score)
-#    (feedback: Rocchio, 1971).
-#
-# The last two steps only add to a score, so the documents that they skip stay behind the others.
-# Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
-
-
-class Mixture(NamedTuple):
-    """The weight of each kind of evidence. A weight of 0 turns it off."""
-
-    fragments: float = 0.5  # their share of the BM25 score; whole words have the rest
-    latent: float = 8.0
-    neighbours: float = 1.0
-    feedback: float = 1.0
-
-
-_POOL = 100  # the documents that are scored again
-_NEIGHBOURS = 10
-_SHARPNESS = 8  # a document whose score is lower by 1/8 has 1/e of the weight in the feedback
-_DOCUMENTS_PER_COMPONENT = 5  # with more components, the SVD would only repeat the words
-_MAX_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
-_SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to speak of
-
-# These limits bound the cost of a large collection and of a long query.
-_FITTED_DOCUMENTS = 50_000
-_FITTED_WORDS = 50_000
-_SPELLED_WORDS = 64  # the query's words whose fragments count
+        ids = fragments.look_up(*terms) if are_fragments else part.segment.find(terms)
+        (known,) = (ids >= 0).nonzero()
+        counts = spellings[ids[known]] @ postings if are_fragments else postings[ids[known]]
+        if len(part.removed):
+            counts = counts[:, part.numbers()]
+        positions = counts.indices.astype(np.int64) + first
+        pieces.append((known.repeat(np.diff(counts.indptr)), positions, counts.data))
+    return tuple(map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _term_weights(df: Array, totals: Array, n_documents: int) -> Floats:
@@ -178,18 +124,11 @@ def _term_weights(df: Array, totals: Array, n_documents: int) -> Floats:
     return np.asarray(weighting.bm25_idf(df, n_documents) * np.sqrt((totals + 1) / (df + 0.5)))
 
 
-def _unit_weights(model: Model, counts: Sparse, lengths: Integers, options: Json) -> Sparse:
-    """Return the BM25 weights of documents × words, with each row scaled to length 1."""
-    half = weighting.bm25_half_saturation(lengths, model.mean_length, options["k1"], options["b"])
-    saturated = counts.data / (counts.data + half.repeat(np.diff(counts.indptr)))
-    return unit(sparse.with_values(counts, saturated * model.weights[counts.indices]))
-
-
 class _Terms(NamedTuple):
     """The words of a query, or their fragments, and the BM25 scores that they give."""
 
     spelling: Sparse  # how often each of the query's words has each term
-    matches: Matches
+    matches: _Matches
     weights: Floats  # of each term
     scores: Floats  # of each document
 
@@ -198,7 +137,6 @@ class _Working(NamedTuple):
     """The scores for a query, with what `shares` needs to divide them among its words."""
 
     scores: Floats
-    words: list[str]
     terms: list[_Terms]
     latent: Floats  # the LSA score of each document
     pool: Integers  # sorted
@@ -209,23 +147,28 @@ class _Working(NamedTuple):
 class Best(Latent):
     """BM25 of words and fragments, and LSA, and then the best documents inform each other."""
 
-    def __init__(
-        self, documents: Documents, fit: Fit | None, options: Json, recipe: Mixture | None = None
-    ) -> None:
-        super().__init__(documents, fit, options)
-        self._recipe = recipe or Mixture()
+    recipe = Mixture()
+
+    @lazy
+    def _lengths(self) -> Integers:
+        return self._documents.lengths()
 
     @lazy
     def _half_saturation(self) -> Floats:
         """The count at which a term has half of its weight, in each document."""
-        documents, k1, b = self._documents, self._options["k1"], self._options["b"]
-        return weighting.bm25_half_saturation(documents.lengths(), documents.mean_length, k1, b)
+        k1, b = self._options["k1"], self._options["b"]
+        return weighting.bm25_half_saturation(self._lengths, self._documents.mean_length, k1, b)
 
-    @staticmethod
-    def fit(counts: Matrix, options: Json, context: Context) -> Fit:
+    def _unit_weights(self, model: Model, counts: Sparse, lengths: Integers) -> Sparse:
+        """Return the BM25 weights of documents × words, with each row scaled to length 1."""
+        k1, b = self._options["k1"], self._options["b"]
+        half = weighting.bm25_half_saturation(lengths, model.mean_length, k1, b)
+        saturated = counts.data / (counts.data + half.repeat(np.diff(counts.indptr)))
+        return unit(sparse.with_values(counts, saturated * model.weights[counts.indices]))
+
+    def _fit(self, counts: Matrix, context: Context) -> Fit:
         rows, size = sparse.transposed(counts.values), counts.shape[1]
-        sums, totals = sparse.sums(rows, context)
-        lengths = sums.astype(np.int64)
+        lengths, totals = self._lengths, sparse.sums(rows, context)[1]
         weights = _term_weights(np.bincount(rows.indices, minlength=len(totals)), totals, size)
         model = Model(counts.rows, weights, np.zeros(0), float(lengths.mean()))
 
@@ -233,9 +176,9 @@ class Best(Latent):
         sample = np.flatnonzero(lengths)
         if len(sample) > _FITTED_DOCUMENTS:
             sample = np.sort(np.random.default_rng(0).choice(sample, _FITTED_DOCUMENTS, False))
-        fitted = _unit_weights(model, rows[sample], lengths[sample], options)[:, :_FITTED_WORDS]
+        fitted = self._unit_weights(model, rows[sample], lengths[sample])[:, :_FITTED_WORDS]
         fitted = sparse.transposed(sparse.canonical_in_place(fitted.astype(np.float32)))
-        k = max(1, min(2 * options["dim"], len(sample) // _DOCUMENTS_PER_COMPONENT))
+        k = max(1, min(2 * self._options["dim"], len(sample) // _DOCUMENTS_PER_COMPONENT))
         axes, s = singular_vectors(fitted, k, context)
         # Component i has the weight 1 − i / k in a dot product. That is the mean over all the
         # numbers of components up to k, so no single number has to suit every collection.
@@ -246,58 +189,60 @@ class Best(Latent):
         vectors = np.empty((size, len(s)), np.float32)
 
         def project(span: slice) -> None:
-            vectors[span] = Best.project(model, rows[span], lengths[span], options)
+            vectors[span] = self._project(model, rows[span], lengths[span])
 
         context.run(project, parallel.ranges(rows.indptr))
-        return Fit(model, Points.of(vectors))
+        return Fit(model, as_points(vectors))
 
-    @staticmethod
-    def project(model: Model, counts: Sparse, lengths: Integers, options: Json) -> Array:
-        weights = _unit_weights(model, counts, lengths, options)[:, : len(model.axes)]
+    def _project(self, model: Model, counts: Sparse, lengths: Integers) -> Array:
+        weights = self._unit_weights(model, counts, lengths)[:, : len(model.axes)]
         vectors = np.asarray(weights.astype(np.float32) @ model.axes)
         vectors[np.linalg.norm(vectors, axis=1) < _SHORTEST] = 0
         return vectors
 
     def prepare(self, context: Context) -> None:
         super().prepare(context)
-        prepare(self._documents)
+        for segment, *_ in self._documents.parts:
+            _tables(segment)
+            segment.by_document()
 
     def scores(self, query: Query) -> Floats:
         return self.work(query).scores
 
     def work(self, query: Query) -> _Working:
-        """Take the three steps for a query."""
-        words, terms = self._match(query)
+        """Take the three steps for a query of known words."""
+        terms = self._match(query)
         projected = self._project_query(query)[1].sum(axis=0)
-        latent = np.maximum(self._fitted().points.scores(projected), 0)
+        latent = np.maximum(self.fitted().points.scores(projected), 0)
         scores = latent + terms[0].scores + terms[1].scores
 
         pool = np.sort(highest(scores, _POOL))
         similarity = self._similarity(pool)
-        borrowing = self._recipe.neighbours * _neighbours(similarity)
+        borrowing = self.recipe.neighbours * _neighbours(similarity)
         scores[pool] = latent[pool]
         for each in terms:
             scores[pool] += self._expanded(each, pool, borrowing).sum(axis=1)
 
         trust = np.exp(_SHARPNESS * (scores[pool] - scores[pool].max()))
-        feedback = self._recipe.feedback * (similarity * (trust / trust.sum())).sum(axis=1)
+        feedback = self.recipe.feedback * (similarity * (trust / trust.sum())).sum(axis=1)
         scores[pool] += feedback
-        return _Working(scores, words, terms, latent, pool, borrowing, feedback)
+        return _Working(scores, terms, latent, pool, borrowing, feedback)
 
-    def _match(self, query: Query) -> tuple[list[str], list[_Terms]]:
-        """Return the query's known words, and BM25 for them and for their fragments."""
-        documents, words = self._documents, sorted(query)
-        words = [words[i] for i in documents.frequencies(words).nonzero()[0].tolist()]
-        counts, share = np.array([query[word] for word in words], float), self._recipe.fragments
+    def _match(self, query: Query) -> list[_Terms]:
+        """Return BM25 for the query's sorted words, and for their fragments."""
+        documents, words, table = self._documents, sorted(query), intern.WordTable()
+        counts, share = np.array([query[word] for word in words], float), self.recipe.fragments
         identity = scipy.sparse.eye_array(len(words), format="csr")
-        whole = self._bm25(counts, identity, word_matches(documents, words), 1 - share)
+        matches = _matches(documents, intern.pack(words), are_fragments=False)
+        whole = self._bm25(counts, identity, matches, 1 - share)
         chosen = np.sort(np.argsort(-whole.weights, kind="stable")[:_SPELLED_WORDS])
-        spelling, matches = fragment_matches(documents, [words[i] for i in chosen])
+        spelling = _fragments([words[i] for i in chosen], table)
         if len(chosen) < len(words):
             spelling = identity[:, chosen] @ spelling
-        return words, [whole, self._bm25(counts, spelling, matches, share)]
+        matches = _matches(documents, table.packed(), are_fragments=True)
+        return [whole, self._bm25(counts, spelling, matches, share)]
 
-    def _bm25(self, counts: Floats, spelling: Sparse, matches: Matches, share: float) -> _Terms:
+    def _bm25(self, counts: Floats, spelling: Sparse, matches: _Matches, share: float) -> _Terms:
         """Score the documents by some terms, on a scale where the second best has `share`.
 
         The very best would be a poor measure, since it may be a copy of the query.
@@ -312,27 +257,29 @@ class Best(Latent):
         scale = share / (np.delete(scores, first).max(initial=0) or scores[first])
         return _Terms(spelling, matches, weights * scale, scores * scale)
 
-    def _project_query(self, query: Query) -> tuple[list[str], Floats]:
-        """Return the query's words in the latent space, with the part of its vector from each.
+    def _project_query(self, query: Query) -> tuple[Array, Floats]:
+        """Return the model's ids of the query's words, and the part of its vector from each.
 
         The vector is not scaled to length 1 after the projection. So LSA counts for less in a query
         that the space holds little of, and `energy` does the same for a whole collection.
         """
-        model = self._fitted().model
-        words, counts = model.rows([query])
+        model = self.fitted().model
+        counts = model.query_counts([query])
         weights = np.sqrt(counts.data) * model.weights[counts.indices]
-        weights *= self._recipe.latent * min(model.energy, _MAX_ENERGY) / (_length(weights) or 1)
-        kept = int(counts.indices.searchsorted(len(model.axes)))
-        return words[:kept], weights[:kept, None] * model.axes[counts.indices[:kept]]
+        length = float(np.sqrt(np.square(weights).sum())) or 1
+        weights *= self.recipe.latent * min(model.energy, _MAX_ENERGY) / length
+        ids = counts.indices[counts.indices < len(model.axes)]
+        return ids, weights[: len(ids), None] * model.axes[ids]
 
     def _similarity(self, pool: Integers) -> Floats:
         """Return the geometric mean of two cosines for each pair: of the words, and of LSA."""
-        counts, lengths = counts_by_document(self._documents, pool, self._fitted().model.words)
-        rows = _unit_weights(self._fitted().model, counts, lengths, self._options)
+        model, points = self.fitted()
+        counts = model.document_counts(self._documents, pool)
+        rows = self._unit_weights(model, counts, self._lengths[pool])
         # Dropping the empty columns keeps the product's cost independent of the vocabulary.
         used, columns = np.unique(rows.indices, return_inverse=True)
         rows = sparse.assemble(rows.data, columns, rows.indptr, (len(pool), len(used)), "csr")
-        vectors = unit(self._fitted().points.take(pool))
+        vectors = unit(points.values[pool])
         latent = np.maximum(np.einsum("ik,jk->ij", vectors, vectors), 0)
         similarity: Floats = np.sqrt((rows @ rows.T).toarray() * latent)
         outside = np.flatnonzero(similarity.diagonal() == 0)  # documents with no latent vector
@@ -347,35 +294,30 @@ class Best(Latent):
         cells = np.flatnonzero(places[positions] >= 0)
         counts = np.zeros((len(pool), len(terms.weights)))
         counts[places[positions[cells]], ids[cells]] = found[cells]
-        # Counts are borrowed relative to the lender's length. With a k1 of 0, the divisor is 0.
+        # Counts are borrowed relative to their document's length. With a k1 of 0, the divisor is 0.
         counts /= np.maximum(self._half_saturation[pool, None], 1e-12)
         counts += borrowing @ counts
         return np.asarray(counts / (counts + 1) * terms.weights)
 
     def _shares(self, query: Query, position: int) -> dict[str, float]:
         """Divide a fragment's score among the words that have it, and feedback in proportion."""
-        work = self.work(query)
+        (model, points), work, words = self.fitted(), self.work(query), sorted(query)
         pool, borrowing, gain = work.pool, work.borrowing, 1.0
         if position in pool:
             row = int(pool.searchsorted(position))
             gain = work.scores[position] / (work.scores[position] - work.feedback[row])
         else:
             pool, borrowing, row = np.array([position]), scipy.sparse.csr_array((1, 1)), 0
-        counts, lexical = np.array([query[word] for word in work.words]), np.zeros(len(work.words))
+        counts, lexical = np.array([query[word] for word in words]), np.zeros(len(words))
         for terms in work.terms:
             scores = self._expanded(terms, pool, borrowing)[row]
             lexical += counts * (terms.spelling @ (scores / (counts @ terms.spelling)))
-        shares = dict(zip(work.words, lexical, strict=True))
+        shares = dict(zip(words, lexical, strict=True))
         if work.latent[position]:
-            words, parts = self._project_query(query)
-            direction = unit(self._fitted().points.take(np.array([position])))[0]
-            for word, share in zip(words, (parts * direction).sum(axis=1), strict=True):
-                shares[word] = shares.get(word, 0) + share
+            ids, parts = self._project_query(query)
+            for i, part in zip(ids, parts * unit(points.values[[position]]), strict=True):
+                shares[model.words[i]] += part.sum()
         return {word: float(gain * share) for word, share in shares.items()}
-
-
-def _length(vector: Floats) -> float:
-    return float(np.sqrt(np.square(vector).sum()))
 
 
 def _neighbours(similarity: Floats) -> Sparse:

@@ -1,12 +1,16 @@
-"""From texts or a Corpus to segments."""
+"""From texts or a Corpus to segments.
+
+Documents are read in batches, each of which fits in a segment and in the memory budget. A counting
+sort turns a batch's token ids into postings. The batches become segments once they have names.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import accumulate, chain, groupby, pairwise
-from typing import Any, NamedTuple
+from itertools import chain, groupby, pairwise, starmap
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,20 +24,128 @@ from vsm._support.arrays import offsets_of
 from vsm._support.budget import UNLIMITED, Budget
 from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata
-from vsm._support.parallel import SERIAL, Context
+from vsm._support.parallel import Context
 from vsm._support.types import Array, Ids, Integers, Packed, Splitter
-from vsm.search.segments import Segment
-from vsm.text import reading as _reading
+from vsm.search.segments import Arrays, Segment
+from vsm.text import reading
 from vsm.text.corpus import Corpus, reporting
-from vsm.text.reading import read_texts
 from vsm.text.rules import HAN, KATAKANA, SINGLE_LETTERS, UNSPACED
 from vsm.text.scanning import intern_tokens
-from vsm.text.tokenizer import Tokenizer
-
-# ---- Turns documents of token ids into postings, by a counting sort.
 
 LONGEST = 2**32 - 1  # a document's length is held in 32 bits
 _NO_ENTRY = 2**32 - 1
+_FIRST_UNSPACED_BYTE = 0xE0  # in UTF-8, the scripts without spaces start with this byte or a higher
+
+# The peak bytes for each character of a batch, in text so varied that most of its words are new,
+# and for each token of a Corpus. A document costs as much as four more.
+_PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
+
+# Consecutive documents: the arrays of their postings, and their packed texts or else nothing.
+Batch: TypeAlias = tuple[Sequence[Array], Sequence[Array]]
+
+
+def from_texts(
+    texts: Any, tokenizer: Splitter | None, bigrams: bool, store_text: bool, context: Context
+) -> list[Batch]:
+    """Read texts or, if there is no tokenizer, lists of tokens."""
+
+    def read(texts: Iterator[Any], context: Context) -> Iterator[Batch]:
+        if store_text:
+            texts = iter(listed := list(texts))
+        if tokenizer is None:
+            lists = reading.token_lists(texts, "this Index takes tokens, and got", "")
+            (part,) = intern_tokens(lists, context)
+        else:
+            (part,) = reading.read_texts(texts, tokenizer, context)
+        words, new_ids = sorted_words(part.words.words, part.words.counts > 0)
+        ids, offsets = part.renumber(new_ids, context)
+        del part  # frees the table of words before the postings are allocated
+        for span in _spans(offsets, tuning.MAX_SEGMENT):
+            arrays = _invert(ids, offsets[parallel.with_end(span)], words, bigrams, context)
+            yield arrays, intern.pack(listed[span]) if store_text else ()
+
+    texts = reporting(reading.iterate(texts, "texts", "[text]"), context)
+    if not context.budget.limited:
+        return list(read(texts, context))
+    _budget.require_with_thread(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
+    size = _budget.room_for_tokens(context.budget, context.threads, 0, 0) / _PER_CHARACTER
+    n_characters, quiet = 0, replace(context, budget=UNLIMITED, progress=False)
+
+    def group_number(text: str) -> float:
+        nonlocal n_characters
+        start, n_characters = n_characters, n_characters + len(text) + _PER_DOCUMENT
+        return start // size
+
+    groups = groupby(starmap(reading.checked_text, enumerate(texts)), group_number)
+    return _spilled(chain.from_iterable(read(group, quiet) for _, group in groups), context.budget)
+
+
+def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
+    """Take the documents of a Corpus whose vocabulary is of strings."""
+    vocabulary, budget = corpus.vocabulary._packed, context.budget
+    assert vocabulary is not None
+    context = context.for_vocabulary(*labels.sizes(corpus.vocabulary))
+    room = _budget.room_for_tokens(budget, context.threads, *labels.sizes(corpus.vocabulary))
+    words, new_ids = sorted_words(vocabulary, np.ones(len(corpus.vocabulary), bool))
+
+    def batch(span: slice) -> Batch:
+        offsets = corpus.offsets[parallel.with_end(span)]
+        ids = np.empty(offsets[-1] - offsets[0], np.int32)
+
+        def copy(tokens: slice) -> None:
+            ids[tokens] = corpus.ids[offsets[0] :][tokens]
+            _core.renumber(ids[tokens], new_ids)
+
+        context.run(copy, parallel.spans(len(ids)))
+        return _invert(ids, offsets - offsets[0], words, bigrams, context), ()
+
+    batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
+    return _spilled(batches, budget) if budget.limited else list(batches)
+
+
+def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
+    """Cut documents into ranges of about this many tokens, each of which fits in a segment."""
+    size = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
+    for span in parallel.ranges(offsets, n_tokens):
+        for start in range(span.start, span.stop, size):
+            yield slice(start, min(start + size, span.stop))
+
+
+def _spilled(batches: Iterable[Batch], budget: Budget) -> list[Batch]:
+    """Move each batch to a scratch file before the next is made. They all share one file."""
+    file, written = budget.spill(np.uint8), []
+
+    def put(array: Array) -> Callable[[], Array]:
+        file.append(np.zeros(-file.size % 8, np.uint8))
+        start, shape, dtype = file.size, array.shape, array.dtype
+        file.append(array.reshape(-1).view(np.uint8))
+        return lambda: np.ndarray(shape, dtype, contents, start)
+
+    for batch in batches:
+        written.append([list(map(put, arrays)) for arrays in batch])
+        del batch
+    contents = file.finish()
+    return [([get() for get in arrays], [get() for get in texts]) for arrays, texts in written]
+
+
+def n_documents(batches: list[Batch]) -> int:
+    """Return the number of documents in some batches."""
+    return sum(len(Arrays(*arrays).lengths) for arrays, _ in batches)
+
+
+def segments(batches: list[Batch], names: Labels, metadata: Metadata) -> Iterator[Segment]:
+    """Give the documents of some batches their names and metadata."""
+    start, part_names, columns = 0, names, metadata
+    for arrays, texts in batches:
+        inverted = Postings(*arrays)
+        if len(batches) > 1:
+            span = slice(start, start := start + inverted.n_documents)
+            part_names = labels.sliced(names, span)
+            columns = _metadata.take(metadata, np.arange(span.start, span.stop))
+        yield Segment(inverted, part_names, (texts[0], texts[1]) if texts else None, columns)
+
+
+# ---- The counting sort
 
 
 def sorted_words(words: Packed, used: Array) -> tuple[Packed, Ids]:
@@ -45,17 +157,21 @@ def sorted_words(words: Packed, used: Array) -> tuple[Packed, Ids]:
     return intern.take(*words, order), new_ids
 
 
-def invert(ids: Ids, offsets: Integers, words: Packed, context: Context) -> Postings:
+def _invert(ids: Ids, offsets: Integers, words: Packed, bigrams: bool, context: Context) -> Arrays:
     """Return the postings of documents whose ids refer to sorted words.
 
     The documents must fit in one segment. Words that none of them has are left out.
     """
-    (text, bounds), n_tokens = words, int(offsets[-1] - offsets[0])
+    if bigrams and (terms := _document_terms(ids, offsets, words)):
+        ids, offsets, words = terms
+        words, new_ids = sorted_words(words, np.ones(len(words[1]) - 1, bool))
+        _core.renumber(ids, new_ids)
+    n_tokens = int(offsets[-1] - offsets[0])
     if n_tokens > LONGEST:
         check_lengths(np.diff(offsets))
     # Each range keeps a cursor for every word, so a few long ranges are best. The upper limit lets
     # Ctrl-C work between them.
-    n_words, share = len(bounds) - 1, -(-n_tokens // context.threads)
+    n_words, share = len(words[1]) - 1, -(-n_tokens // context.threads)
     ranges = parallel.ranges(offsets, max(min(share, 64 * tuning.GRAIN), tuning.GRAIN, 8 * n_words))
     lengths = np.empty(len(offsets) - 1, np.uint32)
     tasks = [(span, np.zeros((n_words, 2), np.uint32)) for span in ranges]
@@ -71,20 +187,18 @@ def invert(ids: Ids, offsets: Integers, words: Packed, context: Context) -> Post
 
     context.run(count, tasks)
     sizes = sum((cursors[:, 1] for _, cursors in tasks[1:]), tasks[0][1][:, 1])
-    starts = offsets_of(sizes)
-    if not sizes.all():
-        used = np.flatnonzero(sizes).astype(np.int32)
-        text, bounds = intern.take(text, bounds, used)
-    # A cursor stands on the last entry that was written, so at first just before its range's own.
+    starts, has_unused = offsets_of(sizes), not sizes.all()
+    # A cursor stands on the last entry that was written, so at first just before its range's first.
     before = (starts[:-1] - 1).astype(np.uint32)
     for _, cursors in tasks:
         cursors[:, 1], before = before, before + cursors[:, 1]
         cursors[:, 0] = _NO_ENTRY
     entries = np.empty(starts[-1], np.uint32)
     large = np.concatenate(list(context.map(write, tasks, "indexing")))
-    if len(bounds) < len(starts):
-        starts = np.append(starts[used], starts[-1])
-    return Postings(text, bounds, starts, entries, large[large[:, 0].argsort()], lengths)
+    if has_unused:
+        used = np.flatnonzero(np.diff(starts)).astype(np.int32)
+        words, starts = intern.take(*words, used), np.append(starts[used], starts[-1])
+    return Arrays(*words, starts, entries, large[large[:, 0].argsort()], lengths)
 
 
 def check_lengths(lengths: Array) -> None:
@@ -101,8 +215,6 @@ def check_lengths(lengths: Array) -> None:
 # In Chinese, Japanese, Thai, Lao, Khmer and Myanmar, a document's terms are its characters and each
 # pair of neighbouring ones (McNamee and Mayfield, 2004). A character includes its combining marks.
 # So a word is found wherever it stands in a run of letters, without a dictionary.
-
-_FIRST_BYTE = 0xE0  # in UTF-8, every character of these scripts starts with this byte or a higher
 
 
 @cache
@@ -136,7 +248,7 @@ def query_terms(tokens: list[str]) -> list[str]:
     return terms
 
 
-def document_terms(
+def _document_terms(
     ids: Ids, offsets: Integers, words: Packed
 ) -> tuple[Ids, Integers, Packed] | None:
     """Return documents as their terms, or None if those are their words, which must be sorted.
@@ -144,7 +256,7 @@ def document_terms(
     The order of the terms within a document is lost, and some of the new words may be unused.
     """
     text, bounds = words
-    first = int(text[bounds[:-1]].searchsorted(_FIRST_BYTE))
+    first = int(text[bounds[:-1]].searchsorted(_FIRST_UNSPACED_BYTE))
     is_unspaced = np.zeros(len(bounds) - 1, bool)
     candidates = intern.unpack(text, bounds[first:])
     is_unspaced[first:] = [bool(_word_pattern().fullmatch(word)) for word in candidates]
@@ -198,168 +310,3 @@ def _replaced(
     terms = tokens.repeat(n_terms)
     terms[is_replaced.repeat(n_terms)] = np.insert(characters, lefts + 1, pairs)
     return terms, np.diff(offsets_of(n_terms)[starts])
-
-
-# ---- Makes segments from texts or from a Corpus: all at once, or under a memory budget in batches.
-
-# The peak bytes for each character of a batch, in text so varied that most of its words are new,
-# and for each token of a Corpus. A document costs as much as four more.
-_PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
-
-_FEW_TEXTS, _SHORT_TEXT = 4, 2000
-
-
-class Inverted(NamedTuple):
-    """Consecutive documents that will be one segment once they have names."""
-
-    postings: Postings
-    texts: Packed | None
-
-
-class Reading(NamedTuple):
-    """How an Index turns texts into terms."""
-
-    tokenizer: Splitter | None  # None if the documents are lists of tokens
-    bigrams: bool  # whether scripts without spaces are cut into characters and their pairs
-    store_text: bool
-
-
-def from_texts(texts: Iterator[Any], reading: Reading, context: Context) -> list[Inverted]:
-    """Read texts or, if there is no tokenizer, lists of tokens."""
-    texts = reporting(texts, context)
-    if not context.budget.limited:
-        return list(_read(texts, reading, context))
-    _budget.require_with_thread(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
-    size = _budget.room_for_tokens(context.budget, context.threads, 0, 0) / _PER_CHARACTER
-    quiet = replace(context, budget=UNLIMITED, progress=False)
-    batches = (_read(group, reading, quiet) for group in _groups(texts, size))
-    return _spilled(chain.from_iterable(batches), context.budget)
-
-
-def from_added(texts: Any, reading: Reading) -> list[Inverted]:
-    """Read the documents of a change. A few short texts are quicker to split in Python."""
-    tokenizer = reading.tokenizer
-    if not (
-        type(tokenizer) is Tokenizer
-        and type(texts) is list
-        and 0 < len(texts) <= min(_FEW_TEXTS, tuning.SEGMENT_DOCUMENTS)
-        and all(type(text) is str and len(text) <= _SHORT_TEXT for text in texts)
-    ):
-        iterator = _reading.iterate(texts, "texts", "[text]")
-        return from_texts(iterator, reading, Context.of())
-    if tokenizer._stem_table is not None:
-        tokenizer._stem_table.note(tokenizer._words("\n".join(texts)))
-    documents = list(map(tokenizer, texts))
-    id_of = {word: i for i, word in enumerate(sorted(set(chain(*documents))))}
-    ids = np.array([id_of[token] for tokens in documents for token in tokens], np.int32)
-    offsets = np.array([0, *accumulate(map(len, documents))], np.int64)
-    postings = _postings(ids, offsets, intern.pack(list(id_of)), reading.bigrams, SERIAL)
-    return [Inverted(postings, intern.pack(texts) if reading.store_text else None)]
-
-
-def _postings(
-    ids: Ids, offsets: Integers, words: Packed, bigrams: bool, context: Context
-) -> Postings:
-    """Return the postings of documents whose ids refer to sorted words."""
-    if bigrams and (terms := document_terms(ids, offsets, words)):
-        ids, offsets, words = terms
-        words, new_ids = sorted_words(words, np.ones(len(words[1]) - 1, bool))
-        _core.renumber(ids, new_ids)
-    return invert(ids, offsets, words, context)
-
-
-def _groups(texts: Iterator[Any], size: float) -> Iterator[Iterator[str]]:
-    """Cut texts into groups of about `size` characters. Each must be read before the next."""
-    numbered = enumerate(texts)
-
-    def group(first: tuple[int, Any]) -> Iterator[str]:
-        used = 0
-        for position, text in chain([first], numbered):
-            yield _reading.checked_text(position, text)
-            used += len(text) + _PER_DOCUMENT
-            if used >= size:
-                return
-
-    return map(group, numbered)
-
-
-def _read(texts: Iterator[Any], reading: Reading, context: Context) -> Iterator[Inverted]:
-    tokenizer, bigrams, store_text = reading
-    listed = list(texts) if store_text else None
-    texts = texts if listed is None else iter(listed)
-    if tokenizer is None:
-        lists = _reading.token_lists(texts, "this Index takes tokens, and got", "")
-        (part,) = intern_tokens(lists, context)
-    else:
-        (part,) = read_texts(texts, tokenizer, context)
-    words, new_ids = sorted_words(part.words.words, part.words.counts > 0)
-    ids, offsets = part.renumber(new_ids, context)
-    del part  # frees the table of words before the postings are allocated
-    for span in _spans(offsets, tuning.MAX_SEGMENT):
-        postings = _postings(ids, offsets[parallel.with_end(span)], words, bigrams, context)
-        yield Inverted(postings, None if listed is None else intern.pack(listed[span]))
-
-
-def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Inverted]:
-    """Take the documents of a Corpus whose vocabulary is of strings."""
-    vocabulary, budget = corpus.vocabulary._packed, context.budget
-    assert vocabulary is not None
-    context = context.for_vocabulary(*labels.sizes(corpus.vocabulary))
-    room = _budget.room_for_tokens(budget, context.threads, *labels.sizes(corpus.vocabulary))
-    words, new_ids = sorted_words(vocabulary, np.ones(len(corpus.vocabulary), bool))
-
-    def batch(span: slice) -> Inverted:
-        offsets = corpus.offsets[parallel.with_end(span)]
-        ids = np.empty(offsets[-1] - offsets[0], np.int32)
-
-        def copy(tokens: slice) -> None:
-            ids[tokens] = corpus.ids[offsets[0] :][tokens]
-            _core.renumber(ids[tokens], new_ids)
-
-        context.run(copy, parallel.spans(len(ids)))
-        return Inverted(_postings(ids, offsets - offsets[0], words, bigrams, context), None)
-
-    batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
-    return _spilled(batches, budget) if budget.limited else list(batches)
-
-
-def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
-    """Cut documents into ranges of about this many tokens, each of which fits in a segment."""
-    size = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
-    for span in parallel.ranges(offsets, n_tokens):
-        for start in range(span.start, span.stop, size):
-            yield slice(start, min(start + size, span.stop))
-
-
-def _spilled(batches: Iterable[Inverted], budget: Budget) -> list[Inverted]:
-    """Move each batch to a scratch file before the next is made. They all share one file."""
-    file, layouts = budget.spill(np.uint8), []
-
-    def put(array: Array) -> tuple[int, np.dtype[Any], tuple[int, ...]]:
-        file.append(np.zeros(-file.size % 8, np.uint8))
-        start = file.size
-        file.append(array.reshape(-1).view(np.uint8))
-        return start, array.dtype, array.shape
-
-    for batch in batches:
-        layouts.append([put(array) for array in (*batch.postings.arrays, *(batch.texts or ()))])
-        del batch
-    contents, mapped = file.finish(), []
-    for layout in layouts:
-        arrays: list[Array] = [np.ndarray(shape, kind, contents, at) for at, kind, shape in layout]
-        mapped.append(
-            Inverted(Postings(*arrays[:6]), (arrays[6], arrays[7]) if arrays[6:] else None)
-        )
-    return mapped
-
-
-def segments(batches: list[Inverted], names: Labels, metadata: Metadata) -> list[Segment]:
-    """Give the documents of some batches their names and metadata."""
-    if len(batches) == 1:
-        return [Segment(batches[0].postings, names, batches[0].texts, metadata)]
-    made, start = [], 0
-    for inverted, texts in batches:
-        span = slice(start, start := start + inverted.n_documents)
-        columns = _metadata.take(metadata, np.arange(span.start, span.stop))
-        made.append(Segment(inverted, labels.sliced(names, span), texts, columns))
-    return made

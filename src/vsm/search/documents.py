@@ -4,21 +4,22 @@ A document's position is its place among the documents that remain. Its slot is 
 all the documents of the segments, the removed ones included. Only this package's kernels see slots.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
+import scipy.sparse
 
 from vsm._native import intern
-from vsm._support import labels, sparse
+from vsm._support import labels, sparse, tuning
 from vsm._support import metadata as _metadata
 from vsm._support.budget import UNLIMITED, Budget
 from vsm._support.labels import Labels, UnknownLabel
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import lazy
-from vsm._support.types import Array, Ids, Integers, Label
+from vsm._support.types import Array, Ids, Integers, Label, Packed
 from vsm.matrix import Matrix, Provenance, unchecked_matrix
-from vsm.search import segments as _segments
+from vsm.search import segments
 from vsm.search.segments import LiveSegment, Segment
 
 COUNTS = Provenance(counts="term-document", words="rows")
@@ -27,55 +28,41 @@ COUNTS = Provenance(counts="term-document", words="rows")
 class Documents:
     """Segments in the order in which their documents were added. A change makes a new object."""
 
-    def __init__(self, parts: Sequence[LiveSegment], has_texts: bool) -> None:
+    def __init__(
+        self, parts: Sequence[LiveSegment], has_texts: bool, columns: Metadata | None = None
+    ) -> None:
         self.parts, self.has_texts = tuple(parts), has_texts
         self.first_slots = [0, *accumulate(part.segment.size for part in parts)]
         self.first_positions = [0, *accumulate(part.size for part in parts)]
+        if columns is not None:
+            self.columns = columns
 
     @classmethod
-    def of(cls, segments: Sequence[Segment], has_texts: bool) -> "Documents":
+    def of(cls, segments: Iterable[Segment], has_texts: bool) -> "Documents":
         """Return all the documents of some segments."""
         return cls(list(map(LiveSegment.of, segments)), has_texts)
 
     @classmethod
-    def empty(cls, columns: Sequence[str], has_texts: bool) -> "Documents":
+    def empty(cls, columns: Iterable[str], has_texts: bool) -> "Documents":
         """Return no documents, with some columns of metadata that have no type yet."""
-        documents = cls([], has_texts)
-        documents.columns = _blank(columns)
-        return documents
-
-    @classmethod
-    def built(cls, segments: Sequence[Segment], has_texts: bool, budget: Budget) -> "Documents":
-        """Merge the segments of a new index, and do now what its first change would have to do."""
-        merged = _segments.compacted(list(map(LiveSegment.of, segments)), budget)
-        documents = cls.of(list(merged), has_texts)
-        documents.columns = _sample([segment.metadata for segment in segments])
-        return documents
+        return cls([], has_texts, Metadata({name: np.zeros(0, object) for name in columns}, 0))
 
     def __len__(self) -> int:
         return self.first_positions[-1]
 
-    # ---- Changes
-
     def changed(self, removed: Integers, added: "Documents", budget: Budget) -> "Documents":
         """Remove the documents at some sorted positions, and add others at the end."""
-        parts = list(self.parts)
+        parts = [*self.parts, *added.parts]
         for i, _, documents in self.split(removed):
             parts[i] = parts[i].without(documents)
-        columns = self.columns if len(removed) < len(self) else _blank(list(self.columns))
+        kept = self if len(removed) < len(self) else Documents.empty(self.columns, self.has_texts)
         # This refuses a column that cannot be joined, before any merging.
-        sample = _sample([columns, added.columns] if len(added) else [columns])
-        changed = Documents(_segments.balanced(parts + list(added.parts), budget), self.has_texts)
-        changed.columns = sample
-        return changed
+        columns = _sample([kept.columns, added.columns] if len(added) else [kept.columns])
+        return Documents(segments.balanced(parts, budget, False), self.has_texts, columns)
 
-    def compacted(self, budget: Budget) -> Iterator[Segment]:
-        """Yield the documents in as few segments as will hold them, without the removed ones."""
-        for segment in _segments.compacted(self.parts, budget):
-            if list(segment.metadata) != list(self.columns):
-                metadata = self._with_all_columns([segment.metadata])
-                segment = Segment(segment.checked(), segment.names, segment.texts, metadata)
-            yield segment
+    def compacted(self, budget: Budget) -> "Documents":
+        """Return the documents in as few segments as will hold them, without the removed ones."""
+        return Documents(segments.balanced(self.parts, budget, True), self.has_texts, self.columns)
 
     # ---- Positions, slots and names
 
@@ -151,14 +138,12 @@ class Documents:
                     f"the names in this Index are like {known[0]!r}, not like {names[0]!r}"
                 )
 
-    def position(self, name: object) -> int:
+    def position(self, name: Label) -> int:
         """Return the position of the document with a name, or -1. Any object may be asked for."""
-        for part, first in zip(self.parts, self.first_positions, strict=False):
-            if (document := labels.place(part.segment.names, name)) >= 0:
-                before, until = part.removed.searchsorted([document, document + 1]).tolist()
-                if before == until:
-                    return int(first + document - before)
-        return -1
+        try:
+            return int(self.find(Labels([name]))[0])
+        except TypeError:  # it is neither a string nor an integer
+            return -1
 
     def index(self, name: Label) -> int:
         """Return the position of the document with a name, or raise a KeyError."""
@@ -168,18 +153,6 @@ class Documents:
 
     # ---- What the documents hold
 
-    def text(self, position: int) -> str:
-        """Return one document's text."""
-        if not self.has_texts:
-            raise ValueError("this Index holds no texts; build it with store_text=True")
-        i, document = self.locate(position)
-        return self.parts[i].segment.text(document)
-
-    def words_of(self, position: int) -> dict[str, int]:
-        """Return one document's words and their counts."""
-        i, document = self.locate(position)
-        return self.parts[i].segment.words_of(document)
-
     @lazy
     def columns(self) -> Metadata:
         """A value from each column of the metadata, which shows the column's type."""
@@ -188,7 +161,7 @@ class Documents:
     @lazy
     def metadata(self) -> Metadata:
         """The metadata of the document at each position."""
-        return self._with_all_columns([part.metadata() for part in self.parts])
+        return self.with_all_columns([part.metadata() for part in self.parts])
 
     def metadata_at(self, positions: Integers) -> Metadata:
         """Return the metadata at some positions, with missing values where a position is -1."""
@@ -199,7 +172,8 @@ class Documents:
             pieces.append(_metadata.take(self.parts[i].segment.metadata, documents))
         return _metadata.take(_metadata.concatenate(pieces), np.argsort(order))
 
-    def _with_all_columns(self, pieces: list[Metadata]) -> Metadata:
+    def with_all_columns(self, pieces: list[Metadata]) -> Metadata:
+        """Join metadata, with missing values in the columns that only other documents have."""
         return _metadata.concatenate([_metadata.take(self.columns, np.zeros(0, int)), *pieces])
 
     @property
@@ -209,60 +183,44 @@ class Documents:
 
     def lengths(self) -> Integers:
         """Return the number of tokens in the document at each position."""
-        lengths = (part.kept(part.segment.checked().arrays[-1]) for part in self.parts)
+        lengths = (part.kept(part.segment.arrays.lengths) for part in self.parts)
         return np.concatenate([np.zeros(0, np.int64), *lengths])
 
-    def look_up(self, words: list[str]) -> tuple[list[Ids], Integers]:
+    def look_up(self, words: Packed) -> tuple[list[Ids], Integers]:
         """Return the words' ids in each part, and the number of documents that have each word."""
-        packed, frequencies, ids = intern.pack(words), np.zeros(len(words), np.int64), []
-        for part in self.parts:
-            ids.append(part.segment.find(packed))
-            part.add_frequencies(ids[-1], frequencies)
+        ids = [part.segment.find(words) for part in self.parts]
+        frequencies, level = np.zeros(len(words[1]) - 1, np.int64), tuning.VECTOR_LEVEL
+        for (segment, _, removed, bits), found in zip(self.parts, ids, strict=True):
+            segment.postings.add_frequencies(found, removed, bits, frequencies, level)
         return ids, frequencies
 
     def frequencies(self, words: list[str]) -> Integers:
         """Return the number of documents that have each word."""
-        return self.look_up(words)[1]
+        return self.look_up(intern.pack(words))[1]
 
     def n_words(self) -> int:
         """Return the number of distinct words."""
-        if len(self.parts) == 1 and len(self) == self.first_slots[-1]:
-            return self.parts[0].segment.postings.n_words
+        if len(self.parts) <= 1 and not len(self._removed):
+            return sum(part.segment.postings.n_words for part in self.parts)
         return len(self.counts().rows)
 
     def counts(self) -> Matrix:
-        """Return the words × documents counts, as `term_document` would count the texts."""
-        segments = list(_segments.compacted(self.parts, UNLIMITED))
-        table, arrays = intern.WordTable(), [segment.counts() for segment in segments]
-        ids = [table.look_up(*_words(segment), add=True) for segment in segments]
-        totals = np.zeros(table.size, np.int64)
-        for array, word_ids in zip(arrays, ids, strict=True):
-            totals[word_ids] += array.sum(axis=1, dtype=np.int64)
+        """Return the words × documents counts as `term_document` would. There must be documents."""
+        table, pieces = intern.WordTable(), []
+        for segment, *_ in self.compacted(UNLIMITED).parts:
+            counts, text = segment.counts(), np.pad(segment.arrays.text, (0, intern.SLACK))
+            ids = table.look_up(text, segment.arrays.bounds, add=True)
+            table.counts[ids] += counts.sum(axis=1, dtype=np.int64)
+            pieces.append((counts, ids, segment.size))
+        totals = table.counts
         order = labels.ranked(table.packed(), totals, 1) if table.size else np.zeros(0, np.int32)
-        ranks = np.argsort(order)
-        blocks = (
-            sparse.placed(array, ranks[word_ids], np.arange(n), (len(order), n))
-            for array, word_ids in zip(arrays, ids, strict=True)
-            for n in [array.shape[1]]
-        )
-        values = sparse.join(
-            (sparse.Block.of(sparse.in_layout(block, "csc")) for block in blocks),
-            (len(order), len(self)),
-            "csc",
-            np.result_type(np.int32, *{array.dtype for array in arrays}),
-            sum(array.nnz for array in arrays),
-        )
+        ranks, blocks = np.argsort(order), []
+        for counts, ids, size in pieces:
+            block = sparse.placed(counts, ranks[ids], np.arange(size), (table.size, size))
+            blocks.append(sparse.in_layout(block, "csc"))
+        values = sparse.canonical_in_place(scipy.sparse.hstack(blocks, "csc"))
         words = labels.from_packed(intern.take(*table.packed(), order))
         return unchecked_matrix(values, labels.Vocabulary(words, totals[order]), self.names, COUNTS)
-
-
-def _words(segment: Segment) -> tuple[Array, Integers]:
-    """Return a segment's words, with the slack after them that a WordTable needs."""
-    return np.pad(segment.arrays.text, (0, intern.SLACK)), segment.arrays.bounds
-
-
-def _blank(columns: Sequence[str]) -> Metadata:
-    return Metadata({name: np.zeros(0, object) for name in columns}, 0)
 
 
 def _sample(pieces: list[Metadata]) -> Metadata:

@@ -3,8 +3,9 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from vsm._support import metadata as _metadata
 from vsm._support.archive import Reader, Writer
 from vsm._support.budget import UNLIMITED, Budget, Size
 from vsm._support.labels import Labels, UnknownLabel, labels_for
-from vsm._support.parallel import Context, ProcessLock
-from vsm._support.types import Array, FilePath, Json, Label, Splitter
+from vsm._support.parallel import SERIAL, Context, ProcessLock
+from vsm._support.types import Array, FilePath, Integers, Json, Label, Splitter
 from vsm.search import building, duplicates, filters, latent, saved
+from vsm.search.best import Best
 from vsm.search.documents import Documents
-from vsm.search.snapshot import LATENT, RANKINGS, Hits, Snapshot
-from vsm.text import reading as _reading
+from vsm.search.latent import Fit, Hybrid, Latent, Lsa
+from vsm.search.lexical import Bm25, Query, TfIdf
+from vsm.text import reading
 from vsm.text.corpus import Corpus, storable_tokenizer
 from vsm.text.tokenizer import (
     Tokenizer,
@@ -30,7 +33,10 @@ from vsm.text.tokenizer import (
     write_stems,
 )
 
-__all__ = ["RANKINGS", "Index"]
+LATENT: dict[str, type[Latent]] = {"lsa": Lsa, "hybrid": Hybrid, "best": Best}
+RANKINGS = ("bm25", "tfidf", *LATENT)
+
+Hits: TypeAlias = list[tuple[Label, float]]
 
 # The signs that other search engines take for operators, where a tokenizer would just drop them.
 _OPERATOR = re.compile(
@@ -46,6 +52,42 @@ _OPERATOR = re.compile(
 )
 _SENTENCE_ENDS = tuple(".?!。？！")
 _MAX_KEYWORDS = 10  # a query with more words is a passage of text
+
+
+class Snapshot(NamedTuple):
+    """The whole state of an Index at one moment. A change makes a new snapshot."""
+
+    documents: Documents
+    ranking: Bm25 | TfIdf | Latent
+    next_number: int | None  # the name for the next document that is added without one
+
+    @classmethod
+    def of(
+        cls, documents: Documents, options: Json, next_number: int | None, fit: Fit | None = None
+    ) -> "Snapshot":
+        """Make a snapshot. A ranking that needs an SVD and is given none computes it on demand."""
+        if options["ranking"] in LATENT and len(documents) and (fit or documents.mean_length):
+            return cls(documents, LATENT[options["ranking"]](documents, fit, options), next_number)
+        if options["ranking"] == "tfidf":
+            return cls(documents, TfIdf(documents), next_number)
+        # This also serves documents without a word to compute an SVD from, which are never hits.
+        return cls(documents, Bm25(documents, options["k1"], options["b"]), next_number)
+
+    def search(
+        self, queries: Sequence[Query], k: int, where: Any, context: Context | None = None
+    ) -> list[Hits]:
+        """Return each query's hits.
+
+        A single query comes without a context, because only an SVD would use threads for it.
+        """
+        context = context or (Context.of() if isinstance(self.ranking, Latent) else SERIAL)
+        k = min(checks.integer("k", k, 0), len(self.documents))
+        mask = filters.allowed(self.documents, where)
+        if not k or not queries:
+            return [[] for _ in queries]
+        found = self.ranking.search(queries, k, mask, context)
+        hits = list(zip(self.documents.names_at(found.indices), found.scores.tolist(), strict=True))
+        return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]
 
 
 class Index(stored.Stored):
@@ -145,34 +187,31 @@ class Index(stored.Stored):
                 f"ranking={ranking!r} keeps an SVD in memory, so it takes no memory=; "
                 "use 'bm25' or 'tfidf'"
             )
-        if metadata is None and isinstance(source, Corpus):
-            metadata = source.metadata
-        metadata = _metadata.checked(metadata)
         if isinstance(source, Corpus):
             _check_searchable(source, tokenizer, store_text)
+            names = source.names if names is None else names
+            metadata = source.metadata if metadata is None else metadata
             self._tokenizer = storable_tokenizer(source) or tokenizer
         else:
             self._tokenizer = with_stem_table(resolve(tokenizer), context)
-        self._has_bigrams = type(self._tokenizer) is Tokenizer
+        self._has_bigrams = bigrams = type(self._tokenizer) is Tokenizer
+        metadata = _metadata.checked(metadata)
         if isinstance(source, Corpus):
-            names = source.names if names is None else names
-            batches = building.from_corpus(source, self._has_bigrams, context)
+            batches = building.from_corpus(source, bigrams, context)
         else:
-            reading = building.Reading(self._tokenizer, self._has_bigrams, store_text)
-            texts = _reading.iterate(source, "texts", "[text]")
-            batches = building.from_texts(texts, reading, context)
+            batches = building.from_texts(source, self._tokenizer, bigrams, store_text, context)
             if not batches and isinstance(source, Iterator):
                 raise ValueError(
                     "there are no documents: texts is empty, or is a generator that was already "
                     "read; for an empty Index, pass []"
                 )
-        size = sum(batch.postings.n_documents for batch in batches)
+        size = building.n_documents(batches)
         labels = labels_for(names, size, "names", "documents")
         segments = building.segments(batches, labels, _metadata.checked(metadata, size))
         if size:
-            documents = Documents.built(segments, store_text, context.budget)
+            documents = Documents.of(segments, store_text).compacted(context.budget)
         else:
-            documents = Documents.empty(list(metadata), store_text)
+            documents = Documents.empty(metadata, store_text)
         next_number = size if labels._is_positional or not size else None
         self._snapshot = Snapshot.of(documents, self._options, next_number)
         if not context.budget.limited:
@@ -211,7 +250,10 @@ class Index(stored.Stored):
         'Cherry pie'
         """
         documents = self._snapshot.documents
-        return documents.text(documents.index(name))
+        i, document = documents.locate(documents.index(name))
+        if not documents.has_texts:
+            raise ValueError("this Index holds no texts; build it with store_text=True")
+        return documents.parts[i].segment.text(document)
 
     def _query(self, query: str | list[str]) -> Mapping[str, int]:
         """Return the count of each of a query's tokens."""
@@ -223,7 +265,7 @@ class Index(stored.Stored):
             tokens = self._tokenizer(query)
         else:  # these checks would take longer than the tokenizer above
             texts = iter([checks.instance("query", query, str)])
-            tokens = next(_reading.split(texts, self._tokenizer))
+            tokens = next(reading.split(texts, self._tokenizer))
         if isinstance(query, str):
             _check_no_operator(query, tokens)
         tokens = building.query_terms(tokens) if self._has_bigrams else tokens
@@ -273,7 +315,7 @@ class Index(stored.Stored):
         >>> [len(hits) for hits in index.search_many(["pie", "x"])]
         [2, 0]
         """
-        counted = list(map(self._query, _reading.iterate(queries, "queries", "[query]")))
+        counted = list(map(self._query, reading.iterate(queries, "queries", "[query]")))
         return self._snapshot.search(counted, k, where, Context.of(n_jobs, progress))
 
     def similar(self, name: Label, k: int = 10, *, where: Any = None) -> Hits:
@@ -285,7 +327,8 @@ class Index(stored.Stored):
         2
         """
         snapshot = self._snapshot
-        query = snapshot.documents.words_of(snapshot.documents.index(name))
+        i, document = snapshot.documents.locate(snapshot.documents.index(name))
+        query = snapshot.documents.parts[i].segment.words_of(document)
         (hits,) = snapshot.search([query], checks.integer("k", k, 0) + 1, where)
         return [hit for hit in hits if hit[0] != name][:k]
 
@@ -365,17 +408,17 @@ class Index(stored.Stored):
         if replace and names is None:
             raise ValueError("replace=True needs the names of the documents to replace")
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
-        reading = building.Reading(self._tokenizer, self._has_bigrams, has_texts)
-        batches = building.from_added(texts, reading)
-        size = sum(batch.postings.n_documents for batch in batches)
+        context = Context.of()
+        batches = building.from_texts(texts, self._tokenizer, self._has_bigrams, has_texts, context)
+        size = building.n_documents(batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")
         with self._writing.get():
-            snapshot = self._snapshot
-            labels, next_number = _named(given, size, snapshot.next_number)
-            snapshot.documents.check_kind(labels)
-            metadata = filters.conformed(metadata, snapshot.documents.columns)
-            positions = np.zeros(0, np.int64) if given is None else snapshot.documents.find(labels)
+            documents, _, next_number = self._snapshot
+            labels, next_number = _named(given, size, next_number)
+            documents.check_kind(labels)
+            metadata = filters.conformed(metadata, documents.columns)
+            positions = np.zeros(0, np.int64) if given is None else documents.find(labels)
             (known,) = (positions >= 0).nonzero()
             if len(known) and not replace:
                 raise ValueError(
@@ -383,11 +426,10 @@ class Index(stored.Stored):
                     "to update it, pass replace=True"
                 )
             if len(known):
-                former = snapshot.documents.metadata_at(positions)
+                former = documents.metadata_at(positions)
                 metadata = _metadata.Metadata({**former, **metadata}, size)
             added = Documents.of(building.segments(batches, labels, metadata), has_texts)
-            removed = np.sort(positions[known])
-            self._snapshot = snapshot.changed(removed, added, next_number, refit, self._budget)
+            self._change(np.sort(positions[known]), added, next_number, refit)
 
     def remove(self, names: Iterable[Label], *, refit: bool = True) -> None:
         """Remove documents by name.
@@ -404,14 +446,20 @@ class Index(stored.Stored):
         """
         unwanted, refit = Labels(names, "names"), checks.flag("refit", refit)
         with self._writing.get():
-            snapshot = self._snapshot
-            positions = snapshot.documents.find(unwanted)
+            documents, _, next_number = self._snapshot
+            positions = documents.find(unwanted)
             if positions.min(initial=0) < 0:
-                raise UnknownLabel(unwanted[positions.argmin()], snapshot.documents.names)
-            added = Documents([], snapshot.documents.has_texts)
-            self._snapshot = snapshot.changed(
-                np.sort(positions), added, snapshot.next_number, refit, self._budget
-            )
+                raise UnknownLabel(unwanted[positions.argmin()], documents.names)
+            self._change(np.sort(positions), Documents([], documents.has_texts), next_number, refit)
+
+    def _change(self, removed: Integers, added: Documents, number: int | None, refit: bool) -> None:
+        """Remove the documents at sorted positions and add others, while the lock is held."""
+        if len(removed) or len(added):
+            documents, ranking, _ = self._snapshot
+            documents, fit = documents.changed(removed, added, self._budget), None
+            if not refit and isinstance(ranking, Latent) and len(documents):
+                fit = ranking.folded(removed, added)
+            self._snapshot = Snapshot.of(documents, self._options, number, fit)
 
     def refit(self, *, n_jobs: int | None = None, progress: bool = False) -> None:
         """Compute a new SVD now, so that the results equal those of an index built from scratch.
@@ -430,8 +478,8 @@ class Index(stored.Stored):
         context = Context.of(n_jobs, progress)
         if self.ranking in LATENT:
             with self._writing.get():
-                documents, options, _, next_number = self._snapshot
-                snapshot = Snapshot.of(documents, options, next_number)
+                documents, _, next_number = self._snapshot
+                snapshot = Snapshot.of(documents, self._options, next_number)
                 snapshot.ranking.prepare(context)
                 self._snapshot = snapshot
 
@@ -468,17 +516,15 @@ class Index(stored.Stored):
         return f"<Index: {len(self):,} documents, {self.ranking}>"
 
     def _write(self, file: Writer) -> Json:
-        snapshot = self._snapshot
-        space = snapshot.space()
+        documents, ranking, next_number = self._snapshot
+        space = ranking.stored_space() if isinstance(ranking, Latent) else None
         return {
-            **saved.write_documents(file, snapshot.documents, self._budget),
+            **saved.write_documents(file, documents, self._budget),
             **self._settings(),
             "space": None if space is None else latent.write_space(file, space),
-            "next_number": snapshot.next_number,
+            "next_number": next_number,
             "bigrams": self._has_bigrams,
-            "stems": write_stems(
-                file, self._tokenizer, lambda stems: snapshot.documents.frequencies(stems) > 0
-            ),
+            "stems": write_stems(file, self._tokenizer, lambda s: documents.frequencies(s) > 0),
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:

@@ -4,13 +4,13 @@ Both read the raw counts of the segments, and apply the idf and the lengths as t
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, combinations
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from vsm import weighting
-from vsm._native import maxscore
+from vsm._native import intern, maxscore
 from vsm._native.maxscore import Impacts, SegmentReader
 from vsm._support import parallel, tuning
 from vsm._support.arrays import offsets_of
@@ -39,7 +39,7 @@ class _Plan(NamedTuple):
     offsets: Integers  # query q has the terms from offsets[q] up to offsets[q + 1]
     terms: Ids  # positions in `words`, from the rarest word of a query to its commonest
     weights: Floats
-    limits: Floats  # the most that each term can add to a score
+    limits: Floats  # an upper bound on what each term adds to a score
 
 
 class _Lexical:
@@ -48,7 +48,7 @@ class _Lexical:
     _slope = 0.0
 
     def __init__(self, documents: Documents) -> None:
-        self._documents = documents
+        self._documents, self._built = documents, Cache()
 
     def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
         """Return the weight and the limit of each term, given its count, its df and its query."""
@@ -70,7 +70,7 @@ class _Lexical:
 
     def _plan(self, queries: Sequence[Query]) -> _Plan:
         words = sorted(set(chain.from_iterable(queries)))
-        ids, frequencies = self._documents.look_up(words)
+        ids, frequencies = self._documents.look_up(intern.pack(words))
         sizes = np.fromiter(map(len, queries), np.int64, len(queries))
         place = dict(zip(words, range(len(words)), strict=True))
         terms = np.fromiter(map(place.__getitem__, chain.from_iterable(queries)), np.int32)
@@ -170,10 +170,6 @@ class TfIdf(_Lexical):
     takes one pass over all the postings to compute those lengths.
     """
 
-    def __init__(self, documents: Documents) -> None:
-        super().__init__(documents)
-        self._built = Cache()
-
     def _weigh(self, counts: Floats, frequencies: Integers, queries: Integers) -> _Weights:
         idf = weighting.idf(frequencies, len(self._documents))
         weights = np.log10(1 + counts) * idf
@@ -185,28 +181,16 @@ class TfIdf(_Lexical):
         return self._built.get("impacts", self._measure)
 
     def _measure(self) -> list[Impacts]:
-        found = []
-        for part, frequencies in zip(self._documents.parts, self._frequencies(), strict=True):
-            postings, squares = part.segment.checked(), np.zeros(part.segment.size)
-            idf = weighting.idf(frequencies, len(self._documents))
-            for words in parallel.ranges(part.segment.arrays.starts, 16 * tuning.GRAIN):
+        documents, found = self._documents, []
+        # Once every part is checked, none has to check the words that are looked up in it.
+        checked = [part.segment.checked() for part in documents.parts]
+        for part, postings in zip(documents.parts, checked, strict=True):
+            text, bounds, starts, *_ = part.segment.arrays
+            idf = weighting.idf(documents.look_up((text, bounds))[1], len(documents))
+            squares = np.zeros(part.segment.size)
+            for words in parallel.ranges(starts, 16 * tuning.GRAIN):
                 maxscore.add_squares(postings, words.start, idf[words], squares)
             squares[part.removed] = 0
             scales = np.divide(1, np.sqrt(squares), out=squares, where=squares > 0)
             found.append(Impacts(postings, 0, 0, scales))
         return found
-
-    def _frequencies(self) -> list[Integers]:
-        """Return the document frequency, in the whole index, of each word of each part."""
-        parts, local = self._documents.parts, []
-        for part in parts:
-            local.append(np.zeros(part.segment.checked().n_words, np.int64))
-            part.add_frequencies(np.arange(len(local[-1]), dtype=np.int32), local[-1])
-        totals = [frequencies.copy() for frequencies in local]
-        by_size = sorted(range(len(parts)), key=lambda i: len(local[i]))
-        for smaller, larger in combinations(by_size, 2):
-            ids = parts[larger].segment.postings.find(*parts[smaller].segment.arrays[:2])
-            shared = np.flatnonzero(ids >= 0)
-            totals[smaller][shared] += local[larger][ids[shared]]
-            totals[larger][ids[shared]] += local[smaller][shared]
-        return totals

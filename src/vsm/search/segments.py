@@ -1,6 +1,9 @@
-"""Segments, which hold the postings of consecutive documents, and how they are merged."""
+"""Segments, which hold the postings of consecutive documents, and how they are merged.
 
-from collections.abc import Iterator, Sequence
+A segment has raw counts and never changes. A removed document is only marked, until the next merge.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +21,7 @@ from vsm._support.metadata import Metadata
 from vsm._support.parallel import Cache
 from vsm._support.types import Array, Ids, Integers, Label, Packed, Sparse
 
-# ---- A segment: some consecutive documents, with postings of their raw counts. It never changes.
+_REMOVED_SHARE = 4  # a segment is written again once it has lost one document in this many
 
 
 class Arrays(NamedTuple):
@@ -35,15 +38,11 @@ class Arrays(NamedTuple):
 class Segment:
     """Documents that are numbered from 0. There is at least one."""
 
-    postings: Postings
-    names: Labels
-    texts: Packed | None
-    metadata: Metadata
-
     def __init__(
         self, postings: Postings, names: Labels, texts: Packed | None, metadata: Metadata
     ) -> None:
-        self.names, self.texts, self.metadata = names, restored(texts), metadata
+        self.names, self.metadata = names, metadata
+        self.texts: Packed | None = restored(texts)
         self._hold(postings, int(postings.arrays[-1].sum(dtype=np.int64)))
 
     def _hold(self, postings: Postings, n_tokens: int) -> None:
@@ -59,10 +58,6 @@ class Segment:
     def find(self, words: Packed) -> Ids:
         """Return each word's id, or a negative number. The postings may be read at these ids."""
         return self.postings.find(*words)
-
-    def lengths(self, documents: Integers) -> Array:
-        """Return the number of tokens in each of these documents."""
-        return self.arrays.lengths[documents]
 
     def names_of(self, documents: Integers) -> list[Label]:
         """Return the names of these documents."""
@@ -121,13 +116,8 @@ class LiveSegment(NamedTuple):
         bits = _blank(self.segment.size) if self.bits is None else self.bits.copy()
         np.bitwise_or.at(bits, documents >> 5, (1 << (documents & 31)).astype(np.uint32))
         removed = np.insert(self.removed, self.removed.searchsorted(documents), documents)
-        n_tokens = self.n_tokens - int(self.segment.lengths(documents).sum(dtype=np.int64))
+        n_tokens = self.n_tokens - int(self.segment.arrays.lengths[documents].sum(dtype=np.int64))
         return LiveSegment(self.segment, n_tokens, removed, bits)
-
-    def add_frequencies(self, words: Ids, totals: Integers) -> None:
-        """Add to totals[i] the number of remaining documents that have the word words[i]."""
-        level = tuning.VECTOR_LEVEL
-        self.segment.postings.add_frequencies(words, self.removed, self.bits, totals, level)
 
     def kept(self, values: Array) -> Array:
         """Take an array with a value for each of the segment's documents, and drop the removed."""
@@ -163,64 +153,48 @@ def _blank(n_documents: int) -> Array:
     return np.zeros(n_documents // 32 + 1, np.uint32)
 
 
-# ---- Decides which segments to merge, and merges them.
-#
-# Only neighbours are merged, so the documents keep their order. Each segment is kept more than
-# twice as large as the next. An index then has few segments, and a document is copied only each
-# time that its segment has grown by half.
+def balanced(parts: Sequence[LiveSegment], budget: Budget, compact: bool) -> list[LiveSegment]:
+    """Merge the segments that have become too small, or that have lost too many documents.
 
-# A segment is written again once it has lost one document in this many.
-_REMOVED_SHARE = 4
+    Only neighbours are merged, so the documents keep their order. Each segment is kept more than
+    twice as large as the next. An index then has few segments, and a document is copied only each
+    time that its segment has grown by half.
 
+    With `compact`, the result is as few segments as will hold the documents, and none is removed.
+    """
 
-def balanced(parts: Sequence[LiveSegment], budget: Budget) -> list[LiveSegment]:
-    """Merge the segments that have become too small, or that have lost too many documents."""
+    def should_join(first: list[LiveSegment], second: list[LiveSegment]) -> bool:
+        is_due = compact or _cost(first) <= max(2 * _cost(second), tuning.SMALL_SEGMENT)
+        return is_due and sum(part.size for part in first + second) <= tuning.SEGMENT_DOCUMENTS
+
+    def can_stay(part: LiveSegment) -> bool:
+        return _REMOVED_SHARE * len(part.removed) < (1 if compact else part.segment.size)
+
     groups: list[list[LiveSegment]] = []
     for part in filter(lambda part: part.size, parts):
         groups.append([part])
-        while len(groups) > 1 and _should_join(*groups[-2:]):
+        while len(groups) > 1 and should_join(*groups[-2:]):
             groups[-2:] = [groups[-2] + groups[-1]]
     return [
-        group[0]
-        if len(group) == 1 and _REMOVED_SHARE * len(group[0].removed) < group[0].segment.size
-        else LiveSegment.of(merged(group, budget))
+        group[0] if len(group) == 1 and can_stay(*group) else LiveSegment.of(merged(group, budget))
         for group in groups
     ]
 
 
-def _should_join(first: list[LiveSegment], second: list[LiveSegment]) -> bool:
-    first_size, second_size = (sum(p.n_tokens + p.size for p in group) for group in (first, second))
-    is_small = first_size <= max(2 * second_size, tuning.SMALL_SEGMENT)
-    return is_small and sum(part.size for part in first + second) <= tuning.SEGMENT_DOCUMENTS
-
-
-def compacted(parts: Sequence[LiveSegment], budget: Budget) -> Iterator[Segment]:
-    """Yield the documents in as few segments as will hold them, without the removed ones."""
-    groups: list[list[LiveSegment]] = []
-    room = 0
-    for part in parts:
-        if part.size > room:
-            groups.append([])
-            room = tuning.SEGMENT_DOCUMENTS
-        groups[-1].append(part)
-        room -= part.size
-    for first, *others in groups:
-        yield merged([first, *others], budget) if others or len(first.removed) else first.segment
+def _cost(parts: list[LiveSegment]) -> int:
+    """Return the size of some parts for merging: their tokens and their documents."""
+    return sum(part.n_tokens + part.size for part in parts)
 
 
 def merged(parts: list[LiveSegment], budget: Budget) -> Segment:
     """Return one segment of the documents that remain in these parts."""
-    budget = _place_for(parts, budget)
+    # If much of the input is on disk, it may not fit in memory, so it goes to scratch files.
+    on_disk = _cost([part for part in parts if is_mapped(part.segment.arrays.lengths)])
+    budget = replace(budget, size=0) if on_disk > tuning.GRAIN else UNLIMITED
     names = labels.concatenated([part.names() for part in parts])
     texts = None if parts[0].segment.texts is None else _texts(parts, budget)
     metadata = _metadata.concatenate([part.metadata() for part in parts])
     return Segment(_postings(parts, budget), names, texts, metadata)
-
-
-def _place_for(parts: list[LiveSegment], budget: Budget) -> Budget:
-    """Merge into scratch files if much of the input is on disk, since it may not fit in memory."""
-    on_disk = sum(p.n_tokens + p.size for p in parts if is_mapped(p.segment.arrays.lengths))
-    return replace(budget, size=0) if on_disk > tuning.GRAIN else UNLIMITED
 
 
 def _postings(parts: list[LiveSegment], budget: Budget) -> Postings:
