@@ -76,8 +76,8 @@ def terms_of(text):
 @given(st.lists(st.lists(st.sampled_from([*"a .éกข猫京のコ", "กั้"]), max_size=9).map("".join)))
 def test_the_terms_are_the_characters_and_their_pairs(texts):
     with tuning.override(GRAIN=8):
-        documents = vsm.Index.build(texts)._snapshot.documents
-    found = [documents.words_of(position) for position in range(len(texts))]
+        parts = vsm.Index.build(texts)._snapshot.documents.parts
+    found = [part.segment.words_of(i) for part in parts for i in range(part.size)]
     assert found == [Counter(terms_of(text)) for text in texts]
 
 
