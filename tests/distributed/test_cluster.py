@@ -1,9 +1,3 @@
-import platform
-import subprocess
-import sys
-from os import environ
-
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,27 +20,3 @@ def test_each_item_is_in_one_group_of_bounded_size(items):
     found = groups(sizes, homes, ["a", "a", "b"], 40)
     assert sorted(item for _, group in found for item in group) == list(range(len(items)))
     assert max(sum(sizes[item] for item in group) for _, group in found) <= 40 + max(sizes)
-
-
-_FAULTS = """
-import resource
-from contextlib import nullcontext
-from vsm.distributed.cluster import reusing_memory
-
-for manager in nullcontext(), reusing_memory():
-    with manager:
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        for _ in range(100):
-            buffer = b"x" * 500_000
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-"""
-
-
-@pytest.mark.skipif(
-    platform.libc_ver()[0] != "glibc" or "LD_PRELOAD" in environ, reason="needs glibc's malloc"
-)
-def test_buffers_are_reused_although_dask_has_the_heap_trimmed():
-    environment = {**environ, "MALLOC_TRIM_THRESHOLD_": "65536"}
-    output = subprocess.check_output([sys.executable, "-c", _FAULTS], env=environment)
-    without, within = map(int, output.split())
-    assert within < without / 10

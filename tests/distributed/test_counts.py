@@ -94,29 +94,6 @@ def test_a_worker_may_die_at_any_stage(client, kill, stage):
     assert_same(distributed.word_word(bag(6)), vsm.word_word(vsm.Corpus.from_texts(TEXTS)))
 
 
-@pytest.mark.parametrize(
-    ("encoding", "options", "has_shortcut"),
-    [
-        ("utf-8", {"blocksize": 3000}, True),
-        ("cp1252", {"blocksize": 3000, "encoding": "cp1252"}, True),
-        ("cp1252", {"blocksize": 3000, "errors": "replace"}, True),
-        ("utf-8", {"blocksize": 3000, "linedelimiter": "W1 "}, False),
-        ("utf-8", {}, False),
-    ],
-)
-def test_a_bag_of_lines_gives_the_texts_that_dask_would(
-    client, tmp_path, encoding, options, has_shortcut
-):
-    text = "\r\n".join(TEXTS) + "\n\ncafés\rnoirs\x0cno end"
-    (tmp_path / "text").write_bytes(text.encode(encoding))
-    lines = dask.bag.read_text(tmp_path / "text", **options)
-    assert (cluster._from_bytes(list, lines) is not None) == has_shortcut
-    for texts in (lines, lines.map(str.swapcase)):
-        corpus = vsm.Corpus.from_texts(texts.compute(), tokenizer=str.split)
-        found = distributed.term_document(texts, tokenizer=str.split)
-        assert_same(found, vsm.term_document(corpus))
-
-
 def test_documents_are_grouped_by_their_metadata(client):
     parts = [TEXTS[:2], [], TEXTS[2:9], [""], TEXTS[9:11]]
     texts, metadata = [text for part in parts for text in part], {"genre": list("aacbcbzbcdab")}

@@ -5,12 +5,10 @@ same reason a task's place is only a preference, and nothing is scattered from t
 scattered data cannot be computed again.
 """
 
-import io
 import math
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,7 +31,6 @@ Worker: TypeAlias = str | None  # an address, or None to leave the choice to Das
 
 FAN_IN = 4  # the most partial results that one task adds up
 _TYPICAL_MEMORY = 4_000_000_000  # of one thread, if its worker states no limit
-_HEAP_BLOCK, _HEAP_BLOCKS = 60_000, 400
 
 
 class Cluster:
@@ -123,28 +120,11 @@ def groups(
     ]
 
 
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Keep a free stretch of this thread's heap, from which short-lived buffers are allocated.
-
-    Dask starts workers with MALLOC_TRIM_THRESHOLD_ set. glibc then maps each buffer over 128 KB
-    anew, and the page faults make reading text half as slow again. It uses free space in its heap
-    first, though, and cannot return space that lies below a block in use. So this allocates many
-    small blocks, and keeps only the highest. No setting of the worker's process is changed.
-    """
-    highest = max([bytes(_HEAP_BLOCK) for _ in range(_HEAP_BLOCKS)], key=id)
-    yield
-    del highest
-
-
-# ---- Blocks of sparse rows, as they travel between workers.
-#
-# A `Block` is a tuple of arrays. Unlike a SciPy array, Dask knows its size, and so avoids moving
-# it.
-
-
 def as_array(block: Block, width: int) -> Sparse:
-    """Return a block as a CSR array with this many columns."""
+    """Return a block as a CSR array with this many columns.
+
+    Rows travel as blocks, because Dask knows the size of a tuple of arrays, and avoids moving it.
+    """
     shape, indptr = (len(block.ends), width), np.append(0, block.ends)
     return sparse.assemble(block.values, block.indices, indptr, shape, "csr")
 
@@ -161,53 +141,3 @@ def sum_of(blocks: list[Task], width: int, dtype: DTypeLike, on: Worker = None) 
         return Block.of(add_arrays(*(as_array(p, width).astype(dtype, copy=False) for p in parts)))
 
     return tree(add_rows, blocks, on)
-
-
-# ---- Applies a function to the texts of each partition of a Dask bag, where they are produced.
-
-_Read: TypeAlias = Callable[[Iterable[str]], list[Any]]
-
-
-def map_partitions(read: _Read, bag: Any) -> list[Task]:
-    """Return the task of `read` for each partition.
-
-    Dask fuses it with the tasks that produce the texts, so they stay on one worker.
-    """
-    return list((_from_bytes(read, bag) or bag.map_partitions(read)).to_delayed())
-
-
-def _from_bytes(read: _Read, bag: Any) -> Any:
-    """Return the same as `bag.map_partitions(read)` sooner, or None if this bag allows no shortcut.
-
-    `dask.bag.read_text` with a `blocksize` decodes each block of bytes whole, copies it at four
-    bytes a character, and makes a list of its lines. That takes as long as tokenizing them. For
-    such a bag, the lines are instead decoded from the same blocks one at a time.
-    """
-    from dask.bag import Bag
-    from dask.bag.core import reify
-    from dask.bag.text import decode
-
-    graph, name, tasks = dict(bag.dask), f"read-lines-{uuid.uuid4().hex}", {}
-    for number, key in enumerate(bag.__dask_keys__()):
-        match _parts(graph.get(key)):
-            case [function, str(lines)] if function is reify:
-                decoding = _parts(graph.get(lines))
-            case _:
-                return None
-        match decoding:
-            case [function, str(block), str(encoding), str(errors), None] if function is decode:
-                tasks[name, number] = partial(_read_lines, read, encoding, errors), block
-            case _:
-                return None
-    return Bag(graph | tasks, name, bag.npartitions)
-
-
-def _parts(call: Any) -> list[Any]:
-    """Return a task's function and arguments. Dask has had tasks as tuples, and as objects."""
-    if hasattr(call, "func"):
-        return [call.func, *(getattr(argument, "key", argument) for argument in call.args)]
-    return list(call) if isinstance(call, tuple) else []
-
-
-def _read_lines(read: _Read, encoding: str, errors: str, block: bytes) -> list[Any]:
-    return read(io.TextIOWrapper(io.BytesIO(block), encoding, errors))

@@ -21,8 +21,7 @@ from vsm._support.parallel import SERIAL, Context
 from vsm._support.sparse import Block
 from vsm._support.types import Array, Ids, Integers, Json, Splitter
 from vsm.counting import term_document_matrix
-from vsm.distributed import cluster as _cluster
-from vsm.distributed.cluster import Cluster, Task, reusing_memory, shared, sum_of, task, tree
+from vsm.distributed.cluster import Cluster, Task, shared, sum_of, task, tree
 from vsm.matrix import Matrix, Provenance
 from vsm.text import corpus, reading
 from vsm.text.files import Files
@@ -68,7 +67,7 @@ class Spread:
                 "make one with dask.bag.read_text(paths) or dask.bag.from_sequence(texts)"
             )
         else:
-            read = _cluster.map_partitions(partial(_read_texts, tokenizer=tokenizer), source)
+            read = source.map_partitions(partial(_read_texts, tokenizer=tokenizer)).to_delayed()
             parts = [task(_checked, part, number) for number, part in enumerate(read)]
         self.partitions = cluster.persist(parts)
         sizes = cluster.compute([task(_sizes, part) for part in self.partitions])
@@ -130,14 +129,12 @@ def _names_in(files: Files, found: list[str], n_documents: int) -> Labels | None
     return Labels(found, "the documents' names") if has_names else None
 
 
-@reusing_memory()
 def _read_files(files: Files, tokenizer: Splitter) -> Partition:
     details = Details(files)
     (part,) = read_files(files, tokenizer, details, SERIAL)
     return Partition(*part.sorted_by_hash(SERIAL), list(details.names() or ()))
 
 
-@reusing_memory()
 def _read_texts(texts: Any, tokenizer: Splitter) -> list[Partition | TypeError]:
     """Return a list of one item. An error is returned, so that `_checked` can say where it was."""
     try:
@@ -167,7 +164,6 @@ def _add_tallies(*tallies: Tally) -> Tally:
     return total(tallies)
 
 
-@reusing_memory()
 def _count(
     partition: Partition, words: Vocabulary, groups: Ids | None = None, n_groups: int = 0
 ) -> Block:

@@ -20,16 +20,7 @@ from vsm._support.parallel import SERIAL
 from vsm._support.sparse import Block
 from vsm._support.types import Array, Floats, Ids, Integers, Label
 from vsm.counting import WindowCounter, WordWord, counts_of, subsampled
-from vsm.distributed.cluster import (
-    Task,
-    add_arrays,
-    groups,
-    reusing_memory,
-    shared,
-    sum_of,
-    task,
-    tree,
-)
+from vsm.distributed.cluster import Task, add_arrays, groups, shared, sum_of, task, tree
 from vsm.distributed.corpus import Partition, Spread
 from vsm.matrix import Matrix, Provenance, margins_of
 
@@ -74,7 +65,6 @@ def count_windows(
     return counter.matrix(corpus.fetch(blocks), totals, corpus.source, corpus.context)
 
 
-@reusing_memory()
 def _count_group(
     request: tuple[WindowCounter, list[slice]], firsts: tuple[int, ...], *partitions: Partition
 ) -> list[Block | Floats]:
