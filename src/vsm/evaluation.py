@@ -5,21 +5,23 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import fmean
 
 import numpy as np
 
 from vsm._support import checks, parallel
 from vsm._support.parallel import SERIAL, Context
-from vsm._support.types import Array, FilePath, Integers
+from vsm._support.types import FilePath, Integers
 from vsm.search.index import Index
 from vsm.text import files as _files
 from vsm.text import streams, tables
 from vsm.text.tokenizer import Tokenizer, as_token, restore
-from vsm.vectors.items import in_columns, unit, used_columns
-from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
+from vsm.vectors.items import unit
+from vsm.vectors.labelled import ANALOGY_METHODS, Vectors
+from vsm.vectors.queries import nearest
 
 __all__ = ["Score", "analogies", "retrieval", "word_pairs"]
 
@@ -31,10 +33,12 @@ _BROKEN_SCORE = re.compile(
 )
 # The shape of a row has an n for each number and a w for each word. In a row of a word pair, a
 # number before the words is the score only if none follows them. Otherwise it is a row number.
-_PAIR, _QUESTION = "n?ww+n+.*|nww|wnw", "wwww"
+_PAIR, _QUESTION, _JUDGEMENT = "n?ww+n+.*|nww|wnw", "wwww", ".{2,3}n"
 _EMPTY_CELL = re.compile(r"[\t;,|]$|(^|[\t;,|]) *[\t;,|].*\d$")  # a score, or a word before one
 _ROUNDING = 0.051  # a mean may be written with only one decimal
-_BEIR_HEADER = re.compile(r"query[\s_-]id.*corpus[\s_-]id|corpus[\s_-]id.*query[\s_-]id", re.I)
+_BEIR_COLUMNS = ("query-id", "corpus-id", "score")
+
+_Row = tuple[int, str, list[str]]  # a line's number, its text, and its fields that are not empty
 
 
 @dataclass(frozen=True)
@@ -106,11 +110,9 @@ def word_pairs(
 
     words = _TestVocabulary(vectors, max_words, ignore_case)
     pairs = _read_pairs(os.fspath(path), encoding, column)
-    places = np.array([words.find(pair[:2]) for pair in pairs])
-    covered = places.min(axis=1) >= 0
-    first, second = (words.unit(places[covered, side]) for side in (0, 1))
-    cosines = np.asarray((first * second).sum(axis=1))
-    scores = np.array([score for _, _, score in pairs])[covered]
+    found = [(words.find([a, b]), score) for a, b, score in pairs]
+    cosines = [words.vectors.similarity(*pair) for pair, _ in found if -1 not in pair]
+    scores = [score for pair, score in found if -1 not in pair]
     a, b = (rankdata(values) - (len(values) + 1) / 2 for values in (cosines, scores))
     spread = math.sqrt((a @ a) * (b @ b))
     return Score(float(a @ b) / spread if spread else math.nan, len(scores), len(pairs))
@@ -154,8 +156,10 @@ def analogies(
     places = np.array([words.find(question) for _, question in questions])
     covered = places.min(axis=1) >= 0
     right = np.zeros(len(questions), bool)
-    context = Context.of(n_jobs, progress)
-    right[covered] = _answers(words, places[covered, :3], method, context) == places[covered, 3]
+    asked, context = places[covered], Context.of(n_jobs, progress)
+    batches = [asked[batch, :3] for batch in parallel.spans(len(asked), _BATCH)]
+    answers = context.map(lambda batch: words.answers(batch, method), batches, "answering")
+    right[covered] = np.fromiter(chain.from_iterable(answers), int) == asked[:, 3]
 
     def score(part: list[int] | slice, sections: Mapping[str, Score]) -> Score:
         n = int(covered[part].sum())
@@ -259,8 +263,10 @@ class _TestVocabulary:
         self._places: dict[str, int] = {}
         keys = (self._key(str(label)) for label in labels[:size])
         # For each vector, the position of the first one whose word has the same key.
-        self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
-        self._values = in_columns(vectors.values, used_columns(vectors.values))
+        self._firsts = np.array(
+            [self._places.setdefault(key, i) for i, key in enumerate(keys)], int
+        )
+        self.vectors = Vectors(vectors.values[:size])  # labelled by their positions
         split = restore(vectors._provenance.tokenizer, None)
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
 
@@ -269,44 +275,22 @@ class _TestVocabulary:
         return self._fold(unicodedata.normalize("NFC", word))
 
     def find(self, words: Sequence[str]) -> list[int]:
+        """Return each word's position, or -1 if it has no vector."""
         return [self._places.get(self._key(as_token(word, self._stem)), -1) for word in words]
 
-    def unit(self, places: Integers) -> Array:
-        rows: Array = unit(self._values[places, :])
-        return rows
-
-
-def _answers(
-    words: _TestVocabulary, questions: Integers, method: str, context: Context
-) -> Integers:
-    """Return the best word for each row (a, b, c), other than those three."""
-    answers = np.full(len(questions), -1)
-    candidates = words.unit(np.arange(len(words.firsts)))
-
-    def answer(batch: slice) -> None:
-        # Questions share their words, so each word's cosines are computed once per batch.
-        asked, rows = np.unique(questions[batch], return_inverse=True)
-        product = words.unit(asked) @ candidates.T
-        cosines = product if isinstance(product, np.ndarray) else product.toarray()
-        spellings = [np.flatnonzero(words.firsts == word) for word in asked]
-        for i, triple in enumerate(rows.reshape(-1, 3).tolist(), batch.start):
-            a, b, c = (cosines[row] for row in triple)
-            scores = b - a + c if method == "additive" else multiplicative(a, b, c)
-            for row in triple:
-                scores[spellings[row]] = -np.inf
-            if scores[best := scores.argmax()] > -np.inf:
-                answers[i] = words.firsts[best]
-
-    with parallel.blas_threads(1):
-        context.run(answer, parallel.spans(len(questions), _BATCH), "answering")
-    return answers
-
-
-# ---- Reading the test sets
-
-
-def _lines(path: str, encoding: str) -> list[str]:
-    return [line.replace("\xa0", " ") for line in streams.Decoder(encoding).lines(path)]
+    def answers(self, questions: Integers, method: str) -> list[int]:
+        """Return the best word for each row (a, b, c) that is no spelling of those three."""
+        depth, asked = 1 + 3 * int(np.bincount(self._firsts).max()), questions.tolist()
+        if method == "additive":  # One search for the whole batch is several times as fast.
+            a, b, c = (unit(self.vectors.values[words, :]) for words in questions.T)
+            best = [places for places, _ in nearest(b - a + c, self.vectors, depth, n_jobs=1)]
+        else:
+            hits = (self.vectors.analogy(a, b, c, depth, method=method) for a, b, c in asked)
+            best = [[place for place, _ in found] for found in hits]
+        return [
+            next((word for word in self._firsts[places] if word not in question), -1)
+            for question, places in zip(asked, best, strict=True)
+        ]
 
 
 def _number(field: str) -> float | None:
@@ -319,100 +303,96 @@ def _shape(fields: list[str]) -> str:
     return "".join("w" if _number(field) is None else "n" for field in fields)
 
 
-def _table(lines: list[str], pattern: str) -> tuple[list[tables.Numbered], str]:
+def _table(path: str, encoding: str, pattern: str) -> tuple[list[_Row], str]:
     """Return the rows other than comments, and the commonest shape that matches the pattern."""
-    rows = tables.positional_rows(lines, lambda fields: bool(re.fullmatch(pattern, _shape(fields))))
-    rows = [row for row in rows if not row[1][0].startswith("#")]
-    shapes = Counter(_shape(fields) for _, fields in rows).most_common()
+    lines = [line.replace("\xa0", " ") for line in streams.Decoder(encoding).lines(path)]
+    split = tables.positional_rows(lines, lambda row: bool(re.fullmatch(pattern, _shape(row))))
+    rows = [(n, lines[n - 1], fields) for n, fields in split if not fields[0].startswith("#")]
+    shapes = Counter(_shape(fields) for _, _, fields in rows).most_common()
     return rows, next((shape for shape, _ in shapes if re.fullmatch(pattern, shape)), "")
 
 
 def is_analogies(path: str, encoding: str) -> bool:
     """Say whether a file has four words on each line, rather than two words and a score."""
-    return _table(_lines(path, encoding), f"{_QUESTION}|{_PAIR}")[1] == _QUESTION
+    return _table(path, encoding, f"{_QUESTION}|{_PAIR}")[1] == _QUESTION
 
 
 def _read_pairs(path: str, encoding: str, column: str | None) -> list[tuple[str, str, float]]:
     """Return the pairs of a table. Lines above the first pair are a title or a header."""
-    lines = _lines(path, encoding)
-    rows, shape = _table(lines, _PAIR)
+    rows, shape = _table(path, encoding, _PAIR)
     if not shape:
         raise ValueError(f"{path} has no lines of two words and a score")
     first, second = [i for i, kind in enumerate(shape) if kind == "w"][:2]
     scores = [i for i in range(first, len(shape)) if shape[i] == "n"] or [0]
-    if re.fullmatch("n?wwn+", shape) and _has_ratings(rows, lines, second + 1, column):
-        shape, scores = shape[: second + 2], scores[:1]
-        rows = [(number, fields[: len(shape)]) for number, fields in rows]
 
-    def fits(fields: list[str]) -> bool:
-        return len(fields) == len(shape) and all(_number(fields[i]) is not None for i in scores)
+    def is_pair(line: str, fields: list[str]) -> bool:
+        """Tell a pair from a heading, even if its score is broken or a cell is empty."""
+        if len(fields) <= max(second, scores[0]):
+            return len(fields) > 1 and bool(_EMPTY_CELL.search(line))
+        score = fields[scores[0]]
+        is_broken = len(fields) == len(shape) and _BROKEN_SCORE.fullmatch(score)
+        return bool(is_broken) or _number(score) is not None
 
-    def is_broken(number: int, fields: list[str]) -> bool:
-        """Say whether a row is a pair with a broken or missing score, rather than a heading."""
-        if len(fields) == len(shape):
-            return all(_BROKEN_SCORE.fullmatch(fields[i]) for i in scores)
-        return len(fields) == len(shape) - 1 and bool(_EMPTY_CELL.search(lines[number - 1]))
-
-    start = next(i for i, row in enumerate(rows) if fits(row[1]) or is_broken(*row))
-    for number, fields in rows[start:]:
-        if not fits(fields):
+    start = next(i for i, (_, line, fields) in enumerate(rows) if is_pair(line, fields))
+    header, rows = [name.casefold() for name in rows[start - 1][2]] if start else [], rows[start:]
+    at, wanted = second + 1, column and column.strip().casefold()
+    may_be_mean = scores[0] == at and (not wanted or header[at : at + 1] == [wanted])
+    is_mean = may_be_mean and _has_ratings(rows, at, [] if wanted else header)
+    if wanted and not is_mean:  # From the right, since a header may not name the row numbers.
+        scores = [i for i in scores if header[i - len(shape) :][:1] == [wanted]]
+    for number, _, fields in rows:
+        is_whole = len(fields) > at if is_mean else len(fields) == len(shape)
+        if not is_whole or any(_number(fields[i]) is None for i in scores[:1]):
             raise ValueError(f"{path}, line {number}: expected two words and a score, not {fields}")
-    header = [name.casefold() for name in rows[start - 1][1]] if start else []
-    if column is not None:
-        scores = [i for i in scores if header[i - len(shape) :][:1] == [column.strip().casefold()]]
-    if len(scores) != 1:
+    if len(scores) != 1 and not is_mean:
         raise ValueError(
             f"{path} has {'no such column' if column else 'several columns'} of scores; "
             f"set column to the name of one (its header is {', '.join(header) or 'missing'})"
         )
-    return [(row[first], row[second], _number(row[scores[0]]) or 0.0) for _, row in rows[start:]]
+    return [(row[first], row[second], _number(row[scores[0]]) or 0.0) for _, _, row in rows]
 
 
-def _has_ratings(
-    rows: list[tables.Numbered], lines: list[str], at: int, column: str | None
-) -> bool:
+def _has_ratings(rows: list[_Row], at: int, header: list[str]) -> bool:
     """Say whether the score in field `at` is a mean, and the rest of each row its ratings.
 
-    That is so if the rows have different numbers of ratings, or if the arithmetic says so.
+    That is so if the arithmetic says so, or if the rows differ in length and the header does not
+    name every column.
     """
-    pairs = [row for row in rows if re.fullmatch(f".{{{at}}}n+", _shape(row[1]))]
-    header = next((fields for number, fields in reversed(rows) if number < pairs[0][0]), [])
-    name = header[at].casefold() if at < len(header) else None
-    if column is not None and name != column.strip().casefold():
-        return False
     # Empty cells were dropped, so after a missing word or mean a rating would become the score.
-    for number, fields in rows:
-        cells = re.split(r"[\t,;|]", lines[number - 1].strip())[: at + 1]
-        if number >= pairs[0][0] and len(fields) > at and not all(map(str.strip, cells)):
-            return False
-    numbers = [[_number(field) or 0.0 for field in fields[at:]] for _, fields in pairs]
+    cells = (cell for _, line, _ in rows for cell in re.split(r"[\t,;|]", line.strip())[: at + 1])
+    if not all(map(str.strip, cells)) or any("w" in _shape(row[at:]) for _, _, row in rows):
+        return False
+    numbers = [[_number(field) or 0.0 for field in row[at:]] for _, _, row in rows if row[at:]]
     sizes = set(map(len, numbers))
-    if max(sizes) > 2 and all(abs(m - fmean(rest or [m])) <= _ROUNDING for m, *rest in numbers):
+    if sizes - {1, 2} and all(abs(m - fmean(rest or [m])) <= _ROUNDING for m, *rest in numbers):
         return True
     # A decimal comma in a file of commas also makes some rows longer than others.
-    is_comma = sizes == {1, 2} and all(re.search(r",\d+$", lines[n - 1]) for n, _ in pairs)
-    return len(sizes) > 1 and not is_comma and (column is not None or len(header) < at + max(sizes))
+    is_comma = sizes == {1, 2} and all(re.search(r",\d+$", line) for _, line, _ in rows)
+    return len(sizes) > 1 and not is_comma and len(header) < at + max(sizes)
 
 
 def _read_questions(path: str, encoding: str) -> list[tuple[str, list[str]]]:
     """Return each question's section and words. A line such as ": capitals" starts a section."""
-    rows, shape = _table(_lines(path, encoding), _QUESTION)
+    rows, shape = _table(path, encoding, _QUESTION)
     if not shape:
         raise ValueError(f"{path} has no lines of four words")
-    result: list[tuple[str, list[str]]] = []
-    section = ""
-    for number, fields in rows:
+    questions, section = [], ""
+    for number, _, fields in rows:
         if fields[0].startswith(":"):
             section = " ".join(fields).lstrip(": ")
         elif len(fields) == 4:
-            result.append((section, fields))
-        elif result or section:
+            questions.append((section, fields))
+        elif questions or section:
             raise ValueError(f"{path}, line {number}: expected four words, not {fields}")
-    return result
+    return questions
 
 
 def _read_queries(folder: str, split: str) -> tuple[list[str], dict[str, dict[str, int]]]:
-    """Return the texts of the judged queries in BEIR's layout, and grades[query][document]."""
+    """Return the texts of the judged queries in BEIR's layout, and grades[query][document].
+
+    A judgement has the columns that BEIR's header names, or else those three in order, or TREC's
+    four, of which the second is not used.
+    """
     source = _existing(folder, "queries", (".jsonl", ".tsv"))
     if source.endswith(".tsv"):  # as MS MARCO has them
         files = _files.Files(source, header=False, name_column=1, column=2)
@@ -421,13 +401,27 @@ def _read_queries(folder: str, split: str) -> tuple[list[str], dict[str, dict[st
     texts = {query.name: query.text for query in files.documents(SERIAL)}
     path = _existing(os.path.join(folder, "qrels"), split, (".tsv", ".txt", ".qrels", ".trec", ""))
     judged: dict[str, dict[str, int]] = defaultdict(dict)
-    for number, fields in _judgements(path, texts):
-        query, document, grade = map(str.strip, fields)
+    places, width = [0, -2, -1], 0
+    for number, line, cells in _table(path, "utf-8", _JUDGEMENT)[0]:
+        # TREC's files may mix tabs and spaces.
+        is_spaced = re.fullmatch(r"(\S+\s+){3}-?\d+", line.strip()) and cells[0] not in texts
+        fields = line.split() if is_spaced else cells
+        if not width and fields[0] not in texts and not re.fullmatch(_JUDGEMENT, _shape(fields)):
+            names = [re.sub(r"[\s_]", "-", name.casefold()) for name in fields]
+            if set(_BEIR_COLUMNS) <= set(names):
+                places, width = [names.index(name) for name in _BEIR_COLUMNS], len(names)
+            continue  # a title or a header
+        width = width or (4 if len(fields) > 3 else 3)
+        grade = _number(fields[places[2]]) if len(fields) == width else None
+        if grade is None or not grade.is_integer():
+            raise ValueError(
+                f"{path}, line {number}: expected a query, a document and a whole number, in "
+                f"{width} fields, not {fields}"
+            )
+        query, document = fields[places[0]], fields[places[1]]
         if query not in texts:
             raise ValueError(f"{path}, line {number}: {source} has no query {query!r}")
-        if (whole := _number(grade)) is None or not whole.is_integer():
-            raise ValueError(f"{path}, line {number}: the score {grade!r} is not a whole number")
-        if judged[query].setdefault(document, int(whole)) != whole:
+        if judged[query].setdefault(document, int(grade)) != grade:
             raise ValueError(f"{path}, line {number}: {document!r} has two grades for {query!r}")
     if not judged:
         raise ValueError(f"{path} holds no judgements")
@@ -438,35 +432,3 @@ def _existing(folder: str, name: str, suffixes: tuple[str, ...]) -> str:
     """Return the path with the first suffix for which there is a file, or else the first."""
     paths = [os.path.join(folder, name + suffix) for suffix in suffixes]
     return next(filter(os.path.isfile, paths), paths[0])
-
-
-def _judgements(path: str, known: Container[str | None]) -> Iterator[tuple[int, Sequence[str]]]:
-    """Yield the line number, and the query, document and grade, of each judgement.
-
-    A file has BEIR's header, or those three fields in order, or TREC's four. The second of TREC's
-    fields is not used.
-    """
-    lines = _lines(path, "utf-8")
-    if any(_BEIR_HEADER.search(line) for line in lines[:200]):
-        columns = tables.WantedColumns(("query-id", "corpus-id", "score"))
-        rows = tables.read_csv(path, iter(lines), columns, tables.Dialect()).rows(path, columns)
-        yield from ((row[0], row[3]) for row in rows if row)
-        return
-
-    def is_judgement(fields: list[str]) -> bool:
-        return len(fields) in (3, 4) and _number(fields[-1]) is not None
-
-    width = 0  # the number of fields in the first judgement
-    for number, fields in tables.positional_rows(lines, is_judgement):
-        spaced = lines[number - 1].split()  # TREC's files may mix tabs and spaces
-        if fields[0] not in known or not is_judgement(fields):
-            fields = spaced if is_judgement(spaced) else fields
-        if fields[0].startswith("#") or not (width or fields[0] in known or is_judgement(fields)):
-            continue  # a comment, a title or a header
-        width = width or len(fields)
-        if len(fields) != width or width not in (3, 4):
-            raise ValueError(
-                f"{path}, line {number}: expected a query, a document and a grade, in as many "
-                f"fields on every line, not {fields}"
-            )
-        yield number, (fields[0], *fields[-2:])

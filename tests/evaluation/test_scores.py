@@ -260,12 +260,13 @@ def test_a_first_pair_that_lacks_a_word_is_not_taken_for_a_title(first):
 
 
 @pytest.mark.parametrize(
-    "judgements", ["q 0 a 1\nq 0 7\n", "q\ta\tabout 1\nq\tb\t1\n", "q 0 a 1\nq 0 a 0\n"]
+    ("judgements", "line"),
+    [("q 0 a 1\nq 0 7\n", 2), ("q\ta\tabout 1\nq\tb\t1\n", 1), ("q 0 a 1\nq 0 a 0\n", 2)],
 )
-def test_a_broken_or_contradicted_judgement_is_refused(judgements):
+def test_a_broken_or_contradicted_judgement_is_refused(judgements, line):
     write_collection({"q": "pie"}, {})
     Path("qrels/test.tsv").write_text(judgements)
-    with pytest.raises(ValueError, match="line 2"):
+    with pytest.raises(ValueError, match=f"line {line}"):
         evaluation.retrieval(vsm.Index.build(["pie"], names=["a"]), ".")
 
 

@@ -10,10 +10,10 @@ import re
 import string
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import BinaryIO
+from statistics import multimode
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _PROJECTOR_CONFIG = b"""embeddings {
   metadata_path: "metadata.tsv"
 }
 """
-HEADER = re.compile(rb"\s*(\d{1,18})\s+([1-9]\d{0,17})\s*")
+_HEADER = re.compile(rb"\s*(\d{1,18})\s+([1-9]\d{0,17})\s*")
 _NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _ANY_FLOAT = re.compile(_NUMBER.pattern + rb"|[-+]*(nan|inf)", re.I)
 _WIDTH_SAMPLE = 20  # the lines from which the width of a file without a header is taken
@@ -50,12 +50,12 @@ def read(
 
     Memory grows as the entries are read, because a damaged header may claim any size.
     """
-    name = os.fspath(path)
-    is_binary = format == "word2vec-binary"
-    if is_binary:
-        entries = binary_entries(name, encoding, errors)
+    name, is_text = os.fspath(path), format != "word2vec-binary"
+    decoder = streams.Decoder(encoding, errors)  # refuses an unknown encoding
+    if is_text:
+        entries = _text_entries(name, format, decoder)
     else:
-        entries = text_entries(name, format == "word2vec", encoding, errors)
+        entries = _binary_entries(name, encoding, errors)
     words: dict[str, None] = {}
     values, repeated = Growing(np.float32, 0), []
     for word, vector in islice(entries, limit):
@@ -63,9 +63,9 @@ def read(
             raise ValueError(f"{name}: the vector of {word!r} is not finite in float32")
         if word in words:
             repeated.append(word)
-            continue
-        words[word] = None
-        values.append(vector)
+        else:
+            words[word] = None
+            values.append(vector)
     if not words:
         raise ValueError(f"{name} holds no vectors")
     if repeated:
@@ -74,17 +74,12 @@ def read(
             "each keeps its first vector",
             stacklevel=3,
         )
-    labels = list(words) if is_binary else _without_padding(list(words))
+    labels = list(words)
+    if is_text:  # White space around a word is padding, unless it tells two apart.
+        bare = {word: word.strip(string.whitespace) for word in words}
+        uses = Counter(bare.values())
+        labels = [new if new and uses[new] == 1 else old for old, new in bare.items()]
     return labels, values.finish().reshape(len(words), -1)
-
-
-def _without_padding(words: list[str]) -> list[str]:
-    """Remove white space around each word of a text file, unless nothing else tells it apart."""
-    stripped = [word.strip(string.whitespace) for word in words]
-    uses = Counter(stripped)
-    return [
-        new if new and uses[new] == 1 else old for old, new in zip(words, stripped, strict=True)
-    ]
 
 
 def format_of(path: str) -> str:
@@ -92,7 +87,7 @@ def format_of(path: str) -> str:
     with streams.opened(path) as file:
         head = file.read(_HEAD).removeprefix(codecs.BOM_UTF8).lstrip()
     header = b"".join(head.splitlines()[:1])
-    if not (sizes := HEADER.fullmatch(header)):
+    if not (sizes := _HEADER.fullmatch(header)):
         return "glove"
     # The first entry of a text file ends in numbers, which raw floats almost never spell.
     width = int(sizes[2])
@@ -102,8 +97,7 @@ def format_of(path: str) -> str:
 
 
 def _sizes(name: str, header: bytes) -> tuple[int, int]:
-    sizes = HEADER.fullmatch(header)
-    if not sizes:
+    if not (sizes := _HEADER.fullmatch(header)):
         raise ValueError(
             f"{name} does not start with the number of words and of dimensions, as word2vec files "
             "do; if it starts with a vector, its format is glove"
@@ -111,37 +105,39 @@ def _sizes(name: str, header: bytes) -> tuple[int, int]:
     return int(sizes[1]), int(sizes[2])
 
 
-def text_entries(
-    name: str, has_header: bool, encoding: str, errors: str
-) -> Iterator[tuple[str, Array]]:
+def _text_entries(name: str, format: str, decoder: streams.Decoder) -> Iterator[tuple[str, Array]]:
     """Yield each word of a text file, with any white space around it, and its vector."""
-    lines = _filled_lines(name, streams.Decoder(encoding, errors))
-    head = list(islice(lines, 1 if has_header else _WIDTH_SAMPLE))
+    lines = _filled_lines(name, decoder)
+    head = list(islice(lines, _WIDTH_SAMPLE if format == "glove" else 1))
     if not head:
         return
-    if has_header:
-        n_words, width = _sizes(name, head[0][1])
-    else:
-        widths = Counter(_n_numbers(line) for _, line in head)
-        n_words, width = None, max(sorted(widths), key=widths.__getitem__)
+    if format == "glove":
+        n_words, width = None, min(multimode(_n_numbers(line) for _, line in head))
         lines = chain(head, lines)
-    count = n_numbered = 0
+    else:
+        n_words, width = _sizes(name, head[0][1])
+    count = n_numbered = 0  # the entries, and those whose word ends in a number
     for count, (number, line) in enumerate(lines, 1):  # noqa: B007
+        # The dot keeps the place of a blank word.
+        before, *numbers = (b"." + line).rsplit(None, min(width, len(line)))
+        *others, last = before[1:].split() or [b""]
+        is_numbered = bool(others and _NUMBER.fullmatch(last))
+        n_numbered += is_numbered
+        # With no header, "route 66" is a word only if it is not spelled like the values.
+        is_value = is_numbered and not (last.isdigit() and b"." in b"".join(numbers))
         try:
-            word, vector = _entry(line, width)
-            last = word.split()[1:][-1:]
-            if last and _NUMBER.fullmatch(last[0]):
-                # With no header, "route 66" is a word only if it is not spelled like the values.
-                if not (has_header or (last[0].isdigit() and b"." in line[len(word) :])):
-                    raise ValueError
-                n_numbered += 1
+            if not 0 < width == len(numbers) or (is_value and format == "glove"):
+                raise ValueError
+            with np.errstate(over="ignore"):
+                vector = np.array(list(map(float, numbers)), np.float32)
         except ValueError:
-            is_header = not has_header and HEADER.fullmatch(head[0][1])
+            is_header = format == "glove" and _HEADER.fullmatch(head[0][1])
             advice = "; its format may be word2vec" if is_header else ""
             raise ValueError(
                 f"{name}, line {number}: expected a word and {width or 'some'} numbers, with "
                 f"spaces between them and decimal points{advice}"
             ) from None
+        word = line[: line.index(numbers[0], len(before)) - 1]
         yield word.decode("utf-8", "surrogatepass"), vector
     if n_words not in (None, count):
         raise ValueError(f"{name} says that it has {n_words:,} words, but has {count:,}")
@@ -174,28 +170,25 @@ def _n_numbers(line: bytes) -> int:
     return sum(1 for _ in takewhile(_ANY_FLOAT.fullmatch, reversed(fields)))
 
 
-def _entry(line: bytes, width: int) -> tuple[bytes, Array]:
-    """Return what stands before the last `width` numbers of a line, and those numbers."""
-    if not 0 < width <= len(line):
-        raise ValueError
-    before, *numbers = (b"." + line).rsplit(None, width)  # the dot keeps a blank word's place
-    if len(numbers) != width:
-        raise ValueError
-    with np.errstate(over="ignore"):
-        vector = np.array(list(map(float, numbers)), np.float32)
-    return line[: line.index(numbers[0], len(before)) - 1], vector
-
-
-def binary_entries(name: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
+def _binary_entries(name: str, encoding: str, errors: str) -> Iterator[tuple[str, Array]]:
     """Yield each word of a binary file, and its vector."""
-    streams.Decoder(encoding, errors)  # refuses an unknown encoding
     with streams.opened(name) as file:
         n_words, width = _sizes(name, file.readline(100))
-        records = _records(file, 4 * width, encoding)
+        buffer, start, size = b"", 0, 4 * width
+        has_newlines = False  # word2vec writes one after each vector, and gensim does not
         for count in range(n_words):
-            word, data = next(records, (b"", b""))
-            if len(data) != 4 * width:
+            # The buffer must hold this entry and the word of the next, unless the file ends first.
+            while not 0 <= (space := buffer.find(b" ", start)) <= len(buffer) - size - 4 * _REACH:
+                if not (more := file.read(max(tuning.GRAIN, len(buffer) - start))):
+                    break
+                buffer, start = buffer[start:] + more, 0
+            if not 0 <= space < len(buffer) - size:
                 raise ValueError(f"{name} says that it has {n_words:,} words, but has {count:,}")
+            if _UP_TO_A_SPACE.match(buffer, space + 1):
+                space = _end_of_word(buffer, start, space, size, encoding, has_newlines)
+            word, start = buffer[start:space], space + 1 + size
+            word, data = word.lstrip(b"\n") or word[has_newlines:], buffer[space + 1 : start]
+            has_newlines = (has_newlines or not count) and buffer.startswith(b"\n", start)
             if not count and width > 1 and re.fullmatch(rb"[-+.\deE]+ [-+.\deE \r\n]*", data[:32]):
                 raise ValueError(f"{name} holds its numbers as text, so its format is word2vec")
             try:
@@ -204,29 +197,8 @@ def binary_entries(name: str, encoding: str, errors: str) -> Iterator[tuple[str,
                 raise ValueError(
                     f"{name}: word {count + 1:,} is not {encoding}; set encoding, or errors"
                 ) from None
-        if next(records, None):
+        if buffer[start:].strip() or file.read(_HEAD).strip():
             raise ValueError(f"{name} has more data after its {n_words:,} words; it may be text")
-
-
-def _records(file: BinaryIO, size: int, encoding: str) -> Iterator[tuple[bytes, bytes]]:
-    """Yield each word and the `size` bytes after it. A truncated last entry gets no bytes."""
-    buffer, start, has_more = b"", 0, True
-    has_newlines = None  # word2vec writes one after each vector, and gensim does not
-    while True:
-        space = buffer.find(b" ", start)
-        if has_more and (space < 0 or space + size + 4 * _REACH > len(buffer)):
-            more = file.read(max(tuning.GRAIN, len(buffer) - start))
-            buffer, start, has_more = buffer[start:] + more, 0, bool(more)
-        elif space < 0 or space + size >= len(buffer):
-            if buffer[start:].strip():
-                yield buffer[start:], b""
-            return
-        else:
-            if _UP_TO_A_SPACE.match(buffer, space + 1):
-                space = _end_of_word(buffer, start, space, size, encoding, bool(has_newlines))
-            word, start = buffer[start:space], space + 1 + size
-            yield word.lstrip(b"\n") or word[bool(has_newlines) :], buffer[space + 1 : start]
-            has_newlines = has_newlines is not False and buffer[start : start + 1] == b"\n"
 
 
 def _end_of_word(
@@ -237,11 +209,9 @@ def _end_of_word(
     That may be the rest of the word, or the start of the vector. The first space is right unless
     only a later one is followed by ordinary numbers and then by a word.
     """
-    spaces = [first]
-    while (more := _UP_TO_A_SPACE.match(buffer, spaces[-1] + 1)) and more.end() <= first + _REACH:
-        if not _is_text(more[0], encoding):
-            break
-        spaces.append(more.end() - 1)
+    text = re.split(rb"[\0-\x1f]", buffer[first : first + _REACH])[0]
+    ends = (space.start() for space in re.finditer(b" ", text))
+    spaces = [first + end for end in ends if _is_text(text[:end], encoding)]
     if not buffer[start:first].strip(b"\n"):  # a space is a far more likely word than nothing is
         spaces = [*spaces[1:], first]
 
@@ -270,14 +240,28 @@ def write(path: FilePath, format: str, labels: Labels, values: Array) -> None:
             f"the label {labels[0]!r} cannot be written first in a glove file, where it would be "
             "read as a byte-order mark; use word2vec"
         )
+    if format == "word2vec-binary":
+        if max(values.max(initial=0), -values.min(initial=0)) > np.finfo(np.float32).max:
+            raise ValueError(f"{format} holds float32, and these vectors are too large for it")
+        rows = (row.astype("<f4").tobytes() + b"\n" for row in values)
+    else:
+        number = b"%.9g" if values.dtype == np.float32 else b"%.17g"  # enough digits to read back
+        template = (b"\t" if format == "projector" else b" ").join([number] * values.shape[1])
+        rows = (template % tuple(row.tolist()) + b"\n" for row in values)
+
     if format == "projector":
-        _write_projector(Path(path), words, values)
-        return
+        Path(path).mkdir(exist_ok=True)
+        _write_lines(Path(path, "vectors.tsv"), rows)
+        _write_lines(Path(path, "metadata.tsv"), (word + b"\n" for word in words))
+        _write_lines(Path(path, "projector_config.pbtxt"), [_PROJECTOR_CONFIG])
+    else:
+        header = [] if format == "glove" else [b"%d %d\n" % values.shape]
+        _write_lines(path, chain(header, map(b" ".join, zip(words, rows, strict=True))))
+
+
+def _write_lines(path: FilePath, lines: Iterable[bytes]) -> None:
     with archive.replacing(path) as raw, streams.packing(raw, os.fspath(path)) as file:
-        if format != "glove":
-            file.write(b"%d %d\n" % values.shape)
-        rows = _binary_rows(values) if format == "word2vec-binary" else _text_rows(values, b" ")
-        file.writelines(word + b" " + row for word, row in zip(words, rows, strict=True))
+        file.writelines(lines)
 
 
 def _encoded(word: str, format: str) -> bytes:
@@ -289,27 +273,3 @@ def _encoded(word: str, format: str) -> bytes:
             "rename it, or use save()"
         )
     return word.encode()
-
-
-def _text_rows(values: Array, separator: bytes) -> Iterator[bytes]:
-    number = b"%.9g" if values.dtype == np.float32 else b"%.17g"  # enough digits to read back
-    template = separator.join([number] * values.shape[1]) + b"\n"
-    return (template % tuple(row.tolist()) for row in values)
-
-
-def _binary_rows(values: Array) -> Iterator[bytes]:
-    if max(values.max(initial=0), -values.min(initial=0)) > np.finfo(np.float32).max:
-        raise ValueError("word2vec-binary holds float32, and these vectors are too large for it")
-    return (row.astype("<f4").tobytes() + b"\n" for row in values)
-
-
-def _write_projector(folder: Path, words: list[bytes], values: Array) -> None:
-    folder.mkdir(exist_ok=True)
-    contents = {
-        "vectors.tsv": _text_rows(values, b"\t"),
-        "metadata.tsv": (word + b"\n" for word in words),
-        "projector_config.pbtxt": iter([_PROJECTOR_CONFIG]),
-    }
-    for name, lines in contents.items():
-        with archive.replacing(folder / name) as file:
-            file.writelines(lines)

@@ -1,6 +1,6 @@
 """Exact top-k search among dense or sparse rows.
 
-`Items` answers a `Request` with a `Found`. `DenseItems` or `SparseItems` does the scanning for it.
+`Items` answers a `Request` with a `Found`. `_Dense` or `_Sparse` does the scanning for it.
 """
 
 import math
@@ -21,7 +21,7 @@ from vsm._support.parallel import SERIAL, Cache, Context
 from vsm._support.types import Array, Floats, Integers, Sparse
 from vsm.matrix import cells, float_type
 
-LARGEST_FOR_DOT = 1e150  # sums of products of such numbers still fit in float64
+_LARGEST_FOR_DOT = 1e150  # sums of products of such numbers still fit in float64
 _DENSE_BATCH = 256  # the queries in one matrix product
 _WIDEST_CODED = 1 << 15  # the 32-bit sums in quantized.h could overflow on wider rows
 _SAMPLED_ROWS = 64  # the rows from which the centre of the 8-bit copy is estimated
@@ -29,6 +29,8 @@ _SPARSE_BATCH = 64  # the queries in one task
 _LARGEST = 2**31 - 1  # the index holds the positions of items and terms as int32
 _FIRST_DEPTH = 32  # the items that a search with a threshold first asks for
 _SAMPLE = 128  # the queries from which it estimates the size of its result
+
+_Batches = Generator[topk.Heaps, None, None]
 
 
 def unit(values: Any, context: Context = SERIAL) -> Any:
@@ -81,9 +83,120 @@ def in_columns(rows: Any, columns: Array | None) -> Any:
     return sparse.assemble(*parts, (rows.shape[0], len(columns)), "csr")
 
 
+class Request(NamedTuple):
+    """Which items a search may return."""
+
+    k: int | None  # the number of items for each query, or None for all that reach the threshold
+    threshold: float = -math.inf
+    mask: Array | None = None  # uint8; an item whose entry is 0 is left out
+    skipped: Integers | None = None  # for each query, one item to leave out
+    stop: int = sys.maxsize  # the items from this position on are left out
+
+
+class Found(NamedTuple):
+    """The results of a search. Query q's are those from offsets[q] up to offsets[q + 1]."""
+
+    indices: Integers
+    scores: Floats
+    offsets: Integers
+
+    @classmethod
+    def of(cls, results: Iterable[tuple[Integers, Floats]]) -> "Found":
+        """Join the items and scores of one query or more."""
+        indices, scores = zip(*results, strict=True)
+        offsets = offsets_of(np.array(list(map(len, indices))))
+        return cls(np.concatenate(indices), np.concatenate(scores), offsets)
+
+    def by_query(self) -> Iterator[tuple[Integers, Floats]]:
+        """Yield each query's items and scores."""
+        for start, stop in pairwise(self.offsets.tolist()):
+            yield self.indices[start:stop], self.scores[start:stop]
+
+
+class Items:
+    """The rows of a checked table, which any number of threads can search by cosine or dot."""
+
+    def __init__(self, values: Any, cosine: bool, context: Context) -> None:
+        if not cosine:
+            check_range(values)
+        if isinstance(values, np.ndarray) and not values.size:
+            values = sparse.canonical_in_place(scipy.sparse.csr_array(values))
+        self.values, is_dense = values, isinstance(values, np.ndarray)
+        self._rows = _Dense(values, cosine) if is_dense else _Sparse(values, cosine, context)
+
+    def search(self, queries: Any, request: Request, context: Context, title: str = "") -> Found:
+        """Return each query's items, best first. For cosines, the queries must have length 1."""
+        n_queries, stop = queries.shape[0], min(request.stop, self.values.shape[0])
+        k = stop if request.k is None else min(request.k, stop)
+        if not k or not n_queries:
+            return Found(np.zeros(0, np.int64), np.zeros(0), np.zeros(n_queries + 1, np.int64))
+        skipped = np.full(n_queries, -1 if request.skipped is None else request.skipped, np.int64)
+        request = request._replace(k=k, skipped=skipped, stop=stop)
+        if request.threshold > -math.inf and k > _FIRST_DEPTH:
+            if n_queries > 16 * _SAMPLE:
+                # Finding a result that then does not fit could take hours, so a sample goes first.
+                sample = np.random.default_rng(0).choice(n_queries, _SAMPLE, replace=False)
+                self._search_to_threshold(queries, np.sort(sample), request, context, "")
+            return self._search_to_threshold(queries, np.arange(n_queries), request, context, title)
+        _check_result(n_queries * k)
+        # After an error, closing the search stops its threads and lifts its limit on BLAS.
+        with closing(self._rows.search(queries, request, context, title)) as filled:
+            batches = [heaps.finish() for heaps in filled]
+        indices, scores, sizes = map(np.concatenate, zip(*batches, strict=True))
+        return Found(indices, scores, offsets_of(sizes))
+
+    def _search_to_threshold(
+        self, queries: Any, chosen: Integers, request: Any, context: Context, title: str
+    ) -> Found:
+        """Answer the chosen queries. One that fills its heap is repeated with a larger heap."""
+        n_queries, pending, depth = queries.shape[0], chosen, _FIRST_DEPTH
+        parts, sizes, n_pairs = [], np.zeros(n_queries, np.int64), 0
+        while len(pending):
+            rows = queries if len(pending) == n_queries else queries[pending]
+            limited, first = request._replace(k=depth, skipped=request.skipped[pending]), 0
+            is_last = depth == request.k
+            with closing(self._rows.search(rows, limited, context, title)) as filled:
+                for indices, scores, counts in map(topk.Heaps.finish, filled):
+                    batch, first = pending[first : first + len(counts)], first + len(counts)
+                    sizes[batch], is_finished = counts, (counts < depth) | is_last
+                    kept = np.repeat(is_finished, counts)
+                    parts.append((batch[is_finished], indices[kept], scores[kept]))
+                    n_pairs += int(counts[is_finished].sum())
+                    _check_result(n_pairs)
+            # If half of a random sample of the queries have so many items, then a quarter of all
+            # the queries have too, except with a chance of about 1e-9.
+            _check_result(int(np.median(sizes[chosen])) * n_queries // 4)
+            pending = pending[(sizes[pending] == depth) & (not is_last)]
+            depth, title = min(8 * depth, request.k), ""
+
+        found = Found(np.empty(n_pairs, np.int64), np.empty(n_pairs), offsets_of(sizes))
+        while parts:  # Each part is freed once it is copied to its queries' places.
+            finished, indices, scores = parts.pop()
+            shifts = found.offsets[finished] - offsets_of(sizes[finished])[:-1]
+            places = np.arange(len(indices)) + np.repeat(shifts, sizes[finished])
+            found.indices[places], found.scores[places] = indices, scores
+        return found
+
+    def scores(self, query: Any) -> Floats:
+        """Return every item's score for one query: a dense vector, or for sparse items any row."""
+        return self._rows.scores(query.ravel() if isinstance(query, np.ndarray) else query)
+
+
+def check_range(values: Any) -> None:
+    """Refuse numbers whose dot products could overflow."""
+    numbers = cells(values)
+    if numbers.size and max(float(numbers.max()), -float(numbers.min())) > _LARGEST_FOR_DOT:
+        raise ValueError(f"metric='dot' takes numbers up to {_LARGEST_FOR_DOT}; scale them down")
+
+
+def _check_result(n_pairs: int) -> None:
+    """Refuse a result whose items and scores do not fit in memory twice, as joining them needs."""
+    check_fits("the result", (n_pairs, 4), np.float64, "lower k, or raise the threshold")
+
+
 def _longest(lengths: Floats) -> float:
     """Return the greatest length, but at least 1e-150, so that it is safe to divide by."""
-    return max(float(lengths.max(initial=0)), 1 / LARGEST_FOR_DOT)
+    return max(float(lengths.max(initial=0)), 1 / _LARGEST_FOR_DOT)
 
 
 def _divisors(lengths: Floats) -> Floats:
@@ -99,7 +212,7 @@ class _Rows(NamedTuple):
     scale: float  # no row is longer than this, once it is divided
 
 
-class DenseItems:
+class _Dense:
     """Dense rows to search.
 
     A few queries read an 8-bit copy of the rows, because their speed is limited by memory. Many
@@ -117,9 +230,7 @@ class DenseItems:
     def _rows(self, context: Context) -> _Rows:
         return self._built.get("rows", lambda: _measured(self._values, self._cosine, context))
 
-    def search(
-        self, queries: Any, request: Any, context: Context, title: str
-    ) -> Generator[topk.Heaps, None, None]:
+    def search(self, queries: Any, request: Any, context: Context, title: str) -> _Batches:
         """Yield the filled heaps of each batch of queries."""
         n_queries, width = queries.shape
         is_few = n_queries <= tuning.FEW_QUERIES
@@ -130,11 +241,11 @@ class DenseItems:
         if is_few and width <= _WIDEST_CODED:
             yield self._search_codes(queries, request, context, title)
             return
-        rows = self._rows(context)
+        values, divisors, scale = rows = self._rows(context)
         copy = self._built.get("float32", lambda: _shrunk(rows, context))
 
         def search_batch(batch: slice) -> topk.Heaps:
-            part = topk.Queries(_as_floats(queries[batch]), rows.scale)
+            part = topk.Queries(_as_floats(queries[batch]), scale)
             units = np.array(part.unit, np.float32)
             heaps = topk.Heaps(request, batch, self._cosine)
             # Each tile of estimates is small enough to be in cache when the kernel reads it.
@@ -142,9 +253,7 @@ class DenseItems:
             size = min(tuning.GRAIN // 2, 8 * tuning.LONGEST_CALL // width) // len(units)
             for tile in parallel.pieces(slice(0, request.stop), size):
                 estimates = units @ copy[tile].T
-                topk.search_estimates(
-                    rows.values, rows.divisors, part, estimates, tile.start, heaps
-                )
+                topk.search_estimates(values, divisors, part, estimates, tile.start, heaps)
             return heaps
 
         batches = parallel.spans(n_queries, min(_DENSE_BATCH, 1 + 4 * tuning.GRAIN // request.k))
@@ -223,18 +332,15 @@ def _encoded(rows: _Rows, context: Context) -> topk.Codes:
     step = 1 + len(values) // _SAMPLED_ROWS
     sample = np.sort(values[::step] * factors[::step, None], axis=0)
     codes = topk.Codes(len(values), sample[len(sample) // 2])
-    context.run(
-        lambda span: codes.encode(values, factors, span, tuning.VECTOR_LEVEL), _row_ranges(values)
-    )
+    ranges = _row_ranges(values)
+    context.run(lambda span: codes.encode(values, factors, span, tuning.VECTOR_LEVEL), ranges)
     return codes
 
 
 def _shrunk(rows: _Rows, context: Context) -> Array:
     values, factors = rows.values, 1 / (rows.divisors[:, None] * rows.scale)
-    copy = np.empty(values.shape, np.float32)
-    context.run(
-        lambda span: np.multiply(values[span], factors[span], out=copy[span]), _row_ranges(values)
-    )
+    copy, ranges = np.empty(values.shape, np.float32), _row_ranges(values)
+    context.run(lambda span: np.multiply(values[span], factors[span], out=copy[span]), ranges)
     return copy
 
 
@@ -247,7 +353,7 @@ def _as_floats(queries: Any) -> Floats:
     return np.ascontiguousarray(values, np.float64)
 
 
-class SparseItems:
+class _Sparse:
     """Sparse rows to search. The kernel reads the public attributes.
 
     They hold the items as rows, to score them, and as postings for each term, to find them.
@@ -271,11 +377,7 @@ class SparseItems:
 
     def _invert(self, rows: Sparse, context: Context) -> None:
         """List each term's items and weights, which are the values / the scale, as float32."""
-        scaled = np.empty(rows.nnz, np.float32)
-        context.run(
-            lambda cells: np.divide(rows.data[cells], self.scale, out=scaled[cells]),
-            parallel.spans(rows.nnz),
-        )
+        scaled = np.divide(rows.data, self.scale, out=np.empty(rows.nnz, np.float32))
         lists = sparse.in_layout(sparse.with_values(rows, scaled), "csc", context)
         self.starts, is_used = lists.indptr.astype(np.int64), np.diff(lists.indptr) > 0
         self.items, self.weights = np.asarray(lists.indices, np.int32), lists.data
@@ -300,27 +402,21 @@ class SparseItems:
 
         context.run(fill, parallel.spans(len(common), 1 + tuning.GRAIN // max(n_items, 1)))
 
-    def search(
-        self, queries: Any, request: Any, context: Context, title: str
-    ) -> Generator[topk.Heaps, None, None]:
+    def search(self, queries: Any, request: Any, context: Context, title: str) -> _Batches:
         """Yield the filled heaps of each batch of queries."""
-        if not isinstance(queries, np.ndarray):
-            queries = sparse.in_layout(queries, "csr", context)
-        queries = in_columns(queries, self._used)
+        queries = scipy.sparse.csr_array(queries) if isinstance(queries, np.ndarray) else queries
+        queries = in_columns(sparse.in_layout(queries, "csr", context), self._used)
 
         def search_batch(batch: slice) -> topk.Heaps:
-            if isinstance(queries, np.ndarray):
-                part = scipy.sparse.csr_array(queries[batch])
-                indptr = part.indptr
-            else:  # slicing a SciPy array would take longer than most searches
-                part, indptr = queries, queries.indptr[parallel.with_end(batch)]
+            # Slicing the SciPy array itself would take longer than most searches.
+            indptr = queries.indptr[parallel.with_end(batch)]
             cells, heaps = slice(indptr[0], indptr[-1]), topk.Heaps(request, batch, self._cosine)
             try:
                 search = self._idle.pop()
             except IndexError:
                 search = topk.SparseSearch(self, tuning.VECTOR_LEVEL)
-            starts, terms = indptr.astype(np.int64) - indptr[0], part.indices[cells]
-            search.search(starts, terms.astype(np.int64), part.data[cells].astype(float), heaps)
+            starts, terms = indptr.astype(np.int64) - indptr[0], queries.indices[cells]
+            search.search(starts, terms.astype(np.int64), queries.data[cells].astype(float), heaps)
             self._idle.append(search)
             return heaps
 
@@ -333,116 +429,3 @@ class SparseItems:
         """Return every item's score for one query."""
         query = in_columns(query, self._used)
         return np.asarray(self._rows @ (query if query.ndim == 1 else query.toarray()[0]))
-
-
-class Request(NamedTuple):
-    """Which items a search may return."""
-
-    k: int | None  # the number of items for each query, or None for all that reach the threshold
-    threshold: float = -math.inf
-    mask: Array | None = None  # uint8; an item whose entry is 0 is left out
-    skipped: Integers | None = None  # for each query, one item to leave out
-    stop: int = sys.maxsize  # the items from this position on are left out
-
-
-class Found(NamedTuple):
-    """The results of a search. Query q's are those from offsets[q] up to offsets[q + 1]."""
-
-    indices: Integers
-    scores: Floats
-    offsets: Integers
-
-    @classmethod
-    def of(cls, results: Iterable[tuple[Integers, Floats]]) -> "Found":
-        """Join the items and scores of one query or more."""
-        indices, scores = zip(*results, strict=True)
-        offsets = offsets_of(np.array(list(map(len, indices))))
-        return cls(np.concatenate(indices), np.concatenate(scores), offsets)
-
-    def by_query(self) -> Iterator[tuple[Integers, Floats]]:
-        """Yield each query's items and scores."""
-        for start, stop in pairwise(self.offsets.tolist()):
-            yield self.indices[start:stop], self.scores[start:stop]
-
-
-class Items:
-    """The rows of a checked table, which any number of threads can search by cosine or dot."""
-
-    def __init__(self, values: Any, cosine: bool, context: Context) -> None:
-        if not cosine:
-            check_range(values)
-        if isinstance(values, np.ndarray) and not values.size:
-            values = sparse.canonical_in_place(scipy.sparse.csr_array(values))
-        self.values, is_dense = values, isinstance(values, np.ndarray)
-        self._rows = (
-            DenseItems(values, cosine) if is_dense else SparseItems(values, cosine, context)
-        )
-
-    def search(self, queries: Any, request: Request, context: Context, title: str = "") -> Found:
-        """Return each query's items, best first. For cosines, the queries must have length 1."""
-        n_queries, stop = queries.shape[0], min(request.stop, self.values.shape[0])
-        k = stop if request.k is None else min(request.k, stop)
-        if not k or not n_queries:
-            return Found(np.zeros(0, np.int64), np.zeros(0), np.zeros(n_queries + 1, np.int64))
-        skipped = np.full(n_queries, -1 if request.skipped is None else request.skipped, np.int64)
-        request = request._replace(k=k, skipped=skipped, stop=stop)
-        if request.threshold > -math.inf and k > _FIRST_DEPTH:
-            if n_queries > 16 * _SAMPLE:
-                # Finding a result that then does not fit could take hours, so a sample goes first.
-                sample = np.random.default_rng(0).choice(n_queries, _SAMPLE, replace=False)
-                self._search_to_threshold(queries, np.sort(sample), request, context, "")
-            return self._search_to_threshold(queries, np.arange(n_queries), request, context, title)
-        _check_result(n_queries * k)
-        # After an error, closing the search stops its threads and lifts its limit on BLAS.
-        with closing(self._rows.search(queries, request, context, title)) as filled:
-            batches = [heaps.finish() for heaps in filled]
-        indices, scores, sizes = map(np.concatenate, zip(*batches, strict=True))
-        return Found(indices, scores, offsets_of(sizes))
-
-    def _search_to_threshold(
-        self, queries: Any, chosen: Integers, request: Any, context: Context, title: str
-    ) -> Found:
-        """Answer the chosen queries. One that fills its heap is repeated with a larger heap."""
-        n_queries, pending, depth = queries.shape[0], chosen, _FIRST_DEPTH
-        parts, sizes, n_pairs = [], np.zeros(n_queries, np.int64), 0
-        while len(pending):
-            rows = queries if len(pending) == n_queries else queries[pending]
-            limited, first = request._replace(k=depth, skipped=request.skipped[pending]), 0
-            is_last = depth == request.k
-            with closing(self._rows.search(rows, limited, context, title)) as filled:
-                for indices, scores, counts in map(topk.Heaps.finish, filled):
-                    batch, first = pending[first : first + len(counts)], first + len(counts)
-                    sizes[batch], is_finished = counts, (counts < depth) | is_last
-                    kept = np.repeat(is_finished, counts)
-                    parts.append((batch[is_finished], indices[kept], scores[kept]))
-                    n_pairs += int(counts[is_finished].sum())
-                    _check_result(n_pairs)
-            # If half of a random sample of the queries have so many items, then a quarter of all
-            # the queries have too, except with a chance of about 1e-9.
-            _check_result(int(np.median(sizes[chosen])) * n_queries // 4)
-            pending = pending[(sizes[pending] == depth) & (not is_last)]
-            depth, title = min(8 * depth, request.k), ""
-
-        found = Found(np.empty(n_pairs, np.int64), np.empty(n_pairs), offsets_of(sizes))
-        while parts:  # Each part is freed once it is copied to its queries' places.
-            finished, indices, scores = parts.pop()
-            shifts = found.offsets[finished] - offsets_of(sizes[finished])[:-1]
-            places = np.arange(len(indices)) + np.repeat(shifts, sizes[finished])
-            found.indices[places], found.scores[places] = indices, scores
-        return found
-
-    def scores(self, query: Any) -> Floats:
-        """Return every item's score for one query: a dense vector, or for sparse items any row."""
-        return self._rows.scores(query.ravel() if isinstance(query, np.ndarray) else query)
-
-
-def check_range(values: Any) -> None:
-    """Refuse numbers whose dot products could overflow."""
-    numbers = cells(values)
-    if numbers.size and max(float(numbers.max()), -float(numbers.min())) > LARGEST_FOR_DOT:
-        raise ValueError(f"metric='dot' takes numbers up to {LARGEST_FOR_DOT}; scale them down")
-
-
-def _check_result(n_pairs: int) -> None:
-    """Refuse a result whose items and scores do not fit in memory twice, as joining them needs."""
-    check_fits("the result", (n_pairs, 4), np.float64, "lower k, or raise the threshold")
