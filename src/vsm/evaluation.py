@@ -7,8 +7,10 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +21,8 @@ from vsm.search.index import Index
 from vsm.text import files as _files
 from vsm.text import streams, tables
 from vsm.text.tokenizer import Tokenizer, as_token, restore
-from vsm.vectors.items import unit
-from vsm.vectors.labelled import ANALOGY_METHODS, Vectors
-from vsm.vectors.queries import nearest
+from vsm.vectors.items import in_columns, unit, used_columns
+from vsm.vectors.labelled import ANALOGY_METHODS, Vectors, multiplicative
 
 __all__ = ["Score", "analogies", "retrieval", "word_pairs"]
 
@@ -158,8 +159,10 @@ def analogies(
     right = np.zeros(len(questions), bool)
     asked, context = places[covered], Context.of(n_jobs, progress)
     batches = [asked[batch, :3] for batch in parallel.spans(len(asked), _BATCH)]
-    answers = context.map(lambda batch: words.answers(batch, method), batches, "answering")
-    right[covered] = np.fromiter(chain.from_iterable(answers), int) == asked[:, 3]
+    units = unit(in_columns(words.vectors.values, used_columns(words.vectors.values)))
+    with parallel.blas_threads(1):
+        answers = context.map(partial(_answers, units, words.firsts, method), batches, "answering")
+        right[covered] = np.fromiter(chain.from_iterable(answers), int) == asked[:, 3]
 
     def score(part: list[int] | slice, sections: Mapping[str, Score]) -> Score:
         n = int(covered[part].sum())
@@ -263,9 +266,7 @@ class _TestVocabulary:
         self._places: dict[str, int] = {}
         keys = (self._key(str(label)) for label in labels[:size])
         # For each vector, the position of the first one whose word has the same key.
-        self._firsts = np.array(
-            [self._places.setdefault(key, i) for i, key in enumerate(keys)], int
-        )
+        self.firsts = np.array([self._places.setdefault(key, i) for i, key in enumerate(keys)], int)
         self.vectors = Vectors(vectors.values[:size])  # labelled by their positions
         split = restore(vectors._provenance.tokenizer, None)
         self._stem = split if isinstance(split, Tokenizer) and split.stemmer else None
@@ -278,19 +279,19 @@ class _TestVocabulary:
         """Return each word's position, or -1 if it has no vector."""
         return [self._places.get(self._key(as_token(word, self._stem)), -1) for word in words]
 
-    def answers(self, questions: Integers, method: str) -> list[int]:
-        """Return the best word for each row (a, b, c) that is no spelling of those three."""
-        depth, asked = 1 + 3 * int(np.bincount(self._firsts).max()), questions.tolist()
-        if method == "additive":  # One search for the whole batch is several times as fast.
-            a, b, c = (unit(self.vectors.values[words, :]) for words in questions.T)
-            best = [places for places, _ in nearest(b - a + c, self.vectors, depth, n_jobs=1)]
-        else:
-            hits = (self.vectors.analogy(a, b, c, depth, method=method) for a, b, c in asked)
-            best = [[place for place, _ in found] for found in hits]
-        return [
-            next((word for word in self._firsts[places] if word not in question), -1)
-            for question, places in zip(asked, best, strict=True)
-        ]
+
+def _answers(units: Any, firsts: Integers, method: str, questions: Integers) -> list[int]:
+    """Return the best word for each row (a, b, c) that is no spelling of those three, or -1."""
+    # Questions share their words, so each word's cosines are computed once.
+    asked, rows = np.unique(questions, return_inverse=True)
+    product, answers = units[asked, :] @ units.T, []
+    cosines = product if isinstance(product, np.ndarray) else product.toarray()
+    for question, triple in zip(questions, rows.reshape(-1, 3), strict=True):
+        a, b, c = cosines[triple]
+        scores = b - a + c if method == "additive" else multiplicative(a, b, c)
+        scores[np.isin(firsts, question)] = -np.inf
+        answers.append(firsts[scores.argmax()] if scores.max() > -np.inf else -1)
+    return answers
 
 
 def _number(field: str) -> float | None:

@@ -377,7 +377,8 @@ class _Sparse:
 
     def _invert(self, rows: Sparse, context: Context) -> None:
         """List each term's items and weights, which are the values / the scale, as float32."""
-        scaled = np.divide(rows.data, self.scale, out=np.empty(rows.nnz, np.float32))
+        scaled, spans = np.empty(rows.nnz, np.float32), parallel.spans(rows.nnz)
+        context.run(lambda span: np.divide(rows.data[span], self.scale, out=scaled[span]), spans)
         lists = sparse.in_layout(sparse.with_values(rows, scaled), "csc", context)
         self.starts, is_used = lists.indptr.astype(np.int64), np.diff(lists.indptr) > 0
         self.items, self.weights = np.asarray(lists.indices, np.int32), lists.data
