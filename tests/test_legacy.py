@@ -69,9 +69,7 @@ def test_a_new_pickle_names_only_the_loader_and_public_estimators(path):
 @pytest.mark.parametrize("path", ["vsm.matrix", "vsm.search._segment", "vsm.text.corpus"])
 def test_an_old_name_is_found_once_its_module_is_gone(path, monkeypatch):
     monkeypatch.delitem(sys.modules, path)
-    for paths, names in vsm._legacy._OLD_NAMES.items():
-        if path in paths.split():
-            vsm._legacy._register(path, names)
+    vsm._legacy.register(vsm.storage._KIND_OF)
     for name in "v1/pickles/slice", "v2/pickles/index", "v2/pickles/corpus":
         stored = FIXTURES / f"{name}.pickle"
         assert answers(pickle.loads(stored.read_bytes())) == recorded(stored.parents[1], stored)

@@ -1,15 +1,15 @@
 """Converts the files and pickles of formats 1 and 2. No other module knows their layouts.
 
-Such a pickle names each class by the module that held it then, and `_OLD_NAMES` says what each name
-stands for now. A public class stands for itself, since its old name may well be its present one.
-It gets its ``__setstate__`` from here, which only these pickles call.
+Such a pickle names each class by the module that held it then. `register` makes those modules
+importable, and has them find today's class by its name. The class gets its ``__setstate__`` from
+here, which only these pickles call.
 """
 
 import pkgutil
 import sys
 from collections import namedtuple
-from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,17 +19,13 @@ from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Postings
 from vsm._support import parallel, sparse, stored, tuning
 from vsm._support.archive import Reader
 from vsm._support.arrays import restored
-from vsm._support.display import Rows
-from vsm._support.labels import Labels, Vocabulary, find
+from vsm._support.labels import Labels, find
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import SERIAL, Context
 from vsm._support.types import Json, Packed, Splitter
 from vsm.decomposition.truncated import SVD
-from vsm.evaluation import Score
 from vsm.folding import Folding
-from vsm.linguistics.changes import Change, Explanation, window_counts
-from vsm.linguistics.concordances import Line
-from vsm.linguistics.phrase_finding import Scored
+from vsm.linguistics.changes import Change, window_counts
 from vsm.matrix import Margin, Matrix, Provenance, unchecked_matrix
 from vsm.search.building import check_lengths, sorted_words
 from vsm.search.documents import COUNTS, Documents
@@ -65,9 +61,9 @@ def open_file(cls: type[stored.Stored], file: Reader, tokenizer: Splitter | None
 
 def _read_margin(file: Reader, records: Json, name: str, of_slice: Labels) -> Margin:
     """Read the totals of the matrix that a slice was cut from, which had all its labels."""
-    totals = file.array(f"{name}.totals", ["int64", "float64"], [None])()
+    totals = stored.read_totals(file, f"{name}.totals")
     labels = stored.read_labels(file, name, records[name], len(totals))()
-    if (find(labels, of_slice) < 0).any() or not np.isfinite(totals).all():
+    if (find(labels, of_slice) < 0).any():
         raise ValueError(f"the totals of {name} do not match the slice")
     return Margin(labels, totals)
 
@@ -128,9 +124,7 @@ def _postings(counts: Matrix, documents: slice) -> Postings:
 
 
 def _labels(old: Json) -> Json:
-    source = old["_source"]
-    kind = "strings" if isinstance(source, tuple) else Labels(source)._kind
-    return {"_kind": "none" if old.pop("_bare", False) else kind} | old
+    return {"_kind": "none"} | old if old.pop("_bare", False) else old
 
 
 def _tokenizer(old: Json) -> Json:
@@ -189,57 +183,42 @@ def _set_state(self: object, state: Json) -> None:
     vars(self).update(convert(old))
 
 
-# The modules that formats 1 and 2 name, and what stands in for their classes. If such a module
-# still exists and defines that name itself, its class must accept the old arguments.
-_OLD_NAMES: dict[str, dict[str, Any]] = {
-    "vsm._base.display": {"Rows": Rows},
-    "vsm._collection": {"Collection": namedtuple("Collection", "counts texts")},
-    "vsm._labels vsm._labels.labels": {"Labels": Labels},
-    "vsm._labels.metadata": {"Metadata": Metadata},
-    "vsm._native.postings": {"Postings": Postings},
-    "vsm._rankings": {"Space": namedtuple("Space", "words documents")},
-    "vsm._sums vsm.matrix.sums": {"Margin": Margin},
-    "vsm.decomposition vsm.decomposition.truncated": {"SVD": SVD},
-    "vsm.embedding.folding": {"Folding": Folding},
-    "vsm.embedding.shifts": {"Change": Change, "Explanation": Explanation},
-    "vsm.evaluation vsm.evaluation.scores": {"Score": Score},
-    "vsm.matrix vsm.matrix.labelled": {"Matrix": Matrix},
-    "vsm.search": {"_Snapshot": namedtuple("_Snapshot", "collection options space")},
-    "vsm.search vsm.search.index": {"Index": Index},
-    "vsm.search._documents": {"Documents": SimpleNamespace(of=Documents.of, empty=Documents.empty)},
-    "vsm.search._segment": {"Segment": Segment},
-    "vsm.search._snapshot": {"Snapshot": SimpleNamespace(of=Snapshot.of)},
-    "vsm.search._space": {"Fit": Fit, "Model": Model, "Points": SimpleNamespace(of=as_points)},
-    "vsm.similarity vsm.similarity.queries": {"Neighbours": Neighbours},
-    "vsm.statistics vsm.weighting.statistics": {"Statistics": Statistics},
-    "vsm.text.corpus": {"Corpus": Corpus},
-    "vsm.text.occurrences": {"Line": Line},
-    "vsm.text.phrase_finding": {"Scored": Scored},
-    "vsm.text.tokenizer": {"Tokenizer": Tokenizer, "_Absent": AbsentFunction},
-    "vsm.text.vocabulary vsm._labels.vocabulary": {"Vocabulary": Vocabulary},
-    "vsm.vectors vsm.vectors.labelled": {"Vectors": Vectors},
-    "vsm.sklearn._decomposition vsm.sklearn._embedding vsm.sklearn._hashing": {},
-    "vsm.sklearn._transformers vsm.sklearn._vectorizers": {},
+# The modules that old pickles name, without "vsm.". If such a module still exists and defines the
+# name itself, its class must accept the old arguments.
+_OLD_MODULES = """
+    _base.display _collection _labels _labels.labels _labels.metadata _labels.vocabulary _rankings
+    _sums decomposition embedding.folding embedding.shifts evaluation evaluation.scores matrix
+    matrix.labelled matrix.sums search search._documents search._segment search._snapshot
+    search._space similarity similarity.queries sklearn._decomposition sklearn._embedding
+    sklearn._hashing sklearn._transformers sklearn._vectorizers statistics text.occurrences
+    text.phrase_finding text.tokenizer text.vocabulary vectors weighting.statistics
+    decomposition.truncated search.index text.corpus vectors.labelled
+"""
+
+# What stands for the old names that are not those of a public class.
+_STAND_INS: dict[str, Any] = {
+    "_Absent": AbsentFunction,
+    "_Snapshot": namedtuple("_Snapshot", "collection options space"),
+    "Collection": namedtuple("Collection", "counts texts"),
+    "Points": SimpleNamespace(of=as_points),
+    "Space": namedtuple("Space", "words documents"),
+    **{cls.__name__: cls for cls in (Documents, Fit, Margin, Model, Segment, Snapshot)},
 }
 
 
-def _estimator(name: str) -> Any:
-    """Find an estimator by its public name. This imports scikit-learn, so it waits for a pickle."""
-    if not name.endswith(("Vectorizer", "Transformer", "TruncatedSVD")):
-        raise AttributeError(name)
-    return pkgutil.resolve_name(f"vsm.sklearn:{name}")
+def register(public_classes: Iterable[type]) -> None:
+    """Let old pickles find their classes, and set their state."""
+    classes = {cls.__name__: cls for cls in public_classes} | _STAND_INS
 
+    def find_class(name: str) -> Any:
+        if name.endswith(("Vectorizer", "Transformer", "TruncatedSVD")):
+            return pkgutil.resolve_name(f"vsm.sklearn:{name}")  # This imports scikit-learn.
+        if name not in classes:
+            raise AttributeError(name)
+        return classes[name]
 
-def _register(path: str, names: dict[str, Any]) -> None:
-    """Make an old module importable, and give it the names that it lacks."""
-    if path.startswith("vsm.sklearn."):
-        names = {"__getattr__": _estimator}
-    module = sys.modules.setdefault(path, ModuleType(path))
-    vars(module).update(names | vars(module))
-
-
-for _cls in _CONVERSIONS:
-    _cls.__setstate__ = _set_state  # type: ignore[attr-defined]
-for _paths, _names in _OLD_NAMES.items():
-    for _path in _paths.split():
-        _register(_path, _names)
+    for path in _OLD_MODULES.split():
+        module = sys.modules.setdefault(f"vsm.{path}", ModuleType(f"vsm.{path}"))
+        vars(module).setdefault("__getattr__", find_class)
+    for cls in _CONVERSIONS:
+        cls.__setstate__ = _set_state  # type: ignore[attr-defined]

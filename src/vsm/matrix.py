@@ -1,7 +1,12 @@
-"""A sparse matrix with labelled rows and columns, its totals, and a record of how it was made."""
+"""A sparse matrix with labelled rows and columns, its totals, and a record of how it was made.
+
+The stages take a user's array as a checked `Table`, and give their results as a `Matrix`. Both
+carry a `Provenance`, by which a stage refuses input that makes no sense, such as weights where
+counts are needed.
+"""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
@@ -12,7 +17,7 @@ import scipy.sparse
 from vsm._support import checks, display, sparse, stored
 from vsm._support import labels as _labels
 from vsm._support.archive import Reader, Writer
-from vsm._support.arrays import check_fits, frozen
+from vsm._support.arrays import LARGEST_EXACT, check_fits, frozen
 from vsm._support.labels import Labels, Vocabulary, labels_for
 from vsm._support.parallel import Context
 from vsm._support.stored import Stored
@@ -22,13 +27,9 @@ from vsm.text import libraries
 if TYPE_CHECKING:
     import pandas
 
-# ---- The record of what a matrix holds and how it was made.
-#
-# Each stage reads it to refuse input that makes no sense, such as weights where counts are needed,
-# and passes on a copy with its own step added. Users see it as ``.settings``, a plain dict, and
-# files and pickles store that dict.
-
 _OPPOSITE = {"rows": "columns", "columns": "rows", "left": "right", "right": "left", "both": "both"}
+_SHOWN = 10, 8  # the rows and columns that are printed
+_WHOLE = "whole_rows.totals", "whole_columns.totals"  # the names of a slice's totals in a file
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,11 @@ class Windows:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a Matrix, SVD or Vectors was made from. The defaults describe one built by hand."""
+    """What a Matrix, SVD or Vectors was made from. The defaults describe one built by hand.
+
+    Each stage passes on a copy with its own step added. Users see it as ``.settings``, a plain
+    dict, and files and pickles store that dict.
+    """
 
     counts: str | None = None  # "term-document" or "word-word"
     words: str | None = None  # "rows" or "columns", if the other axis holds documents
@@ -135,10 +140,6 @@ class Traced(Stored):
         return self._settings() | _present(own_idf=self._provenance.own_idf)
 
 
-# ---- The form in which the stages take a matrix: checked values, their labels and their
-# provenance.
-
-
 class Table(NamedTuple):
     """A two-dimensional array of finite numbers. A vector is one row."""
 
@@ -180,7 +181,7 @@ def as_table(source: Any, what: str, *, vector: bool = False) -> Table:
     if isinstance(source, Table):
         return source
     if hasattr(source, "_as_table"):
-        return Table(*source._as_table())
+        return cast(Table, source._as_table())
     is_sparse = scipy.sparse.issparse(source)
     try:
         values = source if is_sparse else np.asarray(source)
@@ -235,16 +236,11 @@ def check_finite(table: Table, what: str) -> None:
 def cell(table: Table, place: int | np.integer[Any]) -> str:
     """Return the row, column and value of a stored cell, for an error message."""
     if table.is_sparse:
-        row, column = sparse.cell_at(table.values, int(place))
+        row, column = (axis[place] for axis in table.values.tocoo().coords)
     else:
         row, column = divmod(int(place), table.values.shape[1])
     value = cells(table.values).flat[int(place)]
     return f"row {table.rows[row]!r}, column {table.columns[column]!r} holds {value}"
-
-
-# ---- The totals of a matrix, and the sum of two matrices whose labels may differ.
-
-_EXACT = 2**53  # float64 holds every whole number below this
 
 
 class Margin(NamedTuple):
@@ -256,12 +252,6 @@ class Margin(NamedTuple):
 
     labels: Labels
     sums: Array
-    lumped: bool = False  # True if the totals without labels are only known as their sum
-
-    @property
-    def rest(self) -> Array:
-        """The totals that have no labels."""
-        return self.sums[len(self.labels) :]
 
     @property
     def total(self) -> float:
@@ -282,175 +272,6 @@ class Margin(NamedTuple):
 
 
 Margins: TypeAlias = tuple[Margin, Margin]
-
-
-def margins(table: Table, context: Context, symmetric: bool = False) -> Margins:
-    """Return the totals of a sparse table. They are int64 if they can be, and otherwise float64."""
-    values, are_integers = table.values, table.values.dtype.kind != "f"
-    sums: tuple[Array, Array] = sparse.sums(values, context, symmetric and are_integers)
-    if are_integers:
-        if sums[0].sum() < _EXACT:
-            sums = sums[0].astype(np.int64), sums[1].astype(np.int64)
-        elif sums[0].sum() < 2**63 - _EXACT:
-            sums = values.sum(axis=1, dtype=np.int64), values.sum(axis=0, dtype=np.int64)
-    return Margin(table.rows, frozen(sums[0])), Margin(table.columns, frozen(sums[1]))
-
-
-def check_addable(first: Provenance, second: Provenance) -> None:
-    """Refuse two matrices whose sum would not be a count of anything."""
-    if first.derived or second.derived:
-        raise ValueError("weights do not add up; add the counts, and then weight the sum")
-    one, other = (libraries.without_versions(each.settings()) for each in (first, second))
-    for name in sorted((one.keys() | other.keys()) - {"pruned", "seed"}):
-        if one.get(name) != other.get(name):
-            raise ValueError(
-                f"these counts were made with different settings: {name} is "
-                f"{one.get(name)!r:.200} in one and {other.get(name)!r:.200} in the other"
-            )
-
-
-def joint_provenance(first: Provenance, second: Provenance, axes: list[Labels]) -> Provenance:
-    """Return the provenance of a sum."""
-    check_addable(first, second)
-    words = (word for axis in axes if isinstance(axis, Vocabulary) for word in map(str, axis))
-    if versions := libraries.version_difference(first.settings(), second.settings(), words):
-        raise ValueError(
-            f"these counts were made with {versions}, so one word may be counted under two "
-            "spellings; count the older text again"
-        )
-    if first.windows and first.windows.subsample:
-        raise ValueError(
-            "subsampled counts do not add up, because each was thinned by its own frequencies; "
-            "count all the text at once, or without subsample"
-        )
-    return replace(first, pruned=first.pruned or second.pruned)
-
-
-def check_pruned(words: Labels, other: Margin) -> None:
-    """Refuse to add pruned counts to those of a word that they may have lost."""
-    lost = (_labels.find(words, other.labels) < 0) & (other.at(other.labels) != 0)
-    if lost.any():
-        raise ValueError(
-            f"these counts were pruned apart, so the sum for {other.labels[lost.argmax()]!r} may "
-            "be too low; count each part without min_count or max_words and prune the sum, "
-            "or count both with one vocabulary"
-        )
-
-
-def common(axes: list[Labels], what: str) -> Labels:
-    """Return every label of the axes, in the order in which they first appear."""
-    if all(axis._is_positional for axis in axes) and len({len(axis) for axis in axes}) > 1:
-        sizes = " and ".join(f"{len(axis):,}" for axis in axes)
-        raise ValueError(f"{what} with no labels must be equally many, not {sizes}")
-    return reduce(_labels.union, axes)
-
-
-def _merged(first: Labels, second: Labels) -> Labels:
-    """Return the words of both axes. If they have counts, order them as a new count would."""
-    first_counts, second_counts = _labels.counts_of(first), _labels.counts_of(second)
-    if first_counts is None or second_counts is None:
-        return common([first, second], "rows or columns")
-    words = _labels.union(first, second)
-    if first._is_positional and second._is_positional:
-        words = Labels(range(len(words)))
-    counts = Margin(first, first_counts).at(words) + Margin(second, second_counts).at(words)
-    merged = _labels.with_counts(words, counts)
-    if first == second or not (strings := words._packed):
-        return merged
-    return merged._take(_labels.ranked(strings, counts, 0))
-
-
-def _appended(first: Labels, second: Labels) -> Labels:
-    """Return the names of the first matrix's documents, followed by those of the second."""
-    if first._is_positional and second._is_positional:
-        return Labels(range(len(first) + len(second)))
-    if first._is_positional or second._is_positional:
-        raise ValueError("the documents of one matrix have names, and those of the other have none")
-    repeated = np.flatnonzero(_labels.find(first, second) >= 0)
-    if len(repeated):
-        raise ValueError(f"both matrices have a document named {second[repeated[0]]!r}")
-    return _labels.union(first, second)
-
-
-def spread(table: Table, rows: Labels, columns: Labels) -> Sparse:
-    """Return a sparse table's values under a superset of its labels, with zeros elsewhere."""
-    if table.rows == rows and table.columns == columns:
-        return table.values
-    places = _labels.find(rows, table.rows), _labels.find(columns, table.columns)
-    return sparse.placed(table.values, *places, (len(rows), len(columns)))
-
-
-def add(first: Table, second: Table, append: bool, context: Context) -> Table:
-    """Add two sparse tables. With `append`, the columns are documents and are concatenated."""
-    rows = _merged(first.rows, second.rows)
-    if append:
-        columns = _appended(first.columns, second.columns)
-    elif first.columns is first.rows and second.columns is second.rows:
-        columns = rows
-    else:
-        columns = _merged(first.columns, second.columns)
-    a = spread(first, rows, columns)
-    if append:
-        places = np.arange(len(first.columns), len(columns))
-        b = sparse.placed(second.values, _labels.find(rows, second.rows), places, a.shape)
-    else:
-        b = spread(second, rows, columns)
-    if a.dtype.kind != "f" and b.dtype.kind != "f":
-        peaks = (max(int(x.data.max(initial=0)), -int(x.data.min(initial=0))) for x in (a, b))
-        if sum(peaks) >= 2**63:
-            raise ValueError("the sum of these counts does not fit in int64")
-        a, b = (sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
-    table = Table(sparse.added(a, b, context), rows, columns)
-    check_finite(table, "the sum")
-    return table
-
-
-def check_cut(part: Table, whole: tuple[Margin, ...], total: Table) -> None:
-    """Refuse to add a slice that left out a nonzero row or column which the other slice kept."""
-    for kept, margin, labels in zip((part.rows, part.columns), whole, total[1:3], strict=False):
-        may_have = (margin.at(labels) != 0) | margin.rest.any()
-        lost = np.flatnonzero((_labels.find(kept, labels) < 0) & may_have)
-        if len(lost):
-            raise ValueError(
-                f"one slice has {labels[lost[0]]!r}, and the other has left it out; "
-                "add the whole matrices, and then select"
-            )
-
-
-def _added(a: Margin, b: Margin) -> Margin:
-    labels = _labels.union(a.labels, b.labels)
-    sums, lumped = a.at(labels) + b.at(labels), bool(a.rest.any() or b.rest.any())
-    if lumped:
-        sums = np.append(sums, a.rest.sum() + b.rest.sum())
-    return Margin(labels, frozen(sums), lumped)
-
-
-def add_margins(first: Margins, second: Margins, append: bool) -> Margins:
-    """Add the totals of two matrices, in the same way as `add` adds their cells."""
-    if not append:
-        return _added(first[0], second[0]), _added(first[1], second[1])
-    documents = _appended(first[1].labels, second[1].labels)
-    sums = frozen(np.concatenate([first[1].sums, second[1].sums]))
-    return _added(first[0], second[0]), Margin(documents, sums)
-
-
-def stack_margins(blocks: dict[str, Margins]) -> Margins:
-    """Return the totals of the `hstack` of matrices with these totals."""
-    rows, columns = zip(*blocks.values(), strict=True)
-    is_stored_slice = any(len(margin.rest) for margin in rows + columns)
-    if is_stored_slice and any(margin.labels != rows[0].labels for margin in rows):
-        raise ValueError("these saved slices have different rows; stack first, and then select")
-    labels = prefixed({name: whole[1].labels for name, whole in blocks.items()})
-    sums = [margin.at(margin.labels) for margin in columns] + [margin.rest for margin in columns]
-    lumped = any(margin.lumped for margin in columns)
-    return reduce(_added, rows), Margin(labels, frozen(np.concatenate(sums)), lumped)
-
-
-def prefixed(blocks: dict[str, Labels]) -> Labels:
-    """Return the columns of an `hstack`, each as "name:label"."""
-    labels = [f"{name}:{label}" for name, columns in blocks.items() for label in columns]
-    withheld = np.concatenate([_labels.withheld(columns) for columns in blocks.values()])
-    return _labels.withholding(Labels(labels, "the joined columns"), withheld)
 
 
 class Unseen(NamedTuple):
@@ -486,10 +307,6 @@ class Unseen(NamedTuple):
             elif measure == "log-ratio":
                 scores = np.log2((0.5 / r) / (c / (n - r)))
         return np.where((r > 0) & (c > 0), scores, 0)
-
-
-_SHOWN = 10, 8  # rows and columns
-_WHOLE = "whole_rows", "whole_columns"  # the names of a slice's totals in a file
 
 
 class Matrix(Traced):
@@ -535,16 +352,17 @@ class Matrix(Traced):
         self._values = table.values
         if not table.is_sparse:
             self._values = sparse.canonical_in_place(scipy.sparse.csr_array(table.values))
-        n_rows, n_columns = self._values.shape
         rows = table.rows if rows is None else _labels.chosen(rows)
         columns = table.columns if columns is None else _labels.chosen(columns)
-        self._rows = labels_for(rows, n_rows, "rows", "rows")
-        self._columns = labels_for(columns, n_columns, "columns", "columns")
+        self._rows = labels_for(rows, len(table.rows), "rows", "rows")
+        self._columns = labels_for(columns, len(table.columns), "columns", "columns")
         self._provenance, self._whole, self._unseen = BY_HAND, None, None
 
     @classmethod
     def hstack(cls, blocks: Mapping[str, "Matrix"]) -> "Matrix":
         """Put matrices side by side. Rows are aligned by label, and columns become "name:label".
+
+        A slice is refused: stack the whole matrices, and then select.
 
         Examples
         --------
@@ -560,19 +378,17 @@ class Matrix(Traced):
             checks.instance("a block's name", name, str): as_matrix(block, f"block {name!r}")
             for name, block in blocks.items()
         }
-        rows = common([part._rows for part in parts.values()], "rows")
-        stack = [spread(part._as_table(), rows, part._columns) for part in parts.values()]
+        _check_no_slice(parts.values(), "stack")
+        rows = _all_labels([part._rows for part in parts.values()], "rows")
+        stack = [_spread(part, rows, part._columns) for part in parts.values()]
         values = scipy.sparse.hstack([sparse.in_layout(part, "csr") for part in stack], "csr")
-        columns = prefixed({name: part._columns for name, part in parts.items()})
+        names = [f"{name}:{label}" for name, part in parts.items() for label in part._columns]
+        withheld = np.concatenate([_labels.withheld(part._columns) for part in parts.values()])
+        columns = _labels.withholding(Labels(names, "the joined columns"), withheld)
         provenance = Provenance(blocks=tuple((name, m._provenance) for name, m in parts.items()))
         if any(part._provenance.derived for part in parts.values()):
             provenance = replace(provenance, weighting={"scheme": "blocks"})
-        values = sparse.canonical_in_place(scipy.sparse.csr_array(values))
-        whole = None
-        if any(part._whole for part in parts.values()):
-            margins = {name: margins_of(part, Context.of()) for name, part in parts.items()}
-            whole = stack_margins(margins)
-        return unchecked_matrix(values, rows, columns, provenance, whole)
+        return unchecked_matrix(sparse.canonical_in_place(values), rows, columns, provenance)
 
     @property
     def values(self) -> Sparse:
@@ -721,42 +537,17 @@ class Matrix(Traced):
         return pruned(self, checks.integer("min_count", min_count, 0), Context.of())
 
     def __add__(self, other: Any) -> "Matrix":
-        """Add counts, aligned by label. Documents are appended, never merged."""
+        """Add counts, aligned by label. Documents are appended, and a slice is refused."""
         if not isinstance(other, Matrix | np.ndarray) and not scipy.sparse.issparse(other):
             return NotImplemented
         other = as_matrix(other, "the other term")
-        axes = [self.rows, self.columns, other.rows, other.columns]
-        provenance = joint_provenance(self._provenance, other._provenance, axes)
-        if provenance.words == "columns":
-            return self.T._add(other.T, provenance.transposed(), Context.of()).T
-        return self._add(other, provenance, Context.of())
+        check_addable(self._provenance, other._provenance)
+        _check_no_slice([self, other], "add")
+        return _sum(self.T, other.T).T if self._provenance.words == "columns" else _sum(self, other)
 
     def __radd__(self, other: int) -> "Matrix":
         """Let the built-in `sum` start from 0."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
-
-    def _add(self, other: "Matrix", provenance: Provenance, context: Context) -> "Matrix":
-        append = provenance.words is not None
-        for one, another in (self, other), (other, self):
-            if one._provenance.pruned:
-                for axis in range(2 - append):
-                    kept = margins_of(one, context)[axis].labels
-                    check_pruned(kept, margins_of(another, context)[axis])
-        table = add(self._as_table(), other._as_table(), append, context)
-        if not self._whole and not other._whole:
-            return unchecked_matrix(table.values, table.rows, table.columns, provenance)
-        parts = [(m._as_table(), margins_of(m, context)) for m in (self, other)]
-        if append and any(
-            part.columns != whole[1].labels or len(whole[1].rest) for part, whole in parts
-        ):
-            # Documents cut from one matrix share its totals, which must not be counted twice.
-            sums = margins(table, context)[0].sums
-            words = _labels.with_counts(table.rows, np.rint(sums).astype(np.int64))
-            return unchecked_matrix(table.values, words, table.columns, provenance)
-        for part, whole in parts:
-            check_cut(part, whole[: 2 - append], table)
-        whole = add_margins(parts[0][1], parts[1][1], append)
-        return unchecked_matrix(table.values, table.rows, table.columns, provenance, whole)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return a dense DataFrame. Use `select` first on a large Matrix.
@@ -796,10 +587,8 @@ class Matrix(Traced):
         return display.html_table(*self._corner())
 
     def _write(self, file: Writer) -> Json:
-        whole = {}
         for name, margin, labels in zip(_WHOLE, self._whole or (), self._axes, strict=False):
-            whole[name] = {"lumped": margin.lumped}
-            file.array(f"{name}.totals", margin.starting_with(labels))
+            file.array(name, margin.starting_with(labels))
         if unseen := self._unseen:
             file.array("unseen.rows", unseen.rows)
             file.array("unseen.columns", unseen.columns)
@@ -807,38 +596,28 @@ class Matrix(Traced):
             "values": stored.write_sparse(file, "values", self._values),
             **stored.write_axes(file, self._rows, self._columns),
             "settings": self._record(),
-            "whole": whole or None,
+            "whole": self._whole is not None,
             "unseen": unseen
             and {"total": unseen.total, "groups_in_columns": unseen.groups_in_columns},
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        def margin(name: str, size: int) -> Callable[[Labels], Margin]:
-            totals = file.array(f"{name}.totals", ["int64", "float64"], [None])
-            lumped = bool(fields["whole"][name]["lumped"])
-
-            def take(labels: Labels) -> Margin:
-                if len(sums := totals()) < size or not np.isfinite(sums).all():
-                    raise ValueError(f"the totals of {name} do not match the slice")
-                return Margin(labels, sums, lumped)
-
-            return take
-
-        def unseen(record: Json) -> Callable[[], Unseen]:
-            rows = stored.read_floats(file, "unseen.rows", shape[:1])
-            columns = stored.read_floats(file, "unseen.columns", shape[1:])
-            total = checks.real("the total", record["total"], 0)
+        shape, unseen = fields["values"]["shape"], None
+        sums = [stored.read_totals(file, name) for name in _WHOLE if fields["whole"]]
+        if any(len(totals) < size for totals, size in zip(sums, shape, strict=False)):
+            raise ValueError("the totals of the whole matrix do not match the slice")
+        if record := fields["unseen"]:
             checks.real("min_count", fields["settings"]["weighting"]["min_count"], 0)
-            return lambda: Unseen(rows(), columns(), total, bool(record["groups_in_columns"]))
-
-        provenance, shape = Provenance.from_settings(fields["settings"]), fields["values"]["shape"]
-        whole = list(map(margin, _WHOLE, shape)) if fields["whole"] else None
+            rows = stored.read_floats(file, "unseen.rows", shape[:1])()
+            columns = stored.read_floats(file, "unseen.columns", shape[1:])()
+            total = checks.real("the total", record["total"], 0)
+            unseen = Unseen(rows, columns, total, bool(record["groups_in_columns"]))
         return {
+            "_provenance": Provenance.from_settings(fields["settings"]),
             "_values": stored.read_sparse(file, "values", fields["values"], "csr", "csc"),
             **stored.read_axes(file, fields, shape, self),
-            "_provenance": lambda: provenance,
-            "_whole": lambda: whole and (whole[0](self._rows), whole[1](self._columns)),
-            "_unseen": unseen(fields["unseen"]) if fields["unseen"] else lambda: None,
+            "_whole": lambda: tuple(map(Margin, self._axes, sums)) if sums else None,
+            "_unseen": unseen,
         }
 
 
@@ -870,13 +649,21 @@ def as_matrix(source: Any, what: str) -> Matrix:
 
 
 def margins_of(matrix: Matrix, context: Context) -> Margins:
-    """Return the row and column totals. For a slice, these are the totals of the whole matrix."""
-    if matrix._whole is not None:
-        return matrix._whole
-    if matrix._totals is None:
-        windows = matrix._provenance.windows
-        symmetric = matrix._counted_here and windows is not None and windows.direction == "both"
-        matrix._totals = margins(matrix._as_table(), context, symmetric)
+    """Return the row and column totals. For a slice, these are the totals of the whole matrix.
+
+    They are int64 if they can be, and otherwise float64.
+    """
+    if known := matrix._whole or matrix._totals:
+        return known
+    values, windows = matrix._values, matrix._provenance.windows
+    are_integers = values.dtype.kind != "f"
+    is_symmetric = matrix._counted_here and windows is not None and windows.direction == "both"
+    sums: tuple[Array, Array] = sparse.sums(values, context, is_symmetric and are_integers)
+    if are_integers and sums[0].sum() < LARGEST_EXACT:
+        sums = sums[0].astype(np.int64), sums[1].astype(np.int64)
+    elif are_integers and sums[0].sum() < 2**63 - LARGEST_EXACT:
+        sums = values.sum(axis=1, dtype=np.int64), values.sum(axis=0, dtype=np.int64)
+    matrix._totals = Margin(matrix._rows, frozen(sums[0])), Margin(matrix._columns, frozen(sums[1]))
     return matrix._totals
 
 
@@ -906,3 +693,122 @@ def pruned(matrix: Matrix, min_count: int, context: Context) -> Matrix:
     part = _taken(matrix, kept[0], kept[1], context)
     part._provenance = replace(matrix._provenance, pruned=True)
     return part
+
+
+# ---- Adding and stacking
+
+
+def check_addable(first: Provenance, second: Provenance) -> None:
+    """Refuse two matrices whose sum would not be a count of anything."""
+    if first.derived or second.derived:
+        raise ValueError("weights do not add up; add the counts, and then weight the sum")
+    one, other = (libraries.without_versions(each.settings()) for each in (first, second))
+    for name in sorted((one.keys() | other.keys()) - {"pruned", "seed"}):
+        if one.get(name) != other.get(name):
+            raise ValueError(
+                f"these counts were made with different settings: {name} is "
+                f"{one.get(name)!r:.200} in one and {other.get(name)!r:.200} in the other"
+            )
+
+
+def _check_no_slice(matrices: Iterable[Matrix], verb: str) -> None:
+    """Refuse a slice, since its totals may or may not include those of the other matrices."""
+    if any(matrix._whole for matrix in matrices):
+        raise ValueError(
+            f"cannot {verb} a slice, which keeps the totals of a larger matrix; {verb} first and "
+            "then select, or use vsm.Matrix(slice) for its cells alone"
+        )
+
+
+def _check_nothing_lost(first: Matrix, second: Matrix, context: Context) -> None:
+    """Refuse counts whose sum would differ from a count of both texts together."""
+    provenance = first._provenance
+    axes = [axis for axis in first._axes + second._axes if isinstance(axis, Vocabulary)]
+    words = (str(word) for axis in axes for word in axis)
+    if versions := libraries.version_difference(first.settings, second.settings, words):
+        raise ValueError(
+            f"these counts were made with {versions}, so one word may be counted under two "
+            "spellings; count the older text again"
+        )
+    if provenance.windows and provenance.windows.subsample:
+        raise ValueError(
+            "subsampled counts do not add up, because each was thinned by its own frequencies; "
+            "count all the text at once, or without subsample"
+        )
+    for one, other in (first, second), (second, first):
+        word_axes = one._axes[:1] if provenance.words else one._axes
+        for axis, kept in enumerate(word_axes if one._provenance.pruned else ()):
+            labels, totals = margins_of(other, context)[axis]
+            if (lost := (_labels.find(kept, labels) < 0) & (totals != 0)).any():
+                raise ValueError(
+                    f"these counts were pruned apart, so the sum for {labels[lost.argmax()]!r} may "
+                    "be too low; count each part without min_count or max_words and prune the sum, "
+                    "or count both with one vocabulary"
+                )
+
+
+def _sum(first: Matrix, second: Matrix) -> Matrix:
+    """Add two matrices. If they have documents, those must be the columns."""
+    _check_nothing_lost(first, second, context := Context.of())
+    provenance, first_column = first._provenance, 0
+    rows = _merged(first.rows, second.rows)
+    if provenance.words:
+        columns, first_column = _appended(first.columns, second.columns), len(first.columns)
+    elif first.columns is first.rows and second.columns is second.rows:
+        columns = rows
+    else:
+        columns = _merged(first.columns, second.columns)
+    a, b = _spread(first, rows, columns), _spread(second, rows, columns, first_column)
+    if a.dtype.kind != "f" and b.dtype.kind != "f":
+        peaks = (max(int(x.data.max(initial=0)), -int(x.data.min(initial=0))) for x in (a, b))
+        if sum(peaks) >= 2**63:
+            raise ValueError("the sum of these counts does not fit in int64")
+        a, b = (sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
+    values = sparse.canonical_in_place(a + sparse.in_layout(b, a.format, context))
+    check_finite(Table(values, rows, columns), "the sum")
+    is_pruned = provenance.pruned or second._provenance.pruned
+    return unchecked_matrix(values, rows, columns, replace(provenance, pruned=is_pruned))
+
+
+def _all_labels(axes: Sequence[Labels], what: str) -> Labels:
+    """Return every label of the axes, in the order in which they first appear."""
+    if all(axis._is_positional for axis in axes) and len({len(axis) for axis in axes}) > 1:
+        sizes = " and ".join(f"{len(axis):,}" for axis in axes)
+        raise ValueError(f"{what} with no labels must be equally many, not {sizes}")
+    return reduce(_labels.union, axes)
+
+
+def _merged(first: Labels, second: Labels) -> Labels:
+    """Return the words of both axes. If they have counts, order them as a new count would."""
+    first_counts, second_counts = _labels.counts_of(first), _labels.counts_of(second)
+    if first_counts is None or second_counts is None:
+        return _all_labels([first, second], "rows or columns")
+    words = _labels.union(first, second)
+    if first._is_positional and second._is_positional:
+        words = Labels(range(len(words)))
+    counts = Margin(first, first_counts).at(words) + Margin(second, second_counts).at(words)
+    merged = _labels.with_counts(words, counts)
+    if first == second or not (strings := words._packed):
+        return merged
+    return merged._take(_labels.ranked(strings, counts, 0))
+
+
+def _appended(first: Labels, second: Labels) -> Labels:
+    """Return the names of the first matrix's documents, followed by those of the second."""
+    if first._is_positional and second._is_positional:
+        return Labels(range(len(first) + len(second)))
+    if first._is_positional or second._is_positional:
+        raise ValueError("the documents of one matrix have names, and those of the other have none")
+    if (is_repeated := _labels.find(first, second) >= 0).any():
+        raise ValueError(f"both matrices have a document named {second[is_repeated.argmax()]!r}")
+    return _labels.union(first, second)
+
+
+def _spread(matrix: Matrix, rows: Labels, columns: Labels, start: int = 0) -> Sparse:
+    """Return the values under a superset of the matrix's labels, with zeros elsewhere.
+
+    Given a `start`, its columns take the positions from there on, whatever their labels are.
+    """
+    places = np.arange(start, len(columns)) if start else _labels.find(columns, matrix._columns)
+    shape = len(rows), len(columns)
+    return sparse.placed(matrix._values, _labels.find(rows, matrix._rows), places, shape)

@@ -166,3 +166,4 @@ def _reduce(value: Any) -> tuple[Any, ...]:
 unpickle.__module__, unpickle.__qualname__, unpickle.__name__ = "vsm", "_unpickle", "_unpickle"
 for _cls in _KIND_OF:
     _cls.__reduce__ = _reduce  # type: ignore[method-assign, assignment]
+_legacy.register(_KIND_OF)

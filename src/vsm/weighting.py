@@ -143,9 +143,11 @@ def as_counts(source: Any, context: Context) -> Matrix:
 
 
 class DocumentCounts:
-    """Term-document counts, stored document by document."""
+    """Term-document counts, stored document by document, and the df and N to weight them with."""
 
-    def __init__(self, counts: Any, words: str | None, context: Context) -> None:
+    def __init__(
+        self, counts: Any, words: str | None, statistics: "Statistics | None", context: Context
+    ) -> None:
         self._matrix, self._context = as_counts(counts, context), context
         recorded = self._matrix._provenance.words
         if words is None and self._matrix._provenance.counts == "word-word":
@@ -163,10 +165,11 @@ class DocumentCounts:
         layout = "csc" if self._axis == "rows" else "csr"
         self.values = sparse.in_layout(self._matrix.values, layout, context)
         self.names, self.words = sparse.oriented(self.values, *self._matrix._axes)
-
-    def frequencies(self) -> Integers:
-        """Return the number of documents that contain each word."""
-        return document_frequencies(self.values.indices, len(self.words), self._context)
+        if statistics is None:
+            self.df = document_frequencies(self.values.indices, len(self.words), context)
+        else:
+            self.df = checks.instance("statistics", statistics, Statistics)._df_of(self.words)
+        self.n_documents = len(self.names) if statistics is None else statistics.n_documents
 
     def lengths(self) -> Array:
         """Return each document's number of tokens. For a slice, that includes omitted words."""
@@ -176,11 +179,11 @@ class DocumentCounts:
         """Return the mean of `lengths`."""
         return float(self.lengths().sum()) / max(len(self.names), 1)
 
-    def weighted(self, weights: Sparse, weighting: Json, df: Integers | None) -> Matrix:
-        """Return weights under the labels of the counts. `df` is given if it came from them."""
-        provenance = replace(self._matrix._provenance, words=self._axis, weighting=weighting)
-        if df is not None:
-            provenance = replace(provenance, own_idf=[len(self.names), int(df.sum()), int(df @ df)])
+    def weighted(self, weights: Sparse, weighting: Json, has_own_idf: bool) -> Matrix:
+        """Return weights under the labels of the counts. Record an idf that came from them."""
+        df, source = self.df, self._matrix._provenance
+        own_idf = [self.n_documents, int(df.sum()), int(df @ df)] if has_own_idf else None
+        provenance = replace(source, words=self._axis, weighting=weighting, own_idf=own_idf)
         return unchecked_matrix(weights, *self._matrix._axes, provenance)
 
 
@@ -247,10 +250,10 @@ class Statistics(stored.Stored):
         >>> Statistics.of(vsm.term_document(vsm.Corpus.from_texts(["a b a", "a"]))).df.tolist()
         [2, 1]
         """
-        documents = DocumentCounts(counts, words, Context.of(n_jobs))
+        documents = DocumentCounts(counts, words, None, Context.of(n_jobs))
         if not documents.names:
             raise ValueError("counts has no documents")
-        statistics = cls(documents.frequencies(), len(documents.names), documents.mean_length())
+        statistics = cls(documents.df, documents.n_documents, documents.mean_length())
         statistics._words = documents.words
         return statistics
 
@@ -299,14 +302,10 @@ class Statistics(stored.Stored):
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        sizes = Statistics([], fields["n_documents"], fields["mean_length"])
-        df = file.array("df", ["int64"], [None])
-        return {
-            "_n_documents": lambda: sizes._n_documents,
-            "_mean_length": lambda: sizes._mean_length,
-            "_words": stored.read_labels(file, "words", fields["words"], *file.shape("df")),
-            "_df": lambda: Statistics(df(), sizes._n_documents)._df,
-        }
+        df = file.array("df", ["int64"], [None])()
+        words = stored.read_labels(file, "words", fields["words"], len(df))
+        checked = Statistics(df, fields["n_documents"], fields["mean_length"])
+        return vars(checked) | {"_words": words}
 
 
 # ---- tf-idf and BM25, for term-document counts.
@@ -371,11 +370,10 @@ def tfidf(
             f"(one of nlabL, one of ntp and one of nc), not {scheme!r}"
         )
     context = Context.of(n_jobs, progress, memory, scratch)
-    documents = DocumentCounts(counts, words, context)
+    documents = DocumentCounts(counts, words, statistics, context)
     if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
-    df, n_documents = _frequencies(documents, statistics)
-    idf = formula.idf(df, n_documents)
+    idf = formula.idf(documents.df, documents.n_documents)
     array, norm = documents.values, 2 if formula.unit_length else 0
     values, weights = _buffers(array, context)
 
@@ -387,9 +385,9 @@ def tfidf(
 
     nonzero = list(context.map(weigh, parallel.ranges(array.indptr), "weighting"))
     result = sparse.with_values(array, weights)
-    result = result if all(nonzero) else sparse.without_zeros(result, context)
-    used_df = df if statistics is None and formula.idf is not no_idf else None
-    return documents.weighted(result, {"scheme": "tfidf", "formula": scheme}, used_df)
+    result = result if all(nonzero) else sparse.filtered(result, lambda cells: cells, context)
+    has_own_idf = statistics is None and formula.idf is not no_idf
+    return documents.weighted(result, {"scheme": "tfidf", "formula": scheme}, has_own_idf)
 
 
 def query_weights(queries: Sparse, scheme: str, idf: Floats) -> Floats:
@@ -433,13 +431,12 @@ def bm25(
     """
     k1, b = checks.real("k1", k1, 0, 1e6), checks.real("b", b, 0, 1)
     context = Context.of(n_jobs, progress, memory, scratch)
-    documents = DocumentCounts(counts, words, context)
-    df, n_documents = _frequencies(documents, statistics)
+    documents = DocumentCounts(counts, words, statistics, context)
     mean_length = documents.mean_length() if statistics is None else statistics.mean_length
     if mean_length is None:
         raise ValueError("bm25 needs statistics that have a mean_length")
 
-    idf = bm25_idf(df, n_documents)
+    idf = bm25_idf(documents.df, documents.n_documents)
     saturation = bm25_half_saturation(documents.lengths(), mean_length, k1, b)
     array = documents.values
     values, weights = _buffers(array, context)
@@ -450,16 +447,7 @@ def bm25(
 
     context.run(weigh, parallel.ranges(array.indptr), "weighting")
     weighting = {"scheme": "bm25", "k1": k1, "b": b}
-    used_df = df if statistics is None else None
-    return documents.weighted(sparse.with_values(array, weights), weighting, used_df)
-
-
-def _frequencies(documents: DocumentCounts, statistics: Statistics | None) -> tuple[Integers, int]:
-    """Return each word's document frequency, and the number of documents."""
-    if statistics is None:
-        return documents.frequencies(), len(documents.names)
-    statistics = checks.instance("statistics", statistics, Statistics)
-    return statistics._df_of(documents.words), statistics.n_documents
+    return documents.weighted(sparse.with_values(array, weights), weighting, statistics is None)
 
 
 def _buffers(counts: Sparse, context: Context) -> tuple[Array, Array]:
@@ -567,11 +555,6 @@ def _mutual_information(
     alpha, min_count = checks.real("alpha", alpha, 0, 1), checks.real("min_count", min_count, 0)
     matrix = as_counts(counts, context)
     words, contexts = margins_of(matrix, context)
-    if contexts.lumped and alpha != 1:
-        raise ValueError(
-            "alpha needs the total of every context, and slices that were saved before they were "
-            "added no longer say whose totals they hold; add them first, or keep all the contexts"
-        )
 
     # The matrix's total cancels from P(w, c) / P(w), which leaves
     # count(w, c) × Σ count^α / (count(w) × count(c)^α).
@@ -675,21 +658,21 @@ def association(
     array = matrix.values
     if min_count > 1:
         array = sparse.filtered(array, lambda values: values >= min_count, context)
-    values = sparse.kernel_values(array, context.budget)
-    scores = context.budget.empty(array.nnz, float_type(array))
-    of_rows, of_columns = rows.at(matrix.rows), columns.at(matrix.columns)
+    values, scores = _buffers(array, context)
     if measure == "log-dice" and provenance.windows:
         if provenance.windows.subsample:
             raise ValueError(
                 "log-dice needs the true frequency of each pair; count without subsample"
             )
-        frequencies = counts_of(matrix.rows), counts_of(matrix.columns)
-        if frequencies[0] is None or frequencies[1] is None:
+        of_rows, of_columns = counts_of(matrix.rows), counts_of(matrix.columns)
+        if of_rows is None or of_columns is None:
             raise ValueError("log-dice needs the words' frequencies, and these labels have none")
-        of_rows, of_columns = frequencies[0], frequencies[1]
+    else:
+        of_rows, of_columns = rows.at(matrix.rows), columns.at(matrix.columns)
     total, groups_in_columns = float(rows.total), provenance.words == "rows"
-    of_rows, of_columns = of_rows.astype(np.float64), of_columns.astype(np.float64)
-    unseen = Unseen(of_rows, of_columns, total, groups_in_columns)
+    unseen = Unseen(
+        of_rows.astype(np.float64), of_columns.astype(np.float64), total, groups_in_columns
+    )
     lines, indices = sparse.oriented(array, unseen.rows, unseen.columns)
     by_row = (array.format == "csr") != groups_in_columns
 

@@ -48,9 +48,8 @@ def test_threaded_operations_equal_numpys(tune, pools):
     some_zeros = sparse.with_values(SPARSE, SPARSE.data % 2)
     for compute, expected in [
         (lambda: sparse.in_layout(SPARSE, "csc", context).toarray(), DENSE),
-        (lambda: sparse.without_zeros(some_zeros, context).data, np.ones((DENSE % 2).sum())),
+        (lambda: sparse.filtered(some_zeros, np.abs, context).data, np.ones((DENSE % 2).sum())),
         (lambda: sparse.taken(SPARSE, rows, columns, context).toarray(), DENSE[rows][:, columns]),
-        (lambda: sparse.added(SPARSE, SPARSE, context).toarray(), 2 * DENSE),
         (lambda: sparse.sums(tall, context)[1], 4 * DENSE.sum(axis=0)),
     ]:
         pools.clear()

@@ -1,4 +1,7 @@
-"""The .vsm file: how it is replaced safely, what it contains, and how it is checked."""
+"""The .vsm file: a ZIP64 file of uncompressed .npy arrays and a manifest.
+
+docs/format.md specifies it. This module handles arrays and checksums, but not what they mean.
+"""
 
 import io
 import json
@@ -15,13 +18,25 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import BinaryIO
 
 import numpy as np
+from numpy.lib import format as npy
 
 from vsm._native import checksums
-from vsm._support import parallel
+from vsm._support import checks, parallel
 from vsm._support.arrays import ALIGNMENT, aligned_zeros, frozen
 from vsm._support.types import Array, FilePath, Json
 
-# ---- Replaces a file in one step, so that a failed or killed write never damages the old one.
+FORMAT = "vsm"
+VERSION = 3
+MANIFEST = "manifest.json"
+
+_SIGNATURE = b"PK\x03\x04"
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, then the sizes of the name and the extras
+_ZIP64_EXTRA = 20
+_PADDING_EXTRA = struct.Struct("<HH")
+_PADDING_ID = 0xD935
+_STEP = 1 << 24  # large arrays are handled this many bytes at a time, so that Ctrl-C works
+
+# ---- Replacing a file in one step, so that a failed or killed write never damages the old one
 
 
 def check_target(path: FilePath) -> None:
@@ -73,21 +88,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             os.unlink(temporary)
 
 
-# ---- The container of every saved object: a ZIP64 file of uncompressed .npy arrays and a manifest.
-#
-# docs/format.md specifies it. This module handles arrays and checksums, but not what they mean.
-
-FORMAT = "vsm"
-VERSION = 3
-MANIFEST = "manifest.json"
-MAX_MANIFEST = 1 << 26
-
-_SIGNATURE = b"PK\x03\x04"
-_LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, then the sizes of the name and the extras
-_ZIP64_EXTRA = 20
-_PADDING_EXTRA = struct.Struct("<HH")
-_PADDING_ID = 0xD935
-_STEP = 1 << 24  # large arrays are handled this many bytes at a time, so that Ctrl-C works
+# ---- The container
 
 
 def is_archive(path: FilePath) -> bool:
@@ -109,9 +110,7 @@ class Writer:
         """Add an array, little-endian and in C order, with its data aligned."""
         array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         header = io.BytesIO()
-        np.lib.format.write_array_header_1_0(
-            header, np.lib.format.header_data_from_array_1_0(array)
-        )
+        npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(array))
         self._member(f"{name}.npy", header.getvalue(), array.reshape(-1).view(np.uint8).data)
 
     def _member(self, name: str, header: bytes, data: memoryview) -> None:
@@ -129,8 +128,6 @@ class Writer:
         """Add the manifest, which comes last."""
         manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "fields": fields}
         text = json.dumps(manifest, indent=1, allow_nan=False).encode()
-        if len(text) > MAX_MANIFEST:
-            raise ValueError(f"the settings take more than {MAX_MANIFEST:,} bytes")
         self._member(MANIFEST, b"", memoryview(text))
 
 
@@ -160,17 +157,13 @@ class Reader:
                 raise Unsuitable(f"is truncated or damaged: {error}") from None
             if MANIFEST not in entries:
                 raise Unsuitable(f"is not a vsm file: it has no {MANIFEST}")
-            if entries[MANIFEST].file_size > MAX_MANIFEST:
-                raise ValueError("its manifest is too large")
             contents = _contents(file, mapped)
             self._members = {name: (_locate(contents, e), e.CRC) for name, e in entries.items()}
             self._verify(MANIFEST)
             manifest = json.loads(self._members.pop(MANIFEST)[0].tobytes())
             if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
                 raise Unsuitable("is not a vsm file")
-            self.version = manifest.get("version")
-            if not isinstance(self.version, int) or self.version < 1:
-                raise ValueError("it has no valid format version")
+            self.version = checks.integer("its format version", manifest["version"], 1)
             if self.version > VERSION:
                 raise Unsuitable(
                     f"has format version {self.version}, from a newer vsm; "
@@ -284,8 +277,8 @@ def _view(data: Array) -> Array:
     """Return the array in a .npy member, without a copy."""
     header = io.BytesIO(data[:4096].tobytes())
     try:
-        np.lib.format.read_magic(header)
-        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
+        npy.read_magic(header)
+        shape, fortran_order, dtype = npy.read_array_header_1_0(header)
     except Exception:  # NumPy uses Python's parser here, which can raise many kinds of error
         raise ValueError("the header of an array cannot be read") from None
     body = data[header.tell() :]

@@ -33,7 +33,6 @@ _L = TypeVar("_L", bound="Labels")
 class Labels(Sequence[Any]):
     """A read-only sequence with fast lookup. It is equal to a list of the same labels."""
 
-    _kind: str
     _source: Any  # packed strings, or a sequence of integers
     _withheld: Array | None = None  # True for each label that must not be stored
     _fixed = False  # True if the user chose these words, so that no selection withholds them
@@ -41,7 +40,6 @@ class Labels(Sequence[Any]):
     def __init__(self, labels: Iterable[Label], what: str = "labels") -> None:
         if isinstance(labels, Labels | range):
             self._source = labels if isinstance(labels, range) else labels._source
-            self._kind = _kind_of(self._source)
             return
         if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
             raise TypeError(f"{what} must be a list, not {type(labels).__name__}")
@@ -55,8 +53,14 @@ class Labels(Sequence[Any]):
                     f"but position {position} holds {item!r}"
                 )
         self._source = list(map(int, items)) if integers else intern.pack(items)
-        self._kind = _kind_of(self._source)
         check_distinct(self, what)
+
+    @lazy
+    def _kind(self) -> str:
+        """The kind, which follows from the source. Only "none" has to be set."""
+        if isinstance(self._source, tuple):
+            return "strings"
+        return "positions" if self._source == range(len(self._source)) else "integers"
 
     @property
     def _packed(self) -> Packed | None:
@@ -99,7 +103,7 @@ class Labels(Sequence[Any]):
             part._withheld = None if self._withheld is None else self._withheld[places]
             part._fixed = self._fixed
             return part
-        return _unchecked([self._source[place] for place in places.tolist()], "integers")
+        return from_packed([self._source[place] for place in places.tolist()])
 
     def index(self, label: Label) -> int:  # type: ignore[override]
         """Return the position of a label, or raise a KeyError that suggests close spellings."""
@@ -190,26 +194,18 @@ def _is_integer(label: object) -> TypeGuard[int]:
     return isinstance(label, numbers.Integral) and not isinstance(label, bool)
 
 
-def _kind_of(source: Packed | Sequence[int]) -> str:
-    if isinstance(source, tuple):
-        return "strings"
-    return "positions" if source == range(len(source)) else "integers"
-
-
-def _unchecked(source: Packed | Sequence[int], kind: str) -> Labels:
+def from_packed(source: Packed | Sequence[int]) -> Labels:
+    """Return labels for packed strings, or for integers, that are known to be distinct."""
     labels = Labels.__new__(Labels)
-    labels._source, labels._kind = source, kind
+    labels._source = source
     return labels
-
-
-def from_packed(words: Packed) -> Labels:
-    """Return labels for packed strings that are known to be distinct."""
-    return _unchecked(words, "strings")
 
 
 def unlabelled(size: int) -> Labels:
     """Return the labels for an axis of a plain array."""
-    return _unchecked(range(size), "none")
+    labels = Labels(range(size))
+    labels._kind = "none"
+    return labels
 
 
 def labels_for(labels: Iterable[Label] | None, size: int, what: str, of: str) -> Labels:
@@ -218,12 +214,11 @@ def labels_for(labels: Iterable[Label] | None, size: int, what: str, of: str) ->
         return Labels(range(size))
     if isinstance(labels, Set):
         raise TypeError(f"{what} must have an order, and a set has none; pass a list")
-    result = (
-        labels if isinstance(labels, Labels) and labels._kind != "none" else Labels(labels, what)
-    )
-    if len(result) != size:
-        raise ValueError(f"{what} has {len(result):,} labels for {size:,} {of}")
-    return result
+    if not isinstance(labels, Labels) or labels._kind == "none":
+        labels = Labels(labels, what)
+    if len(labels) != size:
+        raise ValueError(f"{what} has {len(labels):,} labels for {size:,} {of}")
+    return labels
 
 
 def check_distinct(labels: Labels, what: str) -> None:
@@ -306,7 +301,7 @@ def concatenated(parts: Sequence[Labels]) -> Labels:
     """Join labels that are known to be distinct, and to be all strings or all integers."""
     sources = [part._source for part in parts if len(part)]
     if len(sources) <= 1:
-        return _unchecked(sources[0], _kind_of(sources[0])) if sources else Labels([])
+        return from_packed(sources[0]) if sources else Labels([])
     if isinstance(sources[0], tuple):
         texts = [text[: bounds[-1]] for text, bounds in sources]
         sizes = np.concatenate([np.diff(bounds) for _, bounds in sources])
@@ -316,7 +311,7 @@ def concatenated(parts: Sequence[Labels]) -> Labels:
     starts = accumulate(map(len, sources), initial=0)
     if all(source == whole[start:][: len(source)] for source, start in zip(sources, starts)):  # noqa: B905
         return Labels(whole)
-    return _unchecked(list(chain.from_iterable(sources)), "integers")
+    return from_packed(list(chain.from_iterable(sources)))
 
 
 def union(first: Labels, second: Labels) -> Labels:
@@ -346,9 +341,6 @@ def align_by_label(first: Labels, second: Labels) -> bool:
         # A selection from an axis without labels is labelled with the positions that it kept.
         return bool((find(first, second) >= 0).any())
     return kinds <= {"strings", "integers"}
-
-
-# ---- The words of a corpus, their ids and their counts.
 
 
 class Vocabulary(Labels):

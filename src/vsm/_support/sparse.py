@@ -144,11 +144,6 @@ def with_values(array: Sparse, values: Array) -> Sparse:
     return assemble(values, array.indices, array.indptr, array.shape, array.format)
 
 
-def without_zeros(array: Sparse, context: Context) -> Sparse:
-    """Return an array that stores no zeros."""
-    return filtered(array, lambda values: values, context)
-
-
 def filtered(array: Sparse, keep: Callable[[Array], Array], context: Context) -> Sparse:
     """Return the cells for whose values `keep` gives a true value."""
 
@@ -163,11 +158,11 @@ def filtered(array: Sparse, keep: Callable[[Array], Array], context: Context) ->
 
 def user_view(array: Sparse) -> Sparse:
     """Return a view to hand to a user. Setting its attributes does not affect the original."""
-    loan = copy.copy(array)
-    loan.data, loan.indices, loan.indptr = (
+    view = copy.copy(array)
+    view.data, view.indices, view.indptr = (
         part.view() for part in (array.data, array.indices, array.indptr)
     )
-    return loan
+    return view
 
 
 def append(
@@ -184,13 +179,13 @@ def append(
 
 
 def concatenate(
-    blocks: Iterable[Block], side: int, dtype: DTypeLike, most: int, budget: Budget = UNLIMITED
+    blocks: Iterable[Block], side: int, dtype: DTypeLike, max_cells: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:
-    """Return the values, indices and indptr of blocks that hold at most `most` cells in all."""
+    """Return the values, indices and indptr of blocks with at most `max_cells` cells in all."""
     index_type = np.int32 if side <= tuning.MAX_INT32 else np.int64
     if isinstance(blocks, Blocks) and len(blocks.ranges) > 1 and not budget.limited:
-        return narrowed(*concatenate_on_threads(blocks, index_type, dtype, most), side)
-    values, indices = budget.growing(dtype, most), budget.growing(index_type, most)
+        return narrowed(*concatenate_on_threads(blocks, index_type, dtype, max_cells), side)
+    values, indices = budget.growing(dtype, max_cells), budget.growing(index_type, max_cells)
     indptr = budget.growing(np.int64, side + 1)
     indptr.append(np.zeros(1))
     append(blocks, values, indices, indptr)
@@ -198,10 +193,10 @@ def concatenate(
 
 
 def concatenate_on_threads(
-    blocks: Blocks, index_type: DTypeLike, dtype: DTypeLike, most: int, gap: int = 0
+    blocks: Blocks, index_type: DTypeLike, dtype: DTypeLike, max_cells: int, gap: int = 0
 ) -> tuple[Array, Array, Array]:
     """Like `concatenate`, but each thread copies blocks too. `gap` cells are left free in front."""
-    values, indices = (parallel.OrderedArray(kind, most, gap) for kind in (dtype, index_type))
+    values, indices = (parallel.OrderedArray(kind, max_cells, gap) for kind in (dtype, index_type))
     indptr = np.full(blocks.ranges[-1].stop + 1, gap, np.int64)
 
     def write(number: int) -> None:
@@ -220,11 +215,11 @@ def join(
     shape: tuple[int, int],
     layout: str,
     dtype: DTypeLike,
-    most: int,
+    max_cells: int,
     budget: Budget = UNLIMITED,
 ) -> Sparse:
-    """Join blocks, which hold at most `most` cells in all, into one array."""
-    return assemble(*concatenate(blocks, max(shape), dtype, most, budget), shape, layout)
+    """Join blocks, which hold at most `max_cells` cells in all, into one array."""
+    return assemble(*concatenate(blocks, max(shape), dtype, max_cells, budget), shape, layout)
 
 
 def oriented(array: Sparse, rows: Any, columns: Any) -> tuple[Any, Any]:
@@ -291,23 +286,6 @@ def taken(array: Sparse, rows: Array | None, columns: Array | None, context: Con
     blocks = Blocks(take, parallel.ranges(cells, max(tuning.GRAIN, by_row.shape[1])), context)
     shape = oriented(array, len(lines), by_row.shape[1] if indices is None else len(indices))
     return join(blocks, shape, array.format, array.dtype, cells[-1], context.budget)
-
-
-def added(a: Sparse, b: Sparse, context: Context) -> Sparse:
-    """Return the sum of two canonical arrays of one shape, in the layout of the first."""
-    b = in_layout(b, a.format, context)
-    first, second = (part if part.format == "csr" else transposed(part) for part in (a, b))
-    cells = np.add(a.indptr, b.indptr, dtype=np.int64)
-    blocks = Blocks(
-        lambda lines: Block.of(first[lines] + second[lines]), parallel.ranges(cells), context
-    )
-    return join(blocks, a.shape, a.format, np.result_type(a.dtype, b.dtype), cells[-1])
-
-
-def cell_at(array: Sparse, place: int) -> tuple[int, int]:
-    """Return the row and column of a stored value."""
-    line = int(np.searchsorted(array.indptr, place, "right")) - 1
-    return oriented(array, line, int(array.indices[place]))
 
 
 def canonical(array: Sparse, dtype: DTypeLike) -> Sparse:

@@ -1,4 +1,8 @@
-"""Objects that can be saved, and the parts that they are made of."""
+"""Objects that can be saved, and their parts: arrays, labels, metadata and strings.
+
+A `read_` function checks types and sizes immediately. Most return a function that reads, checks
+and returns the contents, so that a memory-mapped file is only read where it is used.
+"""
 
 import codecs
 import re
@@ -15,10 +19,11 @@ from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata, factorize
 from vsm._support.types import Array, FilePath, Json, Packed, Sparse, Splitter
 
-# ---- The base class of every object that can be saved.
+_LABEL_TYPES = ("strings", "integers", "positions", "none")
+_COLUMN_TYPES = re.compile(r"strings|bool|int64|float64|(datetime|timedelta)64(\[\w+\])?")
 
-# For each attribute of an object, a function that reads it from a file and checks it.
-Parts: TypeAlias = dict[str, Callable[[], object]]
+# Each attribute of an object in a file, or a function that reads and checks it on first use.
+Parts: TypeAlias = dict[str, Any]
 
 _S = TypeVar("_S", bound="Stored")
 
@@ -50,7 +55,7 @@ class Stored:
         raise NotImplementedError
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> Parts:
-        """Check the types and shapes in a file, and return a reader for each attribute."""
+        """Check the types and shapes in a file, and return the attributes or their readers."""
         raise NotImplementedError
 
     def _settings(self) -> Json:
@@ -64,14 +69,14 @@ class Stored:
             if name not in parts:
                 return object.__getattribute__(self, name)
             with file.checking():
-                return vars(self).setdefault(name, parts[name]())
+                part = parts[name]
+                return vars(self).setdefault(name, part() if callable(part) else part)
 
 
 def open_lazily(cls: type[_S], file: Reader, tokenizer: Splitter | None) -> _S:
-    """Return the object in a file, with none of its arrays read yet."""
+    """Return the object in a file, with its large arrays unread. Call it in `file.checking`."""
     stored = cls.__new__(cls)
-    with file.checking():
-        vars(stored)["_unread"] = file, stored._read(file, file.fields, tokenizer)
+    vars(stored)["_unread"] = file, stored._read(file, file.fields, tokenizer)
     return stored
 
 
@@ -83,20 +88,15 @@ def read_all(stored: Stored) -> None:
     vars(stored).pop("_unread", None)
 
 
-# ---- The parts that saved objects are made of: labels, metadata, strings, and dense and sparse
-# arrays.
-#
-# Each `read_` function checks types and sizes immediately. It returns a function that reads, checks
-# and returns the contents, so that a memory-mapped file is only read where it is used.
-
-_LABEL_TYPES = ("strings", "integers", "positions", "none")
-_COLUMN_TYPES = re.compile(r"strings|bool|int64|float64|(datetime|timedelta)64(\[\w+\])?")
-
-
 def read_floats(file: Reader, name: str, shape: Sequence[int | None]) -> Callable[[], Array]:
     """Read a dense array of finite numbers."""
     array = file.array(name, ["float32", "float64"], shape)
     return lambda: _finite(array(), name)
+
+
+def read_totals(file: Reader, name: str) -> Array:
+    """Read the sums along an axis, at once."""
+    return _finite(file.array(name, ["int64", "float64"], [None])(), name)
 
 
 def _finite(array: Array, name: str) -> Array:
@@ -115,8 +115,8 @@ def write_sparse(file: Writer, name: str, array: Sparse) -> Json:
 def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Callable[[], Sparse]:
     """Read a canonical array in one of these layouts."""
     layout = checks.choice(f"the layout of {name}", record["layout"], layouts)
-    n_rows, n_columns = (checks.integer("a size", n, 0, 2**62) for n in record["shape"])
-    n_lines, n_indices = (n_rows, n_columns) if layout == "csr" else (n_columns, n_rows)
+    shape = tuple(checks.integer("a size", n, 0, 2**62) for n in record["shape"])
+    n_lines, n_indices = shape if layout == "csr" else shape[::-1]
     (size,), index_types = file.shape(f"{name}.data"), ["int32", "int64"]
     parts = (
         file.array(f"{name}.data", sparse.VALUE_TYPES, [size]),
@@ -129,9 +129,7 @@ def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Callabl
         if indptr.dtype != indices.dtype:
             raise ValueError(f"{name}.indptr has the wrong type, {indptr.dtype}")
         sparse.check_structure(indptr, indices, size, n_lines, n_indices)
-        array = sparse.CLASSES[layout](
-            (_finite(values, name), indices, indptr), (n_rows, n_columns)
-        )
+        array = sparse.CLASSES[layout]((_finite(values, name), indices, indptr), shape)
         if indptr[-1] != size or not array.has_canonical_format:
             raise ValueError(f"the indices of {name} are out of order")
         return sparse.canonical_in_place(array)

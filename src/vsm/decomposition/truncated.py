@@ -1,14 +1,13 @@
 """The truncated singular value decomposition."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from vsm import matrix as _matrix
 from vsm._support import checks, parallel, stored
 from vsm._support.archive import Reader, Writer
 from vsm._support.arrays import check_fits, frozen
@@ -18,7 +17,7 @@ from vsm._support.parallel import Context, thread_count
 from vsm._support.types import Array, FilePath, Floats, Json, Splitter
 from vsm.decomposition.operators import StoredMatrix, as_operator
 from vsm.decomposition.solvers import Factors, decompose
-from vsm.matrix import Provenance, Table, Traced
+from vsm.matrix import Provenance, Table, Traced, as_table
 from vsm.vectors.labelled import Vectors, dense_vectors
 
 __all__ = ["SVD", "svd"]
@@ -46,16 +45,6 @@ class SVD(Traced):
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use vsm.svd(matrix, k)")
-
-    @classmethod
-    def _of(
-        cls, factors: Factors, energy: Floats, rows: Labels, columns: Labels, provenance: Provenance
-    ) -> "SVD":
-        self = cls.__new__(cls)
-        self._u, self._s, self._v = map(frozen, factors)
-        self._energy, self._rows, self._columns = frozen(energy), rows, columns
-        self._provenance = provenance
-        return self
 
     @property
     def u(self) -> Array:
@@ -93,10 +82,8 @@ class SVD(Traced):
     @property
     def T(self) -> "SVD":
         """The decomposition of the transpose. Its `vectors` gives a vector for each column."""
-        factors = Factors(self._v, self._s, self._u)
-        return self._of(
-            factors, self._energy, self._columns, self._rows, self._provenance.transposed()
-        )
+        factors, provenance = Factors(self._v, self._s, self._u), self._provenance.transposed()
+        return _labelled(factors, self._energy, (self._columns, self._rows), provenance)
 
     def vectors(self, power: float = 1.0, *, drop: int = 0) -> Vectors:
         """Return the rows' vectors, U · S^power, without the first `drop` components.
@@ -129,10 +116,10 @@ class SVD(Traced):
         if (rows is None) == (columns is None):
             raise ValueError("pass either rows or columns")
         if rows is not None:
-            table = _matrix.as_table(rows, "rows", vector=True)
+            table = as_table(rows, "rows", vector=True)
             values, axes = table.aligned(self._columns, "each row"), self._v
         else:
-            table = _matrix.as_table(columns, "columns", vector=True)
+            table = as_table(columns, "columns", vector=True)
             by_row = table if table.is_vector else table.transposed()
             values, axes = by_row.aligned(self._rows, "each column"), self._u
         self._check_weights(table, "rows" if columns is None else "columns")
@@ -169,17 +156,11 @@ class SVD(Traced):
         )
 
     def _write(self, file: Writer) -> Json:
-        for name, array in {
-            "u": self._u,
-            "s": self._s,
-            "v": self._v,
-            "energy": self._energy,
-        }.items():
-            file.array(name, array)
+        for name in "u", "s", "v", "energy":
+            file.array(name, getattr(self, f"_{name}"))
         return {**stored.write_axes(file, self._rows, self._columns), "settings": self._record()}
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        provenance = Provenance.from_settings(fields["settings"])
         (n_rows, k), (n_columns, _) = file.shape("u"), file.shape("v")
         checks.integer("the number of components", k, 1)
         return {
@@ -188,7 +169,7 @@ class SVD(Traced):
             "_s": stored.read_floats(file, "s", [k]),
             "_v": stored.read_floats(file, "v", [n_columns, k]),
             "_energy": stored.read_floats(file, "energy", [k]),
-            "_provenance": lambda: provenance,
+            "_provenance": Provenance.from_settings(fields["settings"]),
         }
 
 
@@ -236,7 +217,7 @@ def svd(
     >>> svd([[3, 0, 0], [0, 4, 0], [0, 0, 1]], energy=0.9)
     <SVD: 2 components of 3 × 3, 96.2% of the energy>
     """
-    table = _matrix.as_table(matrix, "matrix")
+    table = as_table(matrix, "matrix")
     energy = None if energy is None else checks.positive("energy", energy, 1)
     context = Context.of(n_jobs, progress, memory, scratch)
     operator = as_operator(table.values, context)
@@ -250,9 +231,16 @@ def svd(
         # LAPACK computes every component, however few it is asked for.
         first = limit if solver == "lapack" else min(_FIRST_GUESS, limit)
         factors = _with_energy(solve, operator, energy, first, limit)
-    return SVD._of(
-        factors, _shares(operator, factors.s), table.rows, table.columns, table.provenance
-    )
+    shares = _shares(operator, factors.s)
+    return _labelled(factors, shares, (table.rows, table.columns), table.provenance)
+
+
+def _labelled(factors: Factors, energy: Floats, axes: Sequence[Labels], source: Provenance) -> SVD:
+    """Make an SVD of the factors of a matrix with these rows and columns."""
+    result = SVD.__new__(SVD)
+    result._u, result._s, result._v, result._energy = map(frozen, (*factors, energy))
+    (result._rows, result._columns), result._provenance = axes, source
+    return result
 
 
 def _shares(matrix: StoredMatrix, s: Array) -> Floats:

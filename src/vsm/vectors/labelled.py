@@ -367,20 +367,16 @@ class Vectors(Traced):
         }
 
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        provenance = Provenance.from_settings(fields["settings"])
         sparse, contexts = fields["values"], fields["contexts"]
         n_words, width = sparse["shape"] if sparse else file.shape("values")
+        values = sparse and stored.read_sparse(file, "values", sparse, "csr")
         return {
-            "_values": (
-                stored.read_sparse(file, "values", sparse, "csr")
-                if sparse
-                else stored.read_floats(file, "values", [n_words, width])
-            ),
+            "_provenance": Provenance.from_settings(fields["settings"]),
+            "_values": values or stored.read_floats(file, "values", [n_words, width]),
             "_labels": stored.read_labels(file, "labels", fields["labels"], n_words),
-            "_contexts": (
-                stored.read_labels(file, "contexts", contexts, width) if contexts else lambda: None
-            ),
-            "_provenance": lambda: provenance,
+            "_contexts": stored.read_labels(file, "contexts", contexts, width)
+            if contexts
+            else None,
         }
 
 
