@@ -144,14 +144,12 @@ def test_no_truncation_or_flipped_bit_goes_unnoticed():
         assert found == expected
 
 
-def test_a_mapped_array_is_checked_before_its_first_use():
+def test_a_mapped_array_is_checked_too():
     matrix = vsm.Matrix([[0x1122334455]], ["a"], ["b"])
     matrix.save("a.vsm")
     Path("a.vsm").write_bytes(Path("a.vsm").read_bytes().replace(b"\x55\x44\x33", b"\x55\x44\x34"))
-    mapped = vsm.load("a.vsm", mmap=True)
-    assert mapped.rows == ["a"]
     with pytest.raises(ValueError, match="altered"):
-        vsm.ppmi(mapped)
+        vsm.load("a.vsm", mmap=True)
 
 
 @pytest.mark.parametrize(

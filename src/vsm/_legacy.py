@@ -9,7 +9,7 @@ import pkgutil
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterable
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -42,27 +42,24 @@ from vsm.weighting import Statistics, as_counts
 # ---- Files
 
 
-def open_file(cls: type[stored.Stored], file: Reader, tokenizer: Splitter | None) -> Any:
-    """Open a file of format 1 or 2. The parts whose layout has changed are read at once."""
+def read(loaded: Any, file: Reader, tokenizer: Splitter | None) -> None:
+    """Set the attributes of a new object from a file of format 1 or 2."""
     old = file.fields
-    file.fields = {"metadata": [], "stems": None, "unseen": None, "bigrams": False, **old}
-    file.fields["whole"] = None
-    is_first_index = cls is Index and file.version == 1
-    if is_first_index:
-        file.fields |= {"segments": [], "space": None}
-    loaded: Any = stored.open_lazily(cls, file, tokenizer)
-    if is_first_index:
+    fields = {"metadata": [], "stems": None, "unseen": None, "bigrams": False, **old, "whole": None}
+    if isinstance(loaded, Index) and file.version == 1:
+        loaded._read(file, fields | {"segments": [], "space": None}, tokenizer)
         loaded._snapshot = _snapshot(*_read_index(file, old), loaded._options, old["next_number"])
-    if cls is Matrix and old["whole"]:
+    else:
+        loaded._read(file, fields, tokenizer)
+    if old.get("whole"):
         axes = {"whole_rows": loaded.rows, "whole_columns": loaded.columns}
         loaded._whole = tuple(_read_margin(file, old["whole"], *axis) for axis in axes.items())
-    return loaded
 
 
 def _read_margin(file: Reader, records: Json, name: str, of_slice: Labels) -> Margin:
     """Read the totals of the matrix that a slice was cut from, which had all its labels."""
     totals = stored.read_totals(file, f"{name}.totals")
-    labels = stored.read_labels(file, name, records[name], len(totals))()
+    labels = stored.read_labels(file, name, records[name], len(totals))
     if (find(labels, of_slice) < 0).any():
         raise ValueError(f"the totals of {name} do not match the slice")
     return Margin(labels, totals)
@@ -71,15 +68,15 @@ def _read_margin(file: Reader, records: Json, name: str, of_slice: Labels) -> Ma
 def _read_index(file: Reader, fields: Json) -> tuple[Matrix, Packed | None, Any]:
     """Read the counts, the texts and the SVD of an index of format 1."""
     n_words, size = fields["counts"]["shape"]
-    values = stored.read_sparse(file, "counts", fields["counts"], "csc")()
-    words = stored.read_labels(file, "rows", fields["rows"], n_words)()
-    names = stored.read_labels(file, "columns", fields["columns"], size)()
+    values = stored.read_sparse(file, "counts", fields["counts"], "csc")
+    words = stored.read_labels(file, "rows", fields["rows"], n_words)
+    names = stored.read_labels(file, "columns", fields["columns"], size)
     if not words._packed or values.dtype.kind == "f":
         raise ValueError("it holds no counts of words")
-    texts = stored.read_strings(file, "texts", size)() if fields["texts"] else None
+    texts = stored.read_strings(file, "texts", size) if fields["texts"] else None
     sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
     space = [
-        stored.read_floats(file, name, [n, file.shape("space.words")[-1]])()
+        stored.read_floats(file, name, [n, file.shape("space.words")[-1]])
         for name, n in sides.items()
     ]
     return as_counts(unchecked_matrix(values, words, names, COUNTS), SERIAL), texts, space
@@ -165,7 +162,7 @@ _CONVERSIONS: dict[type, Callable[[Json], Json]] = {
     Labels: _labels,
     Tokenizer: _tokenizer,
     Corpus: _corpus,
-    Matrix: lambda old: {"_unseen": None} | _with_provenance(old),
+    Matrix: _with_provenance,
     SVD: _with_provenance,
     Vectors: _with_provenance,
     Index: _index,

@@ -130,7 +130,7 @@ def _present(**entries: Any) -> Json:
 class Traced(Stored):
     """A saved object that has a Provenance."""
 
-    _provenance: Provenance
+    _provenance = BY_HAND
 
     def _settings(self) -> Json:
         return self._provenance.settings()
@@ -335,9 +335,9 @@ class Matrix(Traced):
     _values: Sparse
     _rows: Labels
     _columns: Labels
-    _whole: Margins | None  # in a slice, the totals of the matrix that it was cut from
+    _whole: Margins | None = None  # in a slice, the totals of the matrix that it was cut from
     _totals: Margins | None = None  # the sums of its cells, once they have been computed
-    _unseen: Unseen | None  # for scores that are not 0 where the count is
+    _unseen: Unseen | None = None  # for scores that are not 0 where the count is
     _counted_here = False  # True if vsm counted it, so its values need no check before weighting
 
     __array_ufunc__ = None  # Otherwise NumPy's operators would treat a Matrix as a scalar.
@@ -356,7 +356,6 @@ class Matrix(Traced):
         columns = table.columns if columns is None else _labels.chosen(columns)
         self._rows = labels_for(rows, len(table.rows), "rows", "rows")
         self._columns = labels_for(columns, len(table.columns), "columns", "columns")
-        self._provenance, self._whole, self._unseen = BY_HAND, None, None
 
     @classmethod
     def hstack(cls, blocks: Mapping[str, "Matrix"]) -> "Matrix":
@@ -601,24 +600,21 @@ class Matrix(Traced):
             and {"total": unseen.total, "groups_in_columns": unseen.groups_in_columns},
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        shape, unseen = fields["values"]["shape"], None
-        sums = [stored.read_totals(file, name) for name in _WHOLE if fields["whole"]]
-        if any(len(totals) < size for totals, size in zip(sums, shape, strict=False)):
-            raise ValueError("the totals of the whole matrix do not match the slice")
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
+        self._provenance = Provenance.from_settings(fields["settings"])
+        self._values = stored.read_sparse(file, "values", fields["values"], "csr", "csc")
+        self._rows, self._columns = stored.read_axes(file, fields, *self._values.shape)
+        if fields["whole"]:
+            row_sums, column_sums = (stored.read_totals(file, name) for name in _WHOLE)
+            if len(row_sums) < len(self._rows) or len(column_sums) < len(self._columns):
+                raise ValueError("the totals of the whole matrix do not match the slice")
+            self._whole = Margin(self._rows, row_sums), Margin(self._columns, column_sums)
         if record := fields["unseen"]:
             checks.real("min_count", fields["settings"]["weighting"]["min_count"], 0)
-            rows = stored.read_floats(file, "unseen.rows", shape[:1])()
-            columns = stored.read_floats(file, "unseen.columns", shape[1:])()
+            rows = stored.read_floats(file, "unseen.rows", self.shape[:1])
+            columns = stored.read_floats(file, "unseen.columns", self.shape[1:])
             total = checks.real("the total", record["total"], 0)
-            unseen = Unseen(rows, columns, total, bool(record["groups_in_columns"]))
-        return {
-            "_provenance": Provenance.from_settings(fields["settings"]),
-            "_values": stored.read_sparse(file, "values", fields["values"], "csr", "csc"),
-            **stored.read_axes(file, fields, shape, self),
-            "_whole": lambda: tuple(map(Margin, self._axes, sums)) if sums else None,
-            "_unseen": unseen,
-        }
+            self._unseen = Unseen(rows, columns, total, bool(record["groups_in_columns"]))
 
 
 def unchecked_matrix(

@@ -73,9 +73,8 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = Non
     path : path
         A file that ``save`` wrote.
     mmap : bool
-        Memory-map the file instead of reading it. The manifest and the sizes are then checked
-        immediately, and each array's checksum and bounds before its first use. Without `mmap`,
-        everything is checked immediately.
+        Memory-map the file instead of copying it into memory. Everything is checked at once
+        either way, except the documents of a mapped Index, which are checked as they are read.
     tokenizer : callable, optional
         The tokenizer, if it was a function or had a function as its stemmer. A file cannot
         store a function.
@@ -95,15 +94,15 @@ def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = Non
 
 
 def _open(cls: type[stored.Stored], file: archive.Reader, tokenizer: Splitter | None) -> Any:
-    open_lazily = stored.open_lazily if file.version == archive.VERSION else _legacy.open_file
+    loaded = cls.__new__(cls)
     with file.checking():
-        loaded = open_lazily(cls, file, tokenizer)
-        if not file.mapped:
-            stored.read_all(loaded)
+        if file.version == archive.VERSION:
+            loaded._read(file, file.fields, tokenizer)
+        else:
+            _legacy.read(loaded, file, tokenizer)
         settings = file.fields.get("settings", file.fields)
-        libraries.check_versions(
-            settings, file.path, has_stems=file.fields.get("stems") is not None
-        )
+        has_stems = file.fields.get("stems") is not None
+        libraries.check_versions(settings, file.path, has_stems=has_stems)
     return loaded
 
 
@@ -158,7 +157,7 @@ def _reduce(value: Any) -> tuple[Any, ...]:
     if type(value) is cls:
         return unpickle, (version, kind, _record(kind, value))
     record = _record(kind, value)
-    ours = {"_unread", "_kept_items", *dir(unpickle(version, kind, record))}
+    ours = {"_kept_items", *dir(unpickle(version, kind, record))}
     added = {name: item for name, item in vars(value).copy().items() if name not in ours}
     return unpickle, (version, kind, record, (type(value), added))
 

@@ -301,11 +301,10 @@ class Statistics(stored.Stored):
             "mean_length": self._mean_length,
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        df = file.array("df", ["int64"], [None])()
-        words = stored.read_labels(file, "words", fields["words"], len(df))
-        checked = Statistics(df, fields["n_documents"], fields["mean_length"])
-        return vars(checked) | {"_words": words}
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
+        df = file.array("df", ["int64"], [None])
+        Statistics.__init__(self, df, fields["n_documents"], fields["mean_length"])
+        self._words = stored.read_labels(file, "words", fields["words"], len(df))
 
 
 # ---- tf-idf and BM25, for term-document counts.

@@ -13,7 +13,7 @@ import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
@@ -193,29 +193,20 @@ class Reader:
         """Return the shape of an array, without reading it."""
         return tuple(self._arrays[name].shape)
 
-    def array(
-        self, name: str, dtypes: Sequence[str], shape: Sequence[int | None]
-    ) -> Callable[[], Array]:
-        """Check an array's type and shape, in which None stands for any length.
+    def array(self, name: str, dtypes: Sequence[str], shape: Sequence[int | None]) -> Array:
+        """Return an array, read-only, after checking its type, its shape and its checksum."""
+        array = self.unverified(name, dtypes, shape)
+        self._verify(f"{name}.npy")
+        return array
 
-        Return a function that verifies the checksum and returns the array, read-only.
-        """
-        array = self._arrays[name]
+    def unverified(self, name: str, dtypes: Sequence[str], shape: Sequence[int | None]) -> Array:
+        """Return an array without reading its values. In `shape`, None stands for any length."""
+        array = np.asarray(self._arrays[name])
         sizes = zip(shape, array.shape, strict=False)
         if array.ndim != len(shape) or any(want not in (None, size) for want, size in sizes):
             raise ValueError(f"{name} has the wrong shape, {array.shape}")
         if array.dtype.name not in dtypes:
             raise ValueError(f"{name} has the wrong type, {array.dtype}")
-
-        def take() -> Array:
-            self._verify(f"{name}.npy")
-            return self.unchecked(name)
-
-        return take
-
-    def unchecked(self, name: str) -> Array:
-        """Return an array, read-only, without verifying its checksum."""
-        array = np.asarray(self._arrays[name])
         # Dask's messages are not aligned, nor is a file that another ZIP tool has repacked.
         return frozen(np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"]))
 
@@ -314,10 +305,9 @@ class Paged:
     """A flat array in a file. A value may be trusted once `read` has returned it."""
 
     def __init__(self, file: Reader, name: str, dtype: str, size: int | None = None) -> None:
-        file.array(name, [dtype], [size])  # checks the type and the shape
-        self._name, self.values = name, file.unchecked(name)
+        self._name, self.values = name, file.unverified(name, [dtype], [size])
         self._page_size, n_pages = PAGE // self.values.itemsize, -(-self.values.nbytes // PAGE)
-        self._expected = file.array(f"{name}.checksums", ["uint64"], [2 * n_pages])()
+        self._expected = file.array(f"{name}.checksums", ["uint64"], [2 * n_pages])
         self._unchecked = bytearray(b"\1") * n_pages
 
     def read(self, start: int, stop: int) -> Array:

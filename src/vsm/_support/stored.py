@@ -1,13 +1,12 @@
 """Objects that can be saved, and their parts: arrays, labels, metadata and strings.
 
-A `read_` function checks types and sizes immediately. Most return a function that reads, checks
-and returns the contents, so that a memory-mapped file is only read where it is used.
+Each `read_` function checks all that it returns, because the kernels will trust it.
 """
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,17 +21,9 @@ from vsm._support.types import Array, FilePath, Json, Packed, Sparse, Splitter
 _LABEL_TYPES = ("strings", "integers", "positions", "none")
 _COLUMN_TYPES = re.compile(r"strings|bool|int64|float64|(datetime|timedelta)64(\[\w+\])?")
 
-# Each attribute of an object in a file, or a function that reads and checks it on first use.
-Parts: TypeAlias = dict[str, Any]
-
-_S = TypeVar("_S", bound="Stored")
-
 
 class Stored:
-    """An object that can be saved. A subclass sets `_kind`, and defines `_write` and `_read`.
-
-    When it is loaded from a memory-mapped file, each attribute is read and checked on first use.
-    """
+    """An object that can be saved. A subclass sets `_kind`, and defines `_write` and `_read`."""
 
     _kind: ClassVar[str]  # its name in a file's manifest
 
@@ -54,49 +45,23 @@ class Stored:
         """Write the arrays, and return the fields of the manifest."""
         raise NotImplementedError
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> Parts:
-        """Check the types and shapes in a file, and return the attributes or their readers."""
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
+        """Check what `_write` wrote, and set the attributes of this new object from it."""
         raise NotImplementedError
 
     def _settings(self) -> Json:
         """Return the options that the object was made with."""
         return {}
 
-    if not TYPE_CHECKING:  # with a __getattr__, mypy would accept any attribute name
 
-        def __getattr__(self, name: str) -> object:
-            file, parts = vars(self).get("_unread", (None, {}))
-            if name not in parts:
-                return object.__getattribute__(self, name)
-            with file.checking():
-                part = parts[name]
-                return vars(self).setdefault(name, part() if callable(part) else part)
-
-
-def open_lazily(cls: type[_S], file: Reader, tokenizer: Splitter | None) -> _S:
-    """Return the object in a file, with its large arrays unread. Call it in `file.checking`."""
-    stored = cls.__new__(cls)
-    vars(stored)["_unread"] = file, stored._read(file, file.fields, tokenizer)
-    return stored
-
-
-def read_all(stored: Stored) -> None:
-    """Read and check every attribute that has not been used yet."""
-    _, parts = vars(stored).get("_unread", (None, {}))
-    for name in parts:
-        getattr(stored, name)
-    vars(stored).pop("_unread", None)
-
-
-def read_floats(file: Reader, name: str, shape: Sequence[int | None]) -> Callable[[], Array]:
+def read_floats(file: Reader, name: str, shape: Sequence[int | None]) -> Array:
     """Read a dense array of finite numbers."""
-    array = file.array(name, ["float32", "float64"], shape)
-    return lambda: _finite(array(), name)
+    return _finite(file.array(name, ["float32", "float64"], shape), name)
 
 
 def read_totals(file: Reader, name: str) -> Array:
-    """Read the sums along an axis, at once."""
-    return _finite(file.array(name, ["int64", "float64"], [None])(), name)
+    """Read the sums along an axis."""
+    return _finite(file.array(name, ["int64", "float64"], [None]), name)
 
 
 def _finite(array: Array, name: str) -> Array:
@@ -112,29 +77,19 @@ def write_sparse(file: Writer, name: str, array: Sparse) -> Json:
     return {"layout": array.format, "shape": [int(size) for size in array.shape]}
 
 
-def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Callable[[], Sparse]:
+def read_sparse(file: Reader, name: str, record: Json, *layouts: str) -> Sparse:
     """Read a canonical array in one of these layouts."""
     layout = checks.choice(f"the layout of {name}", record["layout"], layouts)
     shape = tuple(checks.integer("a size", n, 0, 2**62) for n in record["shape"])
     n_lines, n_indices = shape if layout == "csr" else shape[::-1]
-    (size,), index_types = file.shape(f"{name}.data"), ["int32", "int64"]
-    parts = (
-        file.array(f"{name}.data", sparse.VALUE_TYPES, [size]),
-        file.array(f"{name}.indices", index_types, [size]),
-        file.array(f"{name}.indptr", index_types, [n_lines + 1]),
-    )
-
-    def take() -> Sparse:
-        values, indices, indptr = (part() for part in parts)
-        if indptr.dtype != indices.dtype:
-            raise ValueError(f"{name}.indptr has the wrong type, {indptr.dtype}")
-        sparse.check_structure(indptr, indices, size, n_lines, n_indices)
-        array = sparse.CLASSES[layout]((_finite(values, name), indices, indptr), shape)
-        if indptr[-1] != size or not array.has_canonical_format:
-            raise ValueError(f"the indices of {name} are out of order")
-        return sparse.canonical_in_place(array)
-
-    return take
+    values = _finite(file.array(f"{name}.data", sparse.VALUE_TYPES, [None]), name)
+    indices = file.array(f"{name}.indices", ["int32", "int64"], [len(values)])
+    indptr = file.array(f"{name}.indptr", [indices.dtype.name], [n_lines + 1])
+    sparse.check_structure(indptr, indices, len(values), n_lines, n_indices)
+    array = sparse.CLASSES[layout]((values, indices, indptr), shape)
+    if indptr[-1] != len(values) or not array.has_canonical_format:
+        raise ValueError(f"the indices of {name} are out of order")
+    return sparse.canonical_in_place(array)
 
 
 def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
@@ -156,27 +111,23 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     return {"type": kind, "size": len(labels), "counts": counts is not None, **fixed}
 
 
-def read_labels(file: Reader, name: str, record: Json, size: int) -> Callable[[], Labels]:
+def read_labels(file: Reader, name: str, record: Json, size: int) -> Labels:
     """Read exactly `size` labels."""
     if checks.integer(f"the number of {name}", record["size"], 0, 2**62) != size:
         raise ValueError(f"the number of {name} is wrong")
     kind = checks.choice(f"the type of {name}", record["type"], _LABEL_TYPES)
-    strings = read_strings(file, name, size) if kind == "strings" else None
-    integers = file.array(f"{name}.integers", ["int64"], [size]) if kind == "integers" else None
-    counts = file.array(f"{name}.counts", ["int64"], [size]) if record["counts"] else None
-
-    def take() -> Labels:
-        if strings:
-            text, bounds = strings()
-            labels = _labels.from_packed((np.pad(text, (0, intern.SLACK)), bounds))
-            _labels.check_distinct(labels, name)
-        elif integers:
-            labels = Labels(integers().tolist(), name)
-        else:
-            labels = _labels.unlabelled(size) if kind == "none" else Labels(range(size))
-        return _labels.with_counts(labels, counts(), "fixed" in record) if counts else labels
-
-    return take
+    if kind == "strings":
+        text, bounds = read_strings(file, name, size)
+        labels = _labels.from_packed((np.pad(text, (0, intern.SLACK)), bounds))
+        _labels.check_distinct(labels, name)
+    elif kind == "integers":
+        labels = Labels(file.array(f"{name}.integers", ["int64"], [size]).tolist(), name)
+    else:
+        labels = _labels.unlabelled(size) if kind == "none" else Labels(range(size))
+    if not record["counts"]:
+        return labels
+    counts = file.array(f"{name}.counts", ["int64"], [size])
+    return _labels.with_counts(labels, counts, "fixed" in record)
 
 
 def write_axes(file: Writer, rows: Labels, columns: Labels) -> Json:
@@ -187,13 +138,12 @@ def write_axes(file: Writer, rows: Labels, columns: Labels) -> Json:
     }
 
 
-def read_axes(file: Reader, fields: Json, shape: Sequence[int], owner: Any) -> Parts:
-    """Return the readers of an object's `_rows` and `_columns`."""
-    n_rows, n_columns = shape
+def read_axes(file: Reader, fields: Json, n_rows: int, n_columns: int) -> tuple[Labels, Labels]:
+    """Read the labels of rows and columns."""
     rows = read_labels(file, "rows", fields["rows"], n_rows)
     if fields["columns"] == "rows" and n_rows == n_columns:
-        return {"_rows": rows, "_columns": lambda: owner.rows}
-    return {"_rows": rows, "_columns": read_labels(file, "columns", fields["columns"], n_columns)}
+        return rows, rows
+    return rows, read_labels(file, "columns", fields["columns"], n_columns)
 
 
 def write_metadata(file: Writer, name: str, metadata: Metadata) -> list[Json]:
@@ -215,35 +165,27 @@ def write_metadata(file: Writer, name: str, metadata: Metadata) -> list[Json]:
     return records
 
 
-def read_metadata(
-    file: Reader, name: str, records: list[Json], n_documents: int
-) -> Callable[[], Metadata]:
+def read_metadata(file: Reader, name: str, records: list[Json], n_documents: int) -> Metadata:
     """Read the metadata of exactly this many documents."""
     titles = [checks.instance("the name of a column", record["name"], str) for record in records]
     columns = {
         title: _read_column(file, f"{name}.{place}", records[place]["type"], n_documents)
         for place, title in enumerate(Labels(titles, f"the names in {name}"))
     }
-    return lambda: Metadata({title: read() for title, read in columns.items()}, n_documents)
+    return Metadata(columns, n_documents)
 
 
-def _read_column(file: Reader, name: str, kind: str, size: int) -> Callable[[], Array]:
+def _read_column(file: Reader, name: str, kind: str, size: int) -> Array:
     if not _COLUMN_TYPES.fullmatch(kind):
         raise ValueError(f"{name} has the unknown type {kind!r}")
     if kind != "strings":
-        stored = file.array(name, [_stored_type(np.dtype(kind))], [size])
-        return lambda: stored() != 0 if kind == "bool" else stored().view(kind)
-    read_codes = file.array(name, ["int32"], [size])
-    (n_bounds,) = file.shape(f"{name}.bounds")
-    strings = read_strings(file, name, n_bounds - 1)
-
-    def take() -> Array:
-        codes, values = read_codes(), intern.unpack(*strings())
-        if codes.min(initial=-1) < -1 or codes.max(initial=-1) >= len(values):
-            raise ValueError(f"a code of {name} is out of range")
-        return np.array([*values, None], object)[codes]
-
-    return take
+        numbers = file.array(name, [_stored_type(np.dtype(kind))], [size])
+        return np.asarray(numbers != 0 if kind == "bool" else numbers.view(kind))
+    codes, (n_bounds,) = file.array(name, ["int32"], [size]), file.shape(f"{name}.bounds")
+    values = intern.unpack(*read_strings(file, name, n_bounds - 1))
+    if codes.min(initial=-1) < -1 or codes.max(initial=-1) >= len(values):
+        raise ValueError(f"a code of {name} is out of range")
+    return np.array([*values, None], object)[codes]
 
 
 def _stored_type(dtype: np.dtype[Any]) -> str:
@@ -258,15 +200,10 @@ def write_strings(file: Writer, name: str, strings: Packed) -> None:
     file.array(f"{name}.bounds", bounds)
 
 
-def read_strings(file: Reader, name: str, size: int) -> Callable[[], Packed]:
+def read_strings(file: Reader, name: str, size: int) -> Packed:
     """Read strings, and check that each is UTF-8."""
     text = file.array(f"{name}.text", ["uint8"], [None])
     bounds = file.array(f"{name}.bounds", ["int64"], [size + 1])
-    return lambda: checked_strings(text(), bounds(), name)
-
-
-def checked_strings(text: Array, bounds: Array, name: str) -> Packed:
-    """Refuse packed strings whose bounds are out of order, or that are not UTF-8."""
     if bounds[0] != 0 or bounds[-1] != len(text) or (bounds[1:] < bounds[:-1]).any():
         raise ValueError(f"the bounds of the {name} are out of order")
     decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")

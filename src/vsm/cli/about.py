@@ -18,7 +18,6 @@ import scipy
 import vsm
 from vsm._support import tuning
 from vsm._support.parallel import Context, thread_count
-from vsm._support.stored import read_all
 from vsm._support.types import Json
 from vsm.cli import options
 from vsm.cli.arguments import Arguments, command
@@ -40,7 +39,6 @@ def info(arguments: Arguments) -> None:
         record |= {"numpy": np.__version__, "scipy": scipy.__version__}
     else:
         loaded = options.load(arguments.file)
-        read_all(loaded)
         settings = loaded._settings()
         record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
     options.print_fields(record, arguments.json)

@@ -160,17 +160,12 @@ class SVD(Traced):
             file.array(name, getattr(self, f"_{name}"))
         return {**stored.write_axes(file, self._rows, self._columns), "settings": self._record()}
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        (n_rows, k), (n_columns, _) = file.shape("u"), file.shape("v")
-        checks.integer("the number of components", k, 1)
-        return {
-            **stored.read_axes(file, fields, (n_rows, n_columns), self),
-            "_u": stored.read_floats(file, "u", [n_rows, k]),
-            "_s": stored.read_floats(file, "s", [k]),
-            "_v": stored.read_floats(file, "v", [n_columns, k]),
-            "_energy": stored.read_floats(file, "energy", [k]),
-            "_provenance": Provenance.from_settings(fields["settings"]),
-        }
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
+        self._provenance = Provenance.from_settings(fields["settings"])
+        k = checks.integer("the number of components", file.shape("u")[-1], 1)
+        self._u, self._v = (stored.read_floats(file, name, [None, k]) for name in ("u", "v"))
+        self._s, self._energy = (stored.read_floats(file, name, [k]) for name in ("s", "energy"))
+        self._rows, self._columns = stored.read_axes(file, fields, len(self._u), len(self._v))
 
 
 def svd(

@@ -527,26 +527,18 @@ class Index(stored.Stored):
             "stems": write_stems(file, self._tokenizer, lambda s: documents.frequencies(s) > 0),
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
         if is_file := file.file_version is not None:  # and not a pickle
             self._file_versions[os.path.realpath(file.path)] = file.file_version
         self._has_bigrams = checks.flag("bigrams", fields["bigrams"])
         options, number = _checked(fields), fields["next_number"]
         number = None if number is None else checks.integer("next_number", number)
         documents = saved.read_documents(file, fields)
-        read_space = fields["space"] and latent.read_space(file, fields, len(documents))
-
-        def snapshot() -> Snapshot:
-            loaded = Snapshot.of(documents, options, number, read_space() if read_space else None)
-            if is_file and not file.mapped and options["ranking"] not in LATENT:
-                loaded.ranking.prepare(Context.of())
-            return loaded
-
-        return {
-            "_options": lambda: options,
-            "_snapshot": snapshot,
-            "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
-        }
+        fit = latent.read_space(file, fields, len(documents)) if fields["space"] else None
+        self._options, self._snapshot = options, Snapshot.of(documents, options, number, fit)
+        self._tokenizer = read_tokenizer(file, fields, tokenizer)
+        if is_file and not file.mapped and options["ranking"] not in LATENT:
+            self._snapshot.ranking.prepare(Context.of())
 
 
 def _check_no_operator(query: str, tokens: list[str]) -> None:

@@ -4,7 +4,7 @@ The SVD is computed when it is first needed. Folding in (Deerwester et al., 1990
 documents with the SVD as it is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain, compress
 from typing import NamedTuple
 
@@ -243,7 +243,7 @@ def write_space(file: Writer, fit: Fit) -> Json:
     }
 
 
-def read_space(file: Reader, fields: Json, n_documents: int) -> Callable[[], Fit]:
+def read_space(file: Reader, fields: Json, n_documents: int) -> Fit:
     """Read the fit of an index of this many documents. `fields` are those of the whole index."""
     record = fields["space"]
     (n_words,), (n_rows, width) = file.shape("space.weights"), file.shape("space.words")
@@ -256,7 +256,5 @@ def read_space(file: Reader, fields: Json, n_documents: int) -> Callable[[], Fit
     vectors = stored.read_floats(file, "space.documents", [n_documents, width])
     mean_length = checks.real("the mean length", record["mean_length"], 0, 2**63)
     energy = checks.real("the energy", record["energy"], 0, 1)
-    return lambda: Fit(
-        Model(words(), np.asarray(weights(), np.float64), axes(), mean_length, energy),
-        as_points(vectors()),
-    )
+    model = Model(words, np.asarray(weights, np.float64), axes, mean_length, energy)
+    return Fit(model, as_points(vectors))

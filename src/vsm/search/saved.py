@@ -1,6 +1,7 @@
 """Segments in a file. They are saved ready to search, and checked as far as they are read."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class _Strings:
     def __init__(self, file: Reader, name: str, size: int) -> None:
         self.text = Paged(file, f"{name}.text", "uint8")
         self.bounds = Paged(file, f"{name}.bounds", "int64", size + 1)
-        self.whole = stored.read_strings(file, name, size)
+        self.whole = partial(stored.read_strings, file, name, size)
 
     def read(self, i: int) -> str:
         """Check one string, and return it."""
@@ -104,15 +105,15 @@ class SavedSegment(Segment):
         self._entries = Paged(file, f"{name}.entries", "uint32")
         self._texts = _Strings(file, f"{name}.texts", size) if has_texts else None
         names, columns = f"{name}.names", f"{name}.metadata"
-        self._read_names = stored.read_labels(file, names, record["names"], size)
-        self._read_metadata = stored.read_metadata(file, columns, record["metadata"], size)
+        self._read_names = partial(stored.read_labels, file, names, record["names"], size)
+        self._read_metadata = partial(stored.read_metadata, file, columns, record["metadata"], size)
         self._name_of: Callable[[int], Label] = int
         if record["names"]["type"] == "strings":
             self._name_of = _Strings(file, names, size).read
         elif record["names"]["type"] == "integers":
             integers = Paged(file, f"{names}.integers", "int64", size)
             self._name_of = lambda i: integers.read(i, i + 1).item()
-        large = file.array(f"{name}.large", ["int64"], [None, 2])()
+        large = file.array(f"{name}.large", ["int64"], [None, 2])
         places, counts = large.T
         if len(large) and not (
             (places[1:] > places[:-1]).all()

@@ -443,32 +443,17 @@ class Corpus(stored.Stored):
         """Say of each word whether a saved file lists it in the vocabulary."""
         return labels.storable(self._vocabulary)._table.look_up(*intern.pack(words)) >= 0
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        (n_tokens,), (n_offsets,) = file.shape("ids"), file.shape("offsets")
-        read_ids = file.array("ids", ["int32"], [n_tokens])
-        read_offsets = file.array("offsets", ["int64"], [n_offsets])
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
         words, names = fields["vocabulary"], fields["names"]
-        read_words = stored.read_labels(file, "vocabulary", words, words["size"])
-
-        def offsets() -> Integers:
-            reading.check_offsets(offsets := read_offsets(), n_tokens)
-            return offsets
-
-        def ids() -> Ids:
-            reading.check_ids(ids := read_ids(), self._offsets, len(self._vocabulary))
-            return ids
-
-        return {
-            "_offsets": offsets,
-            "_vocabulary": lambda: as_vocabulary(read_words()),
-            "_ids": ids,
-            "_names": stored.read_labels(file, "names", names, n_offsets - 1)
-            if names
-            else lambda: None,
-            "_metadata": stored.read_metadata(file, "metadata", fields["metadata"], n_offsets - 1),
-            "_tokenizer": lambda: read_tokenizer(file, fields, tokenizer),
-            "_pruned": lambda: bool(fields["pruned"]),
-        }
+        vocabulary = as_vocabulary(stored.read_labels(file, "vocabulary", words, words["size"]))
+        self._ids = file.array("ids", ["int32"], [None])
+        self._offsets = file.array("offsets", ["int64"], [None])
+        reading.check_offsets(self._offsets, len(self._ids))
+        reading.check_ids(self._ids, self._offsets, len(vocabulary))
+        self._vocabulary, self._pruned = vocabulary, bool(fields["pruned"])
+        self._names = stored.read_labels(file, "names", names, len(self)) if names else None
+        self._metadata = stored.read_metadata(file, "metadata", fields["metadata"], len(self))
+        self._tokenizer = read_tokenizer(file, fields, tokenizer)
 
 
 def check_vocabulary(

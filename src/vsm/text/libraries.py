@@ -179,13 +179,12 @@ class StemTable:
     @classmethod
     def read(cls, file: Reader, language: str, size: int) -> "StemTable":
         """Return the table in a file. If that is mapped, it is read when it is first needed."""
-        fingerprints = file.array("stems.fingerprints", ["uint64"], [size])
-        stems = stored.read_strings(file, "stems", size)
 
         @cache
         def saved() -> tuple[Array, Packed]:
             with file.checking():
-                return fingerprints(), stems()
+                fingerprints = file.array("stems.fingerprints", ["uint64"], [size])
+                return fingerprints, stored.read_strings(file, "stems", size)
 
         if not file.mapped:
             saved()

@@ -366,18 +366,15 @@ class Vectors(Traced):
             "settings": self._record(),
         }
 
-    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> stored.Parts:
-        sparse, contexts = fields["values"], fields["contexts"]
-        n_words, width = sparse["shape"] if sparse else file.shape("values")
-        values = sparse and stored.read_sparse(file, "values", sparse, "csr")
-        return {
-            "_provenance": Provenance.from_settings(fields["settings"]),
-            "_values": values or stored.read_floats(file, "values", [n_words, width]),
-            "_labels": stored.read_labels(file, "labels", fields["labels"], n_words),
-            "_contexts": stored.read_labels(file, "contexts", contexts, width)
-            if contexts
-            else None,
-        }
+    def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
+        self._provenance = Provenance.from_settings(fields["settings"])
+        if fields["values"]:
+            self._values = stored.read_sparse(file, "values", fields["values"], "csr")
+        else:
+            self._values = stored.read_floats(file, "values", [None, None])
+        (n_words, width), record = self._values.shape, fields["contexts"]
+        self._labels = stored.read_labels(file, "labels", fields["labels"], n_words)
+        self._contexts = stored.read_labels(file, "contexts", record, width) if record else None
 
 
 def dense_vectors(values: Array, labels: Labels, provenance: Provenance) -> Vectors:
