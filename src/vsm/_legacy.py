@@ -74,11 +74,10 @@ def _read_index(file: Reader, fields: Json) -> tuple[Matrix, Packed | None, Any]
     if not words._packed or values.dtype.kind == "f":
         raise ValueError("it holds no counts of words")
     texts = stored.read_strings(file, "texts", size) if fields["texts"] else None
-    sides = {"space.words": n_words, "space.documents": size} if fields["space"] else {}
-    space = [
-        stored.read_floats(file, name, [n, file.shape("space.words")[-1]])
-        for name, n in sides.items()
-    ]
+    space = None
+    if fields["space"]:
+        u = stored.read_floats(file, "space.words", [n_words, None])
+        space = u, stored.read_floats(file, "space.documents", [size, u.shape[1]])
     return as_counts(unchecked_matrix(values, words, names, COUNTS), SERIAL), texts, space
 
 
@@ -120,19 +119,11 @@ def _postings(counts: Matrix, documents: slice) -> Postings:
 # ---- Pickles. Each function takes an object's old attributes, and returns today's.
 
 
-def _labels(old: Json) -> Json:
-    return {"_kind": "none"} | old if old.pop("_bare", False) else old
-
-
 def _tokenizer(old: Json) -> Json:
     new = {"_version": 1, "_language": None, "_phrases": (), "_libraries": None} | old
     record = {"stemmer": new["_stemmer"], "libraries": new["_libraries"]}
     libraries.check_versions({"tokenizer": record}, "this pickle")
     return new
-
-
-def _corpus(old: Json) -> Json:
-    return {"_metadata": Metadata({}, len(old["_offsets"]) - 1)} | old
 
 
 def _with_provenance(old: Json) -> Json:
@@ -151,17 +142,14 @@ def _change(old: Json) -> Json:
     corpus, second, window = map(old.pop, ("_corpus", "_second", "_window"))
     parts = corpus.select(~second), corpus.select(second)
     windows = window_counts(parts, old["_words"], window, Context.of())
-    return {
-        "_vocabulary": corpus.vocabulary,
-        "_tokenizer": corpus.tokenizer,
-        "_windows": windows,
-    } | old
+    old |= {"_vocabulary": corpus.vocabulary, "_tokenizer": corpus.tokenizer}
+    return old | {"_windows": windows}
 
 
 _CONVERSIONS: dict[type, Callable[[Json], Json]] = {
-    Labels: _labels,
+    Labels: lambda old: {"_kind": "none"} | old if old.pop("_bare", False) else old,
     Tokenizer: _tokenizer,
-    Corpus: _corpus,
+    Corpus: lambda old: {"_metadata": Metadata({}, len(old["_offsets"]) - 1)} | old,
     Matrix: _with_provenance,
     SVD: _with_provenance,
     Vectors: _with_provenance,

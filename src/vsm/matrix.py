@@ -95,10 +95,8 @@ class Provenance:
         settings |= asdict(self.windows) if self.windows else {}
         if self.from_corpus:
             settings |= {"tokenizer": self.tokenizer, "pruned": self.pruned}
-        settings |= _present(pruned=self.pruned or None, blocks=blocks or None)
-        settings |= _present(
-            weighting=self.weighting, power=self.power, drop=self.drop, embed=self.embed
-        )
+        steps = {name: getattr(self, name) for name in ("weighting", "power", "drop", "embed")}
+        settings |= _present(pruned=self.pruned or None, blocks=blocks or None, **steps)
         return copy.deepcopy(settings)
 
     @classmethod
@@ -425,10 +423,8 @@ class Matrix(Traced):
         values, provenance = sparse.transposed(self._values), self._provenance.transposed()
         if unseen := self._unseen:
             unseen = Unseen(unseen.columns, unseen.rows, unseen.total, not unseen.groups_in_columns)
-        rows, columns = self._axes
-        return unchecked_matrix(
-            values, columns, rows, provenance, whole, self._counted_here, unseen
-        )
+        axes, counted_here = self._axes[::-1], self._counted_here
+        return unchecked_matrix(values, *axes, provenance, whole, counted_here, unseen)
 
     @property
     def row_totals(self) -> Array:

@@ -56,11 +56,9 @@ _BY_ARGUMENTS: dict[str, tuple[type, Callable[[Any], Any]]] = {
     "phrase": (Scored, tuple),
 }
 
-_KIND_OF: dict[type, str] = {
-    **{cls: kind for kind, cls in _SAVED.items()},
-    **{cls: kind for kind, (cls, _) in (_BY_ATTRIBUTES | _BY_ARGUMENTS).items()},
-    **dict.fromkeys([Tokenizer, AbsentFunction], "tokenizer"),
-}
+_KIND_OF: dict[type, str] = {cls: kind for kind, cls in _SAVED.items()}
+_KIND_OF |= {cls: kind for kind, (cls, _) in (_BY_ATTRIBUTES | _BY_ARGUMENTS).items()}
+_KIND_OF |= {Tokenizer: "tokenizer", AbsentFunction: "tokenizer"}
 
 
 def load(path: FilePath, *, mmap: bool = False, tokenizer: Splitter | None = None) -> Any:
@@ -117,9 +115,9 @@ def _record(kind: str, value: Any) -> Any:
         return value._record()
     writer = archive.MemoryWriter()
     fields = value._write(writer)
-    tokenizer = (
-        storable_tokenizer(value) if kind == "corpus" else getattr(value, "_tokenizer", None)
-    )
+    tokenizer = getattr(value, "_tokenizer", None)
+    if kind == "corpus":
+        tokenizer = storable_tokenizer(value)
     is_in_fields = isinstance(tokenizer, AbsentFunction) or (
         type(tokenizer) is Tokenizer and not callable(tokenizer.stemmer)
     )

@@ -82,9 +82,8 @@ def narrowed(
 
     SciPy would convert them too, but in RAM, regardless of the memory budget.
     """
-    index_type = (
-        np.int32 if max(side, len(indptr) - 1, len(values)) <= tuning.MAX_INT32 else np.int64
-    )
+    largest = max(side, len(indptr) - 1, len(values))
+    index_type = np.int32 if largest <= tuning.MAX_INT32 else np.int64
     return values, budget.converted(indices, index_type), budget.converted(indptr, index_type)
 
 
@@ -159,9 +158,8 @@ def filtered(array: Sparse, keep: Callable[[Array], Array], context: Context) ->
 def user_view(array: Sparse) -> Sparse:
     """Return a view to hand to a user. Setting its attributes does not affect the original."""
     view = copy.copy(array)
-    view.data, view.indices, view.indptr = (
-        part.view() for part in (array.data, array.indices, array.indptr)
-    )
+    for name in "data", "indices", "indptr":
+        setattr(view, name, getattr(array, name).view())
     return view
 
 

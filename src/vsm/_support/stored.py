@@ -107,8 +107,7 @@ def write_labels(file: Writer, name: str, labels: Labels | None) -> Json | None:
     counts = _labels.counts_of(labels)
     if counts is not None:
         file.array(f"{name}.counts", counts)
-    fixed = {"fixed": True} if labels._fixed else {}
-    return {"type": kind, "size": len(labels), "counts": counts is not None, **fixed}
+    return {"type": kind, "size": len(labels), "counts": counts is not None, "fixed": labels._fixed}
 
 
 def read_labels(file: Reader, name: str, record: Json, size: int) -> Labels:
@@ -127,7 +126,7 @@ def read_labels(file: Reader, name: str, record: Json, size: int) -> Labels:
     if not record["counts"]:
         return labels
     counts = file.array(f"{name}.counts", ["int64"], [size])
-    return _labels.with_counts(labels, counts, "fixed" in record)
+    return _labels.with_counts(labels, counts, bool(record.get("fixed")))
 
 
 def write_axes(file: Writer, rows: Labels, columns: Labels) -> Json:
