@@ -446,6 +446,7 @@ class Corpus(stored.Stored):
     def _read(self, file: Reader, fields: Json, tokenizer: Splitter | None) -> None:
         words, names = fields["vocabulary"], fields["names"]
         vocabulary = as_vocabulary(stored.read_labels(file, "vocabulary", words, words["size"]))
+        assert vocabulary is not None
         self._ids = file.array("ids", ["int32"], [None])
         self._offsets = file.array("offsets", ["int64"], [None])
         reading.check_offsets(self._offsets, len(self._ids))
