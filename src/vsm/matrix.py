@@ -9,6 +9,7 @@ import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import reduce
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -250,6 +251,20 @@ class Margin(NamedTuple):
 
     labels: Labels
     sums: Array
+    lumped: bool = False  # True if the totals without labels are only known as their sum
+
+    @property
+    def rest(self) -> Array:
+        """The totals that have no labels."""
+        return self.sums[len(self.labels) :]
+
+    def plus(self, other: "Margin") -> "Margin":
+        """Add two margins by label."""
+        labels = _labels.union(self.labels, other.labels)
+        sums, lumped = self.at(labels) + other.at(labels), bool(self.rest.any() or other.rest.any())
+        if lumped:
+            sums = np.append(sums, self.rest.sum() + other.rest.sum())
+        return Margin(labels, frozen(sums), lumped)
 
     @property
     def total(self) -> float:
@@ -359,8 +374,6 @@ class Matrix(Traced):
     def hstack(cls, blocks: Mapping[str, "Matrix"]) -> "Matrix":
         """Put matrices side by side. Rows are aligned by label, and columns become "name:label".
 
-        A slice is refused: stack the whole matrices, and then select.
-
         Examples
         --------
         >>> left, right = Matrix([[1]], ["cat"], ["the"]), Matrix([[2]], ["cat"], ["sat"])
@@ -375,17 +388,15 @@ class Matrix(Traced):
             checks.instance("a block's name", name, str): as_matrix(block, f"block {name!r}")
             for name, block in blocks.items()
         }
-        _check_no_slice(parts.values(), "stack")
         rows = _all_labels([part._rows for part in parts.values()], "rows")
         stack = [_spread(part, rows, part._columns) for part in parts.values()]
         values = scipy.sparse.hstack([sparse.in_layout(part, "csr") for part in stack], "csr")
-        names = [f"{name}:{label}" for name, part in parts.items() for label in part._columns]
-        withheld = np.concatenate([_labels.withheld(part._columns) for part in parts.values()])
-        columns = _labels.withholding(Labels(names, "the joined columns"), withheld)
+        columns = _prefixed({name: part._columns for name, part in parts.items()})
         provenance = Provenance(blocks=tuple((name, m._provenance) for name, m in parts.items()))
         if any(part._provenance.derived for part in parts.values()):
             provenance = replace(provenance, weighting={"scheme": "blocks"})
-        return unchecked_matrix(sparse.canonical_in_place(values), rows, columns, provenance)
+        whole = _stacked_margins(parts) if any(part._whole for part in parts.values()) else None
+        return unchecked_matrix(sparse.canonical_in_place(values), rows, columns, provenance, whole)
 
     @property
     def values(self) -> Sparse:
@@ -532,12 +543,11 @@ class Matrix(Traced):
         return pruned(self, checks.integer("min_count", min_count, 0), Context.of())
 
     def __add__(self, other: Any) -> "Matrix":
-        """Add counts, aligned by label. Documents are appended, and a slice is refused."""
+        """Add counts, aligned by label. Documents are appended, never merged."""
         if not isinstance(other, Matrix | np.ndarray) and not scipy.sparse.issparse(other):
             return NotImplemented
         other = as_matrix(other, "the other term")
         check_addable(self._provenance, other._provenance)
-        _check_no_slice([self, other], "add")
         return _sum(self.T, other.T).T if self._provenance.words == "columns" else _sum(self, other)
 
     def __radd__(self, other: int) -> "Matrix":
@@ -591,7 +601,7 @@ class Matrix(Traced):
             "values": stored.write_sparse(file, "values", self._values),
             **stored.write_axes(file, self._rows, self._columns),
             "settings": self._record(),
-            "whole": self._whole is not None,
+            "whole": self._whole and {"lumped": [margin.lumped for margin in self._whole]},
             "unseen": unseen
             and {"total": unseen.total, "groups_in_columns": unseen.groups_in_columns},
         }
@@ -604,7 +614,9 @@ class Matrix(Traced):
             row_sums, column_sums = (stored.read_totals(file, name) for name in _WHOLE)
             if len(row_sums) < len(self._rows) or len(column_sums) < len(self._columns):
                 raise ValueError("the totals of the whole matrix do not match the slice")
-            self._whole = Margin(self._rows, row_sums), Margin(self._columns, column_sums)
+            rows_lumped, columns_lumped = map(bool, fields["whole"]["lumped"])
+            of_rows = Margin(self._rows, row_sums, rows_lumped)
+            self._whole = of_rows, Margin(self._columns, column_sums, columns_lumped)
         if record := fields["unseen"]:
             checks.real("min_count", fields["settings"]["weighting"]["min_count"], 0)
             rows = stored.read_floats(file, "unseen.rows", self.shape[:1])
@@ -703,15 +715,6 @@ def check_addable(first: Provenance, second: Provenance) -> None:
             )
 
 
-def _check_no_slice(matrices: Iterable[Matrix], verb: str) -> None:
-    """Refuse a slice, since its totals may or may not include those of the other matrices."""
-    if any(matrix._whole for matrix in matrices):
-        raise ValueError(
-            f"cannot {verb} a slice, which keeps the totals of a larger matrix; {verb} first and "
-            "then select, or use vsm.Matrix(slice) for its cells alone"
-        )
-
-
 def _check_nothing_lost(first: Matrix, second: Matrix, context: Context) -> None:
     """Refuse counts whose sum would differ from a count of both texts together."""
     provenance = first._provenance
@@ -728,10 +731,10 @@ def _check_nothing_lost(first: Matrix, second: Matrix, context: Context) -> None
             "count all the text at once, or without subsample"
         )
     for one, other in (first, second), (second, first):
-        word_axes = one._axes[:1] if provenance.words else one._axes
-        for axis, kept in enumerate(word_axes if one._provenance.pruned else ()):
-            labels, totals = margins_of(other, context)[axis]
-            if (lost := (_labels.find(kept, labels) < 0) & (totals != 0)).any():
+        for axis in range(1 if provenance.words else 2) if one._provenance.pruned else ():
+            kept, margin = margins_of(one, context)[axis].labels, margins_of(other, context)[axis]
+            labels = margin.labels
+            if (lost := (_labels.find(kept, labels) < 0) & (margin.at(labels) != 0)).any():
                 raise ValueError(
                     f"these counts were pruned apart, so the sum for {labels[lost.argmax()]!r} may "
                     "be too low; count each part without min_count or max_words and prune the sum, "
@@ -758,8 +761,54 @@ def _sum(first: Matrix, second: Matrix) -> Matrix:
         a, b = (sparse.with_values(x, x.data.astype(np.int64, copy=False)) for x in (a, b))
     values = sparse.canonical_in_place(a + sparse.in_layout(b, a.format, context))
     check_finite(Table(values, rows, columns), "the sum")
-    is_pruned = provenance.pruned or second._provenance.pruned
-    return unchecked_matrix(values, rows, columns, replace(provenance, pruned=is_pruned))
+    provenance = replace(provenance, pruned=provenance.pruned or second._provenance.pruned)
+    total = unchecked_matrix(values, rows, columns, provenance)
+    if first._whole or second._whole:
+        _give_totals(total, [first, second], context)
+    return total
+
+
+def _give_totals(total: Matrix, parts: list[Matrix], context: Context) -> None:
+    """Give the sum of two slices the totals of the sum of their whole matrices."""
+    rows, columns = zip(*(margins_of(part, context) for part in parts), strict=True)
+    has_documents = total._provenance.words is not None
+    if has_documents and sum(len(margin.sums) for margin in columns) > len(total._columns):
+        # Documents cut from one matrix share its totals, which must not be counted twice.
+        counts = np.rint(total.row_totals).astype(np.int64)
+        total._rows = _labels.with_counts(total._rows, counts)
+        return
+    for part, axis in product(parts, range(1 if has_documents else 2)):
+        margin, labels = margins_of(part, context)[axis], total._axes[axis]
+        may_have = (margin.at(labels) != 0) | margin.rest.any()
+        if (lost := (_labels.find(part._axes[axis], labels) < 0) & may_have).any():
+            raise ValueError(
+                f"one slice has {labels[lost.argmax()]!r}, and the other has left it out; "
+                "add the whole matrices, and then select"
+            )
+    if has_documents:
+        sums = np.concatenate([m.at(part._columns) for m, part in zip(columns, parts, strict=True)])
+        total._whole = Margin.plus(*rows), Margin(total._columns, frozen(sums))
+    else:
+        total._whole = Margin.plus(*rows), Margin.plus(*columns)
+
+
+def _stacked_margins(blocks: dict[str, Matrix]) -> Margins:
+    """Return the totals that the `hstack` of some slices' whole matrices would have."""
+    rows, columns = zip(*(margins_of(part, Context.of()) for part in blocks.values()), strict=True)
+    is_stored_slice = any(len(margin.rest) for margin in rows + columns)
+    if is_stored_slice and any(margin.labels != rows[0].labels for margin in rows):
+        raise ValueError("these saved slices have different rows; stack first, and then select")
+    labels = _prefixed({name: m.labels for name, m in zip(blocks, columns, strict=True)})
+    sums = [margin.at(margin.labels) for margin in columns] + [margin.rest for margin in columns]
+    lumped = any(margin.lumped for margin in columns)
+    return reduce(Margin.plus, rows), Margin(labels, frozen(np.concatenate(sums)), lumped)
+
+
+def _prefixed(blocks: dict[str, Labels]) -> Labels:
+    """Return the columns of an `hstack`, each as "name:label"."""
+    labels = [f"{name}:{label}" for name, columns in blocks.items() for label in columns]
+    withheld = np.concatenate([_labels.withheld(columns) for columns in blocks.values()])
+    return _labels.withholding(Labels(labels, "the joined columns"), withheld)
 
 
 def _all_labels(axes: Sequence[Labels], what: str) -> Labels:

@@ -554,6 +554,11 @@ def _mutual_information(
     alpha, min_count = checks.real("alpha", alpha, 0, 1), checks.real("min_count", min_count, 0)
     matrix = as_counts(counts, context)
     words, contexts = margins_of(matrix, context)
+    if contexts.lumped and alpha != 1:
+        raise ValueError(
+            "alpha needs the total of every context, and slices that were saved before they were "
+            "added no longer say whose totals they hold; add them first, or keep all the contexts"
+        )
 
     # The matrix's total cancels from P(w, c) / P(w), which leaves
     # count(w, c) × Σ count^α / (count(w) × count(c)^α).

@@ -113,6 +113,17 @@ def test_pruning_equals_a_recount(texts, count):
     assert (pruned.total, pruned.settings) == (recount.total, recount.settings)
 
 
+@given(days, days)
+def test_a_sum_of_slices_keeps_the_totals_of_the_whole(monday, tuesday):
+    a, b, both = (
+        vsm.word_word(Corpus.from_texts(texts), targets=["a"], contexts=["b", "a"])
+        for texts in (["a b", *monday], ["b a", *tuesday], ["a b", "b a", *monday, *tuesday])
+    )
+    assert_same(a + b, both)
+    assert_array_equal((a + b).column_totals, both.column_totals)
+    assert (a + b).total == both.total
+
+
 def test_counts_that_do_not_add_up():
     corpus = Corpus.from_texts(["a b a"], names=["monday"])
     counts = vsm.word_word(corpus)
@@ -160,16 +171,21 @@ def test_bad_arguments(arguments, error, message):
         Matrix(*arguments)
 
 
-def test_a_slice_is_neither_added_nor_stacked():
-    part = SMALL.select(["a"])
-    for first, second in (part, SMALL), (SMALL, part), (part, pickle.loads(pickle.dumps(part))):
-        with pytest.raises(ValueError, match="add first and then select"):
-            first + second
-        with pytest.raises(ValueError, match="stack first and then select"):
-            Matrix.hstack({"p": first, "q": second})
-    cells = Matrix(part) + Matrix(SMALL.select(["b"]))
-    assert_same(cells, SMALL)
-    assert Matrix(part).total == 6
+def test_blocks_of_slices_keep_the_totals_of_the_whole():
+    whole = vsm.ppmi(Matrix.hstack({"p": SMALL, "q": SMALL}))
+    part = Matrix.hstack({"p": SMALL.select(["a"]), "q": SMALL.select(["a"], ["z"])})
+    assert vsm.ppmi(part)["a", "q:z"] == whole["a", "q:z"] == pytest.approx(np.log2(10 / 6))
+
+
+def test_slices_that_were_cut_differently_do_not_add_up():
+    with pytest.raises(ValueError, match="one slice has 'b'"):
+        SMALL.select(["a"]) + SMALL.select(["b"])
+
+
+def test_documents_cut_from_one_matrix_are_counted_once():
+    counts = vsm.term_document(Corpus.from_texts(["a b", "a c"], names=["x", "y"]))
+    total = counts.select(columns=["x"]) + counts.select(columns=["y"])
+    assert (total.total, total.prune(2).rows) == (4, ["a"])
 
 
 def test_the_built_in_sum_and_plain_arrays_add_up():
@@ -182,7 +198,7 @@ def test_an_unknown_label_is_a_key_error_in_another_process_too():
     assert pickle.loads(pickle.dumps(caught.value)).args == (str(caught.value),)
 
 
-@pytest.mark.parametrize("count", COUNTERS)
+@pytest.mark.parametrize("count", [*COUNTERS, lambda c: vsm.word_word(c, targets=["a"])])
 def test_pruned_counts_add_up_only_if_they_were_pruned_together(count):
     texts = ["a a b c c", "a a b b c d"]
     with pytest.raises(ValueError, match="pruned apart"):
@@ -232,3 +248,19 @@ def test_a_stored_slice_has_the_totals_of_the_whole_but_not_its_labels(part, sto
 def test_labels_given_to_new_values_are_all_stored(store):
     words = FRUIT.select(["menu"]).vocabulary
     assert store(Matrix(np.ones((4, 1)), words))[0].rows == FRUIT.vocabulary
+
+
+def test_stored_slices_add_up_or_say_why_not(store):
+    def counts(*texts, **options):
+        return store(vsm.word_word(Corpus.from_texts(texts), **options))[0]
+
+    a, b = "a b c a", "d a b b"
+    total = counts(a, targets=["a"]) + counts(b, targets=["a"])
+    whole = vsm.ppmi(counts(a, b), alpha=0.5)
+    assert vsm.ppmi(total, alpha=0.5)["a", "c"] == pytest.approx(whole["a", "c"])
+    with pytest.raises(ValueError, match="alpha needs the total of every context"):
+        vsm.ppmi(store(total.T)[0], alpha=0.5)
+    with pytest.raises(ValueError, match="one slice has 'b'"):
+        counts(a, targets=["a"]) + counts(b, targets=["a", "b"])
+    with pytest.raises(ValueError, match="stack first"):
+        Matrix.hstack({"x": counts(a, targets=["a"]), "y": counts(b, targets=["b"])})
