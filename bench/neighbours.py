@@ -1,4 +1,4 @@
-"""Nearest neighbours, against sparse_dot_topn, gensim and faiss."""
+"""Nearest neighbours, against three sparse products, gensim and faiss, and duplicates."""
 
 from functools import cache, partial
 
@@ -14,7 +14,7 @@ from bench.machine import THREADS
 from bench.process import Work
 
 K, N_ROWS, N_WORDS, N_ASKED = 10, 50_000, 100_000, 2000
-N_NAMES, NAME_LENGTH = 100_000, 40
+N_NAMES, NAME_LENGTH, N_SPELLINGS = 100_000, 40, 80_000
 CALLS = 100  # The time of a later call is the mean of this many, after as many that are not timed.
 
 
@@ -27,21 +27,54 @@ def rows_of(text):
     return TfidfVectorizer(dtype=np.float32).fit_transform(corpora.lines(text, N_ROWS))
 
 
-def pairs_vsm(text):
-    rows = prepared(rows_of, text)
+def spellings_of(text):
+    from vsm.sklearn import TfidfVectorizer
+
+    words = list(vsm.Corpus.from_files(text, max_words=N_SPELLINGS).vocabulary)
+    options = {"analyzer": "char_wb", "ngram_range": (3, 5), "dtype": np.float32}
+    return TfidfVectorizer(**options).fit_transform(words)
+
+
+def pairs_vsm(make_rows, text):
+    rows = prepared(make_rows, text)
     return Work(
         lambda: vsm.nearest(rows, rows, K), lambda found: (np.array([s.sum() for _, s in found]),)
     )
 
 
-def pairs_sparse_dot_topn(text):
+def top_products(library):
+    """Return a peer's function from two sparse arrays to the K best cells of each product row."""
+    if library == "similaripy":
+        from similaripy import dot_product
+
+        return partial(dot_product, k=K, verbose=False, format_output="csr", num_threads=THREADS)
+    if library == "sp-matmul-rs":
+        from sp_matmul_rs import sp_matmul_topn
+
+        # Of its default and chunks of 2,048, 16,384 and 65,536 columns, this is the fastest.
+        return partial(sp_matmul_topn, top_n=K, sort=True, n_threads=THREADS, chunk_cols=16_384)
     from sparse_dot_topn import sp_matmul_topn
 
-    rows = prepared(rows_of, text)
+    return partial(sp_matmul_topn, top_n=K, sort=True, n_threads=THREADS)
+
+
+def pairs_peer(library, make_rows, text):
+    rows, multiply = prepared(make_rows, text), top_products(library)
     return Work(
-        lambda: sp_matmul_topn(rows, rows.T.tocsr(), K, sort=True, n_threads=THREADS),
+        lambda: multiply(rows, rows.T.tocsr()),
         lambda found: (scipy.sparse.csr_array(found).sum(axis=1),),
     )
+
+
+def all_pairs(make_rows):
+    libraries = "sp-matmul-rs", "similaripy", "sparse_dot_topn"
+    peers = {name: Peer(partial(pairs_peer, name, make_rows), name) for name in libraries}
+    return {"vsm": partial(pairs_vsm, make_rows), **peers}
+
+
+def duplicates(n_lines, text):
+    index = vsm.Index.build(corpora.lines(text, n_lines))
+    return Work(index.duplicates, lambda pairs: (np.array([cosine for *_, cosine in pairs]),))
 
 
 # ---- One query among sparse rows
@@ -167,7 +200,8 @@ def run(runner):
     text = runner.text or corpora.standard("all")
     topn, agree = "sparse_dot_topn", partial(assert_close, rtol=1e-4)
     steps = {
-        "All pairs of sparse rows": {"vsm": pairs_vsm, topn: Peer(pairs_sparse_dot_topn, topn)},
+        "All pairs of sparse rows": all_pairs(rows_of),
+        "All pairs of spellings": all_pairs(spellings_of),
         "One sparse query, the first": against(first_row, topn),
         "One sparse query, a later one": against(later_rows, topn),
         "Neighbours of 2,000 words": {
@@ -178,4 +212,8 @@ def run(runner):
         "`most_similar`, a later call": against(later_words, "gensim"),
     }
     rows = [row for step in steps for row in runner.compare(step, steps[step], text, agree=agree)]
+    prose = runner.text or corpora.standard("prose")
+    for n_lines in (13_000, 130_000):
+        step = f"Duplicates among {n_lines:,} lines"
+        rows += runner.compare(step, {"vsm": partial(duplicates, n_lines)}, prose)
     yield "neighbours", rows

@@ -13,16 +13,24 @@ from support import arrays, as_dicts
 
 import vsm
 from vsm import reference
+from vsm._native import topk
 
 layouts = st.sampled_from([np.array, scipy.sparse.csr_array, scipy.sparse.csc_array])
 # Sums of these products are exact, so the reference's ties are the kernels' too.
 WHOLE = (0, 0, 0, 1, 1, 2, -1, 5)
 
 
+@pytest.fixture(params=[0, 1], ids=["pruned", "plain"])
+def both_searches(request, tune):
+    """Few queries use the index or the 8-bit copy at once, or they first score every row."""
+    tune(PLAIN_SEARCHES=request.param)
+
+
 def as_lists(found):
     return [list(zip(i.tolist(), scores.tolist(), strict=True)) for i, scores in found]
 
 
+@pytest.mark.usefixtures("both_searches")
 @given(
     arrays(WHOLE, most=12),
     layouts,
@@ -42,6 +50,7 @@ def test_dot_products_equal_the_reference_ties_included(
     assert as_lists(found) == expected
 
 
+@pytest.mark.usefixtures("both_searches")
 @given(arrays((0, 0, 1, -3, 0.1, 7, 1e200, 1e-200), most=12), layouts, st.integers(1, 13))
 def test_cosines_equal_the_reference_and_leave_out_the_row_itself(n_jobs, array, layout, k):
     rows = list(as_dicts(array).values())
@@ -76,6 +85,7 @@ def test_pruning_loses_nothing_on_long_lists(layout, k, threshold, common, tune)
         assert (indices.tolist(), values.tolist()) == (order.tolist(), scores[order].tolist())
 
 
+@pytest.mark.usefixtures("both_searches")
 def test_scores_closer_than_float32_can_tell_are_in_order():
     items = np.column_stack([np.ones(500), np.random.default_rng(0).permutation(500) * 1e-10])
     for layout in (np.array, scipy.sparse.csr_array):
@@ -88,6 +98,27 @@ def test_threads_change_no_bit(layout, pools):
     rows = layout(skewed(700, 3) * np.random.default_rng(0).random((700, 300)))
     assert as_lists(vsm.nearest(rows, n_jobs=1)) == as_lists(vsm.nearest(rows, n_jobs=7))
     assert pools == [7]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_a_first_sparse_search_builds_no_index_and_has_its_bits(metric, dtype, n_jobs, monkeypatch):
+    random = np.random.default_rng(0)
+    present = random.random((200, 400)) < random.random((200, 1)) ** 2
+    rows = scipy.sparse.csr_array((present * random.normal(0, 50, present.shape)).astype(dtype))
+    built, search = [], topk.SparseSearch
+    monkeypatch.setattr(topk, "SparseSearch", lambda *parts: built.append(1) or search(*parts))
+    items = vsm.Vectors(rows)
+    first = vsm.nearest(rows[:5], items, 50, metric=metric, n_jobs=n_jobs)
+    assert not built
+    assert as_lists(vsm.nearest(rows[:5], items, 50, metric=metric)) == as_lists(first)
+    assert built
+
+
+@pytest.mark.usefixtures("both_searches")
+def test_sparse_scores_that_all_vanish_are_ties():
+    items = scipy.sparse.csr_array([[1e-200], [3e-200], [2e-200]])
+    assert as_lists(vsm.nearest([[1e-200]], items, 1, metric="dot")) == [[(0, 0)]]
 
 
 def test_columns_are_aligned_by_label():
@@ -114,6 +145,7 @@ def test_bad_arguments(options, error, message):
 
 
 @pytest.mark.parametrize("kind", [np.array, scipy.sparse.csr_array])
+@pytest.mark.usefixtures("both_searches")
 def test_a_query_whose_square_vanishes(kind):
     indices, scores = vsm.nearest(kind([[1e-170, 0]]), kind([[0, 1], [1e100, 0]]), 1, metric="dot")[
         0
@@ -176,6 +208,7 @@ def test_queries_with_few_and_with_very_many_items_keep_their_order(layout, k):
         assert scores.tolist() == (query * items[expected, 0]).tolist()
 
 
+@pytest.mark.usefixtures("both_searches")
 def test_memory_follows_the_stored_numbers_and_not_the_width():
     last = 2**26 - 1
     rows = scipy.sparse.csr_array(([3.0, 4, 1, 1, 2], [5, last, last, 5, 77], [0, 2, 3, 4, 5]))

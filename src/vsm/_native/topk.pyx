@@ -10,7 +10,7 @@ Nothing here checks its arguments: the package vsm.vectors.items does that.
 
 cimport cython
 from libc.float cimport DBL_MIN
-from libc.math cimport INFINITY, fabs, rint, sqrt
+from libc.math cimport INFINITY, fabs, frexp, ldexp, rint, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
@@ -461,6 +461,85 @@ cdef class Codes:
                 heaps.sizes[query] = heap.size
 
 
+# ---- Sparse rows: their lengths, and the scores of a first search
+
+cdef double sum_squares(const real_t *values, Py_ssize_t n, double factor) noexcept nogil:
+    """Return the sum of (factor × value)², by pairwise summation in the order that NumPy uses."""
+    cdef Py_ssize_t i, lane, half = n // 16 * 8, whole = n - n % 8
+    cdef double sums[8]
+    cdef double total
+    if n > 128:
+        return sum_squares(values, half, factor) + sum_squares(values + half, n - half, factor)
+    sums[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+    for i in range(0, whole, 8):
+        for lane in range(8):
+            sums[lane] += (factor * values[i + lane]) * (factor * values[i + lane])
+    total = (sums[0] + sums[1]) + (sums[2] + sums[3]) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
+    for i in range(whole, n):
+        total += (factor * values[i]) * (factor * values[i])
+    return total
+
+
+cdef struct Scaling:  # value × factor / length is the value in a row of length 1
+    double factor  # a power of two, which keeps the squares from overflow and underflow
+    double length
+
+
+cdef inline double length_of(const real_t *values, Py_ssize_t n, double factor) noexcept nogil:
+    cdef double first = factor * values[0]
+    return sqrt(first * first + sum_squares(values + 1, n - 1, factor))
+
+
+cdef inline Scaling scaling_of(const real_t *values, Py_ssize_t n) noexcept nogil:
+    """Measure a row of one value or more. A row of zeros stays zero."""
+    cdef double factor, peak = DBL_MIN, length = length_of(values, n, 1)
+    cdef Py_ssize_t i
+    cdef int exponent
+    if 1e-100 < length < 1e100:
+        return Scaling(1, length)
+    for i in range(n):
+        peak = max(peak, fabs(values[i]))
+    frexp(peak, &exponent)
+    factor = ldexp(1, -exponent)
+    return Scaling(factor, length_of(values, n, factor) or 1)
+
+
+def scale_rows(const int64_t[::1] indptr, const real_t[::1] values, double[::1] scaled):
+    """Write some rows of a CSR array to the same cells of `scaled`, at length 1."""
+    cdef Py_ssize_t row, i, start, stop
+    cdef Scaling scaling
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            start, stop = indptr[row], indptr[row + 1]
+            if start < stop:
+                scaling = scaling_of(&values[start], stop - start)
+                for i in range(start, stop):
+                    scaled[i] = values[i] * scaling.factor / scaling.length
+
+
+def score_rows(
+    const int64_t[::1] indptr, const int32_t[::1] terms, const real_t[::1] values, bint cosine,
+    const double[:, ::1] queries,
+):
+    """Return scores[row, query] for some rows of a CSR array, with the bits of SparseSearch."""
+    cdef double[:, ::1] scores = np.zeros((indptr.shape[0] - 1, queries.shape[0]))
+    cdef Py_ssize_t row, query, i, start, stop
+    cdef Scaling scaling
+    cdef double weight
+    with nogil:
+        for row in range(scores.shape[0]):
+            start, stop = indptr[row], indptr[row + 1]
+            scaling = Scaling(1, 0 if cosine else 1)  # only a row that matches is measured
+            for query in range(queries.shape[0]):
+                for i in range(start, stop):
+                    weight = queries[query, terms[i]]
+                    if weight != 0:
+                        if scaling.length == 0:
+                            scaling = scaling_of(&values[start], stop - start)
+                        scores[row, query] += weight * (values[i] * scaling.factor / scaling.length)
+    return scores.base
+
+
 # ---- Sparse items: the cheap pass reads an inverted index
 #
 # A posting is an item that holds a term, with its weight. An item's `sum` adds up what the terms
@@ -569,6 +648,8 @@ cdef class SparseSearch:
         for i in range(n):
             start, stop = self.starts[ids[i]], self.starts[ids[i] + 1]
             if start < stop and values[i] != 0:
+                prefetch(&self.items[start])
+                prefetch(&self.weights[start])
                 weight = values[i] / length
                 bound = max(0, weight * self.highest[ids[i]], weight * self.lowest[ids[i]])
                 terms[size] = Term(bound / (stop - start), weight, bound, 0, start, stop, NULL, 0)
@@ -596,7 +677,7 @@ cdef class SparseSearch:
         cdef float *sums = &self.sums[0]
         cdef Py_ssize_t i, cost, step = 0, credit = 0, n = 0
         cdef double rest = 0
-        cdef float least
+        cdef float least = 0
         cdef int32_t item
         while step < n_terms:
             cost = terms[step].stop - terms[step].start
@@ -620,9 +701,10 @@ cdef class SparseSearch:
         else:
             self.score_leaders(n, leaders, heap)
             self.offer_untouched(heap)
-        for i in range(n):
+            least = <float> (cutoff(heap) / unit) if cutoff(heap) > 0 else 0
+        for i in range(self.shortlist(n, least)):
             item = self.touched[i]
-            if sums[item] > 0 and (sums[item] + rest) * unit >= cutoff(heap) and self.allows(item):
+            if (sums[item] + rest) * unit >= cutoff(heap) and self.allows(item):
                 self.score(item, heap)
             sums[item] = 0
 
@@ -647,15 +729,35 @@ cdef class SparseSearch:
             count += self.sums[self.touched[i]] >= least
         return count
 
+    cdef Py_ssize_t shortlist(self, Py_ssize_t n, float least) noexcept nogil:
+        """Keep the touched items whose sums reach `least`, and return their number."""
+        cdef float *sums = &self.sums[0]
+        cdef int32_t *touched = &self.touched[0]
+        cdef Py_ssize_t i, kept = 0
+        cdef int32_t item
+        for i in range(n):
+            item = touched[i]
+            if sums[item] >= least:
+                touched[kept] = item
+                kept += 1
+                self.prefetch_item(item)
+            else:
+                sums[item] = 0
+        return kept
+
     cdef void score_leaders(self, Py_ssize_t n, Heap *leaders, Heap *heap) noexcept nogil:
         """Score the k unscored items with the highest sums, which raises the cutoff early."""
+        cdef const float *sums = &self.sums[0]
+        cdef const int32_t *touched = &self.touched[0]
         cdef Py_ssize_t i
-        cdef int32_t item
+        cdef float least = 0
         leaders.size = 0
         for i in range(n):
-            item = self.touched[i]
-            if self.sums[item] > cutoff(leaders) and self.allows(item):
-                offer(leaders, self.sums[item], item)
+            if sums[touched[i]] > least and self.allows(touched[i]):
+                offer(leaders, sums[touched[i]], touched[i])
+                least = <float> cutoff(leaders)
+        for i in range(leaders.size):
+            self.prefetch_item(leaders.items[i])
         for i in range(leaders.size):
             self.score(leaders.items[i], heap)
 
@@ -694,6 +796,11 @@ cdef class SparseSearch:
                             self.score(item, heap)
                         least = <float> max(cutoff(heap) / unit, 0)
             memset(sums + first, 0, (last - first) * sizeof(float))
+
+    cdef inline void prefetch_item(self, int64_t item) noexcept nogil:
+        cdef int64_t start = self.row_starts[item], size = self.row_starts[item + 1] - start
+        prefetch_row(&self.row_terms[start], size * sizeof(int32_t))
+        prefetch_row(&self.row_values[start], size * sizeof(double))
 
     cdef inline void score(self, int64_t item, Heap *heap) noexcept nogil:
         """Score an item exactly, in the order of its terms, and mark it as scored."""

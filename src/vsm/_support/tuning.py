@@ -66,10 +66,10 @@ SMALL_SEGMENT = 1 << 13
 COMMON_WORD = 32
 FEW_DOCUMENTS = 256
 
-# In dense search, up to this many queries scan an 8-bit copy of the items. More use BLAS.
+# Up to this many queries are few. They scan an 8-bit copy of dense items, where more use BLAS.
 FEW_QUERIES = 8
 
-# So many such searches score every item, before the 8-bit copy is built.
+# So many searches with few queries score every item, before that copy or an index is built.
 PLAIN_SEARCHES = 1
 
 # Up to this many tokens × window, `embed` uses expected counts in place of subsampled ones.

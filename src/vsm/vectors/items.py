@@ -45,19 +45,12 @@ def unit(values: Any, context: Context = SERIAL) -> Any:
         rows /= _divisors(np.sqrt(np.add.reduce(np.square(rows), 1, keepdims=True)))
         return rows
     rows = sparse.in_layout(values, "csr", context)
-    scaled = np.empty(rows.nnz)
-
-    def scale(part: slice) -> None:
-        bounds = rows.indptr[parallel.with_end(part)]
-        span, sizes = slice(bounds[0], bounds[-1]), np.diff(bounds)
-        starts, sizes = bounds[:-1][sizes > 0] - bounds[0], sizes[sizes > 0]
-        cells = np.asarray(rows.data[span], np.float64)
-        exponents = np.frexp(np.maximum.reduceat(np.abs(cells), starts))[1]
-        cells = np.ldexp(cells, np.repeat(-exponents, sizes))
-        lengths = _divisors(np.sqrt(np.add.reduceat(np.square(cells), starts)))
-        np.divide(cells, np.repeat(lengths, sizes), out=scaled[span])
-
-    context.run(scale, parallel.ranges(rows.indptr))
+    starts, scaled = rows.indptr.astype(np.int64), np.empty(rows.nnz)
+    numbers = np.ascontiguousarray(rows.data, float_type(rows))
+    context.run(
+        lambda part: topk.scale_rows(starts[parallel.with_end(part)], numbers, scaled),
+        parallel.ranges(starts),
+    )
     return sparse.with_values(rows, scaled)
 
 
@@ -354,18 +347,62 @@ def _as_floats(queries: Any) -> Floats:
 
 
 class _Sparse:
-    """Sparse rows to search. The kernel reads the public attributes.
+    """Sparse rows to search.
 
-    They hold the items as rows, to score them, and as postings for each term, to find them.
+    An inverted index pays only for many queries. So a first search with few scores every row.
     """
 
     def __init__(self, values: Sparse, cosine: bool, context: Context) -> None:
         if max(values.shape) > _LARGEST:
             raise ValueError(f"sparse items can have at most {_LARGEST:,} rows and columns")
-        rows = unit(values, context) if cosine else sparse.in_layout(values, "csr", context)
+        rows = sparse.in_layout(values, "csr", context)
         self._used, self._cosine = used_columns(rows), cosine
         rows = in_columns(rows, self._used)
-        self._rows = rows = sparse.with_values(rows, np.asarray(rows.data, np.float64))
+        self._rows = sparse.with_values(rows, np.ascontiguousarray(rows.data, float_type(rows)))
+        self._built, self._searches = Cache(), count()
+
+    def search(self, queries: Any, request: Any, context: Context, title: str) -> _Batches:
+        """Yield the filled heaps of each batch of queries."""
+        queries = scipy.sparse.csr_array(queries) if isinstance(queries, np.ndarray) else queries
+        queries = in_columns(sparse.in_layout(queries, "csr", context), self._used)
+        if queries.shape[0] <= tuning.FEW_QUERIES and next(self._searches) < tuning.PLAIN_SEARCHES:
+            yield self._search_plainly(_as_floats(queries), request, context, title)
+            return
+        index = self._built.get("index", lambda: _InvertedIndex(self._rows, self._cosine, context))
+        yield from index.search(queries, request, context, title)
+
+    def _search_plainly(
+        self, queries: Floats, request: Any, context: Context, title: str
+    ) -> topk.Heaps:
+        def search_range(span: slice) -> topk.Heaps:
+            heaps = topk.Heaps(request, slice(0, len(queries)), self._cosine)
+            return heaps.offer_all(self._scores(span, queries), span.start)
+
+        ranges = parallel.ranges(self._rows.indptr)
+        return reduce(topk.Heaps.merge, context.map(search_range, ranges, title))
+
+    def _scores(self, span: slice, queries: Floats) -> Floats:
+        starts = self._rows.indptr[parallel.with_end(span)].astype(np.int64)
+        cells = slice(starts[0], starts[-1])
+        terms, values = np.asarray(self._rows.indices[cells], np.int32), self._rows.data[cells]
+        return topk.score_rows(starts - starts[0], terms, values, self._cosine, queries)
+
+    def scores(self, query: Any) -> Floats:
+        """Return every item's score for one query."""
+        queries = np.atleast_2d(_as_floats(in_columns(query, self._used)))
+        return self._scores(slice(0, self._rows.shape[0]), queries)[:, 0]
+
+
+class _InvertedIndex:
+    """The items as postings for each term, to find them, and as rows, to score them.
+
+    The kernel reads the public attributes.
+    """
+
+    def __init__(self, rows: Sparse, cosine: bool, context: Context) -> None:
+        values = unit(rows, context).data if cosine else np.asarray(rows.data, np.float64)
+        self._rows = rows = sparse.with_values(rows, values)
+        self._cosine = cosine
         # No row is longer than the scale.
         self.scale = 1.0 if cosine else _longest(np.sqrt(rows.power(2).sum(axis=1)))
         self._invert(rows, context)
@@ -404,9 +441,7 @@ class _Sparse:
         context.run(fill, parallel.spans(len(common), 1 + tuning.GRAIN // max(n_items, 1)))
 
     def search(self, queries: Any, request: Any, context: Context, title: str) -> _Batches:
-        """Yield the filled heaps of each batch of queries."""
-        queries = scipy.sparse.csr_array(queries) if isinstance(queries, np.ndarray) else queries
-        queries = in_columns(sparse.in_layout(queries, "csr", context), self._used)
+        """Yield the filled heaps of each batch of CSR queries."""
 
         def search_batch(batch: slice) -> topk.Heaps:
             # Slicing the SciPy array itself would take longer than most searches.
@@ -425,8 +460,3 @@ class _Sparse:
         size = min(4 * tuning.GRAIN // request.k, 4 * tuning.LONGEST_CALL // (self._rows.nnz + 1))
         batches = parallel.spans(queries.shape[0], min(_SPARSE_BATCH, 1 + size))
         return context.map(search_batch, batches, title)
-
-    def scores(self, query: Any) -> Floats:
-        """Return every item's score for one query."""
-        query = in_columns(query, self._used)
-        return np.asarray(self._rows @ (query if query.ndim == 1 else query.toarray()[0]))
