@@ -438,9 +438,10 @@ class WindowCounter:
         words: Vocabulary,
         targets: Iterable[Label] | None = None,
         contexts: Iterable[Label] | None = None,
+        grain: int | None = None,
     ) -> None:
-        """Prepare to count. `words` must have the counts of the whole corpus."""
-        self.job, self.words = job, words
+        """Prepare to count, about `grain` pairs at a time. `words` has the corpus's counts."""
+        self.job, self.words, self._grain = job, words, grain
         self._targets = None if targets is None else labels.locate(words, targets, "targets")
         self._contexts = None if contexts is None else labels.locate(words, contexts, "contexts")
         self.rows = words if self._targets is None else words._take(self._targets)
@@ -468,7 +469,7 @@ class WindowCounter:
         """Count the tokens whose counts the vocabulary has. `source` describes them."""
         job, n_frequent = self.job, self._n_frequent(len(ids), context)
         if not n_frequent:
-            return self.matrix(*self._count(ids, offsets, context), source, context)
+            return self.matrix(*self.count(ids, offsets, context), source, context)
         counts, weights = counts_of(self.words), job.weights.astype(np.uint32)
         tokens = subsampled(ids, offsets, 0, counts, job.options, context)
         corner = job.finish(count_corner(*tokens, n_frequent, weights, context))
@@ -478,7 +479,7 @@ class WindowCounter:
             values, self.rows, self.columns, job.provenance(source), counted_here=True
         )
 
-    def _count(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Blocks, Floats | None]:
+    def count(self, ids: Ids, offsets: Integers, context: Context) -> tuple[Blocks, Floats | None]:
         """Return the rows and, for a slice, the totals of the full matrix, times the scale."""
         context = context.for_vocabulary(*labels.sizes(self.words))
         tokens = subsampled(ids, offsets, 0, counts_of(self.words), self.job.options, context)
@@ -575,7 +576,7 @@ class WindowCounter:
                 before = _Earlier(np.append(0, block.ends)[None], block.indices, block.values)
             return block
 
-        ranges = parallel.ranges(offsets_of(additions))
+        ranges = parallel.ranges(offsets_of(additions), self._grain)
         return Blocks(count_range, ranges, context, "counting")
 
     def _prepare(

@@ -1,91 +1,52 @@
-"""Word vectors in one call."""
+"""Word vectors in one call: which windows to count, and how to weight and reduce them.
 
-from collections.abc import Callable, Iterable, Sequence
+A large vocabulary is mostly rare words, whose rows and columns are mostly noise. So the SVD sees
+only a *core*, the rows of the commonest words by the commonest contexts. The other rows are then
+counted, weighted and projected on the core's axes, a batch at a time, and are never all in memory.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from vsm import counting
+from vsm import counting, weighting
 from vsm._support import checks, parallel, sparse, tuning
 from vsm._support.budget import Budget, Size
 from vsm._support.labels import Vocabulary
-from vsm._support.parallel import Context
-from vsm._support.types import Array, FilePath, Floats, Json, Splitter
+from vsm._support.parallel import SERIAL, Context
+from vsm._support.sparse import Blocks
+from vsm._support.types import Array, FilePath, Floats, Integers, Json, Sparse, Splitter
 from vsm.counting import WindowCounter, WordWord, provenance_of_corpus
-from vsm.decomposition import solvers
-from vsm.decomposition.operators import Operator, Scaled, TiledMatrix
+from vsm.decomposition import operators, solvers
+from vsm.decomposition.operators import Operator, ScaledRows, TiledMatrix, Transposed, times
 from vsm.matrix import Matrix, Provenance, pruned, unchecked_matrix
 from vsm.text.corpus import Corpus, without_rare_words
 from vsm.text.tokenizer import same_options
 from vsm.vectors.labelled import Vectors, dense_vectors
-from vsm.weighting import as_counts, ppmi
 
 __all__ = ["embed"]
 
-# ---- The window counts that subsampling gives on average, computed without drawing any sample.
-#
-# On a small corpus, the luck of the draw changes more than a third of each word's neighbours.
+# Runs a counter over a text, in this process or on a cluster, as `WindowCounter.count` does.
+Count = Callable[[WindowCounter], tuple[Blocks, Floats | None]]
+
+_NEVER_THINNED = 100  # A word with at most this count is not subsampled: it has no tokens to spare.
+_SMALL_CORPUS_TOL = 0.001  # In a small corpus, a looser SVD lets the seed decide many neighbours.
+_COUNTING = ("window", "decay", "subsample", "narrow_window", "narrow_weight")
+
+_CORE_COUNT = 80  # The core has the words that occur this often,
+_CORE_WORDS_PER_DIMENSION = 20, 33  # but at least and at most this many.
+_BATCH_RANGES = 24  # the ranges of rare words' rows that are projected together
 
 _MAX_EXPECTED_WINDOW = 1000  # the time to compute the weights grows with the square of the window
 _MAX_STRETCH = 4  # the expected weights reach at most this many times as far as the window
 # The window ends at the last distance whose weight is at least this fraction of the largest.
 # Farther distances would add many cells and little information.
 _LEAST_WEIGHT = 0.05
-
-
-def expectation(weights: Floats, counts: Array, threshold: float) -> tuple[WordWord, Array]:
-    """Return what to count, and each word's probability of being kept.
-
-    A pair is counted only if both of its tokens are kept. So once each cell is multiplied by both
-    words' probabilities, it is the expected count with closed gaps, up to a constant factor.
-    """
-    chances = np.minimum(np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)), 1)
-    decay = _expected_weights(weights, float(chances @ counts / max(counts.sum(), 1)))
-    job = WordWord(len(decay), decay.tolist(), "both", True, None, 0, "f4")
-    return job, chances.astype(np.float32)
-
-
-def _expected_weights(weights: Floats, chance: float) -> Floats:
-    """Return each distance's expected weight, if each token is kept with probability `chance`.
-
-    Two tokens at distance d end up at distance 1 + B, where B is binomial in d − 1 trials.
-    """
-    between, means = np.eye(1, len(weights))[0], np.empty(_MAX_STRETCH * len(weights))
-    for distance in range(len(means)):
-        means[distance] = (between * weights).sum()
-        between = (1 - chance) * between + chance * np.r_[0, between[:-1]]
-    means /= means.max() or 1
-    last = np.flatnonzero(means >= _LEAST_WEIGHT).max(initial=0)
-    # Sums of whole numbers are exact, so the counts do not depend on how the text is split up.
-    return np.round(256 * means[: last + 1])
-
-
-def _thinned(counts: Matrix, chances: Array, context: Context) -> Matrix:
-    """Multiply each cell (w, c) by chances[w] × chances[c]."""
-    array = counts.values
-    cells = context.budget.empty(array.nnz, np.float32)
-
-    def scale(rows: slice) -> None:
-        bounds = array.indptr[parallel.with_end(rows)]
-        span, of_rows = slice(bounds[0], bounds[-1]), chances[rows].repeat(np.diff(bounds))
-        cells[span] = array.data[span] * chances[array.indices[span]] * of_rows
-
-    context.run(scale, parallel.ranges(array.indptr))
-    values = sparse.with_values(array, cells)
-    return unchecked_matrix(values, counts.rows, counts.columns, counts._provenance)
-
-
-# Counts the windows of a text, in this process or on a cluster.
-Count = Callable[[WordWord], Matrix]
-
-# ---- The steps of `embed`, from its checked options to the vectors.
-
-_NEVER_THINNED = 100  # A word with at most this count is not subsampled: it has no tokens to spare.
-_SMALL_CORPUS_TOL = 0.001  # In a small corpus, a looser SVD lets the seed decide many neighbours.
-_COUNTING = ("window", "decay", "subsample", "narrow_window", "narrow_weight")
 
 
 class EmbedRecipe:
@@ -110,43 +71,29 @@ class EmbedRecipe:
 
     def planned(self, budget: Budget) -> Budget:
         """Return a budget that checks for room for the SVD as soon as the vocabulary is known."""
-        return replace(
-            budget, check_later_stages=partial(self._require_for, context=Context(1, budget=budget))
-        )
+        check = partial(self._require, context=Context(1, budget=budget))
+        return replace(budget, check_later_stages=check)
 
     def of_text(
         self, count: Count, words: Vocabulary, source: Provenance, context: Context
     ) -> Vectors:
         """Make vectors from the text that `count` counts and `source` describes."""
-        self._require_for(len(words), context)
-        is_small = counting.n_tokens(words) * self.window <= tuning.SMALL_CORPUS
-        emphases = self._emphases(words.counts)
-        blocks = [self._weighted(self._wide(count, words, is_small, context), emphases, context)]
-        for side in self._sides:
-            job = counting.WordWord(self.narrow_window, "harmonic", side, False, None, 0, "f4")
-            blocks += [self._weighted(count(job), emphases * self.narrow_weight, context)]
-        operator = TiledMatrix(blocks, context)
-        del blocks  # the SVD needs their memory
-        tol = min(self.tol, _SMALL_CORPUS_TOL) if is_small else self.tol
-        vectors = self._reduce(operator, tol, context)
-        return dense_vectors(vectors, words, replace(source, embed=dict(vars(self))))
-
-    def _wide(self, count: Count, words: Vocabulary, is_small: bool, context: Context) -> Matrix:
-        """Count the wide contexts."""
-        least = _NEVER_THINNED / (counting.n_tokens(words) or 1)
-        threshold = self.subsample and max(self.subsample, least)
-        if threshold and is_small and self.window <= _MAX_EXPECTED_WINDOW:
-            weights, _ = counting.distance_weights(self.decay, self.window)
-            job, chances = expectation(weights, counting.counts_of(words), threshold)
-            return _thinned(count(job), chances, context)
-        job = counting.WordWord(self.window, self.decay, "both", True, threshold, self.seed, "f4")
-        return count(job)
-
-    def _weighted(self, counts: Matrix, factors: Array, context: Context) -> Scaled:
-        """Return the PPMI of the counts. The tiles apply the rows' factors, which saves a copy."""
-        weights = ppmi(counts, alpha=self.alpha, shift=self.shift, **context.options).values
-        weights = sparse.with_values(weights, context.budget.converted(weights.data, "f4"))
-        return Scaled(sparse.in_layout(weights, "csr", context), factors)
+        self._require(len(words), context)
+        counts, text = counting.counts_of(words), _Text(count, words, context)
+        is_small = counts.sum() * self.window <= tuning.SMALL_CORPUS
+        order = np.argsort(-counts, kind="stable")
+        n_core = len(words) if is_small else self._core_size(counts)
+        if n_core < len(words):
+            values = self._reduce(self._batches(text, order, n_core), order, self.tol, context)
+        else:
+            emphases = self._emphases(counts)
+            blocks = [(self._weighted(self._wide(text, is_small), context), emphases)]
+            blocks += [(side, emphases * self.narrow_weight) for side in self._narrow(text)]
+            operator, tol = TiledMatrix.of(blocks, context), self.tol
+            del blocks  # the SVD needs their memory
+            tol = min(tol, _SMALL_CORPUS_TOL) if is_small else tol
+            values = self._reduce(iter([operator]), np.arange(len(words)), tol, context)
+        return dense_vectors(values, words, replace(source, embed=dict(vars(self))))
 
     def of_counts(self, counts: Matrix, context: Context) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
@@ -161,50 +108,175 @@ class EmbedRecipe:
                 "for those, use vsm.svd(vsm.tfidf(counts), k).vectors()"
             )
         counts = pruned(counts, self.min_count, context)
-        self._require(counts.shape, context)
-        counts = as_counts(counts, context)  # refuses negative counts before they are averaged
-        frequencies = getattr(counts.rows, "counts", None)
+        solvers.require_memory(counts.shape, self.dim + self.drop, context)
+        weights, frequencies = self._weighted(counts, context), getattr(counts.rows, "counts", None)
         emphases = self._emphases(counts.row_totals if frequencies is None else frequencies)
+        operator = TiledMatrix.of([(weights, emphases)], context)
+        del weights
+        values = self._reduce(iter([operator]), np.arange(counts.shape[0]), self.tol, context)
         options = {name: value for name, value in vars(self).items() if name not in _COUNTING}
-        operator = TiledMatrix([self._weighted(counts, emphases, context)], context)
-        vectors = self._reduce(operator, self.tol, context)
-        return dense_vectors(vectors, counts.rows, replace(counts._provenance, embed=options))
+        return dense_vectors(values, counts.rows, replace(counts._provenance, embed=options))
 
-    @property
-    def _sides(self) -> list[str]:
-        return ["left", "right"] if self.narrow_weight else []
+    def _core_size(self, counts: Integers) -> int:
+        """Return how many of the commonest words the SVD sees."""
+        dim = max(self.dim, tuning.CORE_DIMENSIONS)
+        fewest, most = (dim * n for n in _CORE_WORDS_PER_DIMENSION)
+        return int(np.clip(np.count_nonzero(counts >= _CORE_COUNT), fewest, most))
 
-    def _require_for(self, n_words: int, context: Context) -> None:
-        self._require((n_words, n_words * (1 + len(self._sides))), context)
+    def _require(self, n_words: int, context: Context) -> None:
+        """Refuse a budget that could not hold the SVD of all the words."""
+        shape = n_words, n_words * (3 if self.narrow_weight else 1)
+        solvers.require_memory(shape, self.dim + self.drop, context)
 
-    def _require(self, shape: tuple[int, int], context: Context) -> None:
-        k = min(self.dim + self.drop, *shape)
-        solvers.require_memory(shape, k, context)
-
-    def _emphases(self, counts: Array | None) -> Array:
-        assert counts is not None
+    def _emphases(self, counts: Array) -> Array:
         return np.asarray((counts / (counts.mean() or 1)) ** self.emphasis, np.float32)
 
-    def _reduce(self, operator: Operator, tol: float, context: Context) -> Array:
-        if not operator.peak:
+    def _wide_job(self, words: Vocabulary) -> WordWord:
+        least = _NEVER_THINNED / (counting.n_tokens(words) or 1)
+        threshold = self.subsample and max(self.subsample, least)
+        return WordWord(self.window, self.decay, "both", True, threshold, self.seed, "f4")
+
+    def _wide(self, text: "_Text", is_small: bool) -> Matrix:
+        """Count the wide contexts of all the words."""
+        job = self._wide_job(text.words)
+        if job.options.subsample and is_small and self.window <= _MAX_EXPECTED_WINDOW:
+            return _expected_counts(text, job.weights, job.options.subsample)
+        return text.matrix(job)
+
+    def _narrow(self, text: "_Text") -> Iterator[Sparse]:
+        """Yield the weights of the left and the right contexts. Their counts are transposes."""
+        if self.narrow_weight:
+            side = text.matrix(
+                WordWord(self.narrow_window, "harmonic", "right", False, None, 0, "f4")
+            )
+            yield self._weighted(side.T, text.context)
+            yield self._weighted(side, text.context)
+
+    def _weighted(self, counts: Matrix, context: Context) -> Sparse:
+        """Return the PPMI of the counts as float32 CSR."""
+        array = weighting.ppmi(counts, alpha=self.alpha, shift=self.shift, **context.options).values
+        array = sparse.with_values(array, context.budget.converted(array.data, "f4"))
+        return sparse.in_layout(array, "csr", context)
+
+    def _batches(self, text: "_Text", order: Integers, n_core: int) -> Iterator[Operator]:
+        """Yield the weights of the words in this order: first the core's, then batches of the rest.
+
+        The narrow contexts are the core's words, and the wide ones are twice as many. The totals
+        in each PPMI are still those of all the contexts.
+        """
+        words, context = text.words, text.context
+        emphases, contexts = self._emphases(counting.counts_of(words))[order], order[: 2 * n_core]
+        sides = [sparse.taken(side, order, order[:n_core], context) for side in self._narrow(text)]
+        narrow = [ScaledRows.of(side, emphases * self.narrow_weight) for side in sides]
+        limits = list(map(operators.zipf_band_limits, [len(contexts), *[n_core] * len(sides)]))
+
+        def tiled(part: slice, n_ranges: int) -> Iterator[Operator]:
+            chosen = map(words._take, (order[part], contexts))
+            counter = WindowCounter(self._wide_job(words), words, *chosen, grain=2 * tuning.GRAIN)
+            blocks, totals = text.run(counter)
+            assert totals is not None
+            smoothed = weighting.smoothed_totals(totals[1], self.alpha)
+            margins = totals[0][order[part]], smoothed[contexts], smoothed.sum() / self.shift
+            others = [side.take(part) for side in narrow]
+            rows_of = partial(_weighted_rows, blocks, margins, emphases[part], others)
+            for batch in parallel.spans(len(blocks.ranges), n_ranges):
+                yield TiledMatrix(rows_of, blocks.ranges[batch], limits, context)
+
+        yield next(tiled(slice(0, n_core), n_core))  # a range has at least one row
+        yield from tiled(slice(n_core, len(order)), _BATCH_RANGES)
+
+    def _reduce(
+        self, batches: Iterator[Operator], order: Integers, tol: float, context: Context
+    ) -> Array:
+        """Decompose the first batch of rows and project the others. Row i is the word order[i]."""
+        core = next(batches)
+        if not core.peak:
             raise ValueError(
                 "no word is near another more often than by chance, so there is nothing to embed; "
                 "use more text or longer documents, or lower min_count"
             )
-        u, s, _ = solvers.decompose(
-            operator,
-            self.dim + self.drop,
-            context,
-            solver="krylov",
-            tol=tol,
-            seed=self.seed,
-            need_v=False,
-        )
-        drop = min(self.drop, len(s) - 1)
-        return np.asarray(u[:, drop:] * s[drop:] ** np.float32(self.power))
+        options: Json = {"solver": "krylov", "tol": tol, "seed": self.seed, "need_v": False}
+        u, s, _ = solvers.decompose(core, self.dim + self.drop, context, **options)
+        drop, done = min(self.drop, len(s) - 1), len(u)
+        u, s = u[:, drop:], s[drop:]
+        values = np.empty((len(order), len(s)), np.float32)
+        values[order[:done]] = u * s ** np.float32(self.power)
+        if done < len(order):
+            # A row a has the coordinates a V / s in U, and V is Aᵀ U / s.
+            factors = s ** np.float32(self.power) / np.where(s > 0, s, np.inf) ** 2 / core.scale
+            axes = times(Transposed(core), u * factors)
+            del core, u
+            for batch in batches:
+                rows, done = order[done : done + batch.shape[0]], done + batch.shape[0]
+                values[rows] = times(batch, axes) / np.float32(batch.scale)
+        return values
 
 
-# ---- Word vectors in one call.
+class _Text(NamedTuple):
+    """A text whose windows can be counted."""
+
+    run: Count
+    words: Vocabulary
+    context: Context
+
+    def matrix(self, job: WordWord) -> Matrix:
+        """Count every word near every word."""
+        counter = WindowCounter(job, self.words)
+        return counter.matrix(*self.run(counter), Provenance(), self.context)
+
+
+def _weighted_rows(
+    counts: Blocks,
+    margins: tuple[Floats, Floats, float],
+    emphases: Array,
+    narrow: list[ScaledRows],
+    rows: slice,
+) -> list[ScaledRows]:
+    """Count and weight the wide contexts of a range of rows, and put the narrow ones beside."""
+    block, (of_words, of_contexts, total) = counts.compute(rows), margins
+    parts = block.values[: block.size].astype(np.float32), block.indices[: block.size]
+    shape = len(block.ends), len(of_contexts)
+    array = sparse.assemble(*parts, np.append(0, block.ends), shape, "csr")
+    wide = weighting.log_ratios(array, of_words[rows], of_contexts, total, 1, True, SERIAL)
+    return [ScaledRows.of(wide, emphases[rows]), *(side.take(rows) for side in narrow)]
+
+
+def _expected_counts(text: _Text, weights: Floats, threshold: float) -> Matrix:
+    """Return the window counts that subsampling gives on average, up to a constant factor.
+
+    On a small corpus, the luck of a draw would change over a third of each word's neighbours. A
+    pair counts only if both tokens are kept, so each cell is multiplied by both words' chances.
+    """
+    counts = counting.counts_of(text.words)
+    chances = np.minimum(np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)), 1)
+    decay = _expected_weights(weights, float(chances @ counts / max(counts.sum(), 1)))
+    pairs = text.matrix(WordWord(len(decay), decay.tolist(), "both", True, None, 0, "f4"))
+    array, chances = pairs.values, chances.astype(np.float32)
+    cells = text.context.budget.empty(array.nnz, np.float32)
+
+    def scale(rows: slice) -> None:
+        bounds = array.indptr[parallel.with_end(rows)]
+        span, of_rows = slice(bounds[0], bounds[-1]), chances[rows].repeat(np.diff(bounds))
+        cells[span] = array.data[span] * chances[array.indices[span]] * of_rows
+
+    text.context.run(scale, parallel.ranges(array.indptr))
+    values = sparse.with_values(array, cells)
+    return unchecked_matrix(values, pairs.rows, pairs.columns, pairs._provenance)
+
+
+def _expected_weights(weights: Floats, chance: float) -> Floats:
+    """Return each distance's expected weight, if each token is kept with probability `chance`.
+
+    Two tokens at distance d end up at distance 1 + B, where B is binomial in d − 1 trials.
+    """
+    between, means = np.eye(1, len(weights))[0], np.empty(_MAX_STRETCH * len(weights))
+    for distance in range(len(means)):
+        means[distance] = (between * weights).sum()
+        between = (1 - chance) * between + chance * np.r_[0, between[:-1]]
+    means /= means.max() or 1
+    last = np.flatnonzero(means >= _LEAST_WEIGHT).max(initial=0)
+    # Sums of whole numbers are exact, so the counts do not depend on how the text is split up.
+    return np.round(256 * means[: last + 1])
 
 
 def embed(
@@ -224,7 +296,7 @@ def embed(
     emphasis: float = 0.1,
     power: float = 0.5,
     drop: int = 1,
-    tol: float = 0.1,
+    tol: float = 0.2,
     memory: Size = None,
     scratch: FilePath | None = None,
     n_jobs: int | None = None,
@@ -238,6 +310,11 @@ def embed(
         A = diag(count ^ emphasis) · [wide | w · left | w · right] ≈ U S Vᵀ,
 
     and the vectors are the rows of U · S^power, less the first `drop` components.
+
+    Unless the corpus is small, the SVD sees only a core of n rows: the words seen 80 times, but at
+    least the commonest 6,000 and at most 9,900, or more in proportion if `dim` is above 300. The
+    narrow contexts are those n words, and the wide ones the commonest 2n. Any other row a gets the
+    vector a · V · S^(power − 1).
 
     Parameters
     ----------
@@ -297,7 +374,7 @@ def embed(
         )
     corpus = without_rare_words(source, min_count, context.budget)
 
-    def count(job: WordWord) -> Matrix:
-        return WindowCounter(job, corpus._counted).count_corpus(corpus, context)
+    def count(counter: WindowCounter) -> tuple[Blocks, Floats | None]:
+        return counter.count(corpus.ids, corpus.offsets, context)
 
     return recipe.of_text(count, corpus._counted, provenance_of_corpus(corpus), context)

@@ -12,7 +12,7 @@ from vsm._support import tuning
 from vsm._support.budget import UNLIMITED, Budget
 from vsm._support.parallel import Context
 from vsm.decomposition import operators
-from vsm.decomposition.operators import Scaled, TiledMatrix, Transposed, is_worth_tiling, times
+from vsm.decomposition.operators import TiledMatrix, Transposed, is_worth_tiling, times
 
 
 def csr(array):
@@ -39,8 +39,8 @@ def test_products_of_scaled_blocks_equal_the_reference(
     factors = random.integers(1, 4, (len(parts), len(array))).astype(np.float32)
     whole = np.hstack([part * own[:, None] for part, own in zip(parts, factors, strict=True)])
     with tuning.override(MAX_INT32=max_int32, BAND_COLUMNS=band):
-        blocks = [Scaled(csr(size * part), own) for part, own in zip(parts, factors, strict=True)]
-        operator = TiledMatrix(blocks, Context(n_jobs, budget=budget))
+        blocks = [(csr(size * part), each) for part, each in zip(parts, factors, strict=True)]
+        operator = TiledMatrix.of(blocks, Context(n_jobs, budget=budget))
     assert operator.peak == size * np.abs(whole).max()
     for left, side in [(whole, operator), (whole.T, Transposed(operator))]:
         block = random.integers(-9, 9, (left.shape[1], width)).astype(dtype)
@@ -55,7 +55,7 @@ def test_full_bands_give_the_bits_of_a_plain_loop(threads):
     random = np.random.default_rng(0)
     array = random.random((3, 2 * tuning.BAND_COLUMNS + 11), np.float32)
     array[1] *= random.random(array.shape[1]) < 0.1
-    operator = TiledMatrix([Scaled(csr(array), np.ones(3, np.float32))], Context(threads))
+    operator = TiledMatrix.of([(csr(array), np.ones(3, np.float32))], Context(threads))
     for matrix, side in ((array, operator), (array.T, Transposed(operator))):
         block = random.random((matrix.shape[1], 16), np.float32)
         expected = (matrix[:, :, None] * block).cumsum(axis=1)[:, -1]
@@ -67,9 +67,8 @@ def test_full_bands_give_the_bits_of_a_plain_loop(threads):
 def test_tiles_change_no_bit_of_an_svd(layout, dtype, tune, monkeypatch):
     random, built = np.random.default_rng(0), []
     matrix = layout((random.random((700, 600)) * (random.random((700, 600)) < 0.2)).astype(dtype))
-    monkeypatch.setattr(
-        operators, "TiledMatrix", lambda *a, **k: built.append(1) or TiledMatrix(*a, **k)
-    )
+    of = TiledMatrix.of
+    monkeypatch.setattr(TiledMatrix, "of", lambda *arguments: built.append(1) or of(*arguments))
     tune(GRAIN=4096, BAND_COLUMNS=128)
     tiled, in_place = vsm.svd(matrix, 5, n_jobs=2), vsm.svd(matrix, 5, memory="1GB")
     assert len(built) == 1

@@ -38,7 +38,7 @@ def assert_agree(found, expected):
     ids=str,
 )
 def test_vectors_agree_with_the_local_ones(tune, options):
-    tune(SMALL_CORPUS=0)
+    tune(SMALL_CORPUS=0, CORE_DIMENSIONS=1)  # Most words are then projected.
     options = {"dim": 4, "min_count": 1, "tol": 0.01} | options
     reading = {name: options[name] for name in ("max_words", "vocabulary") if name in options}
     rest = {name: value for name, value in options.items() if name not in reading}

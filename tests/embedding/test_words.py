@@ -27,6 +27,34 @@ def test_it_is_the_documented_formula(tune):
     assert_allclose(vsm.cosine(vectors, vectors), vsm.cosine(expected, expected), atol=1e-3)
 
 
+@pytest.mark.parametrize("memory", [None, "200MB"])
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_rare_words_are_projected_on_the_axes_of_the_core(tune, is_sorted, memory):
+    tune(SMALL_CORPUS=0, CORE_DIMENSIONS=1, GRAIN=64)
+    texts = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(400, 40, 400)]
+    corpus = vsm.Corpus.from_texts(texts, min_count=2)
+    commonest = list(corpus.vocabulary)
+    if not is_sorted:
+        corpus = vsm.Corpus.from_texts(texts, vocabulary=sorted(commonest))
+    assert (corpus.counts >= 80).sum() < 80 < len(commonest) / 2  # so the core has 20 × 4 words
+
+    def block(n_contexts, *window, **options):
+        weights = vsm.ppmi(vsm.word_word(corpus, *window, **options), alpha=0.75)
+        return dense(weights.select(columns=commonest[:n_contexts]))
+
+    wide = block(160, 10, decay="linear", close_gaps=True, subsample=0.03)
+    sides = [block(80, 1, direction=side) for side in ("left", "right")]
+    rows = corpus.counts[:, None] ** 0.1 * np.hstack([wide, *sides])
+    core = rows[[corpus.vocabulary.index(word) for word in commonest[:80]]]
+    _, s, vt = np.linalg.svd(core, full_matrices=False)
+    expected = rows @ vt[1:5].T / s[1:5] ** 0.5
+    vectors = vsm.embed(corpus, 4, subsample=0.03, min_count=2, tol=1e-5, memory=memory)
+    assert vectors.labels == corpus.vocabulary
+    assert_allclose(vsm.cosine(vectors, vectors), vsm.cosine(expected, expected), atol=2e-3)
+    lengths = np.linalg.norm(vectors.values, axis=1) / np.linalg.norm(expected, axis=1)
+    assert_allclose(lengths, lengths[0], rtol=2e-3)
+
+
 def test_words_of_one_topic_and_one_role_are_nearest():
     random = np.random.default_rng(0)
     texts = [
@@ -67,10 +95,10 @@ def test_nine_of_ten_neighbours_survive_a_new_seed_on_a_small_corpus():
 
 @pytest.mark.parametrize("limit", [0, 10**9], ids=["sampled", "expected"])
 def test_texts_and_their_corpus_give_the_same_at_any_thread_count(limit, tune, pools):
-    tune(GRAIN=256, SMALL_CORPUS=limit)
-    expected = vsm.embed(iter(TEXTS), 8, min_count=30, n_jobs=1)
+    tune(GRAIN=256, SMALL_CORPUS=limit, CORE_DIMENSIONS=1)
+    expected = vsm.embed(iter(TEXTS), 1, min_count=30, n_jobs=1)
     assert set(pools) <= {1}
-    found = vsm.embed(vsm.Corpus.from_texts(TEXTS), 8, min_count=30, n_jobs=7)
+    found = vsm.embed(vsm.Corpus.from_texts(TEXTS), 1, min_count=30, n_jobs=7)
     assert 7 in pools
     assert (found.labels, found.settings) == (expected.labels, expected.settings)
     assert_array_equal(found.values, expected.values)

@@ -23,7 +23,7 @@ def best_level() -> int:
 #
 # Code reads them as ``tuning.NAME`` at the time of each call. Tests lower them with `override`, so
 # that a small input takes the same paths as a large one. None of them changes a count or a ranking,
-# except that SMALL_CORPUS changes which counts `embed` uses.
+# except that SMALL_CORPUS and CORE_DIMENSIONS change which counts `embed` uses.
 
 # The tokens, bytes or nonzeros in one range. That is about a millisecond of work, and its output
 # fits in cache. Ranges depend on this and not on the number of threads, so results do not either.
@@ -74,6 +74,9 @@ PLAIN_SEARCHES = 1
 
 # Up to this many tokens × window, `embed` uses expected counts in place of subsampled ones.
 SMALL_CORPUS = 20_000_000
+
+# With fewer dimensions than this, the SVD of `embed` still sees as many words as with this many.
+CORE_DIMENSIONS = 300
 
 # The bytes for each document in one batch of `change`'s shuffles, which take a bit each.
 SPLIT_BYTES = 32

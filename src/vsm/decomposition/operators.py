@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -209,16 +209,30 @@ def panel_width(dtype: DTypeLike) -> int:
 # indices. So no bit of a result depends on where the cuts are.
 
 _SAMPLE = 1 << 14  # the cells from which the spread of the columns is estimated
-_CELLS_PER_COLUMN = 32  # in a range, if there are enough, since each range reads the panel anew
+_CELLS_PER_COLUMN = 32  # in one task of A @ X
 _TASKS_PER_THREAD = 4
+_STORAGE_TYPES = np.uint64, np.uint16, np.float32
 _LEAST_RUN = 10  # the mean number of cells in a row of a tile from which tiles are faster
 
 
-class Scaled(NamedTuple):
-    """A float32 CSR array, and a float32 factor for each of its rows."""
+class ScaledRows(NamedTuple):
+    """Some rows of a float32 CSR array, and a float32 factor for each."""
 
-    array: Sparse
+    indptr: Array
+    indices: Array
+    values: Array
     factors: Array
+
+    @classmethod
+    def of(cls, array: Sparse, factors: Array) -> "ScaledRows":
+        """Return all the rows of an array."""
+        return cls(array.indptr, array.indices, array.data, factors)
+
+    def take(self, rows: slice) -> "ScaledRows":
+        """Return a range of the rows, without copying them."""
+        return self._replace(
+            indptr=self.indptr[parallel.with_end(rows)], factors=self.factors[rows]
+        )
 
 
 class _Storage(NamedTuple):
@@ -231,43 +245,68 @@ class _Storage(NamedTuple):
 
 def is_worth_tiling(array: Sparse, threads: int) -> bool:
     """Say whether the rows of a CSR array have enough cells in each band."""
-    n_bands = len(_band_limits(array, _share(array.nnz, threads))) - 1
+    n_bands = len(band_limits(array, _share(array.nnz, threads))) - 1
     return bool(array.nnz >= _LEAST_RUN * np.minimum(np.diff(array.indptr), n_bands).sum())
 
 
 class TiledMatrix(Operator):
     """The operator of some arrays side by side. Under a budget, its tiles are in scratch files."""
 
-    def __init__(self, blocks: list[Scaled], context: Context, is_scaled: bool = False) -> None:
-        """Copy the blocks. With `is_scaled`, their entries are known to need no scale."""
-        self._context = context
-        self._indptr = np.array([array.indptr for array, _ in blocks], np.int64).sum(axis=0)
-        shape = len(self._indptr) - 1, sum(array.shape[1] for array, _ in blocks)
-        share = _share(int(self._indptr[-1]), context.threads)
-        grain = max(min(_CELLS_PER_COLUMN * shape[1], share), tuning.GRAIN)
-        self._ranges = parallel.ranges(self._indptr, grain)
-        limits = [_band_limits(array, share) for array, _ in blocks]
-        self._storage, starts, sizes = _filled(blocks, self._ranges, limits, context)
-        first_columns = offsets_of(np.concatenate([np.diff(edges) for edges in limits]))[:-1]
-        self._tiles = np.dstack([starts, sizes[..., 0], np.tile(first_columns, (len(sizes), 1))])
-        self._sizes = sizes[..., 1]
+    def __init__(
+        self,
+        rows_of: Callable[[slice], list[ScaledRows]],
+        ranges: list[slice],
+        limits: list[Integers],
+        context: Context,
+    ) -> None:
+        """Copy consecutive ranges of rows, which need exist only while they are copied.
 
-        values = self._storage.values
-        super().__init__(shape, np.float32, 1 if is_scaled else largest_magnitude(values, context))
+        `rows_of` gives a range of each array, and `limits` gives each array's band limits.
+        """
+        self._context, first = context, ranges[0].start
+        arrays = [context.budget.growing(dtype) for dtype in _STORAGE_TYPES]
+        sizes = []
+        tiled = context.map(lambda r: _tiles(rows_of(r), r.start - first, limits), ranges, "tiling")
+        for storage, tile_sizes in tiled:
+            sizes.append(tile_sizes)
+            for array, part in zip(arrays, storage, strict=True):
+                array.append(part)
+        arrays[0].append(np.zeros(products.RUNS_AHEAD, np.uint64))
+        self._storage = _Storage(*(array.finish() for array in arrays))
+
+        n_runs, self._sizes = np.moveaxis(np.array(sizes), 2, 0)  # by range and band
+        columns = offsets_of(np.concatenate([np.diff(edges) for edges in limits]))
+        starts = (offsets_of(n.ravel())[:-1].reshape(n.shape) for n in (n_runs, self._sizes))
+        self._tiles = np.dstack([*starts, n_runs, np.tile(columns[:-1], (len(ranges), 1))])
+        self._rows = [*(rows.start - first for rows in ranges), ranges[-1].stop - first]
+        values, shape = self._storage.values, (self._rows[-1], int(columns[-1]))
+        super().__init__(shape, np.float32, largest_magnitude(values, context))
         if self.scale != 1:
             factor = np.float64(self.scale)  # it may be too large for float32
             for_row_ranges(values, lambda s: np.multiply(values[s], factor, out=values[s]), context)
+
+    @classmethod
+    def of(cls, blocks: list[tuple[Sparse, Array]], context: Context) -> "TiledMatrix":
+        """Copy whole float32 CSR arrays, each with the factors of its rows."""
+        indptr = np.array([array.indptr for array, _ in blocks], np.int64).sum(axis=0)
+        limits = [band_limits(array, _share(indptr[-1], context.threads)) for array, _ in blocks]
+        arrays, ranges = list(starmap(ScaledRows.of, blocks)), parallel.ranges(indptr)
+        return cls(lambda rows: [array.take(rows) for array in arrays], ranges, limits, context)
 
     def multiply(self, block: Array, out: Array, transposed: bool = False) -> None:
         by_panels(self._scatter if transposed else self._gather, block, out, self._context)
 
     def _gather(self, panel: Array, out: Array) -> None:
-        def gather(i: int) -> None:
-            out[self._ranges[i]] = 0
-            self._add_products(self._tiles[i], self._sizes[i], False, panel, out)
+        def gather(ranges: slice) -> None:
+            out[self._rows[ranges.start] : self._rows[ranges.stop]] = 0
+            band_by_band = self._tiles[ranges].swapaxes(0, 1).reshape(-1, 4)
+            self._add_products(band_by_band, self._sizes[ranges], False, panel, out)
 
+        cells = offsets_of(self._sizes.sum(axis=1))
+        # Each task reads the whole panel anew, so it takes several ranges if there are enough.
+        size = min(_CELLS_PER_COLUMN * len(panel), _share(cells[-1], self._context.threads))
         # Rare words' rows come last and are the slowest. Running them first balances the threads.
-        self._context.run(gather, reversed(range(len(self._ranges))))
+        self._context.run(gather, parallel.ranges(cells, max(size, tuning.GRAIN))[::-1])
 
     def _scatter(self, panel: Array, out: Array) -> None:
         limits = [*self._tiles[0, :, 3], len(out)]
@@ -289,10 +328,10 @@ class TiledMatrix(Operator):
 
 def _share(n_cells: int, threads: int) -> int:
     """Return about how many cells one task should have, so that all threads stay busy."""
-    return max(n_cells // (_TASKS_PER_THREAD * threads), tuning.GRAIN)
+    return max(int(n_cells) // (_TASKS_PER_THREAD * threads), tuning.GRAIN)
 
 
-def _band_limits(array: Sparse, share: int) -> Integers:
+def band_limits(array: Sparse, share: int) -> Integers:
     """Return where each band begins, and the number of columns.
 
     A band has at most about two shares of the cells. So the first columns of text, which are the
@@ -307,31 +346,29 @@ def _band_limits(array: Sparse, share: int) -> Integers:
     return np.array(limits, np.int64)
 
 
-def _filled(
-    blocks: list[Scaled], ranges: list[slice], limits: list[Integers], context: Context
-) -> tuple[_Storage, Integers, Integers]:
-    """Return the tiles, and for each range and band its first run and cell, and their numbers."""
+def zipf_band_limits(n_columns: int) -> Integers:
+    """Return band limits for rows yet to be computed, whose first columns are the fullest."""
+    width = max(tuning.BAND_COLUMNS // 4, 1)
+    limits = [min(width // 2, n_columns), *range(0, n_columns, width), n_columns]
+    return np.unique(limits).astype(np.int64)
+
+
+def _tiles(
+    blocks: list[ScaledRows], first_row: int, limits: list[Integers]
+) -> tuple[_Storage, Integers]:
+    """Return the tiles of one range of rows, and each tile's numbers of runs and of cells."""
     first_bands = offsets_of(np.array([len(edges) - 1 for edges in limits]))
-    bands = [slice(*pair) for pair in pairwise(first_bands)]
 
-    def fill(cursors: Integers, storage: _Storage | None, i: int) -> None:
-        rows = ranges[i]
-        for (array, factors), edges, band in zip(blocks, limits, bands, strict=True):
-            cells = array.indptr[parallel.with_end(rows)], array.indices, array.data
-            products.fill_tiles(*cells, factors[rows], rows.start, edges, cursors[i, band], storage)
+    def fill(cursors: Integers, storage: _Storage | None) -> None:
+        for rows, edges, first in zip(blocks, limits, first_bands, strict=False):
+            products.fill_tiles(*rows, first_row, edges, cursors[first:], storage)
 
-    sizes = np.zeros((len(ranges), first_bands[-1], 2), np.int64)
-    context.run(partial(fill, sizes, None), range(len(ranges)))
-    starts = sizes.reshape(-1, 2).cumsum(axis=0).reshape(sizes.shape) - sizes
-    n_runs, n_cells = sizes.sum(axis=(0, 1)).tolist()
-    storage = _Storage(
-        context.budget.empty(n_runs + products.RUNS_AHEAD, np.uint64),
-        context.budget.empty(n_cells, np.uint16),
-        context.budget.empty(n_cells, np.float32),
-    )
-    storage.runs[n_runs:] = 0
-    context.run(partial(fill, starts.copy(), storage), range(len(ranges)))
-    return storage, starts, sizes
+    sizes = np.zeros((first_bands[-1], 2), np.int64)
+    fill(sizes, None)
+    n_runs, n_cells = sizes.sum(axis=0)
+    storage = _Storage(*map(np.empty, (n_runs, n_cells, n_cells), _STORAGE_TYPES))
+    fill(sizes.cumsum(axis=0) - sizes, storage)
+    return storage, sizes
 
 
 # ---- The operators of matrices that are stored as NumPy or SciPy arrays.
@@ -454,8 +491,7 @@ class SparseMatrix(StoredMatrix):
             return None
         values = self._converted(self._lines.data, np.float32)
         ones = np.ones(self._lines.shape[0], np.float32)
-        lines = Scaled(sparse.with_values(self._lines, values), ones)
-        return TiledMatrix([lines], self._context, is_scaled=True)
+        return TiledMatrix.of([(sparse.with_values(self._lines, values), ones)], self._context)
 
     def _copy(self, across: bool, dtype: DTypeLike) -> Sparse:
         """Return the scaled lines as `dtype`, or with `across` their transpose.

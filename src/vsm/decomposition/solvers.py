@@ -299,6 +299,7 @@ def decompose(
 
 def require_memory(shape: tuple[int, int], k: int, context: Context) -> None:
     """Refuse a budget that is too small for `decompose` of a float32 matrix, without `need_v`."""
+    k = min(k, *shape)
     _require_krylov_memory(shape, k, np.float32, k * (shape[0] > shape[1]), context)
 
 

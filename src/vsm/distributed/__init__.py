@@ -13,7 +13,7 @@ from typing import Any
 from vsm import counting as _counting
 from vsm._support import checks
 from vsm._support.labels import Vocabulary
-from vsm.counting import WordWord, count_type
+from vsm.counting import WindowCounter, WordWord, count_type
 from vsm.distributed.corpus import Spread
 from vsm.distributed.windows import count_windows
 from vsm.embedding import EmbedRecipe
@@ -67,7 +67,8 @@ def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any
     counting = "decay", "direction", "close_gaps", "subsample", "seed", "dtype"
     job = WordWord(window, **{name: options[name] for name in counting})
     corpus = Spread(texts, client, options)
-    return count_windows(corpus, job, options["targets"], options["contexts"])
+    counter = WindowCounter(job, corpus.words, options["targets"], options["contexts"])
+    return counter.matrix(*count_windows(corpus, counter), corpus.source, corpus.context)
 
 
 def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> Vectors:

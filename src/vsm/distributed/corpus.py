@@ -5,7 +5,6 @@ Dask already runs as many tasks as a worker has threads.
 """
 
 import os
-from collections.abc import Iterator
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from vsm._support import metadata as _metadata
 from vsm._support.arrays import offsets_of
 from vsm._support.labels import Labels, Vocabulary, labels_for
 from vsm._support.parallel import SERIAL, Context
-from vsm._support.sparse import Block
+from vsm._support.sparse import Block, Blocks
 from vsm._support.types import Array, Ids, Integers, Json, Splitter
 from vsm.counting import term_document_matrix
 from vsm.distributed.cluster import Cluster, Task, shared, sum_of, task, tree
@@ -29,7 +28,6 @@ from vsm.text.parts import Choice, Part, Tally, shard_bounds, total
 from vsm.text.reading import Details, read_files, read_texts
 from vsm.text.tokenizer import record_of, resolve
 
-_FETCHED_TOGETHER = 8  # blocks, since each request to the scheduler has a delay
 _MAX_SHARDS = 64
 _SHARD_WORDS = 1 << 22  # the entries of all partitions' tallies that one shard adds up
 
@@ -95,15 +93,15 @@ class Spread:
         self.context = context.for_vocabulary(*labels.sizes(self.words))
         self.source = Provenance(from_corpus=True, tokenizer=record_of(tokenizer), pruned=pruned)
 
-    def fetch(self, blocks: list[Task]) -> Iterator[Block]:
-        """Yield persisted blocks in order, and release them. Few are in this process at once."""
-        n_together = 1 if self.context.budget.limited else _FETCHED_TOGETHER
-        with self.context.bar("counting", len(blocks)) as advance:
-            while blocks:
-                fetched = self.cluster.compute(blocks[:n_together])
-                del blocks[:n_together]
-                advance(len(fetched))
-                yield from fetched
+    def fetched(self, blocks: list[Task], spans: list[slice]) -> Blocks:
+        """Return persisted blocks of these lines. Each is released once it has been fetched."""
+        held = {span.start: block for span, block in zip(spans, blocks, strict=True)}
+        spans = [span for span in spans if span.stop > span.start]  # A partition may be empty.
+
+        def fetch(lines: slice) -> Any:
+            return self.cluster.compute([held.pop(lines.start)])[0]
+
+        return Blocks(fetch, spans, self.context, "counting")
 
     def term_document(self, by: Any, dtype: np.dtype[np.generic]) -> Matrix:
         """Count each partition's documents, or their groups, on the worker that holds it."""
@@ -111,12 +109,14 @@ class Spread:
         if by is None:
             columns = labels_for(self.names, self.n_documents, "names", "documents")
             blocks = [task(_count, part, words) for part in self.partitions]
+            ends = [0, *self._document_ends.tolist()]
         else:
             codes, columns = _metadata.groups(by, self.metadata, self.names)
             placed = zip(self.partitions, np.split(codes, self._document_ends[:-1]), strict=True)
             parts = [task(_count, part, words, groups, len(columns)) for part, groups in placed]
             blocks = [sum_of(parts, len(self.words), np.int64)]
-        fetched = self.fetch(self.cluster.persist(blocks))
+            ends = [0, len(columns)]
+        fetched = self.fetched(self.cluster.persist(blocks), list(map(slice, ends, ends[1:])))
         return term_document_matrix(fetched, self.words, columns, dtype, self.source, self.context)
 
 

@@ -6,7 +6,6 @@ the partitions that its worker holds.
 """
 
 import copy
-from collections.abc import Iterable
 from dataclasses import replace
 from operator import getitem
 
@@ -17,12 +16,12 @@ from vsm._support import parallel, tuning
 from vsm._support.arrays import offsets_of
 from vsm._support.labels import Vocabulary
 from vsm._support.parallel import SERIAL
-from vsm._support.sparse import Block
-from vsm._support.types import Array, Floats, Ids, Integers, Label
+from vsm._support.sparse import Block, Blocks
+from vsm._support.types import Array, Floats, Ids, Integers
 from vsm.counting import WindowCounter, WordWord, counts_of, subsampled
 from vsm.distributed.cluster import Task, add_arrays, groups, shared, sum_of, task, tree
 from vsm.distributed.corpus import Partition, Spread
-from vsm.matrix import Matrix, Provenance, margins_of
+from vsm.matrix import Provenance, margins_of
 
 # A group's tokens take about a quarter of this many bytes each, with their positions and counts.
 # The rest of a thread's memory is left for the partitions and the sums.
@@ -30,15 +29,9 @@ _BYTES_PER_TOKEN = 64
 _BLOCKS_PER_THREAD = 4  # at least, so that blocks of unequal size can be shared out evenly
 
 
-def count_windows(
-    corpus: Spread,
-    job: WordWord,
-    targets: Iterable[Label] | None = None,
-    contexts: Iterable[Label] | None = None,
-) -> Matrix:
-    """Count on the workers, and bring the matrix to this process."""
-    cluster, threads = corpus.cluster, corpus.cluster.threads()
-    counter = WindowCounter(job, corpus.words, targets, contexts)
+def count_windows(corpus: Spread, counter: WindowCounter) -> tuple[Blocks, Floats | None]:
+    """Count on the workers. Return what `WindowCounter.count` does."""
+    cluster, threads, job = corpus.cluster, corpus.cluster.threads(), counter.job
     # Sums of fractions depend on their order, so they must not depend on where partitions are.
     homes = cluster.holders(corpus.partitions if job.has_whole_weights else [])
     homes = homes or [None] * len(corpus.partitions)
@@ -62,7 +55,7 @@ def count_windows(
     ]
     *blocks, sums = cluster.persist([*blocks, tree(add_arrays, of_each_group(-1))])
     totals = cluster.compute([sums])[0] if counter.is_slice else None
-    return counter.matrix(corpus.fetch(blocks), totals, corpus.source, corpus.context)
+    return corpus.fetched(blocks, spans), totals
 
 
 def _count_group(
