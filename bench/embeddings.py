@@ -11,7 +11,6 @@ from bench.harness import Peer, log
 from bench.machine import THREADS
 from bench.process import Work
 
-STEP = "File to word vectors"
 MIN_COUNT, ANALOGY_WORDS = 5, 30_000
 
 
@@ -42,7 +41,7 @@ def skip_gram(text, **settings):
     )
 
 
-SKIP_GRAM = Peer(skip_gram, "gensim")
+SKIP_GRAM = Peer(skip_gram, "gensim", once=True)
 
 
 def same_words(ours, theirs):
@@ -80,20 +79,23 @@ def quality(runner, texts):
     for text in texts:
         scores = evaluate(vsm.embed(read(text)), runner.tests)
         rows.append({"Corpus": text.name, "Model": "vsm", **columns(scores)})
-        if text == texts[0]:
-            rows.append(skip_gram_row(runner, "skip-gram, the timed run", SKIP_GRAM, text))
+        rows.append(skip_gram_row(runner, "skip-gram", SKIP_GRAM, text))
         coverage = {name: f"{score.coverage:.0%}" for name, score in scores.items()}
         rows.append({"Corpus": text.name, "Model": "share of items covered", **coverage})
     return rows
 
 
 def texts_of(runner):
-    return [runner.text] if runner.text else list(map(corpora.standard, ("prose", "dictionaries")))
+    return [runner.text] if runner.text else list(map(corpora.standard, ("prose", "books")))
 
 
 def run(runner):
     texts, contenders = texts_of(runner), {"vsm": ours, "gensim's skip-gram": SKIP_GRAM}
-    yield "embedding-time", runner.compare(STEP, contenders, texts[0], agree=same_words)
+    steps = {f"`{text.name}` to word vectors": text for text in texts}
+    compared = [
+        runner.compare(step, contenders, text, agree=same_words) for step, text in steps.items()
+    ]
+    yield "embedding-time", [row for rows in compared for row in rows]
     if not runner.tests:
         log("The scores are skipped, because they need the evaluation sets of --tests.")
     elif runner.wants("quality"):

@@ -27,6 +27,7 @@ class Peer(NamedTuple):
     contender: Callable[..., Work]
     package: str = "numpy"
     quick: bool = False
+    once: bool = False  # for a peer that takes many minutes
 
 
 def log(*words: Any) -> None:
@@ -102,6 +103,7 @@ class Runner:
         n = min(self.processes, at_most or self.processes)
         if isinstance(contender, Peer):
             self.packages.add(contender.package)
+            n = 1 if contender.once else n
             if not contender.quick:
                 return process.combine(self._measure_with_cache(contender, arguments, n))
             contender = contender.contender

@@ -121,7 +121,7 @@ MAX_WINDOW = 100_000
 
 
 def term_document_matrix(
-    blocks: Iterable[Block],
+    blocks: Blocks,
     words: Vocabulary,
     names: Labels,
     dtype: np.dtype[np.generic],
@@ -129,7 +129,7 @@ def term_document_matrix(
     context: Context,
 ) -> Matrix:
     """Build the Matrix from the documents' counts. `source` describes the corpus."""
-    blocks = sparse.map_blocks(lambda block: _checked(block, dtype), blocks)
+    blocks = blocks.map(lambda block: _checked(block, dtype))
     shape = len(words), len(names)
     values = sparse.join(blocks, shape, "csc", dtype, n_tokens(words), context.budget)
     provenance = replace(source, counts="term-document", words="rows")
@@ -488,7 +488,7 @@ class WindowCounter:
         return self._count_rows(*tokens, words, context), totals
 
     def matrix(
-        self, blocks: Iterable[Block], totals: Floats | None, source: Provenance, context: Context
+        self, blocks: Blocks, totals: Floats | None, source: Provenance, context: Context
     ) -> Matrix:
         """Build the Matrix from scaled rows and totals. `source` describes the corpus."""
         job, shape = self.job, (len(self.rows), len(self.columns))
@@ -497,7 +497,7 @@ class WindowCounter:
             sums = sums.astype(np.int64) if job.options.decay == "flat" else sums / job.scale
             return Margin(self.words, frozen(sums))
 
-        blocks, max_cells = sparse.map_blocks(job.finish, blocks), self.max_cells().sum()
+        blocks, max_cells = blocks.map(job.finish), self.max_cells().sum()
         values = sparse.join(blocks, shape, "csr", job.dtype, max_cells, context.budget)
         whole = None if totals is None else (margin(totals[0]), margin(totals[1]))
         provenance = job.provenance(source)

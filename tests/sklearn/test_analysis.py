@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from vsm._native import intern
 from vsm._support import tuning
 from vsm._support.parallel import Context
-from vsm.sklearn.analysis import NOT_FOLDED, Analysis, Documents, find_route, map_batches
+from vsm.sklearn.analysis import NOT_FOLDED, Analysis, Prepared, find_route, map_batches
 
 CLASSES = [
     *[
@@ -89,7 +89,7 @@ def tokens(pattern, lowercase, documents):
         return [[words[i] for i in ids[a:b] if i in kept] for a, b in pairwise(offsets)]
 
     analysis = Analysis(route=find_route(pattern, lowercase), convert=str.lower)
-    (found,) = map_batches(spelled, Documents(documents, analysis, Context(2)))
+    (found,) = map_batches(spelled, Prepared(documents, analysis, Context(2)))
     return found
 
 

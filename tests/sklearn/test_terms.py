@@ -11,7 +11,7 @@ from vsm._native import hashing, intern
 from vsm._support.arrays import offsets_of
 from vsm._support.parallel import SERIAL, Context
 from vsm.sklearn import terms
-from vsm.sklearn.analysis import Analysis, Documents, interned
+from vsm.sklearn.analysis import Analysis, Prepared, interned
 
 LOWEST_HASH = "akqlrggi"  # -2³¹, whose absolute value overflows 32 bits
 
@@ -55,7 +55,7 @@ def test_threads_and_wide_offsets_change_nothing(tune, pools, unit):
 
     def counts(context):
         source = interned(documents) if unit == "word" else documents
-        return terms.learn(Documents(source, Analysis(unit, (1, 2)), context), float)[0]
+        return terms.learn(Prepared(source, Analysis(unit, (1, 2)), context), float)[0]
 
     expected = counts(SERIAL)
     tune(GRAIN=16, MAX_INT32=10)

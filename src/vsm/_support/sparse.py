@@ -70,11 +70,6 @@ class Blocks:
         return replace(self, compute=lambda lines: function(self.compute(lines)))
 
 
-def map_blocks(function: Callable[[Block], Block], blocks: Iterable[Block]) -> Iterable[Block]:
-    """Apply a function to each block, on the blocks' own threads if they have any."""
-    return blocks.map(function) if isinstance(blocks, Blocks) else map(function, blocks)
-
-
 def narrowed(
     values: Array, indices: Array, indptr: Array, side: int, budget: Budget = UNLIMITED
 ) -> tuple[Array, Array, Array]:

@@ -182,7 +182,7 @@ class Batch(NamedTuple):
         return _substituted(self.words, ids, offsets, context) if self.words else (ids, offsets)
 
 
-class Documents(NamedTuple):
+class Prepared(NamedTuple):
     """Documents that are ready for native code, and what that has to do with them."""
 
     source: Iterable[Any] | Symbols  # texts, or tokens that have their ids already
@@ -192,7 +192,7 @@ class Documents(NamedTuple):
 
 def map_batches(
     work: Callable[[Batch, Context], _Result],
-    documents: Documents,
+    documents: Prepared,
     stateless: bool = False,
 ) -> Iterator[_Result]:
     """Yield the result of `work` for each batch of the documents. There is at least one batch.

@@ -24,7 +24,7 @@ from vsm._support import parallel, tuning
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Ids, Integers, Packed, Sparse
 from vsm.sklearn import analysis, host
-from vsm.sklearn.analysis import Analysis, Batch, Documents, Route, find_route, map_batches
+from vsm.sklearn.analysis import Analysis, Batch, Prepared, Route, find_route, map_batches
 from vsm.text import ngrams
 from vsm.text.parts import inverse
 
@@ -67,7 +67,7 @@ class _Steps(NamedTuple):
     route: Route | None = None  # how native code then finds the words
 
 
-def read(vectorizer: Any, documents: Iterable[Any], hashed: bool = False) -> Listed | Documents:
+def read(vectorizer: Any, documents: Iterable[Any], hashed: bool = False) -> Listed | Prepared:
     """Start to analyze documents. With `hashed`, refuse the input that FeatureHasher refuses."""
     if isinstance(documents, str):
         raise ValueError("Iterable over raw text documents expected, string object received.")
@@ -93,7 +93,7 @@ def read(vectorizer: Any, documents: Iterable[Any], hashed: bool = False) -> Lis
         if size > limit:
             source = analysis.interned(chain(head, items)) if are_split else chain(head, items)
             if not isinstance(source, list):
-                return Documents(source, _analysis(vectorizer, analyze, steps), Context.of())
+                return Prepared(source, _analysis(vectorizer, analyze, steps), Context.of())
             head = source
             break
 
@@ -214,7 +214,7 @@ class _GrowingRows:
         return self._values.finish(), self._indices.finish(), np.concatenate(ends)
 
 
-def learn(documents: Listed | Documents, dtype: DTypeLike) -> tuple[Sparse, _Speller]:
+def learn(documents: Listed | Prepared, dtype: DTypeLike) -> tuple[Sparse, _Speller]:
     """Count every term, with the columns in alphabetical order.
 
     Also return a function that returns the terms of given columns. The terms' strings are built
@@ -257,7 +257,7 @@ def learn(documents: Listed | Documents, dtype: DTypeLike) -> tuple[Sparse, _Spe
 
 
 def count(
-    documents: Listed | Documents,
+    documents: Listed | Prepared,
     look_up: Callable[[Spellings], Ids],
     width: int,
     dtype: DTypeLike,
@@ -287,7 +287,7 @@ def count(
 
 
 def count_hashed(
-    documents: Listed | Documents, width: int, dtype: DTypeLike, alternating: bool
+    documents: Listed | Prepared, width: int, dtype: DTypeLike, alternating: bool
 ) -> Sparse:
     """Count each term, which must be a string, in the column that its hash chooses."""
 
