@@ -1,6 +1,7 @@
 """Prints a digest of each kernel's result on fixed input, to compare one platform with another.
 
 Logarithms come from each platform's C library, and the SVD from its BLAS, so those are rounded.
+Some platforms lack scikit-learn, so the kernels behind `vsm.sklearn` are called directly.
 """
 
 import hashlib
@@ -9,9 +10,10 @@ import random
 import numpy as np
 
 import vsm
+from vsm._native import hashing, intern, terms
 from vsm._support.parallel import Context
 from vsm.decomposition.operators import Transposed, as_operator, times
-from vsm.sklearn import CountVectorizer, HashingVectorizer
+from vsm.text import ngrams
 
 
 def show(name: str, *arrays: np.ndarray) -> None:
@@ -30,11 +32,17 @@ documents = vsm.term_document(corpus)
 windows = vsm.word_word(corpus, 3, decay=[0.7, 0.2, 0.1], subsample=1e-3, close_gaps=True)
 for name, values in {"documents": documents.values, "windows": windows.values}.items():
     show(name, values.indptr, values.indices, values.data)
-grams = {"analyzer": "char", "ngram_range": (1, 3), "dtype": np.int64}
-hasher = HashingVectorizer(norm=None, **grams)
-for name, vectorizer in {"n-grams": CountVectorizer(**grams), "hashing": hasher}.items():
-    counts = vectorizer.fit_transform(texts[:500])
-    show(name, counts.data, counts.indices, counts.indptr)
+characters = vsm.Corpus.from_tokens(list(text) for text in texts[:500])
+spellings = intern.pack(list(characters.vocabulary))
+form = ngrams.Form(shortest=1, longest=3, spaced=False, keep_short=False)
+every_id = np.arange(len(characters.vocabulary), dtype=np.int32)
+symbols = ngrams.Symbols(characters.ids.copy(), characters.offsets.copy(), spellings, every_id)
+grams = ngrams.of(symbols, form, Context.of(), in_order=True)
+show("n-grams", *terms.count_rows(grams.ids, grams.offsets, grams.numbers, grams.n_terms, False))
+width = 1 << 20
+keys = hashing.ngram_keys(characters.ids, characters.offsets, spellings, form, width, True)
+word_keys = hashing.word_keys(*grams.spell(np.arange(grams.n_terms)), width, True)
+show("hashing", word_keys, *terms.count_rows(*keys, None, width, True))
 show("tokens", vsm.Corpus.from_tokens(text.split() for text in texts).ids)
 joining = vsm.Tokenizer(phrases=vsm.phrases(corpus, min_count=2, threshold=0.3))
 show("phrases", vsm.Corpus.from_texts(texts, tokenizer=joining).ids)

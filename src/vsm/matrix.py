@@ -3,6 +3,9 @@
 The stages take a user's array as a checked `Table`, and give their results as a `Matrix`. Both
 carry a `Provenance`, by which a stage refuses input that makes no sense, such as weights where
 counts are needed.
+
+A *slice* is the result of `Matrix.select`. It keeps the row and column totals, or *margins*, of the
+*whole* matrix that it was cut from, so that its cells get the same weights as they would there.
 """
 
 import copy
@@ -127,7 +130,7 @@ def _present(**entries: Any) -> Json:
 
 
 class Traced(Stored):
-    """A saved object that has a Provenance."""
+    """An object that can be saved, and that has a Provenance."""
 
     _provenance = BY_HAND
 
@@ -243,10 +246,10 @@ def cell(table: Table, place: int | np.integer[Any]) -> str:
 
 
 class Margin(NamedTuple):
-    """The totals along one axis. The first of them belong to the labels.
+    """The totals along one axis: one for each label, and then any that have no label.
 
-    A stored slice has no labels for what it left out. It keeps those totals after its own, because
-    PMI needs their sum, and with `alpha` each of them.
+    A slice that was read from a file has no labels for what it left out. It keeps those totals
+    after its own, because PMI needs their sum, and with `alpha` each of them.
     """
 
     labels: Labels
@@ -288,7 +291,10 @@ Margins: TypeAlias = tuple[Margin, Margin]
 
 
 class Unseen(NamedTuple):
-    """The totals that score a count of 0, which a matrix of PMI or association does not store."""
+    """The totals from which to score the cells whose count was 0.
+
+    A matrix of PMI or association scores does not store those cells, but their scores are not 0.
+    """
 
     rows: Floats
     columns: Floats
@@ -302,6 +308,7 @@ class Unseen(NamedTuple):
 
     def scores(self, weighting: Json) -> Floats:
         """Return the score that each cell would have if its count were 0."""
+        # As in `association`, R and C are the totals of the row and the column, and N of all cells.
         r, c, n = self.rows[:, None], self.columns[None, :], self.total
         r, c = (c, r) if self.groups_in_columns else (r, c)
         measure, scores = weighting.get("measure"), np.array(-np.inf)

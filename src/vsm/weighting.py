@@ -31,7 +31,7 @@ MEASURES = {
     "log-ratio": _core.Measure.LOG_RATIO,
 }
 
-# ---- The factors of a weight that depend on a whole word, document or context.
+# ---- The factors of a weight that depend on a whole word, document or context
 #
 # Each function works on one number per word, document or context, and so is cheap in NumPy. What
 # depends on a single count is computed for every stored cell by a kernel in `vsm._core`: see
@@ -307,7 +307,7 @@ class Statistics(stored.Stored):
         self._words = stored.read_labels(file, "words", fields["words"], len(df))
 
 
-# ---- tf-idf and BM25, for term-document counts.
+# ---- tf-idf and BM25, for term-document counts
 
 
 def tfidf(
@@ -373,7 +373,8 @@ def tfidf(
     if formula.frequency == Frequency.LOG_AVERAGE and documents.values.data.min(initial=1) < 1:
         raise ValueError(f"the scheme {scheme!r} needs counts of at least 1")
     idf = formula.idf(documents.df, documents.n_documents)
-    array, norm = documents.values, 2 if formula.unit_length else 0
+    array = documents.values
+    norm = 2 if formula.unit_length else 0  # the Euclidean norm, or none
     values, weights = _buffers(array, context)
 
     def weigh(part: slice) -> bool:
@@ -455,11 +456,16 @@ def _buffers(counts: Sparse, context: Context) -> tuple[Array, Array]:
     return sparse.kernel_values(counts, context.budget), weights
 
 
-# ---- PMI and the association measures, for any table of counts.
+# ---- PMI and the association measures, for any table of counts
 
 
 class _Totals(NamedTuple):
-    """The totals of a matrix and their logarithms, as `_core.pmi` takes them."""
+    """The totals of a matrix and their logarithms, as `_core.pmi` takes them.
+
+    The lines are the rows of a CSR matrix or the columns of a CSC one, and the indices are the
+    other axis. Each logarithm is log2(its total) − log2(`total`) / 2, so a cell's PMI is
+    log2(count) less the two of them.
+    """
 
     lines: Floats
     line_logs: Floats
@@ -591,13 +597,14 @@ def log_ratios(
     lines, indices = sparse.oriented(counts, rows, columns)
     with np.errstate(divide="ignore", invalid="ignore"):  # No cell uses the logarithm of a 0 total.
         line_logs, index_logs = (np.log2(x) - np.log2(total) / 2 for x in (lines, indices))
-    cutoffs = (min_count if min_count > 1 else 0), (0 if positive else -np.inf)
+    count_cutoff = min_count if min_count > 1 else 0
+    weight_cutoff = 0 if positive else -np.inf
 
     def weigh(part: slice) -> Block:
         indptr = counts.indptr[parallel.with_end(part)]
         block = Block.empty(indptr[-1] - indptr[0], dtype, len(indptr) - 1, indptr.dtype)
         totals = _Totals(lines[part], line_logs[part], indices, index_logs, total)
-        _core.pmi(indptr, counts.indices, values, totals, cutoffs, *block)
+        _core.pmi(indptr, counts.indices, values, totals, (count_cutoff, weight_cutoff), *block)
         return block
 
     blocks = Blocks(weigh, parallel.ranges(counts.indptr), context, "weighting")

@@ -31,8 +31,8 @@ MANIFEST = "manifest.json"
 
 _SIGNATURE = b"PK\x03\x04"
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, then the sizes of the name and the extras
-_ZIP64_EXTRA = 20
-_PADDING_EXTRA = struct.Struct("<HH")
+_ZIP64_EXTRA = 20  # the bytes of the extra field that holds a member's 64-bit sizes
+_PADDING_EXTRA = struct.Struct("<HH")  # the id and size of the extra field that aligns the data
 _PADDING_ID = 0xD935
 _STEP = 1 << 24  # large arrays are handled this many bytes at a time, so that Ctrl-C works
 
@@ -88,7 +88,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             os.unlink(temporary)
 
 
-# ---- The container
+# ---- Writing and reading the ZIP file
 
 
 def is_archive(path: FilePath) -> bool:
@@ -115,7 +115,7 @@ class Writer:
 
     def _member(self, name: str, header: bytes, data: memoryview) -> None:
         info = zipfile.ZipInfo(name)
-        info.create_system, info.external_attr = 3, 0o644 << 16
+        info.create_system, info.external_attr = 3, 0o644 << 16  # Unix, rw-r--r--, on any system
         fixed = _LOCAL_HEADER.size + len(name) + _PADDING_EXTRA.size + _ZIP64_EXTRA + len(header)
         padding = -(self._file.tell() + fixed) % ALIGNMENT
         info.extra = _PADDING_EXTRA.pack(_PADDING_ID, padding) + bytes(padding)
@@ -279,10 +279,10 @@ def _view(data: Array) -> Array:
     return np.frombuffer(body.data, dtype).reshape(shape)
 
 
-# ---- Arrays that are checked page by page, so that a mapped one is only read where it is used.
+# ---- Checking an array page by page, so that a mapped one is only read where it is used
 #
 # The ZIP checksum covers a whole array. An array `x` that is read in pieces therefore has another,
-# `x.checksums`, with a checksum of each of its pages.
+# `x.checksums`, with a checksum of each of its pages, as two 64-bit numbers.
 
 PAGE = 1 << 14  # bytes
 _PAGES_AT_ONCE = 1 << 12  # pages that are summed at a time, so that Ctrl-C works

@@ -1,4 +1,4 @@
-"""Dense arrays, and the memory that this process has for them."""
+"""The cores and memory that this process may use, and helpers for dense arrays."""
 
 import math
 import mmap
@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from vsm._support.types import Array
 
-# ---- The processors and the memory that this process may use.
+# ---- Cores and memory
 
 # Where a container finds its limits, under versions 2 and 1 of Linux's control groups.
 _CGROUP = Path("/sys/fs/cgroup")
@@ -62,18 +62,18 @@ def address_space_is_limited() -> bool:
     return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
 
 
-# ---- Helpers for dense arrays: making them read-only, aligning them, growing them, sizing them.
+# ---- Dense arrays
 
 _A = TypeVar("_A", bound=Array)
 
-ALIGNMENT = 64
+ALIGNMENT = 64  # the bytes in a cache line
 LARGEST_EXACT = 2**53  # float64 holds every integer up to this one
 
 # Pages that are never written take no memory, so a growing array reserves room ahead. It does so
 # in two steps, so that a small job takes little address space, and a large one copies little.
 _SMALL = 1 << 16  # up to this many entries, nothing is reserved
-_MEDIUM = 1 << 20
-_RESERVE = 1 << 27
+_MEDIUM = 1 << 20  # the entries that the first step reserves
+_RESERVE = 1 << 27  # and the second
 
 
 def frozen(array: _A) -> _A:
@@ -141,14 +141,14 @@ def _readable(size: float) -> str:
 class Growing:
     """An array of unknown length that is written from front to back."""
 
-    def __init__(self, dtype: DTypeLike, most: float = _RESERVE, gap: int = 0) -> None:
-        """Create an array for up to about `most` entries. It grows if there are more.
+    def __init__(self, dtype: DTypeLike, max_size: float = _RESERVE, gap: int = 0) -> None:
+        """Create an array for up to about `max_size` entries. It grows if there are more.
 
         The entries are written after the first `gap` positions, which are left uninitialised.
         """
-        self._most, self.size = gap + int(min(most, _RESERVE)), 0
+        self._max_size, self.size = gap + int(min(max_size, _RESERVE)), 0
         self._array: Array = np.empty(0, dtype)
-        if gap and not self._reserve(self._most):
+        if gap and not self._reserve(self._max_size):
             self._array = np.empty(gap, dtype)
         self.size = gap
 
@@ -160,7 +160,7 @@ class Growing:
         """Add n entries and return them, to be filled in before the array moves again."""
         start, end = self.size, self.size + n
         if end > len(self._array):
-            room = min(self._most, _MEDIUM) if end <= _MEDIUM else self._most
+            room = min(self._max_size, _MEDIUM) if end <= _MEDIUM else self._max_size
             if not (start and _SMALL < end <= room and self._reserve(room)):
                 self._array.resize(end + end // 4, refcheck=False)
         self.size = end
@@ -173,7 +173,7 @@ class Growing:
                 old, self._array = self._array, np.empty(room, self._array.dtype)
                 self._array[: self.size] = old[: self.size]
                 return True
-        self._most = 0
+        self._max_size = 0
         return False
 
     def append(self, values: Array) -> None:

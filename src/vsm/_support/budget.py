@@ -1,4 +1,9 @@
-"""A limit on memory: the scratch files that keep a call within it, and what each stage needs."""
+"""A limit on memory: the scratch files that keep a call within it, and what each stage needs.
+
+A *scratch file* is a temporary file that holds an array which would exceed the limit. It is
+unlinked as soon as it is created, so the system frees it however the process ends. When it is
+complete it is memory-mapped, and the system can then drop its pages at any time.
+"""
 
 import math
 import mmap
@@ -17,11 +22,6 @@ from numpy.typing import DTypeLike
 from vsm._support import checks
 from vsm._support.arrays import Growing
 from vsm._support.types import Array, FilePath
-
-# ---- A limit on memory, and the scratch files that hold the arrays which would exceed it.
-#
-# A scratch file is unlinked as soon as it is created, so the system frees it however the process
-# ends. When it is complete it is memory-mapped, and the system can then drop its pages at any time.
 
 Size: TypeAlias = str | int | None
 
@@ -77,9 +77,9 @@ class Budget:
                 f"{enough}MB would do{advice and f', or {advice}'}"
             )
 
-    def growing(self, dtype: DTypeLike, most: float = math.inf) -> "Growing | Spill":
-        """Return an array of up to `most` entries, to be written from front to back."""
-        return self.spill(dtype) if self.limited else Growing(dtype, most)
+    def growing(self, dtype: DTypeLike, max_size: float = math.inf) -> "Growing | Spill":
+        """Return an array of up to `max_size` entries, to be written from front to back."""
+        return self.spill(dtype) if self.limited else Growing(dtype, max_size)
 
     def spill(self, dtype: DTypeLike) -> "Spill":
         """Return an empty scratch file."""
@@ -153,7 +153,7 @@ class Spill:
         return np.frombuffer(contents, self._dtype)
 
 
-# ---- Estimates of the memory that each stage needs, in bytes.
+# ---- Estimates of the memory that each stage needs, in bytes
 #
 # Under a memory budget, a stage compares its estimate with the budget before it starts. It then
 # uses fewer threads, works in smaller batches, or refuses with the size of a budget that would be
@@ -229,12 +229,13 @@ def require_vocabulary(budget: Budget, n_words: int, n_bytes: int) -> None:
 def most_threads(budget: Budget, n_words: int, n_bytes: int) -> float:
     """Return how many threads fit in a third of the memory that is left after a vocabulary."""
     spare = max(budget.usable - vocabulary_cost(n_words, n_bytes), 0)
-    return 1 + spare / 3 / _thread(n_words)
+    return 1 + spare / 3 / _thread_cost(n_words)
 
 
 def room_for_tokens(budget: Budget, threads: int, n_words: int, n_bytes: int) -> float:
     """Return the memory that is left for tokens beside a vocabulary and the threads."""
-    spare = budget.usable - vocabulary_cost(n_words, n_bytes) - (threads - 1) * _thread(n_words)
+    further_threads = (threads - 1) * _thread_cost(n_words)
+    spare = budget.usable - vocabulary_cost(n_words, n_bytes) - further_threads
     # The other estimates are peaks that do not all occur at once. Counting a quarter of them as
     # free gives even the smallest accepted budget a useful batch size.
     return spare + (_PER_THREAD + _PER_WORD * n_words) / 4
@@ -262,5 +263,6 @@ def require_svd(budget: Budget, size: float, shape: tuple[int, int], k: int) -> 
     )
 
 
-def _thread(n_words: int) -> int:
+def _thread_cost(n_words: int) -> int:
+    """Return the memory that each further thread needs to count with this many words."""
     return _PER_THREAD + _PER_WORD_AND_THREAD * n_words

@@ -30,10 +30,10 @@ def number(value: float, digits: int = 4) -> str:
     )
 
 
-def shortened(label: object, most: int = 24) -> str:
+def shortened(label: object, max_length: int = 24) -> str:
     """Return a label that fits in a column."""
     text = str(label)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
 def _width(text: str) -> int:

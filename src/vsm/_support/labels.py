@@ -7,6 +7,9 @@ Labels are of one of four kinds, which are also the names that a saved file uses
 - "positions" are 0, 1, 2 and so on, the default of a Matrix that was given no labels.
 - "none" marks an axis of a plain array. It reads like "positions", but is never aligned by label.
 
+Strings are *packed* as one array of all their bytes, and one of the *bounds* between them. A
+label's *place* is its position.
+
 A selection of documents keeps the words of the whole, so that ids mean the same in both. The words
 that only other documents have are *withheld*: a file or a pickle has a placeholder for each.
 """
@@ -97,6 +100,7 @@ class Labels(Sequence[Any]):
         return result
 
     def _take(self, places: Array) -> "Labels":
+        """Return the labels at these positions, which must be distinct."""
         if self._kind == "strings":
             text, bounds = self._source
             part = from_packed(intern.take(text, bounds, places.astype(np.int32)))
@@ -256,7 +260,7 @@ def storable(labels: Labels) -> Labels:
 
 
 def sizes(labels: Labels) -> tuple[int, int]:
-    """Return the number of labels and the bytes of their text, as `budget` takes them."""
+    """Return the number of labels and the bytes of their text, for estimates of memory."""
     return len(labels), len(labels._source[0]) if labels._kind == "strings" else 0
 
 
@@ -410,7 +414,10 @@ class Vocabulary(Labels):
 
 
 def with_counts(words: Labels, counts: Integers | None, fixed: bool = False) -> Vocabulary:
-    """Return the words with these counts, and withhold the same ones. `fixed` is as in Labels."""
+    """Return the words with these counts, and withhold the same ones.
+
+    `fixed` says that the user chose these words, so that no later selection withholds them.
+    """
     vocabulary = Vocabulary(words, counts)
     vocabulary._withheld, vocabulary._fixed = words._withheld, words._fixed or fixed
     return vocabulary

@@ -32,7 +32,7 @@ _NUMBER = re.compile(r"[-+]?(([0-9]{1,99}(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|in
 # A leading zero or plus sign marks an id or a phone number. So does a form like 12E3, because
 # programs write an exponent with a sign or after a decimal point.
 ID = re.compile(r"\+|-?[0０]\d|-?\d+[eE]\d")
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # such as 1.250, which may mean 1250
 _DATE = re.compile(
     r"(?P<year>\d{4})((?:[-/]|\.(?=\d+\.))(?P<month>\d\d?)([-/.](?P<day>\d\d?)"
     r"([T ](?P<hour>\d\d?)(?P<rest>(:\d\d){0,2}(\.\d{1,6})?)\d{0,3}"

@@ -22,7 +22,7 @@ from vsm._support.arrays import Growing
 from vsm._support.budget import UNLIMITED, Budget, Size
 from vsm._support.types import Array, FilePath, Json
 
-# ---- Values that are built on first use, and that several threads may ask for at once.
+# ---- Values that are built on first use, and that several threads may ask for at once
 #
 # A process may fork while another of its threads is building one. The child lacks that thread, so
 # it must not wait for it.
@@ -76,7 +76,7 @@ class lazy(Generic[_T]):
         def __set__(self, instance: object, value: _T) -> None: ...
 
 
-# ---- Lowers the threads of BLAS, usually to one, while vsm's own threads call it.
+# ---- Limiting the threads of BLAS, usually to one, while vsm's own threads call it
 #
 # BLAS threads busy-wait between calls, and would take the cores from vsm's kernels. Most libraries
 # have one limit for the process, so calls that overlap are counted, and the last one puts it back.
@@ -157,7 +157,11 @@ if sys.platform != "win32":  # The threads of the parent's calls do not exist in
     os.register_at_fork(after_in_child=lambda: _restore_blas(set(_calls)))
 
 
-# ---- Cuts work into ranges, and runs them on a thread pool that lives for one call.
+# ---- Cutting work into ranges, and running them on a thread pool that lives for one call
+#
+# A *line* is a unit of work that has a size, such as a document or a sparse row. `ranges` groups
+# lines by their sizes, and `spans` cuts items that all cost the same. The *grain* is the amount of
+# work in one range or span, which is one task for a thread.
 #
 # No pool outlasts a call, so forking is safe. Ctrl-C and progress bars take effect between ranges.
 # A range that cannot be divided between threads, such as one very long row, goes through `pieces`.
@@ -165,7 +169,7 @@ if sys.platform != "win32":  # The threads of the parent's calls do not exist in
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-_MANY_LINES = 1 << 17
+_MANY_LINES = 1 << 17  # a range may have this many lines, even if the grain is smaller
 
 
 class _PoolThread(threading.local):
@@ -290,8 +294,8 @@ class OrderedArray:
     thread that delivers the last missing earlier result copies it.
     """
 
-    def __init__(self, dtype: DTypeLike, most: float, gap: int = 0) -> None:
-        self._array, self._lock, self._next = Growing(dtype, most, gap), threading.Lock(), 0
+    def __init__(self, dtype: DTypeLike, max_size: float, gap: int = 0) -> None:
+        self._array, self._lock, self._next = Growing(dtype, max_size, gap), threading.Lock(), 0
         self._early: dict[int, Array] = {}
         self._copies: list[Future[None]] = []
 
@@ -334,7 +338,7 @@ class PerThread(Generic[_Result]):
         return self._made[thread]
 
 
-# ---- The threads, progress bar and memory budget of one public call.
+# ---- The threads, progress bar and memory budget of one public call
 
 MAX_THREADS = 1024
 
@@ -368,8 +372,8 @@ class Context:
     def for_vocabulary(self, n_words: int, n_bytes: int) -> "Context":
         """Return a context with only as many threads as fit in the budget with a vocabulary."""
         _budget.require_vocabulary(self.budget, n_words, n_bytes)
-        most = _budget.most_threads(self.budget, n_words, n_bytes)
-        return self if self.threads <= most else replace(self, threads=int(most))
+        max_threads = _budget.most_threads(self.budget, n_words, n_bytes)
+        return self if self.threads <= max_threads else replace(self, threads=int(max_threads))
 
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task], title: str = ""

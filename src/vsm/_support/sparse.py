@@ -2,7 +2,8 @@
 
 A *line* is a row of a CSR array or a column of a CSC one. In a *canonical* array, each line's
 indices are in range and strictly increasing, `indices` and `indptr` have the same type, and all
-three arrays are read-only.
+three arrays are read-only. A *cell* is a stored entry, and `side` is the larger of an array's two
+dimensions, which decides whether its indices fit in 32 bits.
 """
 
 import copy
@@ -107,6 +108,7 @@ def in_layout(array: Sparse, layout: str, context: Context | None = None) -> Spa
     if array.dtype.itemsize < 4:
         return canonical_in_place(array.asformat(layout))
     context, n_indices = context or SERIAL, oriented(array, *array.shape)[1]
+    # A counting sort: each range of lines counts its indices, and then writes from its own cursors.
     parts = parallel.ranges(array.indptr, max(4 * tuning.GRAIN, 8 * n_indices))
     bounds = [array.indptr[parallel.with_end(part)] for part in parts]
     counts = np.zeros((len(parts), n_indices), np.int64)
@@ -230,20 +232,20 @@ def kernel_values(array: Sparse, budget: Budget = UNLIMITED) -> Array:
 def sums(array: Sparse, context: Context, symmetric: bool = False) -> tuple[Floats, Floats]:
     """Return the row sums and the column sums in float64. If `symmetric`, they are the same."""
     n_lines, n_indices = oriented(array, *array.shape)
-    along, across = np.zeros(n_lines), np.zeros(n_indices)
+    line_sums, index_sums = np.zeros(n_lines), np.zeros(n_indices)
     values = kernel_values(array, context.budget)
 
     def sum_range(lines: slice) -> Floats | None:
         indptr = array.indptr[parallel.with_end(lines)]
         part = None if symmetric else np.zeros(n_indices)
-        _core.sum_lines(indptr, array.indices, values, along[lines], part)
+        _core.sum_lines(indptr, array.indices, values, line_sums[lines], part)
         return part
 
     grain = max(4 * tuning.GRAIN, 16 * n_indices)
     for part in context.map(sum_range, parallel.ranges(array.indptr, grain)):
         if part is not None:
-            across += part
-    return oriented(array, along, along if symmetric else across)
+            index_sums += part
+    return oriented(array, line_sums, line_sums if symmetric else index_sums)
 
 
 def placed(array: Sparse, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:

@@ -1,6 +1,6 @@
 """Objects that can be saved, and their parts: arrays, labels, metadata and strings.
 
-Each `read_` function checks all that it returns, because the kernels will trust it.
+Each function that reads a part checks all that it returns, because the kernels will trust it.
 """
 
 import codecs

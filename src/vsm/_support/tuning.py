@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from vsm import _core
 
-# ---- Which vector instructions the kernels may use on this CPU.
+# ---- Which vector instructions the kernels may use on this CPU
 
 VECTOR_LEVELS = ("portable", "avx2", "avx512")
 
@@ -19,7 +19,7 @@ def best_level() -> int:
     return min(VECTOR_LEVELS.index(ceiling), _core.vector_level())
 
 
-# ---- The sizes at which work is divided into ranges, or switches to another algorithm.
+# ---- The sizes at which work is divided into ranges, or switches to another algorithm
 #
 # Code reads them as ``tuning.NAME`` at the time of each call. Tests lower them with `override`, so
 # that a small input takes the same paths as a large one. None of them changes a count or a ranking,
@@ -32,7 +32,7 @@ GRAIN = 1 << 19
 # The most additions that a kernel makes before Ctrl-C gets its turn, however uneven the input is.
 LONGEST_CALL = 1 << 25
 
-# The vector instructions that the kernels use, as a position in `cpu.LEVELS`.
+# The vector instructions that the kernels use, as a position in VECTOR_LEVELS.
 VECTOR_LEVEL = best_level()
 
 # A sparse array with more cells, rows or columns than this gets 64-bit indices.
@@ -41,7 +41,7 @@ MAX_INT32 = 2**31 - 1
 # Counts that could exceed this are summed in float64 instead of uint32.
 MAX_NARROW = 2**32 - 2
 
-# The most tokens whose windows are counted in one pass. Their positions must fit in 32 bits.
+# The most tokens that are counted or indexed in one pass. Their positions must fit in 32 bits.
 MAX_SEGMENT = 1 << 30
 
 # How many of the most frequent words get their rows from symmetry (see vsm.counting). A
@@ -49,7 +49,7 @@ MAX_SEGMENT = 1 << 30
 FREQUENT_WORDS = 500
 
 # Under a memory budget, the most tokens that are read before they are moved to a scratch file,
-# and the most words in one shard.
+# and the most words in one shard of the vocabulary (see vsm.text.parts).
 MAX_BATCH = 1 << 26
 
 # In sparse search, a term gets a dense column of bounds if more than one item in this many has it.
@@ -66,10 +66,10 @@ SMALL_SEGMENT = 1 << 13
 COMMON_WORD = 32
 FEW_DOCUMENTS = 256
 
-# Up to this many queries are few. They scan an 8-bit copy of dense items, where more use BLAS.
+# A search with up to this many queries scans an 8-bit copy of dense items. One with more uses BLAS.
 FEW_QUERIES = 8
 
-# So many searches with few queries score every item, before that copy or an index is built.
+# This many searches with few queries score every item, before that copy or an index is built.
 PLAIN_SEARCHES = 1
 
 # Up to this many tokens × window, `embed` uses expected counts in place of subsampled ones.

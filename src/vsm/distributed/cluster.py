@@ -102,8 +102,8 @@ def groups(
 ) -> list[tuple[Worker, list[int]]]:
     """Divide items into groups of about equal size, the same number of groups for each thread.
 
-    There are enough groups to keep their mean size below `max_size`. An item joins a group on the
-    worker that is its home, unless those are full.
+    There are enough groups to keep their mean size below `max_size`. An item joins a group on its
+    *home*, the worker that already holds it, unless those groups are full.
     """
     n_rounds = max(math.ceil(sum(sizes) / max_size / len(threads)), 1)
     workers = [worker for worker in threads for _ in range(n_rounds)]

@@ -1,5 +1,8 @@
 """A corpus whose partitions stay on Dask workers: reading it, and choosing its words.
 
+Each partition of a Dask bag is read into one part, with a tally of its words. The tallies are added
+up in shards, which divide the words by their hashes. `vsm.text.parts` describes these steps.
+
 In this package, a function that is passed to `task` runs on a worker. It uses one thread, because
 Dask already runs as many tasks as a worker has threads.
 """
@@ -57,8 +60,8 @@ class Spread:
         corpus.check_vocabulary(choice.given, tokenizer)
         self.cluster = cluster = Cluster(client)
         if isinstance(source, Files):
-            ranges, split = source.split(len(cluster.threads())), shared(tokenizer)
-            parts = [task(_read_files, files, split) for files in ranges]
+            ranges, shared_tokenizer = source.split(len(cluster.threads())), shared(tokenizer)
+            parts = [task(_read_files, files, shared_tokenizer) for files in ranges]
         elif hasattr(source, "columns") or not hasattr(source, "map_partitions"):
             raise TypeError(
                 f"texts must be a Dask bag, not {type(source).__name__}; "
@@ -70,7 +73,7 @@ class Spread:
         self.partitions = cluster.persist(parts)
         sizes = cluster.compute([task(_sizes, part) for part in self.partitions])
         self.n_tokens, n_words, n_documents, names = zip(*sizes, strict=True)
-        self.firsts = offsets_of(np.array(self.n_tokens)).tolist()  # each one's first position
+        self.firsts = offsets_of(np.array(self.n_tokens)).tolist()  # each partition's first token
         self.n_documents, self._document_ends = sum(n_documents), np.cumsum(n_documents)
         if not self.n_documents:
             raise ValueError("there are no documents: every partition is empty")
@@ -156,6 +159,7 @@ def _sizes(partition: Partition) -> tuple[int, int, int, list[str]]:
 
 
 def _shard(partition: Partition, number: int, n_shards: int) -> Tally:
+    """Return the words of a partition that belong to one shard, with their counts."""
     start, stop = shard_bounds(partition.hashes, n_shards)[number : number + 2]
     return partition.part.words.take(np.arange(start, stop))
 

@@ -3,6 +3,9 @@
 Writing out a sparse matrix, sending it and adding it to another costs more than counting its
 windows. So there are as few partial matrices as memory allows: each thread counts a whole group of
 the partitions that its worker holds.
+
+A count of only some `targets` or `contexts` is a *slice*. It also needs the totals of the full
+matrix, so each group returns its share of those after its rows.
 """
 
 import copy
@@ -62,17 +65,19 @@ def _count_group(
     request: tuple[WindowCounter, list[slice]], firsts: tuple[int, ...], *partitions: Partition
 ) -> list[Block | Floats]:
     """Return a block for each range of rows and then, for a slice, the full matrix's totals."""
-    whole, spans = request
-    job, words = whole.job, whole.words
+    corpus_counter, spans = request
+    job, words = corpus_counter.job, corpus_counter.words
     ids, offsets = _tokens(partitions, firsts, job, words)
     # The group is now counted like a corpus of its own. Its word counts decide whether 32-bit sums
     # are enough, and whether symmetry saves time.
     counts = np.zeros(len(words) + 1, np.int64)
     _core.count_ids(ids, counts, 1)
-    plain = copy.copy(job)
-    plain.options, plain.scale = replace(job.options, subsample=None, close_gaps=False), 1
-    counter = WindowCounter(plain, Vocabulary(words, counts[1:]), *whole.chosen)
-    plain.dtype = np.dtype(counter.sum_type)
+    # Its tokens are already subsampled, and the scale of the weights is divided out only once, from
+    # the sum of all the groups.
+    group_job = copy.copy(job)
+    group_job.options, group_job.scale = replace(job.options, subsample=None, close_gaps=False), 1
+    counter = WindowCounter(group_job, Vocabulary(words, counts[1:]), *corpus_counter.chosen)
+    group_job.dtype = np.dtype(counter.sum_type)
     matrix = counter.count_tokens(ids, offsets, Provenance(), SERIAL)
     values = matrix.values
 
@@ -81,7 +86,7 @@ def _count_group(
         cells = slice(bounds[0], bounds[-1])
         return Block(values.indices[cells], values.data[cells], bounds[1:] - bounds[0])
 
-    margins = margins_of(matrix, SERIAL) if whole.is_slice else ()
+    margins = margins_of(matrix, SERIAL) if corpus_counter.is_slice else ()
     return [*map(cut, spans), np.array([side.sums for side in margins], np.float64)]
 
 

@@ -1,4 +1,9 @@
-"""Documents as token ids."""
+"""Documents as token ids.
+
+Text is first read into *parts*: runs of documents with provisional ids, each with a *tally* of its
+distinct words and their counts. The vocabulary is chosen from the tallies, and the tokens then get
+their final ids. `vsm.text.parts` describes these steps.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
@@ -37,7 +42,7 @@ __all__ = ["Corpus"]
 
 # A vocabulary with counts was made from text. If that was tokenized differently, its first words
 # show it, and checking all of them would slow down programs that read text in many small batches.
-_SAMPLE = 1000
+_WORDS_TO_CHECK = 1000
 
 # Without a vocabulary, the largest id sets the number of words. This limit keeps one stray id from
 # allocating gigabytes.
@@ -65,7 +70,7 @@ class Corpus(stored.Stored):
     _metadata: Metadata
     _tokenizer: Splitter | None
     _pruned: bool  # whether `min_count` or `max_words` left words out of the vocabulary
-    _selected = False  # whether its tokenizer and vocabulary may come from documents that it lacks
+    _selected = False  # whether its words may come from documents that `select` left out
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("use Corpus.from_texts, .from_files, .from_tokens or .from_ids")
@@ -372,9 +377,9 @@ class Corpus(stored.Stored):
         words = _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None)
         names = self._names and self._names._take(places)
         metadata = _metadata.take(self._metadata, places)
-        part = assemble(ids, offsets, words, names, self._tokenizer, self._pruned, metadata)
-        part._selected = True
-        return part
+        selection = assemble(ids, offsets, words, names, self._tokenizer, self._pruned, metadata)
+        selection._selected = True
+        return selection
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -414,6 +419,7 @@ class Corpus(stored.Stored):
 
     @lazy
     def _counted(self) -> Vocabulary:
+        """The vocabulary, with the counts of this corpus's own tokens."""
         # The counts in a file are not trusted, because the kernels size their buffers by them.
         return labels.with_counts(self._vocabulary, count_ids(self._ids, len(self._vocabulary)))
 
@@ -462,17 +468,18 @@ def check_vocabulary(
     tokenizer: Splitter | None,
     shards: Callable[[], Iterable[Tally]] = tuple,
 ) -> None:
-    """Refuse an entry that the tokenizer respells or splits. `shards` gives the text's words.
+    """Refuse an entry that the tokenizer respells or splits, since it would never be counted.
 
+    `shards` returns tallies that together have all the words of the text.
     Stop words, punctuation and placeholders such as <pad> or [CLS] are meant to have no count.
     """
     if vocabulary is None or type(tokenizer) is not Tokenizer or callable(tokenizer.stemmer):
         return
     is_from_text = vocabulary.counts is not None
-    entries = list(vocabulary[:_SAMPLE] if is_from_text else vocabulary)
+    entries = list(vocabulary[:_WORDS_TO_CHECK] if is_from_text else vocabulary)
     possible = {*tokenizer._words("\n".join(entries)), *joined_words(tokenizer)}
-    odd = {entry: tokenizer._words(entry) for entry in entries if entry not in possible}
-    for entry, words in odd.items():
+    misread = {entry: tokenizer._words(entry) for entry in entries if entry not in possible}
+    for entry, words in misread.items():
         # A stem need not be a word: it may end in an apostrophe, or not be normalised.
         may_be_stem = (
             tokenizer.stemmer and " " not in entry and ("'" in entry or not entry.isascii())
@@ -512,7 +519,7 @@ def encoded(
     names: Iterable[Label] | None = None,
     metadata: Any = None,
 ) -> Corpus:
-    """Read texts with the words of an existing object, which need no warning about their form."""
+    """Read texts with the words of an existing object, which `check_vocabulary` need not see."""
     choice, metadata = Choice.of(1, None, words), _metadata.checked(metadata)
     parts = _read_documents(texts, tokenizer, context)
     return _encode(parts, choice, names, metadata, tokenizer, context)
@@ -562,8 +569,8 @@ def _read_documents(
     else:
         parts = _keep(read_texts(documents, tokenizer, context), context)
     if len(parts.offsets) == 1:
-        spent = ", or is a generator that was already read" * isinstance(source, Iterator)
-        raise ValueError(f"there are no documents: {name} is empty{spent}")
+        hint = ", or is a generator that was already read" * isinstance(source, Iterator)
+        raise ValueError(f"there are no documents: {name} is empty{hint}")
     return parts
 
 
@@ -591,7 +598,10 @@ def _encode(
 
 
 def _recounted(words: Vocabulary, ids: Ids, fixed: bool) -> Vocabulary:
-    """Return the words with their counts in these tokens, and withhold those that do not occur."""
+    """Return the words with their counts in these tokens, and withhold those that do not occur.
+
+    A withheld word is left out of files and pickles. `fixed` says that the user chose the words.
+    """
     counts = count_ids(ids, len(words))
     return labels.withholding(labels.with_counts(words, counts, fixed), counts == 0)
 

@@ -40,7 +40,7 @@ def present_versions(stemmer: object) -> Json:
 
 
 def tokenizers_in(settings: Json) -> Iterator[Json]:
-    """Yield the record of the tokenizer in an object's settings, and those of its blocks."""
+    """Yield the record of the tokenizer in an object's settings, and in its `hstack` blocks."""
     if settings.get("tokenizer"):
         yield checks.instance("tokenizer", settings["tokenizer"], dict)
     for block in settings.get("blocks", {}).values():
@@ -129,6 +129,7 @@ def snowball(language: str) -> Any:
 
 
 def _fingerprints(words: list[str]) -> Array:
+    """Return a 64-bit hash of each word, which is the same in every process and release."""
     digests = [hashlib.blake2b(word.encode(), digest_size=8).digest() for word in words]
     return np.frombuffer(b"".join(digests), "<u8")
 

@@ -144,6 +144,7 @@ class Rules(NamedTuple):
         return word
 
     def _if_between_letters(self, joiners: re.Match[str]) -> str:
+        """Keep a run of zero-width joiners only if it has a letter on each side."""
         start, end = joiners.span()
         sides = joiners.string[max(start - 1, 0) : start] + joiners.string[end : end + 1]
         letters = [c for c in sides if _role(c, self.version) & (scan.LETTER | scan.UNSPACED)]
@@ -174,6 +175,7 @@ def _describe(rules: Rules, punctuation: bool, code: int) -> int:
 
 
 def _among(character: str, members: str) -> bool:
+    """Say whether a character is in one of the classes at the top of this module."""
     return re.match(f"[{members}]", character) is not None
 
 

@@ -18,7 +18,7 @@ from vsm.text.scanning import Finish, Lexicon
 
 __all__ = ["Tokenizer"]
 
-_RAW = chr(scan.RAW)
+_RAW = chr(scan.RAW)  # the scanner puts this before a word that `Rules.spell` has yet to normalise
 _SHOWN = 10  # the entries of a list that a warning or a repr spells out
 
 # The closed classes of English: determiners, pronouns, auxiliaries, prepositions, conjunctions,
@@ -131,7 +131,7 @@ class Tokenizer:
     """
 
     _libraries: Json | None  # the releases of Unicode and PyStemmer that its words come from
-    _keeps_signs = False
+    _keeps_signs = False  # whether signs such as those of C++ and #1 are part of a word
     _all_phrases: str | None = None  # a digest of the phrases, if `for_words` has dropped some
     _stem_table: StemTable | None = None  # only the tokenizer of a Corpus or an Index has one
 
@@ -221,17 +221,17 @@ class Tokenizer:
         forms = [stems.get(word) or word for word in words]
         if not self._phrases:
             return [(form, i, i) for i, form in enumerate(forms) if not stopped[i]]
-        marks = list(map(rules.is_punctuation, words))
+        is_mark = list(map(rules.is_punctuation, words))
 
         def is_kept(token: str, first: int, last: int) -> bool:
             if first < last:
                 return token not in self._stop_words
-            return not stopped[first] and (self._punctuation or not marks[first])
+            return not stopped[first] and (self._punctuation or not is_mark[first])
 
-        return [match for match in self._trie.matches(forms, stopped, marks) if is_kept(*match)]
+        return [match for match in self._trie.matches(forms, stopped, is_mark) if is_kept(*match)]
 
     def _finisher(self, context: Context) -> Finish:
-        """Return what takes each part of one corpus through the steps that follow scanning."""
+        """Return the function that normalises, filters, stems and joins the scanned words."""
         spell = self._rules.spell
         joiner = self._phrases and Joiner(self._trie, self._reduce, self._punctuation, context)
 
@@ -286,6 +286,7 @@ class Tokenizer:
         return list(words.difference(self._split("\n".join(words), self._rules.scanner(False))))
 
     def _split(self, text: str, scanner: scan.Scanner) -> list[str]:
+        """Return the words that a scanner finds in a text, in their normal form."""
         words = scanner.split(text.encode("utf-8", "surrogatepass"), tuning.VECTOR_LEVEL)
         if text.isascii():
             return words
@@ -435,7 +436,10 @@ def with_stem_table(tokenizer: Splitter, context: Context) -> Splitter:
 
 
 def keeping_signs(tokenizer: Splitter, keeps: bool) -> Splitter:
-    """Return a tokenizer for new text to be compared with CoNLL-U, where C++ is one word."""
+    """Return a tokenizer that does, or does not, keep signs in words such as C++.
+
+    A CoNLL-U file has such words, so new text that is compared with one must keep them too.
+    """
     return tokenizer._with(_keeps_signs=keeps) if type(tokenizer) is Tokenizer else tokenizer
 
 

@@ -165,10 +165,10 @@ class Vectors(Traced):
             query = sum(weight * self._direction(term) for term, weight in terms)
         if not np.isfinite(cells(query)).all():
             raise ValueError("the sum of the query overflows; scale its vectors or weights down")
-        asked = {self._labels.index(term) for term, _ in terms if _is_label(term)}
-        context, request = Context.of(), Request(topn + len(asked), stop=stop)
+        excluded = {self._labels.index(term) for term, _ in terms if _is_label(term)}
+        context, request = Context.of(), Request(topn + len(excluded), stop=stop)
         found = self._searchable(True, context).search(unit(query), request, context)
-        return self._labelled(found.indices, found.scores, asked, topn)
+        return self._labelled(found.indices, found.scores, excluded, topn)
 
     def analogy(
         self, a: Label, b: Label, c: Label, topn: int = 10, *, method: str = "additive"
@@ -187,13 +187,13 @@ class Vectors(Traced):
         >>> v.analogy("man", "king", "woman")[0][0]
         'queen'
         """
-        asked = {self._labels.index(word) for word in (a, b, c)}
+        excluded = {self._labels.index(word) for word in (a, b, c)}
         if checks.choice("method", method, ANALOGY_METHODS) == "additive":
             return self.most_similar([b, c], [a], topn)
         items = self._searchable(True, Context.of())
         scores = multiplicative(*(items.scores(self._direction(w)) for w in (a, b, c)))
         best = np.argsort(-scores, kind="stable")[: checks.integer("topn", topn, 0) + 3]
-        return self._labelled(best, scores[best], asked, topn)
+        return self._labelled(best, scores[best], excluded, topn)
 
     def doesnt_match(self, words: Iterable[Label]) -> Label:
         """Return the word with the lowest cosine to the mean of the words' unit vectors.
@@ -215,7 +215,7 @@ class Vectors(Traced):
         return listed[int((rows * rows.sum(axis=0)).sum(axis=1).argmin())]
 
     def _direction(self, part: Any) -> Any:
-        """Return a word at length 1, or a vector, as one float64 row. It is sparse if these are."""
+        """Return a word's unit vector, or a given vector, as a float64 row laid out as `values`."""
         if _is_label(part):
             return unit(self._rows([part]))
         table = as_table(part, "a query", vector=True)
@@ -227,10 +227,11 @@ class Vectors(Traced):
         return np.asarray(values.toarray() if table.is_sparse else values, np.float64)
 
     def _labelled(
-        self, places: Array, scores: Array, asked: set[int], topn: int
+        self, places: Array, scores: Array, excluded: set[int], topn: int
     ) -> list[tuple[Label, float]]:
+        """Return the first `topn` results as (word, score), without the query's own words."""
         pairs = zip(self._labels._take(places), places.tolist(), scores.tolist(), strict=True)
-        return [(word, score) for word, place, score in pairs if place not in asked][:topn]
+        return [(word, score) for word, place, score in pairs if place not in excluded][:topn]
 
     def explain(self, a: Label, b: Label) -> list[tuple[Label, float]]:
         """Return the contexts that two words share, as (context, share), largest first.
