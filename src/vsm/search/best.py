@@ -16,22 +16,18 @@ BM25 is Σ q x / (x + 1), divided by the second-highest such sum.
 The last two steps only add to a score, so the documents that they skip stay behind the others.
 Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
 
-A fragment is four consecutive characters of a word that has a space at each end, so that " pie"
-and "pie " are those of "pie" (McNamee and Mayfield, 2004). Fragments have no postings. Each
-segment lists which of its words have each fragment, and a search adds up the postings of those
-words.
+The fragments have four characters, and no postings. Each segment lists which of its words have each
+fragment, and a search adds up the postings of those words.
 """
 
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
-from numpy.lib.stride_tricks import sliding_window_view
 
 from vsm import weighting
 from vsm._native import intern
 from vsm._support import parallel, sparse
-from vsm._support.arrays import offsets_of
 from vsm._support.parallel import Context, lazy
 from vsm._support.types import Array, Floats, Integers, Packed, Sparse
 from vsm.matrix import Matrix
@@ -39,11 +35,8 @@ from vsm.search.documents import Documents
 from vsm.search.latent import Fit, Latent, Model, as_points, highest, singular_vectors
 from vsm.search.lexical import Query
 from vsm.search.segments import Segment
+from vsm.text.fragments import count_fragments
 from vsm.vectors.items import unit
-
-_SIZE = 4  # the characters in a fragment
-_LONGEST = 30  # only this many of a word's first characters give fragments
-_WORDS_AT_ONCE = 1 << 15
 
 _POOL = 100  # the documents that are scored again
 _NEIGHBOURS = 10
@@ -72,34 +65,14 @@ class Mixture(NamedTuple):
     feedback: float = 1.0
 
 
-def _fragments(words: list[str], table: intern.WordTable) -> Sparse:
-    """Return how often each word has each fragment. The table numbers them, and gains new ones."""
-    cut = [f" {word[:_LONGEST]} " for word in words]
-    sizes = np.maximum(np.fromiter(map(len, cut), np.int64, len(cut)) - _SIZE + 1, 1)
-    codes = np.array(cut, f"U{_LONGEST + 2}").view(np.uint32).reshape(-1, _LONGEST + 2)
-    windows = sliding_window_view(codes, _SIZE, axis=1)
-    # The fragments are packed as UTF-32, in which they all have one size.
-    text = windows[np.arange(windows.shape[1]) < sizes[:, None]].view(np.uint8).ravel()
-    bounds = np.arange(0, len(text) + 1, 4 * _SIZE, dtype=np.int64)
-    ids = table.look_up(np.pad(text, (0, intern.SLACK)), bounds, add=True)
-    parts = np.ones(len(ids), np.float32), ids, offsets_of(sizes)
-    return sparse.canonical_in_place(scipy.sparse.csr_array(parts, shape=(len(words), table.size)))
-
-
 def _tables(segment: Segment) -> tuple[Sparse, intern.WordTable, Sparse]:
     """Return a segment's CSR words × documents, its fragments, and its CSR fragments × words."""
 
     def derive() -> tuple[Sparse, intern.WordTable, Sparse]:
         counts, table = segment.counts(), intern.WordTable()
-        text, bounds = segment.arrays[:2]
-        blocks = [
-            _fragments(intern.unpack(text, bounds[parallel.with_end(span)]), table)
-            for span in parallel.spans(counts.shape[0], _WORDS_AT_ONCE) or [slice(0, 0)]
-        ]
-        shape, cells = (table.size, counts.shape[0]), sum(block.nnz for block in blocks)
-        spellings = sparse.join(map(sparse.Block.of, blocks), shape, "csc", np.float32, cells)
+        spellings = count_fragments(intern.unpack(*segment.arrays[:2]), table)
         postings = sparse.with_values(counts, counts.data.astype(np.float32))
-        return postings, table, sparse.in_layout(spellings, "csr")
+        return postings, table, sparse.in_layout(sparse.transposed(spellings), "csr")
 
     return segment.derived.get("terms", derive)
 
@@ -236,7 +209,7 @@ class Best(Latent):
         matches = _matches(documents, intern.pack(words), are_fragments=False)
         whole = self._bm25(counts, identity, matches, 1 - share)
         chosen = np.sort(np.argsort(-whole.weights, kind="stable")[:_SPELLED_WORDS])
-        spelling = _fragments([words[i] for i in chosen], table)
+        spelling = count_fragments([words[i] for i in chosen], table)
         if len(chosen) < len(words):
             spelling = identity[:, chosen] @ spelling
         matches = _matches(documents, table.packed(), are_fragments=True)
