@@ -1,5 +1,6 @@
-/* The two loops in which a search spends most of its time. Each selects some of a word's entries,
- * writes their positions to `out`, and returns how many there are.
+/* The loops in which a search spends most of its time. The first two select some of a word's
+ * entries, write their positions to `out`, and return how many there are. The others serve a sweep,
+ * and take whole blocks.
  *
  * An entry is document << 8 | count, and a count of 255 stands for that or more. A bitmap has a
  * 32-bit word for each block of 32 documents.
@@ -16,6 +17,7 @@ typedef struct {
     double limit;           /* the most that it adds to any score */
     const uint32_t *blocks; /* for a common word, its bitmap at the even positions; else NULL */
     const uint8_t *levels;  /* its bound in each block, with 3 bytes to spare after the last */
+    const uint8_t *column;  /* its bound in each document, or NULL */
     float step;             /* what one level adds to the bound on a score */
 } vsm_term;
 
@@ -142,6 +144,103 @@ static inline size_t vsm_promising(int level, const uint32_t *entries, size_t n,
     if (level >= VSM_LEVEL_AVX2) return vsm_promising_avx2(entries, n, outlook, out);
 #endif
     return vsm_promising_portable(entries, 0, n, outlook, out, 0);
+}
+
+/* ---- sum columns: sums[d] = the sum of step * column[d] over the terms, from start up to stop. */
+
+#ifdef VSM_X86
+VSM_AVX2 static void vsm_sum_columns_avx2(const vsm_term *terms, size_t n_terms, size_t start,
+                                          size_t stop, float *sums) {
+    for (size_t d = start; d < stop; d += 32) {
+        __m256 block[4] = {0}; /* stays in registers while all the terms are added */
+        for (const vsm_term *term = terms; term < terms + n_terms; term++) {
+            __m256 step = _mm256_set1_ps(term->step);
+            vsm_prefetch(term->column + d + 512); /* the CPU follows only a few streams itself */
+            for (int j = 0; j < 4; j++) {
+                __m128i levels = _mm_loadl_epi64((const void *)(term->column + d + 8 * j));
+                __m256 widened = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(levels));
+                block[j] = _mm256_fmadd_ps(widened, step, block[j]);
+            }
+        }
+        for (int j = 0; j < 4; j++) _mm256_storeu_ps(sums + d + 8 * j, block[j]);
+    }
+}
+#endif
+
+static inline void vsm_sum_columns(int level, const vsm_term *terms, size_t n_terms, size_t start,
+                                   size_t stop, float *sums) {
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) {
+        vsm_sum_columns_avx2(terms, n_terms, start, stop, sums);
+        return;
+    }
+#endif
+    memset(sums + start, 0, (stop - start) * sizeof(float));
+    for (const vsm_term *term = terms; term < terms + n_terms; term++)
+        vsm_add_scaled_portable(term->column + start, term->step, stop - start, sums + start);
+}
+
+/* ---- block maxima: the highest value in each block from document start up to stop. The values are
+ * not negative. Documents in the bitmap `excluded`, which may be NULL, count as 0. */
+
+#ifdef VSM_X86
+VSM_AVX2 static void vsm_block_maxima_avx2(const float *values, size_t start, size_t stop,
+                                           const uint32_t *excluded, float *maxima) {
+    for (size_t d = start; d < stop; d += 32) {
+        __m256 top = _mm256_setzero_ps();
+        for (int j = 0; j < 32; j += 8) {
+            __m256 loaded = _mm256_loadu_ps(values + d + j);
+            if (excluded) {
+                __m256 skipped = vsm_own_bits(_mm256_set1_epi32(excluded[d >> 5] >> j),
+                                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+                loaded = _mm256_blendv_ps(loaded, top, skipped);
+            }
+            top = _mm256_max_ps(top, loaded);
+        }
+        __m128 four = _mm_max_ps(_mm256_castps256_ps128(top), _mm256_extractf128_ps(top, 1));
+        __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+        maxima[d >> 5] = _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
+    }
+}
+#endif
+
+static inline void vsm_block_maxima(int level, const float *values, size_t start, size_t stop,
+                                    const uint32_t *excluded, float *maxima) {
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) {
+        vsm_block_maxima_avx2(values, start, stop, excluded, maxima);
+        return;
+    }
+#endif
+    for (size_t d = start; d < stop; d += 32) {
+        uint32_t skipped = excluded ? excluded[d >> 5] : 0;
+        float top = 0;
+        for (int j = 0; j < 32; j++)
+            if (values[d + j] > top && !(skipped >> j & 1)) top = values[d + j];
+        maxima[d >> 5] = top;
+    }
+}
+
+/* ---- at least: a bit for each of a block's 32 values that is at least `least`. */
+
+#ifdef VSM_X86
+VSM_AVX2 static uint32_t vsm_at_least_avx2(const float *block, float least) {
+    uint32_t bits = 0;
+    for (int j = 0; j < 32; j += 8) {
+        __m256 is = _mm256_cmp_ps(_mm256_loadu_ps(block + j), _mm256_set1_ps(least), _CMP_GE_OQ);
+        bits |= (uint32_t)_mm256_movemask_ps(is) << j;
+    }
+    return bits;
+}
+#endif
+
+static inline uint32_t vsm_at_least(int level, const float *block, float least) {
+#ifdef VSM_X86
+    if (level >= VSM_LEVEL_AVX2) return vsm_at_least_avx2(block, least);
+#endif
+    uint32_t bits = 0;
+    for (int j = 0; j < 32; j++) bits |= (uint32_t)(block[j] >= least) << j;
+    return bits;
 }
 
 #endif

@@ -1,7 +1,7 @@
 from typing import final
 
 from vsm._native.postings import Postings
-from vsm._support.types import Array, Floats, Ids, Integers
+from vsm._support.types import Array, Floats, Ids, Integers, Label
 
 @final
 class Bounds: ...
@@ -31,7 +31,7 @@ class SegmentReader:
 
 @final
 class Search:
-    def __new__(cls, level: int) -> Search: ...
+    def __new__(cls, level: int, sweep_cost: float) -> Search: ...
     def run(
         self,
         readers: list[SegmentReader],
@@ -43,3 +43,6 @@ class Search:
     ) -> tuple[Integers, Floats, Integers]: ...
 
 def add_squares(postings: Postings, first: int, idf: Floats, squares: Floats) -> None: ...
+def list_hits(
+    names: list[Label], scores: Floats, offsets: Integers
+) -> list[list[tuple[Label, float]]]: ...

@@ -66,6 +66,10 @@ SMALL_SEGMENT = 1 << 13
 COMMON_WORD = 32
 FEW_DOCUMENTS = 256
 
+# A factor on the estimated cost of bounding every document's score, which a search of an Index does
+# if that is cheaper than pruning. With 0 it always does, and with infinity never.
+SWEEP_COST = 1.0
+
 # A search with up to this many queries scans an 8-bit copy of dense items. One with more uses BLAS.
 FEW_QUERIES = 8
 

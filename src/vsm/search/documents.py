@@ -6,11 +6,12 @@ all the documents of the segments, the removed ones included. Only this package'
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse
 
-from vsm._native import intern
+from vsm._native import intern, maxscore
 from vsm._support import labels, sparse, tuning
 from vsm._support import metadata as _metadata
 from vsm._support.budget import UNLIMITED, Budget
@@ -21,6 +22,9 @@ from vsm._support.types import Array, Ids, Integers, Label, Packed
 from vsm.matrix import Matrix, Provenance, unchecked_matrix
 from vsm.search import segments
 from vsm.search.segments import LiveSegment, Segment
+from vsm.vectors.items import Found
+
+Hits: TypeAlias = list[tuple[Label, float]]
 
 COUNTS = Provenance(counts="term-document", words="rows")
 
@@ -116,6 +120,10 @@ class Documents:
         for i, chosen, documents in self.split(positions):
             names[chosen] = np.array(self.parts[i].segment.names_of(documents), object)
         return list(names.tolist())
+
+    def hits(self, found: Found) -> list[Hits]:
+        """Return each query's hits, given their positions."""
+        return maxscore.list_hits(self.names_at(found.indices), found.scores, found.offsets)
 
     def find(self, names: Labels) -> Integers:
         """Return the position of the document with each name, or -1."""

@@ -4,8 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from vsm._support.parallel import SERIAL, Context, ProcessLock
 from vsm._support.types import Array, FilePath, Integers, Json, Label, Splitter
 from vsm.search import building, duplicates, filters, latent, saved
 from vsm.search.best import Best
-from vsm.search.documents import Documents
+from vsm.search.documents import Documents, Hits
 from vsm.search.latent import Fit, Hybrid, Latent, Lsa
 from vsm.search.lexical import Bm25, Query, TfIdf
 from vsm.text import reading
@@ -36,7 +35,6 @@ from vsm.text.tokenizer import (
 LATENT: dict[str, type[Latent]] = {"lsa": Lsa, "hybrid": Hybrid, "best": Best}
 RANKINGS = ("bm25", "tfidf", *LATENT)
 
-Hits: TypeAlias = list[tuple[Label, float]]
 
 # The signs that other search engines take for operators, where a tokenizer would just drop them.
 _OPERATOR = re.compile(
@@ -85,9 +83,7 @@ class Snapshot(NamedTuple):
         mask = filters.allowed(self.documents, where)
         if not k or not queries:
             return [[] for _ in queries]
-        found = self.ranking.search(queries, k, mask, context)
-        hits = list(zip(self.documents.names_at(found.indices), found.scores.tolist(), strict=True))
-        return [hits[start:stop] for start, stop in pairwise(found.offsets.tolist())]
+        return self.ranking.search(queries, k, mask, context)
 
 
 class Index(stored.Stored):

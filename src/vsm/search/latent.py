@@ -21,7 +21,7 @@ from vsm._support.types import Array, Floats, Integers, Json, Packed, Sparse
 from vsm.decomposition.operators import as_operator
 from vsm.decomposition.solvers import decompose
 from vsm.matrix import Matrix
-from vsm.search.documents import Documents
+from vsm.search.documents import Documents, Hits
 from vsm.search.lexical import Bm25, Query
 from vsm.vectors.items import Found, Items, Request, unit
 from vsm.weighting import Statistics, query_weights, tfidf
@@ -152,7 +152,7 @@ class Latent:
 
     def search(
         self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
-    ) -> Found:
+    ) -> list[Hits]:
         """Return the k best documents for each query. The mask acts last, so it alters no score."""
         self.fitted(context)
 
@@ -161,7 +161,8 @@ class Latent:
             best = highest(scores if mask is None else scores * mask, k)
             return best, scores[best]
 
-        return Found.of(context.map(search_one, self.known(queries), "searching"))
+        found = context.map(search_one, self.known(queries), "searching")
+        return self._documents.hits(Found.of(found))
 
     def shares(self, query: Query, position: int) -> dict[str, float]:
         """Return what each word of the query adds to a document's score."""
@@ -191,10 +192,11 @@ class Lsa(Latent):
 
     def search(
         self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
-    ) -> Found:
+    ) -> list[Hits]:
         model, points = self.fitted(context)
         directions = unit(self._weights(self.known(queries)) @ model.axes)
-        return points.search(directions, Request(k, NOISE, mask), context, "searching")
+        found = points.search(directions, Request(k, NOISE, mask), context, "searching")
+        return self._documents.hits(found)
 
     def scores(self, query: Query) -> Floats:
         model, points = self.fitted()

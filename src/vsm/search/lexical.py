@@ -3,6 +3,7 @@
 Both read the raw counts of the segments, and apply the idf and the lengths as they search.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeAlias
@@ -16,7 +17,7 @@ from vsm._support import parallel, tuning
 from vsm._support.arrays import offsets_of
 from vsm._support.parallel import Cache, Context
 from vsm._support.types import Array, Floats, Ids, Integers
-from vsm.search.documents import Documents
+from vsm.search.documents import Documents, Hits
 from vsm.vectors.items import Found
 
 # Each word of a query, with its count or with any other weight above 0.
@@ -24,7 +25,7 @@ Query: TypeAlias = Mapping[str, float]
 
 _Weights: TypeAlias = tuple[Floats, Floats]
 
-_BATCH = 64  # the queries in one task
+_BATCH = 64  # the most queries in one task
 
 # BM25's block bounds are computed again once the mean length has changed by this factor.
 _DRIFT = 1.05
@@ -98,7 +99,7 @@ class _Lexical:
 
     def search(
         self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
-    ) -> Found:
+    ) -> list[Hits]:
         """Return the k best documents for each query, among those that score above 0."""
         documents = self._documents
         excluded = [
@@ -106,18 +107,21 @@ class _Lexical:
             for part, first in zip(documents.parts, documents.first_positions, strict=False)
         ]
 
-        def search_batch(batch: slice) -> tuple[Integers, Floats, Integers]:
-            plan, search = self._plan(queries[batch]), maxscore.Search(tuning.VECTOR_LEVEL)
+        def search_batch(batch: slice) -> list[Hits]:
+            plan = self._plan(queries[batch])
+            search = maxscore.Search(tuning.VECTOR_LEVEL, tuning.SWEEP_COST)
             readers = self._readers(plan, excluded)
-            return search.run(readers, plan.offsets, plan.terms, plan.weights, plan.limits, k)
+            slots, scores, sizes = search.run(
+                readers, plan.offsets, plan.terms, plan.weights, plan.limits, k
+            )
+            # Listing hits needs the GIL, so it is best done while other threads are searching.
+            return documents.hits(Found(documents.positions(slots), scores, offsets_of(sizes)))
 
         if len(queries) == 1:
-            slots, scores, sizes = search_batch(slice(0, 1))
-        else:
-            batches = parallel.spans(len(queries), min(_BATCH, 1 + 4 * tuning.GRAIN // k))
-            found = context.map(search_batch, batches, "searching")
-            slots, scores, sizes = map(np.concatenate, zip(*found, strict=True))
-        return Found(documents.positions(slots), scores, offsets_of(sizes))
+            return search_batch(slice(0, 1))
+        size = min(_BATCH, 1 + tuning.GRAIN // (8 * k), math.ceil(len(queries) / context.threads))
+        found = context.map(search_batch, parallel.spans(len(queries), size), "searching")
+        return list(chain.from_iterable(found))
 
     def scores(self, query: Query) -> Floats:
         """Return the score of the document at each position."""

@@ -108,6 +108,7 @@ class SavedSegment(Segment):
         self._read_names = partial(stored.read_labels, file, names, record["names"], size)
         self._read_metadata = partial(stored.read_metadata, file, columns, record["metadata"], size)
         self._name_of: Callable[[int], Label] = int
+        self._n_names_read = 0
         if record["names"]["type"] == "strings":
             self._name_of = _Strings(file, names, size).read
         elif record["names"]["type"] == "integers":
@@ -167,7 +168,9 @@ class SavedSegment(Segment):
         return self.postings
 
     def names_of(self, documents: Integers) -> list[Label]:
-        if "names" in vars(self):  # they have all been read
+        # Once so many names have been read one by one, reading them all would have been as quick.
+        self._n_names_read += len(documents)
+        if "names" in vars(self) or self._n_names_read > max(self.size // 16, 100):
             return super().names_of(documents)
         with self._checking():
             return list(map(self._name_of, documents.tolist()))
