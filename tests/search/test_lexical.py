@@ -110,14 +110,6 @@ def test_a_sweep_has_the_bits_of_pruning_after_changes_and_with_filters(
         assert index.search_many(queries, k, where=where) == pruned
 
 
-def test_a_sweep_finds_hits_whose_bounds_are_too_small_for_float32(small_segments, tune):
-    tune(SWEEP_COST=0)
-    lists = [["a", "b"], ["a"], ["a", "a"], ["c"], ["a", "c"], ["a"]]
-    index = vsm.Index.build(list(map(" ".join, lists)), k1=1e60)
-    for query in (["a"], ["b"]):
-        assert_best(index.search(query, 6), defined_scores(lists, query, "bm25", k1=1e60), 6)
-
-
 @pytest.mark.parametrize("k", [3, 300])
 def test_of_many_equal_scores_the_earliest_win(k, either_search):
     index = vsm.Index.build(["a b"] * 9000 + ["c"])

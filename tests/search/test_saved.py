@@ -161,3 +161,12 @@ def test_nothing_of_a_removed_document_is_stored(ranking, refit, change, reopene
     assert "zqx".encode("utf-32-le") not in contents  # as fragments are kept
     for stored in (vsm.load("index.vsm"), pickle.loads(pickle.dumps(index))):
         assert stored.search("zqxword w1 pie") == hits
+
+
+@pytest.mark.parametrize("name_of", [int, "doc {}".format, lambda i: -i])
+def test_hits_keep_their_names_when_so_many_are_asked_for_that_all_are_read(name_of):
+    names = list(map(name_of, range(500)))
+    vsm.Index.build(["pie"] * 500, names=names).save("index.vsm")
+    index = vsm.load("index.vsm", mmap=True)
+    for k in (5, 400, 5):
+        assert [name for name, _ in index.search("pie", k)] == names[:k]

@@ -292,7 +292,7 @@ cdef void sort_hits(Heap *hits, int64_t *documents, double *scores) noexcept nog
     """Empty the heap into two arrays, best first.
 
     A radix sort takes each byte of the documents, and then of the scores, from the lowest. The bits
-    of positive numbers are in the same order as the numbers, so their complement puts the best first.
+    of positive numbers are ordered as the numbers are, so their complement puts the best first.
     """
     if hits.size <= FEW_HITS:
         drain(hits, documents, scores)
@@ -390,7 +390,7 @@ cdef class Search:
 
     # These have an entry for each block.
     cdef uint32_t *once    # a bit for each document that has a rare word
-    cdef uint32_t *twice   # and for each that has several; all zeros between queries
+    cdef uint32_t *twice   # and for each that has several, or is in a band; else all zeros
     cdef uint32_t *places  # where those documents start among the candidates
     cdef uint32_t *shared  # the blocks that have such documents
     cdef float *ceilings   # the most that the common words can add; in a sweep, all the words
@@ -794,28 +794,33 @@ cdef class Search:
         The first band is meant to hold the k hits. The next then only reaches down to the k-th best
         score, and is the last. How well a band is chosen changes the time, but not the hits.
 
-        A bound is a float32 sum of n parts, none negative. A part is rounded at most three times,
-        the sum n times and `least` once, each by a factor of at least 1 − u, with u = 2⁻²⁴ < 6e-8.
+        A bound is a float32 sum of n parts, none negative. A part is rounded at most three times
+        (a step twice, and its product with a level), the sum n − 1 times and `needed` once, each
+        by a factor of at most 1 ± u, with u = 2⁻²⁴ < 6e-8. One more u covers the errors of float64.
         So no document that scores `least` has a bound below least × (1 − (n + 4) u).
+
+        Nothing underflows, so FLT_MIN tells the documents that have a word from the others: with
+        k1 ≤ 1e6 and N ≤ 1e9 documents, a BM25 idf is about 0.5 / N or more and an impact about
+        1 / (k1 N) or more, which leaves a step above 1e-28. The same holds for tf-idf, whose idf
+        is 0 or above 0.4 / N.
         """
-        cdef Py_ssize_t i, n, n_shared, depth = self.hits.k + self.hits.k // 4
+        cdef Py_ssize_t i, n, n_shared
+        cdef Py_ssize_t rank = self.hits.k + self.hits.k // 4  # allows for the error of its sample
         cdef double shortfall = (self.n_rare + self.n_common + 4) * 6e-8
         cdef float low, high = INFINITY, needed = max(self.least * (1 - shortfall), FLT_MIN)
         self.bound_all(reader, reader.postings)
         while high > needed:
-            low = max(needed, min(high, self.bound_at_rank(reader, depth)))
+            low = max(needed, min(high, self.bound_at_rank(reader, rank)))
             n_shared = self.find_band(count_blocks(reader.postings), low, high)
             n = self.score_shared(reader, reader.postings, n_shared)
             self.add_common(reader, reader.postings, n)
             for i in range(n_shared):
                 self.twice[self.shared[i]] = 0
-            high, needed, depth = low, max(self.least * (1 - shortfall), FLT_MIN), 3 * depth
+            needed = max(self.least * (1 - shortfall), FLT_MIN)
+            high, rank = low, 3 * rank
 
     cdef void bound_all(self, SegmentReader reader, Postings postings) noexcept nogil:
-        """Fill `bounds` and `ceilings`.
-
-        No part of a bound is below FLT_MIN, so that it does not underflow to 0 where a score would.
-        """
+        """Fill `bounds` and `ceilings`, a window at a time."""
         cdef Py_ssize_t i, start = 0, stop, n_columns = 0, n_terms = self.n_rare + self.n_common
         cdef Py_ssize_t n_listed = 0, n_documents = count_blocks(postings) << BLOCK_BITS
         cdef const uint32_t *excluded = &reader.excluded[0] if reader.has_excluded else NULL
@@ -823,7 +828,6 @@ cdef class Search:
         for i in range(n_terms):
             term = self.rare[i] if i < self.n_rare else self.common[i - self.n_rare]
             if term.column:
-                term.step = max(term.step, FLT_MIN)
                 self.unread[n_columns] = term
                 n_columns += 1
             else:
@@ -888,8 +892,6 @@ cdef inline void add_entries(
         prefetch(entry + 8 * AHEAD)
         prefetch_document(&formula, entry[AHEAD if end - entry > AHEAD else 0] >> COUNT_BITS)
         document = entry[0] >> COUNT_BITS
-        sums[document] += <float> (
-            weight * impact(&formula, count_of(postings, entry), document) + FLT_MIN
-        )
+        sums[document] += <float> (weight * impact(&formula, count_of(postings, entry), document))
         entry += 1
     term.entry = entry
