@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -59,3 +61,19 @@ def test_panels_of_any_rank_extend_the_basis_and_are_rebuilt_from_it(n_jobs, dty
         vectors = np.hstack(basis.panels[: basis.size])
         assert_allclose(vectors.T @ vectors, np.eye(vectors.shape[1]), atol=100 * eps)
         assert_allclose(vectors @ coefficients, panel, atol=100 * eps * np.abs(panel).max() + 1e-15)
+
+
+def test_the_vectors_take_their_memory_from_the_basis():
+    random, k = np.random.default_rng(0), 40
+    panels = small_integers((8, 20_000, panel_width(np.float32)), np.float32, random)
+    coefficients = small_integers((len(panels) * panels.shape[2], k), np.float64, random)
+    tracemalloc.start()
+    try:
+        basis = Basis(panels.shape[1], len(panels), np.float32, 0, Context(1))
+        basis.panels[:] = panels
+        vectors = basis.vectors(coefficients)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert_array_equal(vectors, np.hstack(panels) @ coefficients)
+    assert peak < panels.nbytes + vectors.nbytes / 2

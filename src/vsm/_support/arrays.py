@@ -116,6 +116,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return room[-room.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
+def truncated(array: Array, length: int) -> Array:
+    """Free all but array[:length] of some `aligned_zeros`. No earlier view may be used again."""
+    room: Any = array.base
+    start = array.ctypes.data - room.ctypes.data
+    room.resize(start + array[:length].nbytes, refcheck=False)
+    return np.ndarray((length, *array.shape[1:]), array.dtype, room, start)
+
+
 def is_mapped(array: Array) -> bool:
     """Say whether an array is backed by a memory-mapped file."""
     owner: object = array

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from vsm._native import products
 from vsm._support import parallel, tuning
-from vsm._support.arrays import aligned_zeros
+from vsm._support.arrays import aligned_zeros, truncated
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Floats
 from vsm.decomposition.operators import Operator, panel_width
@@ -95,17 +95,18 @@ class Basis:
         self.size -= old - new
 
     def vectors(self, coefficients: Floats) -> Array:
-        """Return combinations of the first panels as an array. This overwrites the basis."""
+        """Return combinations of the first panels as an array. This uses up the basis."""
         self._rotate(slice(0, len(coefficients) // self.width), coefficients)
+        # The other panels are freed before the result takes its memory, which lowers the peak.
+        self.panels = truncated(self.panels, math.ceil(coefficients.shape[1] / self.width))
         out = np.empty((self.panels.shape[1], coefficients.shape[1]), self.panels.dtype)
+        strips = parallel.spans(out.shape[1], self.width)
 
         def copy(rows: slice) -> None:
-            for panel, strip in zip(
-                self.panels, parallel.spans(out.shape[1], self.width), strict=False
-            ):
+            for panel, strip in zip(self.panels, strips, strict=True):
                 out[rows, strip] = panel[rows, : strip.stop - strip.start]
 
-        self._context.run(copy, self._ranges(out.shape[1] // self.width))
+        self._context.run(copy, self._ranges(len(strips)))
         return out
 
     def _significant(self, coefficients: Floats, gram: Floats) -> Floats:
