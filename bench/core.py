@@ -1,12 +1,16 @@
 """Reading, counting and weighting, against pure Python, NumPy with SciPy, and `vectorizers`."""
 
+import subprocess
+from dataclasses import replace
+from functools import partial
 from itertools import chain, pairwise
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 
 import vsm
-from bench import corpora, floors, machine
+from bench import cache, corpora, floors, machine
 from bench.checks import digest, sketch
 from bench.harness import Peer, log
 from bench.machine import THREADS
@@ -40,6 +44,22 @@ def sketch_dicts(dicts, shape):
 
 def sketch_matrix(matrix):
     return sketch(matrix.values)
+
+
+def start_r(script, data, *arguments):
+    """Start R and send it its input. Return the process, and a function that asks it for a line."""
+    command = [machine.rscript(), Path(__file__).with_name(script), *arguments]
+    r = subprocess.Popen(map(str, command), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def ask(request):
+        r.stdin.write(request)
+        r.stdin.flush()
+        if not (answer := r.stdout.readline()):
+            raise RuntimeError(f"{script} failed")
+        return answer
+
+    ask(data)
+    return r, ask
 
 
 # ---- File to token ids
@@ -117,6 +137,21 @@ def windows_vectorizers(text):
     return Work(run, sketch)
 
 
+def windows_text2vec(text, processes):
+    corpus = read(text)
+    n = len(corpus.vocabulary)
+    vector = np.random.default_rng(0).integers(1, 1000, n)  # as in `sketch`
+    arrays = vector, np.diff(corpus.offsets), corpus.ids
+    data = b"".join(np.append(len(array), array).astype(np.int32).tobytes() for array in arrays)
+    r, ask = start_r("core.R", data, WINDOW, processes)
+
+    def summary(_):
+        product = np.array(ask(b"*").split(), float)
+        return (n, n), product, product
+
+    return Work(lambda: ask(b"."), summary, pid=r.pid, close=r.communicate)
+
+
 # ---- PPMI
 
 
@@ -180,6 +215,25 @@ def floor_rows(runner, text):
         }
 
 
+def against_text2vec(runner):
+    """Return the rows of window counts on the smallest corpus, because text2vec is slow."""
+    text, contenders = runner.text or corpora.standard("prose"), {"vsm": windows_vsm}
+    for name, processes in ("text2vec", 1), ("text2vec, in parallel", THREADS):
+        peer = partial(windows_text2vec, processes=processes)
+        contenders[name] = Peer(peer, "r-text2vec", once=True)
+    return runner.compare(f"Window counts of `{text.name}`", contenders, text)
+
+
+def floors_of_books(runner):
+    """Return the floors of the books, if they are in the cache. No peer is run on them."""
+    books, runner = cache.folder() / "books.txt", replace(runner, ours={})
+    if runner.text or not books.exists():
+        return []
+    runner.compare("File to token ids", {"vsm": ids_vsm}, books)
+    runner.compare("Window counts", {"vsm": windows_vsm}, books)
+    return list(floor_rows(runner, books))
+
+
 def run(runner):
     text, python, numpy = runner.text or corpora.standard("all"), "pure Python", "NumPy and SciPy"
     steps = {
@@ -197,3 +251,5 @@ def run(runner):
         log("The floors are skipped, because numba is not installed.")
     elif runner.ours and runner.wants("floors"):
         yield "floors", list(floor_rows(runner, text))
+        yield "books-floors", floors_of_books(runner)
+    yield "text2vec", against_text2vec(runner)

@@ -1,14 +1,12 @@
 """300 components of a float32 PPMI matrix, against the solvers of SciPy, scikit-learn and R."""
 
-import subprocess
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse.linalg import eigsh, svds
 
 import vsm
-from bench import core, corpora, floors, machine
+from bench import core, corpora, floors
 from bench.cache import prepared
 from bench.checks import SVD_TOLERANCE, singular_value_error
 from bench.harness import Peer
@@ -64,21 +62,13 @@ def randomized(text):
 def in_r(solver, tol, basis, text):
     """Start R and send it the matrix. Only the time from a request to its answer is measured."""
     values = prepared(array, text)
-    command = [machine.rscript(), Path(__file__).with_suffix(".R"), solver, K, tol, basis]
-    r = subprocess.Popen(map(str, command), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-    def ask(request):
-        r.stdin.write(request)
-        r.stdin.flush()
-        if not (answer := r.stdout.readline()):
-            raise RuntimeError(f"{solver} failed")
-        return answer
+    integers = np.concatenate([values.shape[:1], values.indptr, values.indices], dtype=np.int32)
+    data = integers.tobytes() + values.data.astype(float).tobytes()
+    r, ask = core.start_r("svd.R", data, solver, K, tol, basis)
 
     def summary(answer):
         return descending(np.array(answer.split(), float))
 
-    integers = np.concatenate([values.shape[:1], values.indptr, values.indices], dtype=np.int32)
-    ask(integers.tobytes() + values.data.astype(float).tobytes())
     return Work(lambda: ask(b"."), summary, pid=r.pid, close=r.communicate)
 
 
