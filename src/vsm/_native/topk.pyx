@@ -455,6 +455,7 @@ cdef class Codes:
                             heaps.allows(query, item)
                             and self.fine_bound(&coded, item, kept.products[i], level) >= least
                         ):
+                            prefetch_row(&items[item, 0], width * sizeof(real_t))
                             score = dot(&values[query, 0], &items[item, 0], width) / divisors[item]
                             offer(&heap, heaps.rounded(score), item)
                             least = least_estimate(&heap, scales[query], width)
