@@ -5,8 +5,9 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, count, groupby, islice, pairwise
 from typing import Any, NamedTuple
 
 from vsm._native import scan
@@ -15,7 +16,7 @@ from vsm._support import checks, tuning
 from vsm._support.budget import Budget
 from vsm._support.parallel import Context
 from vsm._support.types import FilePath
-from vsm.text import conllu, markup, parquet, records, streams, tables
+from vsm.text import conllu, markup, parquet, records, regular, streams, tables
 from vsm.text.streams import Piece
 from vsm.text.tables import Column, Fields, Row, WantedColumns, column_name
 
@@ -98,6 +99,7 @@ class Files:
                 raise ValueError(f"separator must be one character, such as ';', not {separator!r}")
         header = checks.flag("header", header)
         self._dialect = tables.Dialect(separator, checks.flag("quoted", quoted), header)
+        self._default_column = tables.DEFAULT_COLUMN if header else "1"
         texts, names, kept = (
             tuple(column_name(each, header) for each in streams.listed(given))
             for given in (column, None if name_column is None else [name_column], metadata)
@@ -199,28 +201,54 @@ class Files:
             )
         return self.document or _default_unit(path, head), pieces
 
-    def batches(self, context: Context) -> Iterator[parquet.RowBatch]:
-        """Yield the rows of Parquet files in batches."""
+    def batches(self, context: Context) -> Iterator[parquet.RowBatch | Document]:
+        """Yield the rows of tables in batches, and one by one where a table is not regular."""
+        fields = Fields()
         for path, advance in self._each(context):
-            yield from parquet.batches(path, self.columns, context.budget, advance)
+            if self.formats == {"parquet"}:
+                yield from parquet.batches(path, self.columns, context.budget, advance)
+                continue
+            is_quick = self._is_strict_utf8 and streams.is_on_disk(path)  # a pipe is read only once
+            documents = self._documents(path, int if is_quick else advance, context.budget, fields)
+            # Reading the first row checks the header, and records its fields and its separator.
+            first, n_rows = list(islice(documents, 1)), 0
+            if is_quick and first:
+                with suppress(*regular.IRREGULAR), streams.opened(path) as file:
+                    for batch in self._regular(path, regular.blocks(file, advance)):
+                        n_rows += len(batch)
+                        yield batch
+                    continue
+            yield from islice(chain(first, documents), n_rows, None)
+        fields.check()
+
+    def _regular(self, path: str, blocks: Iterator[bytes]) -> Iterator[parquet.RowBatch]:
+        if self._format(path) == "json":
+            return regular.json_batches(blocks, self.columns.or_default())
+        table = tables.read_csv(path, self._decoder.lines(path), self.columns, self._dialect)
+        columns = self.columns.or_default(self._default_column)
+        return regular.csv_batches(blocks, table, columns, self._dialect.quoted)
 
     def documents(self, context: Context) -> Iterator[Document]:
         """Yield the documents one by one."""
         fields = Fields()
         for path, advance in self._each(context):
-            format, guard = self._format(path), _SizeGuard(path, context.budget)
-            documents: Iterator[Document]
-            if format == "text":
-                unit, pieces = self._prose(path, advance, self._span)
-                documents = _of_prose(path, unit, guard.watching(pieces))
-            elif format in _PROSE:
-                documents = self._of_markup(path, format, advance, guard)
-            else:
-                documents = self._of_table(path, format, advance, guard, fields)
-            for document in documents:
-                guard.size, guard.line = 0, document.line
-                yield document
+            yield from self._documents(path, advance, context.budget, fields)
         fields.check()
+
+    def _documents(
+        self, path: str, advance: Advance, budget: Budget, fields: Fields
+    ) -> Iterator[Document]:
+        format, guard = self._format(path), _SizeGuard(path, budget)
+        if format == "text":
+            unit, pieces = self._prose(path, advance, self._span)
+            documents = _of_prose(path, unit, guard.watching(pieces))
+        elif format in _PROSE:
+            documents = self._of_markup(path, format, advance, guard)
+        else:
+            documents = self._of_table(path, format, advance, guard, fields)
+        for document in documents:
+            guard.size, guard.line = 0, document.line
+            yield document
 
     def _of_markup(
         self, path: str, format: str, advance: Advance, guard: "_SizeGuard"
@@ -250,8 +278,8 @@ class Files:
         pieces = guard.watching(pieces)
         rows: Iterator[Row]
         if format == "parquet":
-            batches = parquet.batches(path, columns, guard.budget, advance)
-            rows = chain.from_iterable(batch.rows() for batch in batches)
+            batches, numbers = parquet.batches(path, columns, guard.budget, advance), count(1)
+            rows = chain.from_iterable(batch.rows(numbers) for batch in batches)
         elif format == "json":
             rows = records.rows(path, pieces, columns, fields)
         elif format == "conllu":
@@ -263,7 +291,7 @@ class Files:
                 guard.is_csv = True
                 table = tables.read_csv(path, streams.lines_of(pieces), columns, self._dialect)
             self.has_decimal_commas |= table.separator == ";"
-            rows = table.rows(path, columns.or_default() if has_header else columns.or_default("1"))
+            rows = table.rows(path, columns.or_default(self._default_column))
         for line, name, cells, texts in rows:
             name = (name or "").strip() or None
             if name is None and columns.name is not None:

@@ -28,9 +28,8 @@ _PLAIN_TYPES = (
 
 @dataclass
 class RowBatch:
-    """Consecutive rows of a file, from the row numbered `first`, as columns."""
+    """Consecutive rows of a file, as columns."""
 
-    first: int
     texts: list[Packed]
     names: Packed | None
     metadata: dict[str, Array | list[Any]]
@@ -50,13 +49,13 @@ class RowBatch:
             else:  # a very long row is streamed, to keep the scanner's buffers small
                 yield from _cut(join())
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, numbers: Iterator[int]) -> Iterator[Row]:
         """Yield the rows one by one, for a caller that needs Python strings."""
         texts = [intern.unpack(*column) for column in self.texts]
         names = repeat(None) if self.names is None else intern.unpack(*self.names)
         values = [[Text(v) if isinstance(v, str) else v for v in c] for c in self.metadata.values()]
         for i, name in zip(range(len(self)), names, strict=False):
-            yield self.first + i, name, [c[i] for c in values], [c[i] for c in texts]
+            yield next(numbers), name, [c[i] for c in values], [c[i] for c in texts]
 
 
 def batches(
@@ -115,13 +114,13 @@ def _batch(
     texts = [_buffers(_strings(path, table, keys[name])) for name in columns.text]
     metadata = {name: _values(path, table, keys[name]) for name in columns.metadata}
     if columns.name is None:
-        return RowBatch(first, texts, None, metadata)
+        return RowBatch(texts, None, metadata)
     trimmed = _arrow().compute.utf8_trim_whitespace(_strings(path, table, keys[columns.name]))
     text, bounds = _buffers(trimmed)
     if len(unnamed := first + np.flatnonzero(np.diff(bounds) == 0)):
         raise ValueError(f"{path}, row {unnamed[0]} has no {columns.name}")
     names = np.pad(text[bounds[0] : bounds[-1]], (0, intern.SLACK)), bounds - bounds[0]
-    return RowBatch(first, texts, names, metadata)
+    return RowBatch(texts, names, metadata)
 
 
 def _column(path: str, table: Any, name: str) -> Any:

@@ -2,10 +2,9 @@
 
 import os
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
-from itertools import chain, compress, count, islice
+from itertools import chain, compress, count, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -226,7 +225,7 @@ class Details:
         self._packed: list[Labels] = []  # `names` checks that these are distinct
         self._names: list[str] = []  # those that are not packed yet
         self._cells: list[list[Any]] = [[] for _ in files.columns.metadata]
-        self._copies = defaultdict[type, dict[str, str]](dict)  # equal cells share one string
+        self._shared = lru_cache(None, typed=True)(lambda cell: cell)  # one copy of equal cells
         self._batches: list[Metadata] = []
 
     def noting(self, documents: Iterable[Document]) -> Iterator[Document]:
@@ -239,19 +238,29 @@ class Details:
                 if len(self._names) == _NAMES_AT_ONCE:
                     self._pack()
             for column, cell in zip(self._cells, document.cells, strict=False):
-                if isinstance(cell, str):
-                    cell = self._copies[type(cell)].setdefault(cell, cell)
-                column.append(cell)
+                column.append(self._shared(cell) if isinstance(cell, str) else cell)
             yield document
 
-    def pieces(self, batches: Iterable[RowBatch]) -> Iterator[Piece]:
-        """Yield the text of batches as UTF-8, and keep their names and metadata."""
-        for batch in batches:
-            if batch.names is not None:
-                self._packed.append(labels.from_packed(batch.names))
-            if batch.metadata:
-                self._batches.append(metadata.checked(batch.metadata))
-            yield from batch.pieces()
+    def pieces(self, rows: Iterable[Any]) -> Iterator[Piece]:
+        """Yield the text of `Files.batches` as UTF-8, and keep the names and metadata."""
+        for kind, run in groupby(rows, type):
+            if kind is Document:
+                yield from utf8(document.text for document in self.noting(run))
+            else:
+                yield from chain.from_iterable(map(self._of_batch, run))
+
+    def _of_batch(self, batch: RowBatch) -> Iterator[Piece]:
+        if batch.names is None:
+            self._has_names = False
+        else:
+            self._pack()
+            self._packed.append(labels.from_packed(batch.names))
+        if batch.metadata and self._files.formats == {"parquet"}:  # whose columns have types
+            self._batches.append(metadata.checked(batch.metadata))
+        else:
+            for column, cells in zip(self._cells, batch.metadata.values(), strict=True):
+                column.extend(map(self._shared, cells))
+        return batch.pieces()
 
     def _pack(self) -> None:
         self._packed.append(labels.from_packed(intern.pack(self._names)))
@@ -322,7 +331,8 @@ def read_files(
     """Tokenize and tally files. The documents' names and metadata go to `details`."""
     if type(tokenizer) is Tokenizer and files.formats == {"text"}:
         return _scan(files.utf8(context), tokenizer, files.document != "file", context)
-    if type(tokenizer) is Tokenizer and files.formats == {"parquet"}:
+    has_batches = files.formats == {"parquet"} or files.formats <= {"csv", "json"}
+    if type(tokenizer) is Tokenizer and has_batches:
         return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
     documents = details.noting(files.documents(context))
     first = list(islice(documents, 1))

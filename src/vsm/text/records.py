@@ -31,9 +31,9 @@ def rows(
         if not has_text:
             has_text = any(_has(record, column, at) for column in columns.text)
             first = first or dict.fromkeys(record)
-        texts = [_text(fields.get(record, c, path, at), c, at) for c in columns.text]
-        cells = [_cell(fields.get(record, c, path, at), c, at) for c in columns.metadata]
-        name = columns.name and _text(lookup(record, columns.name, at, None), columns.name, at)
+        texts = [as_text(fields.get(record, c, path, at), c, at) for c in columns.text]
+        cells = [as_cell(fields.get(record, c, path, at), c, at) for c in columns.metadata]
+        name = columns.name and as_text(lookup(record, columns.name, at, None), columns.name, at)
         yield number, name, cells, texts
     if first is not None and not has_text:
         raise no_column(path, columns.text[0], first)
@@ -118,13 +118,14 @@ def _streamed(path: str, pieces: Iterator[bytes], is_array: bool) -> Iterator[tu
         raise ValueError(f"{path}, record {number} is not valid JSON ({cause})") from None
 
 
-def _text(value: Any, column: str, at: str) -> str:
+def as_text(value: Any, column: str, at: str) -> str:
+    """Return a value as a text or a name."""
     if isinstance(value, list | dict | bool):
         raise ValueError(f"{at}: {column} is an array, an object or a boolean, not text")
     return "" if value is None else str(value)
 
 
-def _cell(value: Any, column: str, at: str) -> str | None:
+def as_cell(value: Any, column: str, at: str) -> str | None:
     """Return a value in the form that `metadata.typed_column` takes."""
     if isinstance(value, list | dict):
         raise ValueError(f"{at}: {column} is an array or an object, not a single value")

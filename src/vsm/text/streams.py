@@ -113,6 +113,11 @@ def where(path: str, number: int) -> str:
     return f"{path}, {'row' if path.endswith(('.parquet', '.xlsx')) else unit} {number}"
 
 
+def is_on_disk(path: str) -> bool:
+    """Say whether a path is that of a file which can be read more than once."""
+    return path != STANDARD_INPUT and os.path.isfile(path)
+
+
 def suffix(path: str) -> str:
     """Return a file's extension in lower case, ignoring that of its compression."""
     unpacked = re.sub(r"\.(gz|bz2|xz)$|(?<=\.parquet)\.(gzip|snappy|zstd)$", "", path.lower())
@@ -181,7 +186,7 @@ class Decoder:
         Only an uncompressed UTF-8 file on disk can be cut. Any other file is one range.
         """
         is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
-        if not is_utf8 or path == STANDARD_INPUT or not os.path.isfile(path):
+        if not is_utf8 or not is_on_disk(path):
             return [WHOLE]
         cuts, end = [0], os.path.getsize(path)
         with opened(path) as file:

@@ -33,7 +33,7 @@ _MAX_LISTED = 20  # the columns that an error message lists
 # The number of the line on which a row starts, and all of its fields.
 Numbered = tuple[int, list[str]]
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # the csv module needs a separator even for a table of one column
 _TOP_LINES, _TOP_CHARACTERS = 50, 1 << 20  # the header must be within both of these
 _TRIAL = 1000  # the lines on which `positional_rows` tries each separator
@@ -181,6 +181,8 @@ class RawTable(NamedTuple):
     data: Iterable[Numbered]
     separator: str | None = None
     has_row_names: bool = False  # as R writes them, in a first column that the header leaves out
+    start: int = 0  # the number of lines above the data
+    quotes_text: bool = False  # if so, NA without quotes is R's missing value
 
     def rows(self, path: str, columns: WantedColumns) -> Iterator[Row]:
         """Yield the wanted cells of each row, unless it is empty or repeats the header."""
@@ -188,13 +190,13 @@ class RawTable(NamedTuple):
         place, width = columns.places(path, header), len(header)
         texts, values = [place[c] for c in columns.text], [place[c] for c in columns.metadata]
         named = place[columns.name] if columns.name else 0 if self.has_row_names else None
-        names = list(map(_bare, self.header))
+        names = list(map(bare, self.header))
         for number, fields in self.data:
             # In a table of one column, "" is an empty document, and the column's name is a text.
             if not fields or (width > 1 and not any(map(str.strip, fields))):
                 continue
-            if width > 1 and _bare(fields[-1]) in names:  # files may have been joined end to end
-                if (row := list(map(_bare, fields))) == names:
+            if width > 1 and bare(fields[-1]) in names:  # files may have been joined end to end
+                if (row := list(map(bare, fields))) == names:
                     continue
                 if sorted(row) == sorted(names):
                     raise ValueError(f"{path}, line {number} is a second header, in another order")
@@ -216,7 +218,7 @@ class RawTable(NamedTuple):
             yield number, name, cells, [fields[i] for i in texts]
 
 
-def _bare(cell: str) -> str:
+def bare(cell: str) -> str:
     """Return the start of a cell without letter case, or a byte-order mark and what it hid."""
     return cell[:100].strip('\ufeff" ').lower()
 
@@ -287,7 +289,7 @@ def read_csv(path: str, lines: Iterator[str], columns: WantedColumns, dialect: D
             data = _parse(path, _unescaped(rest, name[1]), end, r_dialect, len(header) + 1, True)
             return RawTable(header, data, name[1], has_row_names=True)
     data = _parse(path, rest, end, dialect, len(header), is_quoted)
-    return RawTable(header, data, dialect.separator)
+    return RawTable(header, data, dialect.separator, start=end, quotes_text=is_quoted)
 
 
 def _cells(line: str, separator: str, dialect: Dialect) -> list[str]:
@@ -303,18 +305,18 @@ def _separator_of_header(
         return " "
     text = columns.or_default().text
     for i, line in enumerate(top):
-        splits = {separator: _cells(line, separator, dialect) for separator in _SEPARATORS}
+        splits = {separator: _cells(line, separator, dialect) for separator in SEPARATORS}
         fitting = [each for each in splits if any(_matching(name, splits[each]) for name in text)]
         if not fitting:
             continue
         separator = max(fitting, key=lambda each: len(splits[each]))
         # If another separator splits this line and one above it alike, both are rows.
-        for above, other in product(top[:i], _SEPARATORS.replace(separator, "")):
+        for above, other in product(top[:i], SEPARATORS.replace(separator, "")):
             row = _cells(above, other, dialect)
             if len(row) >= len(splits[other]) > 1 and not _is_note(row):
                 raise no_column(path, text[0], row, f" (or set separator; {_NO_HEADER})")
         return separator if len(splits[separator]) > 1 else None
-    return max(_SEPARATORS, key="".join(top[:5]).count)  # only to list the columns in the error
+    return max(SEPARATORS, key="".join(top[:5]).count)  # only to list the columns in the error
 
 
 def _separator_of_rows(
@@ -322,7 +324,7 @@ def _separator_of_rows(
 ) -> str | None:
     """Return the separator in the first row of a table without a header. A tab comes first."""
     first = next(filter(str.strip, top), "")
-    found = [separator for separator in _SEPARATORS if len(_cells(first, separator, dialect)) > 1]
+    found = [separator for separator in SEPARATORS if len(_cells(first, separator, dialect)) > 1]
     # A separator that a space always follows may be the punctuation of a text.
     bare = [each for each in found if re.search(re.escape(each) + r"\S", "\n".join(top))]
     in_every_row = [each for each in bare if all(each in line for line in top if line)]
@@ -439,4 +441,4 @@ def positional_rows(lines: list[str], is_record: Callable[[list[str]], bool]) ->
     def n_records(separator: str) -> int:
         return sum(is_record(fields) for _, fields in islice(split(separator), _TRIAL))
 
-    return list(split(max(_SEPARATORS + " ", key=n_records)))
+    return list(split(max(SEPARATORS + " ", key=n_records)))
