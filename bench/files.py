@@ -11,20 +11,20 @@ from bench.harness import Peer
 from bench.process import Work, in_fresh_process
 
 
-def write_parquet(texts, path):
+def write_parquet(rows, path):
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), path)
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
 
 
-def write_json_lines(texts, path):
+def write_json_lines(rows, path):
     with open(path, "w", encoding="utf-8") as file:
-        file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
+        file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def write_csv(texts, path):
+def write_csv(rows, path):
     with open(path, "w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
+        csv.writer(file).writerows([rows[0].keys(), *map(dict.values, rows)])
 
 
 WRITERS = {
@@ -36,33 +36,39 @@ WRITERS = {
 
 def save(text, path):
     unfinished = path.with_suffix(".unfinished")
-    WRITERS[path.suffix](corpora.lines(text), unfinished)
+    lines = enumerate(corpora.lines(text))
+    rows = [{"id": f"d{i}", "year": 1900 + i % 100, "text": line} for i, line in lines]
+    WRITERS[path.suffix](rows, unfinished)
     unfinished.replace(path)
 
 
-def read(suffix, text):
+def read(suffix, text, **options):
     """Return the work of reading a text, after saving it in the format that a suffix names."""
     path = text
     if suffix:
-        path = cache.entry("inputs", text).with_suffix(suffix)
+        path = cache.entry("tables", text).with_suffix(suffix)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             in_fresh_process(save, text, path)  # doing it here would warm this process up
     if suffix == ".parquet":
-        import pyarrow.parquet  # noqa: F401  No contender's imports are timed.
+        import pyarrow.parquet  # noqa: F401  It is an extra, whose import is not timed.
 
     return Work(
-        lambda: vsm.Corpus.from_files(path, min_count=MIN_COUNT),
+        lambda: vsm.Corpus.from_files(path, min_count=MIN_COUNT, **options),
         lambda corpus: sketch_ids(corpus.vocabulary, corpus.ids, corpus.offsets),
     )
 
 
 def run(runner):
-    text = runner.text or corpora.standard("all")
+    texts = [runner.text] if runner.text else map(corpora.standard, ["prose", "books"])
+    details = {"name_column": "id", "metadata": "year"}
     contenders = {
         "plain text": partial(read, ""),
         "Parquet": Peer(partial(read, ".parquet"), "pyarrow", quick=True),
         "JSON Lines": partial(read, ".jsonl"),
         "CSV": partial(read, ".csv"),
+        "JSON Lines, with names and years": partial(read, ".jsonl", **details),
+        "CSV, with names and years": partial(read, ".csv", **details),
     }
-    yield "files", runner.compare("A file to token ids", contenders, text)
+    steps = (runner.compare(f"`{text.name}` to token ids", contenders, text) for text in texts)
+    yield "files", [row for rows in steps for row in rows]

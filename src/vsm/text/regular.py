@@ -11,7 +11,7 @@ import io
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import chain, filterfalse, repeat
-from operator import itemgetter
+from operator import contains, itemgetter
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -95,11 +95,11 @@ def _whole_rows(blocks: Iterator[bytes], table: RawTable, quoted: bool) -> Itera
         quotes = np.flatnonzero(codes == ord('"')) if quoted else np.zeros(0, int)
         # Before the first byte, the index -1 finds the newline that ends the block.
         outside = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])].tobytes()
-        line_starts = np.append(0, np.flatnonzero(codes == ord("\n")) + 1)
-        row_starts = line_starts[quotes.searchsorted(line_starts) % 2 == 0]
-        block, held = block[: row_starts[-1]], block[row_starts[-1] :]
-        joins_tsv_rows = table.separator == "\t" and len(row_starts) < len(line_starts)
-        if outside.strip(beside_quotes) or joins_tsv_rows or len(held) > tuning.GRAIN:
+        end = len(block)
+        while (n_quotes := quotes.searchsorted(end)) % 2:  # go back to the open quote's line
+            end = block.rfind(b"\n", 0, quotes[n_quotes - 1]) + 1
+        block, held = block[:end], block[end:]
+        if outside.strip(beside_quotes) or len(held) > tuning.GRAIN:
             raise ValueError("these quotes may be plain text")
         if block.lstrip(b"\n"):
             yield block
@@ -111,12 +111,16 @@ def _is_data(block: bytes, fields: list[list[str]], table: RawTable) -> bool:
     """Say whether `RawTable.rows` is sure to yield each of these rows as it stands."""
     if b"\0" in block or (table.quotes_text and "NA" in map(str.strip, chain(*fields))):
         return False
+    if table.separator == "\t" and any(map(contains, chain(*fields), repeat("\n"))):
+        return False  # quotes that are plain text may have joined several rows
     if len(fields) == 1:  # in which a tab may be a separator, and a row of separators is empty
         is_filled = all(map(str.strip, filter(None, fields[0]), repeat(" ;")))
         return is_filled and b"\t" not in block and b"\x1f" not in block
-    # One column is enough to show that no row is empty, and that none repeats the header.
+    # One column is enough to show that no row is empty, and that none repeats the header. The one
+    # that starts with the shortest cell is likely to be the quickest to check.
     names = set(map(tables.bare, table.header))
-    return any(all(map(str.strip, c)) and names.isdisjoint(map(tables.bare, c)) for c in fields)
+    distinct = map(set, sorted(fields, key=lambda column: len(column[0])))
+    return any(all(map(str.strip, c)) and names.isdisjoint(map(tables.bare, c)) for c in distinct)
 
 
 def _batch(columns: WantedColumns, texts: dict[str, list[str]], cells: dict[str, Any]) -> RowBatch:
