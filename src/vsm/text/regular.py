@@ -56,7 +56,10 @@ def json_batches(blocks: Iterator[bytes], columns: WantedColumns) -> Iterator[Ro
     decode = msgspec.json.Decoder(float_hook=Decimal).decode
     named_texts = columns._replace(metadata=()).all
     for block in blocks:
-        objects = list(map(decode, filterfalse(bytes.isspace, io.BytesIO(block))))
+        try:
+            objects = list(map(decode, filterfalse(bytes.isspace, io.BytesIO(block))))
+        except msgspec.DecodeError as error:  # which is not a ValueError in msgspec 0.20
+            raise ValueError("a line is not strict JSON") from error
         texts = {c: column(c, records.as_text, {str, int}) for c in named_texts}
         cells = {c: column(c, records.as_cell, {int}) for c in columns.metadata}
         yield _batch(columns, texts, cells)
