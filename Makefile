@@ -11,7 +11,8 @@ SOURCES = setup.py pyproject.toml $(KERNELS) $(wildcard src/vsm/_native/*.pxd sr
 OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.*" \
 	"filelock==3.16.*" "threadpoolctl==3.8.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*" \
 	"pandas==2.2.*" "pyarrow==17.*" \
-	"ijson==3.6.*" "lxml==6.0.*" "msgspec==0.20.*" "python-calamine==0.4.*"
+	"ijson==3.6.*" "lxml==6.0.*" "msgspec==0.20.*" "python-calamine==0.4.*" \
+	"PyStemmer==2.2.0.3" "bm25s==0.3.17"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 # Other versions of the libraries get every test of the package, with fewer random cases.

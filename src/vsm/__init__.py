@@ -22,6 +22,7 @@ from vsm.linguistics.concordances import concordance
 from vsm.linguistics.phrase_finding import phrases
 from vsm.matrix import Matrix
 from vsm.search.index import Index
+from vsm.search.snippets import Snippet
 from vsm.storage import load
 from vsm.storage import unpickle as _unpickle  # noqa: F401  pickles name it here
 from vsm.text.corpus import Corpus
@@ -38,6 +39,7 @@ __all__ = [
     "Index",
     "Matrix",
     "Neighbours",
+    "Snippet",
     "Statistics",
     "Tokenizer",
     "Vectors",

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from vsm._native import intern
-from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Postings
+from vsm._native.postings import Postings
 from vsm._support import parallel, sparse, stored, tuning
 from vsm._support.archive import Reader
 from vsm._support.arrays import restored
@@ -31,7 +31,7 @@ from vsm.search.building import check_lengths, sorted_words
 from vsm.search.documents import COUNTS, Documents
 from vsm.search.index import Index, Snapshot
 from vsm.search.latent import Fit, Model, as_points
-from vsm.search.segments import Segment
+from vsm.search.segments import Arrays, Segment
 from vsm.text import libraries
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import AbsentFunction, Tokenizer
@@ -107,13 +107,7 @@ def _postings(counts: Matrix, documents: slice) -> Postings:
     by_word = sparse.canonical_in_place(
         by_word[np.argsort(new_ids)[np.count_nonzero(new_ids < 0) :]]
     )
-    values = by_word.data.astype(np.int64)
-    entries = by_word.indices.astype(np.uint32) << ENTRY_SHIFT
-    entries |= np.minimum(values, ENTRY_COUNT).astype(np.uint32)
-    places = np.flatnonzero(values > ENTRY_COUNT)
-    large, starts = np.column_stack([places, values[places]]), by_word.indptr.astype(np.int64)
-    lengths = by_word.sum(axis=0, dtype=np.int64).astype(np.uint32)
-    return Postings(*words, starts, entries, large, lengths)
+    return Postings(*Arrays.of(words, by_word, by_word.sum(axis=0, dtype=np.int64)))
 
 
 # ---- Pickles. Each function takes an object's old attributes, and returns today's.

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import vsm
-from vsm.cli.search import snippet
 
 
 def test_a_hit_has_its_file_line_and_marked_words(shell):
@@ -21,11 +20,14 @@ def test_duplicates_of_a_table(shell):
     assert shell.json("duplicates index.vsm") == [{"first": "01", "second": "03", "cosine": 1}]
 
 
-def test_a_snippet_shows_where_most_of_the_query_is():
-    text = "pie " + "filler " * 50 + "a cherry pie " + "filler " * 50
-    shown = snippet(text, "cherry pie", vsm.Tokenizer())
-    assert "a *cherry* *pie* filler" in shown
-    assert shown[0] == shown[-1] == "…"
+def test_a_language_chooses_what_no_other_option_does(shell):
+    def tokens(options):
+        shell(f"index fruit.txt --language German {options} -o index.vsm")
+        return vsm.load("index.vsm").tokenizer("die Katzen the cats")
+
+    assert tokens("") == ["katz", "the", "cat"]
+    assert tokens("--stemmer english") == ["katzen", "the", "cat"]
+    assert tokens("--stop-words english") == ["die", "katz", "cat"]
 
 
 def test_evaluating_an_index(shell):

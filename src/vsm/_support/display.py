@@ -21,6 +21,13 @@ def printable(value: object) -> str:
     )
 
 
+def escaped(text: str) -> str:
+    """Return HTML that shows a text as it is."""
+    # A notebook typesets text between two dollar signs as math, unless they are in different
+    # elements.
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+
 def number(value: float, digits: int = 4) -> str:
     """Return a count in full, and any other number to a few significant digits."""
     return (
@@ -64,10 +71,7 @@ def html_table(rows: Sequence[Sequence[str]], caption: str, align: str = "") -> 
     styles = [f' style="text-align: {sides[side]}"' for side in align] or [""] * len(rows[0])
 
     def tagged(tag: str, text: str, style: str = "") -> str:
-        # A notebook typesets text between two dollar signs as math, unless they are in
-        # different elements.
-        escaped = html.escape(printable(text)).replace("$", "<span>$</span>")
-        return f"<{tag}{style}>{escaped}</{tag}>"
+        return f"<{tag}{style}>{escaped(text)}</{tag}>"
 
     body = "".join(
         "<tr>"

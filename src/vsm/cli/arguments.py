@@ -71,6 +71,7 @@ _ARGUMENTS = {
     "--stop-words": _value("'english', or a file of words to remove", "FILE"),
     "--stemmer": _value("stem with Snowball", "LANGUAGE"),
     "--language": _value(f"use its word rules: {', '.join(rules.LANGUAGES)}"),
+    "index --language": _value("its word rules, stop words and stemmer, such as english"),
     "--phrases": _value("join the phrases in this file, one on each line", "FILE"),
     "--min-count": _value("leave out rarer words"),
     "--max-words": _value("use only the N commonest words"),

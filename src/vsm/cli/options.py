@@ -14,7 +14,7 @@ from vsm._support import archive, display
 from vsm._support.budget import Budget
 from vsm._support.types import Json
 from vsm.cli.arguments import FILE_OPTIONS, READING, Arguments, given, refuse
-from vsm.text import streams
+from vsm.text import languages, streams
 from vsm.text.corpus import without_rare_words
 from vsm.text.files import Files
 from vsm.text.tokenizer import as_token, restore
@@ -135,10 +135,18 @@ def files(arguments: Arguments, paths: list[str] | None = None) -> Files:
     return Files(paths or arguments.files, **file_options(arguments))
 
 
-def tokenizer(arguments: Arguments) -> vsm.Tokenizer:
-    """Return the tokenizer that the reading options describe."""
+def tokenizer(arguments: Arguments, for_search: bool = False) -> vsm.Tokenizer:
+    """Return the tokenizer that the reading options describe.
+
+    For a search, --language also gives the stop words and the stemmer, unless they are given.
+    """
+    if for_search and arguments.language is not None:
+        chosen = languages.tokenizer_options(arguments.language)
+        arguments = Arguments(
+            **vars(arguments) | chosen | given(arguments, "--stop-words --stemmer")
+        )
     stop_words = arguments.stop_words
-    if stop_words not in (None, "english"):
+    if isinstance(stop_words, str) and stop_words != "english":
         if not os.path.exists(stop_words):
             raise ValueError(f"--stop-words takes english or a file, and there is no {stop_words}")
         split = vsm.Tokenizer(lowercase=False, language=arguments.language)

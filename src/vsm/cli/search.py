@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
-from itertools import pairwise
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -21,14 +20,12 @@ from vsm.cli import build, options
 from vsm.cli.arguments import FILES, READING, WRITING, Arguments, command, given, refuse
 from vsm.text.files import Document
 from vsm.text.reading import gathered
-from vsm.text.tokenizer import keeping_signs, token_spans
+from vsm.text.tokenizer import keeping_signs
 
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|<|>)(.*)", re.DOTALL)
 _FORMS = "NAME=VALUE, NAME>=VALUE or NAME<VALUE"
 _RANKING = "--ranking --k1 --b --dim"
 _FIELDS = ("name", "score", "snippet")
-_SNIPPET = 100  # characters
-_LEAD = 25  # the characters shown before the first match
 
 
 def parse_where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
@@ -66,7 +63,7 @@ def index(arguments: Arguments) -> None:
     files = options.files(arguments)
     run = options.running(arguments)
     settings = given(arguments, _RANKING) | run
-    tokenizer = keeping_signs(options.tokenizer(arguments), files.has_words)
+    tokenizer = keeping_signs(options.tokenizer(arguments, for_search=True), files.has_words)
     settings |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
     documents = files.documents(Context.of(1, run["progress"], run["memory"]))
     # The metadata is complete only after the last document, so the texts wait until then.
@@ -96,7 +93,7 @@ def search(arguments: Arguments) -> None:
     else:
         table |= {f"metadata.{t}" if t in _FIELDS else t: values for t, values in kept.items()}
     if documents.has_texts:
-        table["snippet"] = [snippet(index.text(name), query, index.tokenizer) for name in names]
+        table["snippet"] = [index.snippet(query, name).marked() for name in names]
     options.print_table(arguments, list(table), list(zip(*table.values(), strict=True)))
 
 
@@ -108,27 +105,6 @@ def _plain(value: Any) -> Any:
         return str(value)
     # A column of whole numbers is stored as floats if it has a missing value.
     return int(value) if isinstance(value, float) and value.is_integer() else value.item()
-
-
-def snippet(text: str, query: str, tokenizer: vsm.Tokenizer) -> str:
-    """Return the stretch of a text that contains the most distinct words of the query."""
-    text, wanted = " ".join(text.split()), set(tokenizer(query))
-    matches = [match for match in token_spans(text, tokenizer) if match[0] in wanted]
-
-    def words_from(first: int) -> int:
-        end = matches[first][1] + _SNIPPET - _LEAD
-        return len({word for word, _, stop in matches[first : first + _SNIPPET] if stop <= end})
-
-    start = 0
-    if matches and len(text) > _SNIPPET:
-        _, first, _ = matches[max(range(len(matches)), key=words_from)]
-        start = 0 if first <= _LEAD else text.find(" ", first - _LEAD, first) + 1 or first
-    stop = start + _SNIPPET
-    if stop < len(text) and (space := text.rfind(" ", stop - _LEAD, stop + 1)) > 0:
-        stop = space
-    edges = [edge for _, *span in matches if start <= span[0] and span[1] <= stop for edge in span]
-    marked = "*".join(text[a:b] for a, b in pairwise([start, *edges, stop]))
-    return "… " * (start > 0) + marked + " …" * (stop < len(text))
 
 
 @command("index --threshold --jobs --json", vsm.Index.duplicates)

@@ -13,6 +13,7 @@ from itertools import chain, groupby, pairwise, starmap
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.sparse
 
 from vsm import _core
 from vsm._native import intern, postings
@@ -26,6 +27,7 @@ from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Ids, Integers, Packed, Splitter
+from vsm.search import fields
 from vsm.search.segments import Arrays, Segment
 from vsm.text import reading
 from vsm.text.corpus import Corpus, reporting
@@ -39,19 +41,31 @@ _FIRST_UNSPACED_BYTE = 0xE0  # in UTF-8, the scripts without spaces start with t
 # The peak bytes for each character of a batch, in text so varied that most of its words are new,
 # and for each token of a Corpus. A document costs as much as four more.
 _PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
+_FIELD_COST = 2  # a character of a field costs this many, since its postings are made twice
 
 # Consecutive documents: the arrays of their postings, and their packed texts or else nothing.
 Batch: TypeAlias = tuple[Sequence[Array], Sequence[Array]]
+_Span: TypeAlias = tuple[str, int, int]  # a term, with its start and its stop in a text
 
 
 def from_texts(
-    texts: Any, tokenizer: Splitter | None, bigrams: bool, store_text: bool, context: Context
+    source: Any,
+    weights: fields.Weights,
+    tokenizer: Splitter | None,
+    bigrams: bool,
+    store_text: bool,
+    context: Context,
 ) -> list[Batch]:
-    """Read texts or, if there is no tokenizer, lists of tokens."""
+    """Read texts, fields of texts or, if there is no tokenizer, lists of tokens."""
+    texts, factors = fields.weighted(source, weights)
+    n_fields = len(factors) or 1
 
     def read(texts: Iterator[Any], context: Context) -> Iterator[Batch]:
         if store_text:
             texts = iter(listed := list(texts))
+            listed = ["\n".join(filter(None, row)) for row in listed] if factors else listed
+        if factors:  # each field is read as a document, so no phrase or bigram spans two
+            texts = chain.from_iterable(texts)
         if tokenizer is None:
             lists = reading.token_lists(texts, "this Index takes tokens, and got", "")
             (part,) = intern_tokens(lists, context)
@@ -60,23 +74,27 @@ def from_texts(
         words, new_ids = sorted_words(part.words.words, part.words.counts > 0)
         ids, offsets = part.renumber(new_ids, context)
         del part  # frees the table of words before the postings are allocated
-        for span in _spans(offsets, tuning.MAX_SEGMENT):
-            arrays = _invert(ids, offsets[parallel.with_end(span)], words, bigrams, context)
+        for span in _spans(offsets[::n_fields], tuning.MAX_SEGMENT, n_fields):
+            starts = offsets[span.start * n_fields : span.stop * n_fields + 1]
+            arrays = _invert(ids, starts, words, bigrams, context)
+            arrays = _sum_fields(arrays, np.array(factors)) if factors else arrays
             yield arrays, intern.pack(listed[span]) if store_text else ()
 
-    texts = reporting(reading.iterate(texts, "texts", "[text]"), context)
+    texts = reporting(texts, context)
     if not context.budget.limited:
         return list(read(texts, context))
     _budget.require_with_thread(context.budget, _PER_CHARACTER * tuning.GRAIN, "an Index")
     size = _budget.room_for_tokens(context.budget, context.threads, 0, 0) / _PER_CHARACTER
     n_characters, quiet = 0, replace(context, budget=UNLIMITED, progress=False)
 
-    def group_number(text: str) -> float:
+    def group_number(text: Any) -> float:
         nonlocal n_characters
-        start, n_characters = n_characters, n_characters + len(text) + _PER_DOCUMENT
+        length = _FIELD_COST * sum(map(len, text)) if factors else len(text)
+        start, n_characters = n_characters, n_characters + length + n_fields * _PER_DOCUMENT
         return start // size
 
-    groups = groupby(starmap(reading.checked_text, enumerate(texts)), group_number)
+    checked = texts if factors else starmap(reading.checked_text, enumerate(texts))
+    groups = groupby(checked, group_number)
     return _spilled(chain.from_iterable(read(group, quiet) for _, group in groups), context.budget)
 
 
@@ -103,9 +121,9 @@ def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
     return _spilled(batches, budget) if budget.limited else list(batches)
 
 
-def _spans(offsets: Integers, n_tokens: int) -> Iterator[slice]:
+def _spans(offsets: Integers, n_tokens: int, n_fields: int = 1) -> Iterator[slice]:
     """Cut documents into ranges of about this many tokens, each of which fits in a segment."""
-    size = min(tuning.SEGMENT_DOCUMENTS, max(n_tokens // _PER_DOCUMENT, 1))
+    size = max(min(tuning.SEGMENT_DOCUMENTS, n_tokens // _PER_DOCUMENT) // n_fields, 1)
     for span in parallel.ranges(offsets, n_tokens):
         for start in range(span.start, span.stop, size):
             yield slice(start, min(start + size, span.stop))
@@ -201,6 +219,18 @@ def _invert(ids: Ids, offsets: Integers, words: Packed, bigrams: bool, context: 
     return Arrays(*words, starts, entries, large[large[:, 0].argsort()], lengths)
 
 
+def _sum_fields(arrays: Arrays, factors: Integers) -> Arrays:
+    """Turn the postings of fields into those of their documents, by weighted sums."""
+    lengths = arrays.lengths.reshape(-1, len(factors)) @ factors
+    check_lengths(lengths)
+    counts = arrays.counts()
+    documents, field = np.divmod(counts.indices, len(factors))
+    cells = counts.data * factors[field], documents, counts.indptr
+    counts = scipy.sparse.csr_array(cells, (counts.shape[0], len(lengths)))
+    counts.sum_duplicates()
+    return Arrays.of((arrays.text, arrays.bounds), counts, lengths)
+
+
 def check_lengths(lengths: Array) -> None:
     """Refuse a document whose length a segment cannot hold."""
     if lengths.max(initial=0) > LONGEST:
@@ -227,6 +257,28 @@ def _starts_character(code_point: str) -> bool:
     return unicodedata.category(code_point)[0] not in "MC"
 
 
+def _character_spans(text: str, offset: int) -> list[_Span]:
+    """Return the characters of a text that starts at `offset`."""
+    starts = [i for i, code_point in enumerate(text) if _starts_character(code_point)]
+    return [(text[a:b], offset + a, offset + b) for a, b in pairwise([*starts, len(text)])]
+
+
+def term_spans(tokens: list[_Span]) -> Iterator[_Span]:
+    """Yield the terms of a text with their places, given its tokens with theirs."""
+    for is_unspaced, run in groupby(tokens, lambda span: bool(_word_pattern().fullmatch(span[0]))):
+        if not is_unspaced:
+            yield from run
+            continue
+        characters = [
+            # If normalising has changed a token's length, only the place of the whole is known.
+            span if len(token) == stop - start else (span[0], start, stop)
+            for token, start, stop in run
+            for span in _character_spans(token, start)
+        ]
+        yield from characters
+        yield from ((a + b, start, stop) for (a, start, _), (b, _, stop) in pairwise(characters))
+
+
 def query_terms(tokens: list[str]) -> list[str]:
     """Return the terms of a query.
 
@@ -240,9 +292,7 @@ def query_terms(tokens: list[str]) -> list[str]:
         if not is_unspaced:
             terms += run
             continue
-        text = "".join(run)
-        starts = [i for i, code_point in enumerate(text) if _starts_character(code_point)]
-        characters = [text[start:stop] for start, stop in pairwise([*starts, len(text)])]
+        characters = [character for character, _, _ in _character_spans("".join(run), 0)]
         terms += [c for c in characters if len(characters) == 1 or re.match(f"[{HAN}]", c)]
         terms += map("".join, pairwise(characters))
     return terms

@@ -15,12 +15,13 @@ from vsm._support.budget import UNLIMITED, Budget, Size
 from vsm._support.labels import Labels, UnknownLabel, labels_for
 from vsm._support.parallel import SERIAL, Context, ProcessLock
 from vsm._support.types import Array, FilePath, Integers, Json, Label, Splitter
-from vsm.search import building, duplicates, filters, latent, saved
+from vsm.search import building, duplicates, fields, filters, latent, saved
 from vsm.search.best import Best
 from vsm.search.documents import Documents, Hits
 from vsm.search.latent import Fit, Hybrid, Latent, Lsa
 from vsm.search.lexical import Bm25, Query, TfIdf
-from vsm.text import reading
+from vsm.search.snippets import Snippet, best_passage
+from vsm.text import languages, reading
 from vsm.text.corpus import Corpus, storable_tokenizer
 from vsm.text.tokenizer import (
     Tokenizer,
@@ -64,6 +65,7 @@ class Snapshot(NamedTuple):
         cls, documents: Documents, options: Json, next_number: int | None, fit: Fit | None = None
     ) -> "Snapshot":
         """Make a snapshot. A ranking that needs an SVD and is given none computes it on demand."""
+        options = options | {"k1": options["k1"] * fields.scale(options.get("weights", {}))}
         if options["ranking"] in LATENT and len(documents) and (fit or documents.mean_length):
             return cls(documents, LATENT[options["ranking"]](documents, fit, options), next_number)
         if options["ranking"] == "tfidf":
@@ -118,11 +120,13 @@ class Index(stored.Stored):
     @classmethod
     def build(
         cls,
-        source: Iterable[str] | Corpus,
+        source: Iterable[str] | Mapping[str, Iterable[str | None]] | Corpus,
         *,
         names: Iterable[Label] | None = None,
         metadata: Any = None,
+        language: str | None = None,
         tokenizer: Splitter | None = None,
+        weights: Mapping[str, float] | None = None,
         ranking: str = "bm25",
         store_text: bool = False,
         k1: float = 1.5,
@@ -137,15 +141,24 @@ class Index(stored.Stored):
 
         Parameters
         ----------
-        source : iterable of str, or Corpus
-            The documents. With an empty list, the index starts empty.
+        source : iterable of str, mapping, DataFrame or Corpus
+            The documents, or their fields, as in ``{"title": titles, "text": texts}``, where a
+            value may be missing. With an empty list, the index starts empty.
         names : sequence of str or of int, optional
             Distinct names; by default those of a Corpus, or the numbers from 0.
         metadata : mapping or DataFrame, optional
             Columns with one value for each document, on which `where` filters a search; by default
             those of a Corpus.
+        language : str, optional
+            A Snowball language, such as "english" or "german". It chooses word rules, stop words
+            and a stemmer, in place of `tokenizer`.
         tokenizer : Tokenizer or callable, optional
             It splits both documents and queries. A Corpus that was made from texts has its own.
+        weights : mapping, optional
+            Weights of fields, as in ``{"title": 3}``, up to 1,000 and with up to two decimals.
+            Other fields weigh 1. A word's count is Σ weight × its count in the field, and a
+            document's length is Σ weight × the field's length (BM25F: Robertson, Zaragoza and
+            Taylor, 2004).
         ranking : {"bm25", "tfidf", "lsa", "hybrid", "best"}
             "bm25" sums the query words' `vsm.bm25` weights. "tfidf" is the cosine of textbook
             `vsm.tfidf` weights. "lsa" is the cosine of "ltc" weights after an SVD. "hybrid" is
@@ -153,7 +166,7 @@ class Index(stored.Stored):
             "best" finds the most relevant documents, and is the slowest. It adds BM25 of words and
             of their fragments to an LSA score, and rescores the best 100 by their similarities.
         store_text : bool
-            Keep the texts, so that `text` can return them.
+            Keep the texts, for `text` and `snippet`. Each field starts a new line.
         k1, b : float
             As in `vsm.bm25`.
         dim : int
@@ -176,7 +189,13 @@ class Index(stored.Stored):
         [(0, 1.0)]
         """
         self, context = cls.__new__(cls), Context.of(n_jobs, progress, memory, scratch)
-        self._options = _checked({"ranking": ranking, "k1": k1, "b": b, "dim": dim})
+        field_names = fields.names_in(source)
+        if isinstance(source, list) and not source and isinstance(weights, Mapping):
+            field_names = [*weights, "text"]
+        weights = fields.checked_weights(weights, field_names)
+        options = {"ranking": ranking, "k1": k1, "b": b, "dim": dim, "weights": weights}
+        self._options = _checked(options)
+        tokenizer = _chosen_tokenizer(language, tokenizer)
         self._budget, store_text = context.budget, checks.flag("store_text", store_text)
         if context.budget.limited and ranking in LATENT:
             raise ValueError(
@@ -195,7 +214,9 @@ class Index(stored.Stored):
         if isinstance(source, Corpus):
             batches = building.from_corpus(source, bigrams, context)
         else:
-            batches = building.from_texts(source, self._tokenizer, bigrams, store_text, context)
+            batches = building.from_texts(
+                source, weights, self._tokenizer, bigrams, store_text, context
+            )
             if not batches and isinstance(source, Iterator):
                 raise ValueError(
                     "there are no documents: texts is empty, or is a generator that was already "
@@ -234,6 +255,11 @@ class Index(stored.Stored):
         """The name of the ranking."""
         return str(self._options["ranking"])
 
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weight of each field. An index that was built without fields has none."""
+        return dict(self._options.get("weights", {}))
+
     def _settings(self) -> Json:
         return {**self._options, "tokenizer": record_of(self._tokenizer)}
 
@@ -250,6 +276,22 @@ class Index(stored.Stored):
         if not documents.has_texts:
             raise ValueError("this Index holds no texts; build it with store_text=True")
         return documents.parts[i].segment.text(document)
+
+    def snippet(self, query: str | list[str], name: Label) -> Snippet:
+        """Return about 100 characters of a stored text, where it has most of a query's words.
+
+        The result is a str with the places of the words that match, in whatever form they have.
+        Each run of white space becomes one space, and … stands for the rest of the text.
+
+        Examples
+        --------
+        >>> index = Index.build(["Bake the cherries"], language="english", store_text=True)
+        >>> index.snippet("cherry", 0)
+        <Snippet: Bake the *cherries*>
+        """
+        text, terms = self.text(name), self._query(query)
+        assert self._tokenizer is not None  # an index of tokens has no texts
+        return best_passage(text, terms, self._tokenizer, self._has_bigrams)
 
     def _query(self, query: str | list[str]) -> Mapping[str, int]:
         """Return the count of each of a query's tokens."""
@@ -365,7 +407,7 @@ class Index(stored.Stored):
 
     def add(
         self,
-        texts: Iterable[str],
+        texts: Iterable[str] | Mapping[str, Iterable[str | None]],
         names: Iterable[Label] | None = None,
         *,
         metadata: Any = None,
@@ -379,8 +421,9 @@ class Index(stored.Stored):
 
         Parameters
         ----------
-        texts : iterable of str
-            The documents, or lists of tokens if the index has no tokenizer.
+        texts : iterable of str, mapping or DataFrame
+            The documents, or some of the index's fields. Plain texts are the field "text". An
+            index that has no tokenizer takes lists of tokens.
         names : sequence of str or of int, optional
             They may be left out only if the index has no names. The documents are then numbered.
         metadata : mapping or DataFrame, optional
@@ -404,8 +447,9 @@ class Index(stored.Stored):
         if replace and names is None:
             raise ValueError("replace=True needs the names of the documents to replace")
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
-        context = Context.of()
-        batches = building.from_texts(texts, self._tokenizer, self._has_bigrams, has_texts, context)
+        batches = building.from_texts(
+            texts, self.weights, self._tokenizer, self._has_bigrams, has_texts, Context.of()
+        )
         size = building.n_documents(batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")
@@ -561,13 +605,20 @@ def _named(given: Labels | None, size: int, next_number: int | None) -> tuple[La
     return given, max(next_number, max(given, default=-1) + 1)
 
 
+def _chosen_tokenizer(language: str | None, tokenizer: Splitter | None) -> Splitter | None:
+    if language is not None and tokenizer is not None:
+        raise ValueError("language chooses a tokenizer, so pass language or tokenizer, not both")
+    return tokenizer if language is None else Tokenizer(**languages.tokenizer_options(language))
+
+
 def _checked(options: Json) -> Json:
+    weights = options.get("weights", {})
     return {
         "ranking": checks.choice("ranking", options["ranking"], RANKINGS),
         "k1": checks.real("k1", options["k1"], 0, 1e6),
         "b": checks.real("b", options["b"], 0, 1),
         "dim": checks.integer("dim", options["dim"], 1),
-    }
+    } | ({"weights": fields.checked_weights(weights, list(weights))} if weights else {})
 
 
 def _check_searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bool) -> None:
@@ -575,6 +626,8 @@ def _check_searchable(corpus: Corpus, tokenizer: Splitter | None, store_text: bo
         raise ValueError("a Corpus no longer has its texts; for store_text, pass the texts")
     are_both_given = tokenizer is not None and corpus.tokenizer is not None
     if are_both_given and not same_options(corpus.tokenizer, resolve(tokenizer)):
-        raise ValueError("this Corpus was read with another tokenizer; pass that one, or none")
+        raise ValueError(
+            "this Corpus was read with another tokenizer; pass that one or none, and no language"
+        )
     if not corpus.vocabulary._packed:
         raise ValueError("an Index needs words; give Corpus.from_ids a vocabulary")

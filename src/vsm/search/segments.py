@@ -34,6 +34,25 @@ class Arrays(NamedTuple):
     large: Integers
     lengths: Array  # the number of tokens in each document
 
+    @classmethod
+    def of(cls, words: Packed, counts: Sparse, lengths: Array) -> "Arrays":
+        """Lay out the canonical CSR counts of sorted words × documents."""
+        entries = counts.indices.astype(np.uint32) << ENTRY_SHIFT
+        entries |= np.minimum(counts.data, ENTRY_COUNT).astype(np.uint32)
+        places = np.flatnonzero(counts.data > ENTRY_COUNT)
+        large = np.column_stack([places, counts.data[places].astype(np.int64)])
+        starts = counts.indptr.astype(np.int64)
+        return cls(*words, starts, entries, large, lengths.astype(np.uint32))
+
+    def counts(self) -> Sparse:
+        """Return the counts as a CSR array of words × documents."""
+        _, _, starts, entries, large, lengths = self
+        dtype = np.int32 if large[:, 1].max(initial=0) < 2**31 else np.int64
+        counts = (entries & ENTRY_COUNT).astype(dtype)
+        counts[large[:, 0]] = large[:, 1]
+        documents = (entries >> ENTRY_SHIFT).view(np.int32)
+        return sparse.assemble(counts, documents, starts, (len(starts) - 1, len(lengths)), "csr")
+
 
 class Segment:
     """Documents that are numbered from 0. There is at least one."""
@@ -72,12 +91,7 @@ class Segment:
 
     def counts(self) -> Sparse:
         """Return the counts as a CSR array of words × documents."""
-        _, _, starts, entries, large, _ = self.checked().arrays
-        dtype = np.int32 if large[:, 1].max(initial=0) < 2**31 else np.int64
-        counts = (entries & ENTRY_COUNT).astype(dtype)
-        counts[large[:, 0]] = large[:, 1]
-        documents = (entries >> ENTRY_SHIFT).view(np.int32)
-        return sparse.assemble(counts, documents, starts, (len(starts) - 1, self.size), "csr")
+        return Arrays(*self.checked().arrays).counts()
 
     def by_document(self) -> Sparse:
         """Return the counts as CSR documents × words. The first call transposes the postings."""

@@ -117,10 +117,8 @@ def version_difference(first: Json, second: Json, words: Iterable[str]) -> str |
 
 def snowball(language: str) -> Any:
     """Return a new stemmer. Threads cannot share one, because it keeps state while it works."""
-    try:
-        import Stemmer
-    except ImportError as error:
-        raise ImportError(f"stemmer={language!r} needs PyStemmer: pip install PyStemmer") from error
+    import Stemmer
+
     try:
         return Stemmer.Stemmer(language, 0)
     except (KeyError, UnicodeError):

@@ -111,8 +111,8 @@ class Tokenizer:
     stop_words : collection of str, or "english"
         Words to remove, before stemming. They are normalised and lower-cased as the text is.
     stemmer : str or callable
-        A Snowball language, which needs PyStemmer, or a function from a word to its stem. It
-        runs once per distinct word. An empty stem removes the word.
+        A Snowball language, or a function from a word to its stem. It runs once per distinct
+        word. An empty stem removes the word.
     language : {"azerbaijani", "catalan", "french", "italian", "turkish"}, optional
         Turkish and Azerbaijani lower-case I to ı. The others split off elisions, such as the
         l of l'école. No other language needs a setting.

@@ -1,0 +1,84 @@
+"""Documents that have several fields, such as a title and a text, and the fields' weights.
+
+BM25F multiplies each field's counts and length by its weight, and saturates their sums (Robertson,
+Zaragoza and Taylor, 2004). Postings hold whole counts, so an index multiplies all of its weights by
+one scale that makes them whole. Multiplying k1 by that scale too leaves every BM25 score as it was.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import Any, TypeAlias
+
+from vsm._support import checks
+from vsm.text import reading
+
+# Every field of an index, with its weight. It is empty if the index was built without fields.
+Weights: TypeAlias = dict[str, float]
+
+_MAX_SCALE, _MAX_WEIGHT = 100, 1000
+_ENDED = object()
+
+
+def names_in(source: Any) -> list[str]:
+    """Return the fields of a mapping, a DataFrame or an Arrow table. Other sources have none."""
+    if isinstance(source, Mapping):  # of fields, unless it maps the documents' names to their texts
+        return [] if all(isinstance(texts, str) for texts in source.values()) else list(source)
+    is_arrow = hasattr(type(source), "column_names")
+    return list(source.column_names if is_arrow else getattr(source, "columns", ()))
+
+
+def checked_weights(given: Any, names: list[str]) -> Weights:
+    """Return the weight of each of these fields."""
+    given = {} if given is None else given
+    if not isinstance(given, Mapping):
+        raise TypeError(f"weights must be a mapping such as {{'title': 3}}, not {given!r:.40}")
+    if given and not names:
+        raise ValueError("weights need fields; pass the texts as {'title': titles, 'text': texts}")
+    weights = {checks.instance("a field's name", name, str): 1.0 for name in names}
+    for name, weight in given.items():
+        checks.choice("a field with a weight", name, names)
+        weights[name] = checks.positive(f"the weight of {name!r}", weight, _MAX_WEIGHT)
+    scale(weights)
+    return weights
+
+
+def scale(weights: Weights) -> int:
+    """Return the smallest whole number whose product with each weight is whole."""
+    for factor in range(1, _MAX_SCALE + 1):
+        if all(math.isclose(w * factor, round(w * factor)) for w in weights.values()):
+            return factor
+    raise ValueError(f"an Index cannot hold the weights {weights}; round them to two decimals")
+
+
+def weighted(source: Any, weights: Weights) -> tuple[Iterator[Any], list[int]]:
+    """Return a source's documents, each as a tuple of fields, and those fields' whole weights.
+
+    Plain texts are the field "text". If that weighs 1, they are returned as they are.
+    """
+    names, factor = names_in(source), scale(weights)
+    if not names:
+        texts = reading.iterate(source, "texts", "[text]")
+        if weights.get("text", 1) * factor == 1:
+            return texts, []
+        names, source = ["text"], {"text": texts}
+    elif weights:
+        names = [checks.choice("a field", name, weights) for name in names]
+    return _rows(source, names), [round(weights.get(name, 1) * factor) for name in names]
+
+
+def _rows(source: Any, names: list[str]) -> Iterator[tuple[str, ...]]:
+    columns = [reading.iterate(source[name], f"the field {name!r}", "[text]") for name in names]
+    for position, row in enumerate(zip_longest(*columns, fillvalue=_ENDED)):
+        yield tuple(_text(value, name, position) for name, value in zip(names, row, strict=True))
+
+
+def _text(value: Any, name: str, position: int) -> str:
+    if isinstance(value, str):
+        return value
+    if value is _ENDED:
+        raise ValueError(f"the field {name!r} has {position:,} texts, and another has more")
+    is_nan = isinstance(value, float) and math.isnan(value)
+    if not (value is None or is_nan or type(value).__name__ == "NAType"):  # pandas' NA
+        raise TypeError(f"the field {name!r} has {value!r:.40} at position {position}, not a str")
+    return ""
