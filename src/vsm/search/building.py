@@ -225,7 +225,7 @@ def _sum_fields(arrays: Arrays, factors: Integers) -> Arrays:
     check_lengths(lengths)
     counts = arrays.counts()
     documents, field = np.divmod(counts.indices, len(factors))
-    cells = counts.data * factors[field], documents, counts.indptr
+    cells = counts.data * factors[field], documents, counts.indptr.copy()
     counts = scipy.sparse.csr_array(cells, (counts.shape[0], len(lengths)))
     counts.sum_duplicates()
     return Arrays.of((arrays.text, arrays.bounds), counts, lengths)
