@@ -1,8 +1,6 @@
 """Search the text files in a folder.
 
-    python examples/search_folder.py FOLDER QUERY
-
-Needs PyStemmer.
+python examples/search_folder.py FOLDER QUERY
 """
 
 import sys

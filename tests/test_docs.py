@@ -81,7 +81,14 @@ def public_names():
             if inspect.isfunction(thing):
                 yield described(f"{prefix}.{name}".lstrip("."), thing)
             elif inspect.isclass(thing) and module is vsm:
-                if thing not in (vsm.Change, vsm.Corpus, vsm.SVD, vsm.Index, vsm.Neighbours):
+                if thing not in (
+                    vsm.Change,
+                    vsm.Corpus,
+                    vsm.SVD,
+                    vsm.Index,
+                    vsm.Neighbours,
+                    vsm.Snippet,
+                ):
                     yield described(name, thing)
                 for member in (member for member in vars(thing) if member[0] != "_"):
                     value = getattr(thing, member)

@@ -30,6 +30,38 @@ def test_a_language_chooses_what_no_other_option_does(shell):
     assert tokens("--stop-words english") == ["die", "katz", "cat"]
 
 
+@pytest.mark.parametrize("memory", ["", "--memory 200MB"])
+def test_columns_are_fields(shell, memory):
+    Path("a.csv").write_text("head,body\nplum,jam\n,plum plum\n")
+    Path("b.csv").write_text("body,head\npie,plum tart\n")
+    shell(f"index a.csv --column head --column body --weight head=2.5 {memory} -o index.vsm")
+    shell("add index.vsm b.csv --column body --column head")
+    fields = {"head": ["plum", "", "plum tart"], "body": ["jam", "plum plum", "pie"]}
+    expected = vsm.Index.build(fields, weights={"head": 2.5}).search("plum")
+    assert [hit["score"] for hit in shell.json("search index.vsm plum")] == [s for _, s in expected]
+    assert "not 'x'" in shell.refuses("index a.csv --column head --column body --weight x=2 -o a")
+    assert "title=3" in shell.refuses("index a.csv --weight head -o a")
+
+
+def test_pages_have_titles(shell):
+    Path("site").mkdir()
+    Path("site/a.html").write_text("<title>Plum\n jam</title><svg><title>x</title></svg><p>Boil")
+    Path("site/b.html").write_text("<svg><title>plum</title></svg><p>No title")
+    Path("site/c.txt").write_text("plum plum")
+    Path("d.xml").write_text(
+        "<TEI><teiHeader><title>A <hi>plum</hi> pie</title><title>B</title></teiHeader>C</TEI>"
+    )
+    shell("index site -o index.vsm")
+    shell("add index.vsm d.xml")
+    fields = {
+        "title": ["Plum jam", "", "", "A plum pie"],
+        "text": ["Boil", "No title", "plum plum", "C"],
+    }
+    index, expected = vsm.load("index.vsm"), vsm.Index.build(fields, weights={"title": 3})
+    assert [s for _, s in index.search("plum")] == [s for _, s in expected.search("plum")]
+    assert index.text("d.xml") == "A plum pie\nC"
+
+
 def test_evaluating_an_index(shell):
     Path("set/qrels").mkdir(parents=True)
     Path("set/qrels/test.tsv").write_text("query-id\tcorpus-id\tscore\nq\tb\t1\n")

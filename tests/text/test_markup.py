@@ -40,7 +40,7 @@ def test_an_empty_page_is_an_empty_document():
 
 def test_a_page_has_a_title_and_paragraphs():
     text = "<title>Red\nfox</title><p>a\n\nb</p><p>c</p>"
-    assert markup.read("a", [text.encode()], True, "utf-8")[0] == "Red fox"
+    assert markup.read("a", [text.encode()], True, "utf-8")[1][0] == "Red fox"
     corpus = read("a.html", text, document="paragraph")
     assert words_of(corpus) == [["red", "fox"], ["a", "b"], ["c"]]
 

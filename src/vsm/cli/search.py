@@ -1,13 +1,10 @@
 """The commands that build, search and change an index."""
 
 import os
-import pickle
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from io import BytesIO
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -18,9 +15,7 @@ from vsm._support.parallel import Context
 from vsm._support.types import Json, Label
 from vsm.cli import build, options
 from vsm.cli.arguments import FILES, READING, WRITING, Arguments, command, given, refuse
-from vsm.text.files import Document
 from vsm.text.reading import gathered
-from vsm.text.tokenizer import keeping_signs
 
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|<|>)(.*)", re.DOTALL)
 _FORMS = "NAME=VALUE, NAME>=VALUE or NAME<VALUE"
@@ -54,29 +49,26 @@ def parse_where(conditions: list[str] | None, index: vsm.Index) -> Json | None:
 
 
 @command(
-    f"files {READING} --metadata {_RANKING} --no-text --memory --scratch {WRITING}",
+    f"files {READING} --metadata --weight {_RANKING} --no-text --memory --scratch {WRITING}",
     vsm.Index.build,
     saves=vsm.Index,
 )
 def index(arguments: Arguments) -> None:
     """Index documents for search. A document without a name is named by its file and line."""
-    files = options.files(arguments)
-    run = options.running(arguments)
-    settings = given(arguments, _RANKING) | run
-    tokenizer = keeping_signs(options.tokenizer(arguments, for_search=True), files.has_words)
-    settings |= {"tokenizer": tokenizer, "store_text": not arguments.no_text}
-    documents = files.documents(Context.of(1, run["progress"], run["memory"]))
-    # The metadata is complete only after the last document, so the texts wait until then.
-    with TemporaryFile(dir=arguments.scratch) if arguments.memory else BytesIO() as waiting:
+    settings = options.file_options(arguments) | given(arguments, _RANKING)
+    settings |= {
+        "tokenizer": options.tokenizer(arguments, for_search=True),
+        "weights": dict(map(_parse_weight, arguments.weight or ())),
+        "store_text": not arguments.no_text,
+    }
+    index = vsm.Index.from_files(arguments.files, **settings, **options.running(arguments))
+    build.save(index, arguments)
 
-        def without_text(document: Document) -> Document:
-            pickle.dump(document.text, waiting)
-            return document._replace(text="")
 
-        _, names, metadata = gathered(files, map(without_text, documents))
-        waiting.seek(0)
-        reread = (pickle.load(waiting) for _ in range(len(names)))
-        build.save(vsm.Index.build(reread, names=names, metadata=metadata, **settings), arguments)
+def _parse_weight(text: str) -> tuple[str, float]:
+    if not (match := re.fullmatch(r"(.+)=(\d*\.?\d+)", text)):
+        raise ValueError(f"--weight takes a field and a number, such as title=3, not {text!r}")
+    return match[1], float(match[2])
 
 
 @command("index query -k --where --json", vsm.Index.search)
@@ -172,7 +164,13 @@ def add(arguments: Arguments) -> None:
             if name in index:
                 raise ValueError(f"there already is a document named {name!r}; see --replace")
         replace = arguments.replace and names is not None
-        index.add(texts, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
+        # The names of columns need not be those of the index, unless its fields differ in weight.
+        is_weighted = len(files.fields) > 1 and set(index.weights.values()) - {1}
+        source: Any = texts
+        if is_weighted or (files.fields and set(files.fields) <= set(index.weights)):
+            by_field = zip(*map(files.fields_of, documents), strict=True)
+            source = dict(zip(files.fields, by_field, strict=True))
+        index.add(source, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
         if replace:
             stale = [name for name in _named_after(index, files.paths) if name not in labels]
             index.remove(stale, refit=not arguments.no_refit)

@@ -6,16 +6,25 @@ one scale that makes them whole. Multiplying k1 by that scale too leaves every B
 """
 
 import math
+import pickle
 from collections.abc import Iterator, Mapping
-from itertools import zip_longest
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from io import BytesIO
+from itertools import repeat, zip_longest
+from tempfile import TemporaryFile
 from typing import Any, TypeAlias
 
 from vsm._support import checks
+from vsm._support.parallel import Context
+from vsm._support.types import Json
 from vsm.text import reading
+from vsm.text.files import Document, Files
 
 # Every field of an index, with its weight. It is empty if the index was built without fields.
 Weights: TypeAlias = dict[str, float]
 
+TITLE_WEIGHT = 3  # of a page of HTML or XML
 _MAX_SCALE, _MAX_WEIGHT = 100, 1000
 _ENDED = object()
 
@@ -34,7 +43,9 @@ def checked_weights(given: Any, names: list[str]) -> Weights:
     if not isinstance(given, Mapping):
         raise TypeError(f"weights must be a mapping such as {{'title': 3}}, not {given!r:.40}")
     if given and not names:
-        raise ValueError("weights need fields; pass the texts as {'title': titles, 'text': texts}")
+        raise ValueError(
+            "weights need fields: several columns, or {'title': titles, 'text': texts}"
+        )
     weights = {checks.instance("a field's name", name, str): 1.0 for name in names}
     for name, weight in given.items():
         checks.choice("a field with a weight", name, names)
@@ -82,3 +93,28 @@ def _text(value: Any, name: str, position: int) -> str:
     if not (value is None or is_nan or type(value).__name__ == "NAType"):  # pandas' NA
         raise TypeError(f"the field {name!r} has {value!r:.40} at position {position}, not a str")
     return ""
+
+
+@contextmanager
+def of_files(files: Files, context: Context) -> Iterator[Json]:
+    """Read files, and give their `source`, `names` and `metadata` for `Index.build`.
+
+    The metadata is complete only after the last document, so the texts wait until then. Under a
+    memory budget, they wait in a scratch file for each field.
+    """
+    budget = context.budget
+    new_file: Any = partial(TemporaryFile, dir=budget.folder) if budget.limited else BytesIO
+    with ExitStack() as stack:
+        waiting = [stack.enter_context(new_file()) for _ in files.fields or ["text"]]
+
+        def without_text(document: Document) -> Document:
+            for text, file in zip(files.fields_of(document), waiting, strict=True):
+                pickle.dump(text, file)
+            return document._replace(text="")
+
+        _, names, metadata = reading.gathered(files, map(without_text, files.documents(context)))
+        for file in waiting:
+            file.seek(0)
+        texts = [map(pickle.load, repeat(file, len(names))) for file in waiting]
+        source = dict(zip(files.fields, texts, strict=True)) if len(texts) > 1 else texts[0]
+        yield {"source": source, "names": names, "metadata": metadata}

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +24,10 @@ from vsm.search.lexical import Bm25, Query, TfIdf
 from vsm.search.snippets import Snippet, best_passage
 from vsm.text import languages, reading
 from vsm.text.corpus import Corpus, storable_tokenizer
+from vsm.text.files import Files
 from vsm.text.tokenizer import (
     Tokenizer,
+    keeping_signs,
     read_tokenizer,
     record_of,
     resolve,
@@ -234,6 +237,40 @@ class Index(stored.Stored):
         if not context.budget.limited:
             self._snapshot.ranking.prepare(context)
         return self
+
+    @classmethod
+    def from_files(cls, paths: FilePath | Iterable[FilePath], **options: Any) -> "Index":
+        """Index files or folders, and keep their texts, as the command ``vsm index`` does.
+
+        Several columns of a table are fields. A file of HTML or XML has the fields "title", which
+        weighs 3 by default, and "text". A document without a name is named by its file and line.
+
+        Parameters
+        ----------
+        paths : path, or iterable of paths
+            Files and folders.
+        **options
+            Those of `Corpus.from_files` that say how to read, such as `include`, `column` and
+            `metadata`, and those of `build`, such as `language`, `weights` and `ranking`.
+
+        Examples
+        --------
+        >>> with open("pie.html", "w") as file:
+        ...     print("<title>Cherry pie</title><p>Bake for an hour.", file=file)
+        >>> Index.from_files("pie.html", language="english").snippet("baking", "pie.html")
+        <Snippet: Cherry pie *Bake* for an hour.>
+        """
+        how_to_read = signature(Files).parameters.keys() & options.keys()
+        files = Files(paths, **{name: options.pop(name) for name in how_to_read})
+        tokenizer = _chosen_tokenizer(options.pop("language", None), options.get("tokenizer"))
+        options["tokenizer"] = keeping_signs(resolve(tokenizer), files.has_words)
+        if files.has_titles:
+            options["weights"] = {"title": fields.TITLE_WEIGHT, **(options.get("weights") or {})}
+        progress, memory = options.get("progress", False), options.get("memory")
+        with fields.of_files(
+            files, Context.of(1, progress, memory, options.get("scratch"))
+        ) as read:
+            return cls.build(**{"store_text": True} | read | options)
 
     @property
     def names(self) -> Labels:

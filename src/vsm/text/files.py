@@ -66,6 +66,7 @@ class Document(NamedTuple):
     name: str | None = None
     cells: Sequence[Any] = ()  # one for each column of metadata, as `typed_column` takes them
     words: Sequence[str] | None = None  # if the file has already split the text
+    fields: Sequence[str] = ()  # the texts of `Files.fields`, if the file has them apart
 
 
 class Files:
@@ -114,6 +115,8 @@ class Files:
             self._check(path, self._format(path))
         self.formats = set(map(self._format, self.paths))
         self.has_words = "conllu" in self.formats  # whose text is already split into words
+        self.has_titles = bool(self.formats & {"html", "xml"}) and document in (None, "file")
+        self.fields = ("title", "text") if self.has_titles else () if self.has_words else texts
 
     def _format(self, path: str) -> str:
         """Return a file's format, or "table" for a table whose name does not give one."""
@@ -257,12 +260,13 @@ class Files:
         if format == "xml" and self._is_strict_utf8:  # XML declares its own encoding
             with streams.opened(path) as file:
                 pieces = iter(partial(file.read, tuning.GRAIN), b"")
-                paragraphs = markup.read(path, guard.watching(pieces), False, None)
+                title, paragraphs = markup.read(path, guard.watching(pieces), False, None)
         else:
             pieces = self._decoder.pieces(path, advance)
-            paragraphs = markup.read(path, guard.watching(pieces), format == "html", "utf-8")
+            title, paragraphs = markup.read(path, guard.watching(pieces), format == "html", "utf-8")
         if self.document in (None, "file"):
-            yield Document("\n\n".join(paragraphs), path, 1, path)
+            body = "\n\n".join(paragraphs[1:] if paragraphs[:1] == [title] else paragraphs)
+            yield Document("\n\n".join(paragraphs), path, 1, path, fields=(title, body))
         else:
             yield from (Document(text, path, i) for i, text in enumerate(paragraphs, 1))
 
@@ -300,13 +304,19 @@ class Files:
             if format == "conllu":
                 yield Document(conllu.text_of(texts), path, line, name, cells, texts)
             else:
-                yield Document("\n".join(filter(None, texts)), path, line, name, cells)
+                yield Document("\n".join(filter(None, texts)), path, line, name, cells, None, texts)
 
     def _each(self, context: Context) -> Iterator[tuple[str, Advance]]:
         size = sum(os.path.getsize(path) for path in self.paths if path != streams.STANDARD_INPUT)
         with context.bar("reading", size or None, "B") as advance:
             for path in self.paths:
                 yield path, advance
+
+    def fields_of(self, document: Document) -> Sequence[str]:
+        """Return the texts of a document's fields. If it has only one text, that is the last."""
+        if len(document.fields) > 1:
+            return document.fields
+        return [*("" for _ in self.fields[1:]), document.text]
 
     def check_not_empty(self, n_documents: int) -> None:
         """Refuse files that held nothing."""

@@ -26,8 +26,13 @@ _SKIPPED_XML = _names("script style teiHeader fw")
 _SKIPPED_ROLES = _names("navigation search banner contentinfo")
 
 
-def read(path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None) -> list[str]:
-    """Return a file's paragraphs. With no `encoding`, XML has the one that it declares."""
+def read(
+    path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None
+) -> tuple[str, list[str]]:
+    """Return a file's title and paragraphs. With no `encoding`, XML has the one that it declares.
+
+    The title is the first <title> outside a picture. It is a paragraph too, unless it is skipped.
+    """
     from lxml import etree
 
     parser: Any
@@ -41,13 +46,13 @@ def read(path: str, pieces: Iterable[bytes], is_html: bool, encoding: str | None
         parser.feed(b"")
         for piece in pieces:
             parser.feed(piece)
-        paragraphs: list[str] = parser.close()
+        page: tuple[str, list[str]] = parser.close()
     except etree.LxmlError as error:
         raise ValueError(f"{path} is not well-formed {kind}: {error}") from None
     for entry in parser.feed_error_log:  # these lose text, though the parser goes on
         if entry.level == etree.ErrorLevels.FATAL or "UNDECLARED_ENTITY" in entry.type_name:
             raise ValueError(f"{path}, line {entry.line}: {entry.message}")
-    return paragraphs
+    return page
 
 
 class _Paragraphs:
@@ -59,6 +64,8 @@ class _Paragraphs:
         self._parts: list[str] = []  # of the paragraph that is being read
         self._open: list[str] = []  # the names of the elements around this place
         self._n_skipping = 0  # how many of them are, or are inside, one that is skipped
+        self._title: list[str] = []  # its parts
+        self._title_depth = 0  # inside the title, its place in `_open`, counted from 1
 
     def start(self, tag: str, attributes: Mapping[str, Any]) -> None:
         name = tag.rpartition("}")[2]  # without its namespace
@@ -71,19 +78,25 @@ class _Paragraphs:
         if self._n_skipping or is_chrome or name in self._skipped:
             self._n_skipping += 1
         self._open.append(name)
+        if name == "title" and not self._title and "svg" not in self._open:
+            self._title_depth = len(self._open)
         self._separate(name)
 
     def end(self, tag: str) -> None:
         self._separate(self._open.pop() if self._open else tag)
+        if len(self._open) < self._title_depth:
+            self._title_depth = 0
         self._n_skipping = max(self._n_skipping - 1, 0)
 
     def data(self, text: str) -> None:
+        if self._title_depth:
+            self._title.append(text)
         if not self._n_skipping:
             self._parts.append(text)
 
-    def close(self) -> list[str]:
+    def close(self) -> tuple[str, list[str]]:
         self._separate("p")
-        return self._paragraphs
+        return " ".join("".join(self._title).split()), self._paragraphs
 
     def _separate(self, name: str) -> None:
         if name in _BLOCKS:
