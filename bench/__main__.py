@@ -21,6 +21,7 @@ STANDARD = [
     "change",
     "sklearn",
     "search",
+    "rank_bm25",
     "neighbours",
     "ranking",
 ]

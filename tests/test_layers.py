@@ -10,7 +10,7 @@ LAYERS = [
     "_support _version",
     "text matrix counting weighting decomposition vectors reference",
     "embedding folding search linguistics evaluation plotting storage _legacy"
-    " sklearn distributed cli __init__ __main__",
+    " sklearn rank_bm25 distributed cli __init__ __main__",
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {path.relative_to(SOURCE).with_suffix("").parts: path for path in SOURCE.rglob("*.py")}
