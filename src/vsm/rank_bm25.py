@@ -83,7 +83,7 @@ class _BM25:
     @parallel.lazy
     def doc_freqs(self) -> list[dict[Any, int]]:
         """The counts of each document's words. Changing them does not change the scores."""
-        tokens = map(list(self._word_ids).__getitem__, memoryview(self._ids))
+        tokens = map(list(self._word_ids).__getitem__, self._ids.data)
         return [dict(Counter(islice(tokens, length))) for length in self._lengths]
 
     def get_scores(self, query: Iterable[Any]) -> np.ndarray:
