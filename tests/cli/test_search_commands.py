@@ -57,7 +57,7 @@ def test_pages_have_titles(shell):
         "title": ["Plum jam", "", "", "A plum pie"],
         "text": ["Boil", "No title", "plum plum", "C"],
     }
-    index, expected = vsm.load("index.vsm"), vsm.Index.build(fields, weights={"title": 3})
+    index, expected = vsm.load("index.vsm"), vsm.Index.build(fields, weights={"title": 10})
     assert [s for _, s in index.search("plum")] == [s for _, s in expected.search("plum")]
     assert index.text("d.xml") == "A plum pie\nC"
 

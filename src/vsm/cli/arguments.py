@@ -135,7 +135,7 @@ _ARGUMENTS = {
     "--permutations": _value("the number of shuffles"),
     # Search
     "--metadata": _repeated("a table's field to keep with each document", "NAME"),
-    "--weight": _repeated("of a column, or of a page's title (default: 3) or text", "NAME=X"),
+    "--weight": _repeated("of a column, or of a page's title (default: 10) or text", "NAME=X"),
     "--ranking": _value("how documents are scored", choices=RANKINGS),
     "index --dim": _value("lsa, hybrid, best: the number of components"),
     "--no-text": _switch("keep no texts, and so show no snippets"),

@@ -24,7 +24,9 @@ from vsm.text.files import Document, Files
 # Every field of an index, with its weight. It is empty if the index was built without fields.
 Weights: TypeAlias = dict[str, float]
 
-TITLE_WEIGHT = 3  # of a page of HTML or XML
+# For a page of HTML or XML. Pages are often looked up by their titles, which a higher weight helps,
+# but beyond this one a search by subject gets worse than with no weight.
+TITLE_WEIGHT = 10
 _MAX_SCALE, _MAX_WEIGHT = 100, 1000
 _ENDED = object()
 

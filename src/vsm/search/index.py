@@ -243,7 +243,7 @@ class Index(stored.Stored):
         """Index files or folders, and keep their texts, as the command ``vsm index`` does.
 
         Several columns of a table are fields. A file of HTML or XML has the fields "title", which
-        weighs 3 by default, and "text". A document without a name is named by its file and line.
+        weighs 10 by default, and "text". A document without a name is named by its file and line.
 
         Parameters
         ----------
@@ -264,13 +264,14 @@ class Index(stored.Stored):
         files = Files(paths, **{name: options.pop(name) for name in how_to_read})
         tokenizer = _chosen_tokenizer(options.pop("language", None), options.get("tokenizer"))
         options["tokenizer"] = keeping_signs(resolve(tokenizer), files.has_words)
+        options.setdefault("store_text", True)
         if files.has_titles:
             options["weights"] = {"title": fields.TITLE_WEIGHT, **(options.get("weights") or {})}
         progress, memory = options.get("progress", False), options.get("memory")
         with fields.of_files(
             files, Context.of(1, progress, memory, options.get("scratch"))
         ) as read:
-            return cls.build(**{"store_text": True} | read | options)
+            return cls.build(**(read | options))
 
     @property
     def names(self) -> Labels:
