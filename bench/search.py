@@ -205,7 +205,7 @@ def searching(engine, text):
 
 
 def searching_at(n_words, k, engine, text):
-    """A peer is read from the cache, and compiles its code and quantizes its scores untimed."""
+    """Search for k hits. A peer comes from the cache, and first compiles its code, untimed."""
     queries = prepared(queries_of, text, n_words)
     if engine is Ours:
         index = built(engine, text)
