@@ -5,12 +5,11 @@ out.
 """
 
 import json
-from collections import Counter
+import random
+import re
 from functools import partial
 from itertools import product
 from statistics import fmean
-
-import numpy as np
 
 import vsm
 from bench import corpora, machine
@@ -18,14 +17,14 @@ from bench.cache import prepared
 from bench.harness import log
 from bench.process import Work
 from bench.search import collection
-from vsm.search.best import Best, Mixture
+from vsm.search.best import Mixture
 from vsm.search.index import RANKINGS
-from vsm.search.latent import highest
 
-DEPTH = 100
-N_TIMED_QUERIES = 20
-CHOICES = {"fragments": [0, 0.5], "latent": [4, 8, 12], "neighbours": [0, 0.5, 1]}
-FEEDBACK = [0, 1, 2]
+DEPTH = 10 + 1  # One hit may be left out.
+N_TIMED_QUERIES = 200
+N_TITLES = 1000
+RECIPES = [Mixture(*weights) for weights in product([2, 4, 8], [0, 0.5, 1], [0.5, 1, 2])]
+OTHER_LANGUAGES = {"xquad-de": "german", "xquad-th": None, "xquad-zh": None}
 
 
 def records(path):
@@ -44,12 +43,12 @@ class Collection:
         documents, queries = records(folder / "corpus.jsonl"), records(folder / "queries.jsonl")
         self.names, self.texts = list(documents), list(documents.values())
         self.queries = [queries[query] for query in self.judged]
-        self.tokenizer = vsm.Tokenizer(stop_words="english", stemmer="english")
+        self.titles = [json.loads(r).get("title") for r in corpora.lines(folder / "corpus.jsonl")]
+        self.language = OTHER_LANGUAGES.get(self.name, "english")
 
-        self.documents = vsm.Index.build(self.texts, tokenizer=self.tokenizer)._snapshot.documents
-        self.options = {"k1": 1.5, "b": 0.75, "dim": 100}
-        self.fit = Best(self.documents, None, self.options).fitted()
-        self.asked = self.best(Mixture()).known([Counter(self.tokenizer(q)) for q in self.queries])
+    def index(self, ranking, with_language=True):
+        language = self.language if with_language else None
+        return vsm.Index.build(self.texts, language=language, ranking=ranking)
 
     def ndcg(self, hits):
         """Return the mean nDCG@10 of each query's pairs of a position and a score."""
@@ -61,10 +60,6 @@ class Collection:
         }
         scores = pytrec_eval.RelevanceEvaluator(self.judged, {"ndcg_cut.10"}).evaluate(run)
         return sum(score["ndcg_cut_10"] for score in scores.values()) / len(self.judged)
-
-    def ndcg_of_scores(self, scores):
-        """Return the mean nDCG@10, given every document's score for each query."""
-        return self.ndcg([(i, row[i]) for i in highest(row, DEPTH)] for row in scores)
 
     def of_bm25s(self):
         import bm25s
@@ -78,34 +73,36 @@ class Collection:
         found = index.retrieve(tokenize(self.queries), k=k, show_progress=False)
         return self.ndcg(zip(*row, strict=True) for row in zip(*found, strict=True))
 
-    def of_vsm(self, ranking):
-        index = vsm.Index.build(self.texts, tokenizer=self.tokenizer, ranking=ranking)
+    def of_vsm(self, index):
         return self.ndcg(index.search_many(self.queries, DEPTH))
 
-    def best(self, recipe):
-        ranking = Best(self.documents, self.fit, self.options)
-        ranking.recipe = recipe
-        return ranking
-
     def of_every_recipe(self):
-        """Return the score of each recipe. Feedback comes last, so its weights share a search."""
-        found = {}
-        for weights in product(*CHOICES.values()):
-            recipe = Mixture(**dict(zip(CHOICES, weights, strict=True)), feedback=1)
-            works = list(map(self.best(recipe).work, self.asked))
-            for weight in FEEDBACK:
-                scores = (
-                    w.scores + (weight - 1) * np.bincount(w.pool, w.feedback, len(w.scores))
-                    for w in works
-                )
-                found[recipe._replace(feedback=weight)] = self.ndcg_of_scores(scores)
+        index, found = self.index("best"), {}
+        for recipe in RECIPES:
+            index._snapshot.ranking.recipe = recipe
+            found[recipe] = self.of_vsm(index)
         return found
+
+    def found_first(self, index, ask):
+        """Return the share of documents that come first for a query made from their title."""
+        draw, titled = random.Random(0), [i for i, title in enumerate(self.titles) if title]
+        chosen = draw.sample(titled, min(N_TITLES, len(titled)))
+        hits = index.search_many([index.tokenizer(ask(self.titles[i], draw)) for i in chosen], 1)
+        return fmean(i in dict(found) for i, found in zip(chosen, hits, strict=True))
+
+
+def misspelt(title, draw):
+    """Return a title's five longest words, with an inner letter missing from those of over five."""
+    words = sorted(re.findall(r"[a-z]+", title.lower()), key=len)[-5:]
+    gaps = [draw.randrange(1, len(word) - 1) if len(word) > 5 else len(word) for word in words]
+    return " ".join(word[:gap] + word[gap + 1 :] for word, gap in zip(words, gaps, strict=True))
 
 
 def row(title, collections, scores, baseline):
-    gain = f"{fmean(scores) / fmean(baseline) - 1:+.1%}"
+    gains = [score / other - 1 for score, other in zip(scores, baseline, strict=True)]
     columns = {each.name: score for each, score in zip(collections, scores, strict=True)}
-    return {"Ranking": title, **columns, "Mean": fmean(scores), "Over bm25s": gain}
+    summary = {"Mean gain": f"{fmean(gains):+.1%}", "Least gain": f"{min(gains):+.1%}"}
+    return {"Ranking": title, **columns, **summary}
 
 
 def left_out(collections, baseline):
@@ -120,14 +117,31 @@ def left_out(collections, baseline):
     return scores
 
 
-def quality(tests):
-    collections = [Collection(folder) for folder in sorted((tests / "retrieval").iterdir())]
+def quality(collections):
     baseline = [each.of_bm25s() for each in collections]
     runs = {"bm25s": baseline}
     for ranking in RANKINGS:
-        runs[f"vsm, {ranking}"] = [each.of_vsm(ranking) for each in collections]
+        runs[f"vsm, {ranking}"] = [each.of_vsm(each.index(ranking)) for each in collections]
     runs["vsm, best, left out"] = left_out(collections, baseline)
+    for ranking in "bm25", "best":
+        scores = [each.of_vsm(each.index(ranking, with_language=False)) for each in collections]
+        runs[f"vsm, {ranking}, no language"] = scores
     return [row(title, collections, scores, baseline) for title, scores in runs.items()]
+
+
+def other_languages(collections):
+    runs = {r: [each.of_vsm(each.index(r)) for each in collections] for r in ("bm25", "best")}
+    return [row(f"vsm, {r}", collections, scores, runs["bm25"]) for r, scores in runs.items()]
+
+
+def look_ups(collections):
+    rows, titled = [], [each for each in collections if any(each.titles)]
+    for ranking in "bm25", "best":
+        indexes = {each: each.index(ranking) for each in titled}
+        for query, ask in {"the title": lambda title, _: title, "misspelt": misspelt}.items():
+            shares = {c.name: f"{c.found_first(index, ask):.1%}" for c, index in indexes.items()}
+            rows.append({"Ranking": f"vsm, {ranking}", "Query": query, **shares})
+    return rows
 
 
 # ---- Cost
@@ -140,8 +154,8 @@ def searching(ranking, text):
 
 
 def costs(runner):
-    text = runner.text or corpora.standard("prose")
-    contenders = {f"vsm, {ranking}": partial(searching, ranking) for ranking in ("hybrid", "best")}
+    text = runner.text or corpora.standard("books")
+    contenders = {f"vsm, {ranking}": partial(searching, ranking) for ranking in ("bm25", "best")}
     return runner.compare("One search", contenders, text, agree=lambda *results: None)
 
 
@@ -151,4 +165,8 @@ def run(runner):
         log("The retrieval scores are skipped: they need bm25s, pytrec_eval and --tests.")
     elif runner.wants("retrieval"):
         runner.packages |= {"bm25s", "pytrec_eval-terrier"}
-        yield "retrieval", quality(runner.tests)
+        collections = list(map(Collection, sorted((runner.tests / "retrieval").iterdir())))
+        english = [each for each in collections if each.language == "english"]
+        yield "retrieval", quality(english)
+        yield "retrieval-languages", other_languages([c for c in collections if c not in english])
+        yield "look-ups", look_ups(english)

@@ -1,4 +1,3 @@
-import math
 from collections import Counter
 
 import numpy as np
@@ -25,72 +24,102 @@ def all_scores(index, query):
     return np.array([hits.get(name, 0) for name in index.names])
 
 
-def fragments(words):
-    return [f" {word} "[i : i + 4] for word in words for i in range(max(len(word) - 1, 1))]
-
-
 def unit(rows):
     return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-300)
 
 
 def by_definition(documents, query, dim, k1, b):
-    """Follow the formulas in the docstring of search/best.py, with dense arrays."""
+    """Follow docs/formulas.md with dense arrays, for words that have no other spellings."""
     n, lengths = len(documents), np.array([len(document) for document in documents])
-    halves = k1 * (1 - b + b * lengths / lengths.mean())
-    query = [word for word in query if any(word in document for document in documents)]
+    words = sorted(set().union(*documents))
+    counts = np.array([[row[word] for word in words] for row in map(Counter, documents)])
+    asked, df = np.array([query.count(word) for word in words]), (counts > 0).sum(axis=0)
+    idf = np.log(1 + (n - df + 0.5) / (df + 0.5))
+    w = idf * np.sqrt((counts.sum(axis=0) + 1) / (df + 0.5))
+    x, q = counts / (k1 * (1 - b + b * lengths / lengths.mean()))[:, None], w * asked
 
-    def table(cut):
-        rows, asked = [Counter(cut(document)) for document in documents], Counter(cut(query))
-        terms = sorted(set().union(*rows))
-        counts = np.array([[row[term] for term in terms] for row in rows])
-        df = (counts > 0).sum(axis=0)
-        w = np.log(1 + (n - df + 0.5) / (df + 0.5)) * np.sqrt((counts.sum(axis=0) + 1) / (df + 0.5))
-        return counts / halves[:, None], w, w * [math.sqrt(asked[term]) for term in terms]
-
-    tables = [table(list), table(fragments)]
-
-    def bm25(borrowing):
-        total = 0
-        for x, _, q in tables:
-            *_, second, highest = sorted(x / (x + 1) @ q)
-            raised = x + borrowing @ x
-            total += 0.5 * (raised / (raised + 1) @ q) / (second or highest)
-        return total
-
-    x, w, q = tables[0]
     rows, k = unit(x / (x + 1) * w), min(2 * dim, np.count_nonzero(lengths) // 5)
     _, s, vt = np.linalg.svd(rows, full_matrices=False)
     axes = vt[:k].T * np.sqrt(1 - np.arange(k) / k)
     energy, vectors = (s[:k] ** 2).sum() / np.count_nonzero(lengths), unit(rows @ axes)
-    latent = 8 * min(energy, 0.5) * np.maximum(vectors @ (unit(q) @ axes), 0)
 
-    first = bm25(np.zeros((n, n))) + latent
-    pool = [d for d in np.argsort(-first, kind="stable")[:100] if first[d] > 1e-6]
-    similarity, borrowing = (
-        np.sqrt(rows @ rows.T * np.maximum(vectors @ vectors.T, 0)),
-        np.eye(n) * 0,
-    )
-    for d in pool:
-        least = sorted(similarity[d, pool])[-11:][0]
-        near = [e for e in pool if similarity[d, e] >= least - 1e-12]
-        borrowing[d, near] = similarity[d, near] / similarity[d, near].sum()
-    scores = bm25(borrowing) + latent
-    trust = np.exp(8 * scores[pool])
-    scores[pool] += similarity[np.ix_(pool, pool)] @ trust / trust.sum()
-    return scores
+    first = x / (x + 1) @ q
+    pool = [d for d in np.argsort(-first, kind="stable")[:100] if first[d]]
+    x, vectors = x[pool], vectors[pool]
+    similarity = np.maximum(vectors @ vectors.T, 0) ** 2
+    near = similarity * (similarity >= np.sort(similarity)[:, -11:][:, :1] - 1e-12)
+    expanded = x + near @ x / near.sum(axis=1, keepdims=True)
+    scores = expanded / (expanded + 1) @ q / first[pool[:2][-1]]
+    latent = np.maximum(vectors @ (unit(q) @ axes), 0)
+    scores += 4 * min(energy, 0.5) * latent * np.sqrt(2 / (1 + lengths.mean() / lengths[pool]))
+    scores += 0.5 * ((x > 0) @ q / q.sum()) ** 4
+    trust = np.exp(8 * scores)
+    scores += similarity @ trust / trust.sum()
+    plain = x / (x + 1) @ (idf * asked)
+    scores += scores.max() * (np.isclose(plain, plain.max()) & x[:, asked > 0].all(axis=1))
+    everything = scores.min() * first / first[pool[-1]]
+    everything[pool] = scores
+    return everything
 
 
 @pytest.mark.parametrize(("dim", "k1", "b"), [(100, 1.5, 0.75), (4, 0.9, 0.4)])
 def test_the_scores_follow_the_formulas(dim, k1, b):
-    index = build(DOCUMENTS, dim=dim, k1=k1, b=b)
-    for query in QUERIES[:5]:
-        expected = by_definition(DOCUMENTS, [*query, "r0ings"], dim, k1, b)
-        assert_allclose(all_scores(index, [*query, "r0ings"]), expected, atol=2e-3)
+    letters = {word: chr(0x100 + i) for i, word in enumerate(WORDS)}
+    documents = [[letters[word] for word in document] for document in DOCUMENTS]
+    index = build(documents, dim=dim, k1=k1, b=b)
+    for query in [*QUERIES[:5], DOCUMENTS[3] + DOCUMENTS[4], WORDS[:1]]:
+        query = [letters[word] for word in query]
+        expected = by_definition(documents, query, dim, k1, b)
+        assert_allclose(all_scores(index, query), expected, atol=2e-3)
 
 
 def test_a_word_matches_its_other_forms_without_a_stemmer():
     texts = ["Parlament", "Kirschkuchen", "des Parlaments", "Daten"]
     assert [n for n, _ in vsm.Index.build(texts, ranking="best").search("parlament")] == [0, 2]
+
+
+@pytest.mark.parametrize("language", [None, "english"])
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("regulaton", 0),
+        ("protiens", 0),
+        ("http response", 1),
+        ("parse_http_response", 1),
+        ("user name", 2),
+        ("getUserName", 2),
+        ("openZipFile", 3),
+        ("open_zip_file", 3),
+    ],
+)
+def test_misspelt_words_and_the_parts_of_names_match(language, query, name):
+    texts = ["regulation of proteins", "parseHttpResponse", "get_user_name", "open a zip file"]
+    index = vsm.Index.build(texts, ranking="best", language=language)
+    found, score = index.search(query)[0]
+    assert found == name
+    assert sum(dict(index.explain(query, name)).values()) == pytest.approx(score)
+
+
+def test_a_misspelt_word_stands_for_the_words_that_the_documents_have_now():
+    index = vsm.Index.build(["cherry pie", "big data"], ranking="best", store_text=True)
+    index.add(["striped zebras"], refit=False)
+    assert [name for name, _ in index.search("zebrs")] == [2]
+    # The two words have 5 letters in common, and 5 + 6 in all.
+    spelled = index._snapshot.ranking.spellings({"zebrs": 2, "pie": 1, "xxxx": 1})
+    assert spelled == pytest.approx({"zebras": 2 * (10 / 11) ** 2, "pie": 1})
+    index.remove([2], refit=False)
+    assert index.search("zebrs") == []
+
+
+def test_bm25s_first_hit_stays_first_if_it_has_every_word():
+    index, plain = build(DOCUMENTS), vsm.Index.build(vsm.Corpus.from_tokens(DOCUMENTS))
+    n_checked = 0
+    for query in filter(None, (document[:3] for document in DOCUMENTS)):
+        (name, score), *others = plain.search(query, 2)
+        if set(query) <= set(DOCUMENTS[name]) and all(other < score for _, other in others):
+            assert index.search(query)[0][0] == name
+            n_checked += 1
+    assert n_checked > 50
 
 
 def test_equal_documents_tie_and_the_earlier_wins():

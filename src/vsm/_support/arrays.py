@@ -192,3 +192,11 @@ class Growing:
         """Return the array, and free the room that was not used."""
         self._array.resize(self.size, refcheck=False)
         return self._array
+
+
+def highest(scores: Array, k: int, least: float = 0) -> Array:
+    """Return the positions of the k highest scores that reach `least`, with ties in order."""
+    best = np.flatnonzero(scores >= least)
+    if 0 < k < len(best):
+        best = best[scores[best] >= np.partition(scores[best], -k)[-k]]
+    return best[np.argsort(-scores[best], kind="stable")[:k]]

@@ -1,46 +1,39 @@
-"""The ranking "best". bench/ranking.py compares the weights of its parts.
+"""The ranking "best". docs/formulas.md defines it, and bench/ranking.py compares its weights.
 
-A term t is a word or a fragment. Its weight is w = idf × √((total count + 1) / (df + 0.5)), and
-in a query q = w × √count. In a document, x = count / (k1 (1 − b + b × length / mean length)).
-BM25 is Σ q x / (x + 1), divided by the second-highest such sum.
+1. Each word of the query also stands for the words that are spelled like it.
+2. BM25 of all those words picks a pool of 100 documents. No later step reads any other document.
+3. The pool is scored again, with the help of an SVD of the collection. The rest stay behind it.
 
-1. Every document scores ½ BM25 of words + ½ BM25 of fragments + 8 E max(0, LSA). The SVD is that
-   of the documents' w x / (x + 1) at length 1, and E is the share of the energy that it keeps, at
-   most ½. LSA is the dot product of the document's projection, at length 1, with that of q / |q|.
-2. Each of the best 100 adds to its x the mean x of itself and its 10 most similar among them,
-   and is scored again (document expansion: Tao, Wang, Mei and Zhai, 2006). Since counts saturate,
-   this mostly supplies the terms that a document lacks.
-3. Each of them gains its mean similarity to the 100, which are weighted by exp(8 × score)
-   (feedback: Rocchio, 1971).
-
-The last two steps only add to a score, so the documents that they skip stay behind the others.
 Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
-
-The fragments have four characters, and no postings. Each segment lists which of its words have each
-fragment, and a search adds up the postings of those words.
 """
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from vsm import weighting
 from vsm._native import intern
 from vsm._support import parallel, sparse
+from vsm._support.arrays import highest
 from vsm._support.parallel import Context, lazy
-from vsm._support.types import Array, Floats, Integers, Packed, Sparse
+from vsm._support.types import Array, Floats, Integers, Sparse
 from vsm.matrix import Matrix
-from vsm.search.documents import Documents
-from vsm.search.latent import Fit, Latent, Model, as_points, highest, singular_vectors
-from vsm.search.lexical import Query
-from vsm.search.segments import Segment
-from vsm.text.fragments import count_fragments
-from vsm.vectors.items import unit
+from vsm.search.documents import Hits
+from vsm.search.latent import Fit, Latent, Model, as_points, singular_vectors
+from vsm.search.lexical import Bm25, Query
+from vsm.text.fragments import Speller
+from vsm.vectors.items import Found, unit
+
+PART_OF_NAME = 0.5  # the count in a query of each part of a name such as getUserName
 
 _POOL = 100  # the documents that are scored again
 _NEIGHBOURS = 10
 _SHARPNESS = 8  # a document whose score is lower by 1/8 has 1/e of the weight in the feedback
+_VARIANT = 0.5  # the most that another spelling counts for, if the query's own is in the documents
+_LEAST_VARIANT = 0.5  # the lowest similarity of such a spelling
+_LEAST_CORRECTION = 0.7  # the same for an unknown word, as a share of the highest similarity
 _DOCUMENTS_PER_COMPONENT = 5  # with more components, the SVD would only repeat the words
 _MAX_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
 _SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to speak of
@@ -48,77 +41,31 @@ _SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to sp
 # These limits bound the cost of a large collection and of a long query.
 _FITTED_DOCUMENTS = 50_000
 _FITTED_WORDS = 50_000
-_SPELLED_WORDS = 64  # the query's words whose fragments count
-
-
-# Three arrays: the term, the document's position and the count of each cell that is not 0. The
-# cells of one document are in the order of the terms.
-_Matches: TypeAlias = tuple[Array, ...]
+_SPELLED_WORDS = 32  # only the longest words of a query stand for others
 
 
 class Mixture(NamedTuple):
-    """The weight of each kind of evidence. A weight of 0 turns it off."""
+    """The weight of each kind of evidence beside BM25. A weight of 0 turns it off."""
 
-    fragments: float = 0.5  # their share of the BM25 score; whole words have the rest
-    latent: float = 8.0
-    neighbours: float = 1.0
+    latent: float = 4.0
+    coverage: float = 0.5
     feedback: float = 1.0
 
 
-def _tables(segment: Segment) -> tuple[Sparse, intern.WordTable, Sparse]:
-    """Return a segment's CSR words × documents, its fragments, and its CSR fragments × words."""
-
-    def derive() -> tuple[Sparse, intern.WordTable, Sparse]:
-        counts, table = segment.counts(), intern.WordTable()
-        spellings = count_fragments(intern.unpack(*segment.arrays[:2]), table)
-        postings = sparse.with_values(counts, counts.data.astype(np.float32))
-        return postings, table, sparse.in_layout(sparse.transposed(spellings), "csr")
-
-    return segment.derived.get("terms", derive)
-
-
-def _matches(documents: Documents, terms: Packed, are_fragments: bool) -> _Matches:
-    """Return the counts of some words, or of some fragments, in the documents that have them."""
-    pieces = []
-    for part, first in zip(documents.parts, documents.first_positions, strict=False):
-        postings, fragments, spellings = _tables(part.segment)
-        ids = fragments.look_up(*terms) if are_fragments else part.segment.find(terms)
-        (known,) = (ids >= 0).nonzero()
-        counts = spellings[ids[known]] @ postings if are_fragments else postings[ids[known]]
-        if len(part.removed):
-            counts = counts[:, part.numbers()]
-        positions = counts.indices.astype(np.int64) + first
-        pieces.append((known.repeat(np.diff(counts.indptr)), positions, counts.data))
-    return tuple(map(np.concatenate, zip(*pieces, strict=True)))
-
-
-def _term_weights(df: Array, totals: Array, n_documents: int) -> Floats:
-    """Return idf × √burstiness. A term that repeats within documents tends to be their topic."""
-    return np.asarray(weighting.bm25_idf(df, n_documents) * np.sqrt((totals + 1) / (df + 0.5)))
-
-
 class _Terms(NamedTuple):
-    """The words of a query, or their fragments, and the BM25 scores that they give."""
+    """A query's words, and the terms of the documents that they stand for."""
 
-    spelling: Sparse  # how often each of the query's words has each term
-    matches: _Matches
-    weights: Floats  # of each term
-    scores: Floats  # of each document
-
-
-class _Working(NamedTuple):
-    """The scores for a query, with what `shares` needs to divide them among its words."""
-
-    scores: Floats
-    terms: list[_Terms]
-    latent: Floats  # the LSA score of each document
-    pool: Integers  # sorted
-    borrowing: Sparse  # how much of each pool document's counts each of them borrows
-    feedback: Floats  # what each pool document has gained
+    words: list[str]
+    weights: Floats  # of each word
+    terms: list[str]
+    spelling: Floats  # words × terms: how much one of the term counts as one of the word
+    exact: Floats  # each term's BM25 weight in the query as typed, or zeros if that is misspelt
+    expanded: Query  # the terms, as a query for BM25
+    vector: Array  # the query's projection
 
 
 class Best(Latent):
-    """BM25 of words and fragments, and LSA, and then the best documents inform each other."""
+    """BM25 of words and of their other spellings, and then the best documents inform each other."""
 
     recipe = Mixture()
 
@@ -127,10 +74,16 @@ class Best(Latent):
         return self._documents.lengths()
 
     @lazy
-    def _half_saturation(self) -> Floats:
-        """The count at which a term has half of its weight, in each document."""
-        k1, b = self._options["k1"], self._options["b"]
-        return weighting.bm25_half_saturation(self._lengths, self._documents.mean_length, k1, b)
+    def _bm25(self) -> Bm25:
+        return Bm25(self._documents, self._options["k1"], self._options["b"])
+
+    @lazy
+    def _speller(self) -> Speller:
+        """It knows the words that the documents have now, the commonest first."""
+        parts = (intern.unpack(*part.segment.arrays[:2]) for part in self._documents.parts)
+        words = sorted(dict.fromkeys(chain.from_iterable(parts)))
+        order = highest(self._documents.frequencies(words), len(words), 1)
+        return Speller([words[i] for i in order.tolist()])
 
     def _unit_weights(self, model: Model, counts: Sparse, lengths: Integers) -> Sparse:
         """Return the BM25 weights of documents × words, with each row scaled to length 1."""
@@ -142,7 +95,9 @@ class Best(Latent):
     def _fit(self, counts: Matrix, context: Context) -> Fit:
         rows, size = sparse.transposed(counts.values), counts.shape[1]
         lengths, totals = self._lengths, sparse.sums(rows, context)[1]
-        weights = _term_weights(np.bincount(rows.indices, minlength=len(totals)), totals, size)
+        df = np.bincount(rows.indices, minlength=len(totals))
+        # A word that repeats within documents tends to be their topic.
+        weights = weighting.bm25_idf(df, size) * np.sqrt((totals + 1) / (df + 0.5))
         model = Model(counts.rows, weights, np.zeros(0), float(lengths.mean()))
 
         # The words come commonest first, so the first columns are those worth keeping.
@@ -175,126 +130,155 @@ class Best(Latent):
 
     def prepare(self, context: Context) -> None:
         super().prepare(context)
-        for segment, *_ in self._documents.parts:
-            _tables(segment)
-            segment.by_document()
+        self._bm25.prepare(context)
+        self.spellings({})
 
-    def scores(self, query: Query) -> Floats:
-        return self.work(query).scores
+    def _stand_ins(self, query: Query) -> dict[str, dict[str, float]]:
+        """Return the terms that each word stands for, and how much each counts. Some have none."""
+        words = sorted(query, key=lambda word: (-len(word), word))
+        frequencies = self._documents.frequencies(words)
+        found = {word: {word: 1.0} for word, df in zip(words, frequencies, strict=True) if df}
+        spelled = [word for word in words[:_SPELLED_WORDS] if not word.isdigit()]
+        for word, similar in zip(spelled, self._speller.alike(spelled, found), strict=True):
+            if word in found:
+                scale, least = _VARIANT, _LEAST_VARIANT
+            else:
+                closest = max(similar.values(), default=0) or 1
+                scale, least = 1 / closest, _LEAST_CORRECTION * closest
+            near = {
+                term: scale * similarity**2
+                for term, similarity in similar.items()
+                if similarity >= least or (len(word) > 3 and word in term)
+            }
+            found[word] = near | found.get(word, {})
+        return {word: found[word] for word in words if found.get(word)}
 
-    def work(self, query: Query) -> _Working:
-        """Take the three steps for a query of known words."""
-        terms = self._match(query)
-        projected = self._project_query(query)[1].sum(axis=0)
-        latent = np.maximum(self.fitted().points.scores(projected), 0)
-        scores = latent + terms[0].scores + terms[1].scores
+    def spellings(self, query: Query) -> dict[str, float]:
+        """Return the query, with the documents' words that it stands for in place of its own."""
+        spelled: dict[str, float] = {}
+        for word, terms in self._stand_ins(query).items():
+            for term, share in terms.items():
+                spelled[term] = spelled.get(term, 0) + query[word] * share
+        return spelled
 
-        pool = np.sort(highest(scores, _POOL))
-        similarity = self._similarity(pool)
-        borrowing = self.recipe.neighbours * _neighbours(similarity)
-        scores[pool] = latent[pool]
-        for each in terms:
-            scores[pool] += self._expanded(each, pool, borrowing).sum(axis=1)
+    def _terms(self, query: Query) -> _Terms | None:
+        """Weigh the words of a query, or return None if they stand for nothing."""
+        model, stand_ins = self.fitted().model, self._stand_ins(query)
+        terms = sorted(set(chain.from_iterable(stand_ins.values())))
+        if not terms:
+            return None
+        columns = {term: i for i, term in enumerate(terms)}
+        spelling = np.zeros((len(stand_ins), len(terms)))
+        for row, shares in zip(spelling, stand_ins.values(), strict=True):
+            row[[columns[term] for term in shares]] = list(shares.values())
+        idf = weighting.bm25_idf(self._documents.frequencies(terms), len(self._documents))
+        ids, closest = model.words._table.look_up(*intern.pack(terms)), spelling.argmax(axis=1)
+        # A word has the weight of its closest term. The model lacks terms that were folded in.
+        weights = np.where(ids >= 0, model.weights[ids], idf)[closest]
+        weights *= [query[word] for word in stand_ins]
+        exact = idf * np.floor([query.get(term, 0) for term in terms])
+        exact *= all(word in columns for word, count in query.items() if count >= 1)
+        expanded = dict(zip(terms, _product(weights, spelling) / idf, strict=True))
+        # The vector is not scaled to length 1 after the projection. So LSA counts for less in a
+        # query that the space holds little of, and `energy` does the same for a whole collection.
+        (inside,) = ((ids[closest] >= 0) & (ids[closest] < len(model.axes))).nonzero()
+        vector = _product(weights[inside], model.axes[ids[closest[inside]]])
+        vector *= min(model.energy, _MAX_ENERGY) / np.sqrt(np.square(weights).sum())
+        return _Terms(list(stand_ins), weights, terms, spelling, exact, expanded, vector)
 
-        trust = np.exp(_SHARPNESS * (scores[pool] - scores[pool].max()))
-        feedback = self.recipe.feedback * (similarity * (trust / trust.sum())).sum(axis=1)
-        scores[pool] += feedback
-        return _Working(scores, terms, latent, pool, borrowing, feedback)
+    def _counts(self, terms: list[str], positions: Integers) -> Floats:
+        """Return documents × terms, in units of the count that has half of BM25's weight."""
+        documents, counts = self._documents, np.zeros((len(positions), len(terms)))
+        for i, chosen, numbers in documents.split(positions):
+            segment = documents.parts[i].segment
+            ids = segment.find(intern.pack(terms))
+            counts[chosen] = [segment.postings.counts_in(n, ids) for n in numbers.tolist()]
+        lengths, k1, b = self._lengths[positions], self._options["k1"], self._options["b"]
+        half = weighting.bm25_half_saturation(lengths, documents.mean_length, k1, b)
+        return np.asarray(counts / np.maximum(half[:, None], 1e-12))  # With a k1 of 0, it is 0.
 
-    def _match(self, query: Query) -> list[_Terms]:
-        """Return BM25 for the query's sorted words, and for their fragments."""
-        documents, words, table = self._documents, sorted(query), intern.WordTable()
-        counts, share = np.array([query[word] for word in words], float), self.recipe.fragments
-        identity = scipy.sparse.eye_array(len(words), format="csr")
-        matches = _matches(documents, intern.pack(words), are_fragments=False)
-        whole = self._bm25(counts, identity, matches, 1 - share)
-        chosen = np.sort(np.argsort(-whole.weights, kind="stable")[:_SPELLED_WORDS])
-        spelling = count_fragments([words[i] for i in chosen], table)
-        if len(chosen) < len(words):
-            spelling = identity[:, chosen] @ spelling
-        matches = _matches(documents, table.packed(), are_fragments=True)
-        return [whole, self._bm25(counts, spelling, matches, share)]
-
-    def _bm25(self, counts: Floats, spelling: Sparse, matches: _Matches, share: float) -> _Terms:
-        """Score the documents by some terms, on a scale where the second best has `share`.
-
-        The very best would be a poor measure, since it may be a copy of the query.
-        """
-        (terms, positions, found), size = matches, len(self._documents)
-        df = np.bincount(terms, minlength=spelling.shape[1])
-        totals = np.bincount(terms, found, spelling.shape[1])
-        weights = np.sqrt(counts @ spelling) * _term_weights(df, totals, size)
-        cells = weights[terms] * found / (found + self._half_saturation[positions])
-        scores = np.bincount(positions, cells, size)
-        first = scores.argmax()
-        scale = share / (np.delete(scores, first).max(initial=0) or scores[first])
-        return _Terms(spelling, matches, weights * scale, scores * scale)
-
-    def _project_query(self, query: Query) -> tuple[Array, Floats]:
-        """Return the model's ids of the query's words, and the part of its vector from each.
-
-        The vector is not scaled to length 1 after the projection. So LSA counts for less in a query
-        that the space holds little of, and `energy` does the same for a whole collection.
-        """
-        model = self.fitted().model
-        counts = model.query_counts([query])
-        weights = np.sqrt(counts.data) * model.weights[counts.indices]
-        length = float(np.sqrt(np.square(weights).sum())) or 1
-        weights *= self.recipe.latent * min(model.energy, _MAX_ENERGY) / length
-        ids = counts.indices[counts.indices < len(model.axes)]
-        return ids, weights[: len(ids), None] * model.axes[ids]
-
-    def _similarity(self, pool: Integers) -> Floats:
-        """Return the geometric mean of two cosines for each pair: of the words, and of LSA."""
-        model, points = self.fitted()
-        counts = model.document_counts(self._documents, pool)
-        rows = self._unit_weights(model, counts, self._lengths[pool])
-        # Dropping the empty columns keeps the product's cost independent of the vocabulary.
-        used, columns = np.unique(rows.indices, return_inverse=True)
-        rows = sparse.assemble(rows.data, columns, rows.indptr, (len(pool), len(used)), "csr")
-        vectors = unit(points.values[pool])
-        latent = np.maximum(np.einsum("ik,jk->ij", vectors, vectors), 0)
-        similarity: Floats = np.sqrt((rows @ rows.T).toarray() * latent)
+    def _rescored(self, query: _Terms, pool: Integers) -> Floats:
+        """Return the scores of the documents that BM25 has picked."""
+        by_term = self._counts(query.terms, pool)
+        counts = np.einsum("dt,wt->dw", by_term, query.spelling)
+        vectors = unit(self.fitted().points.values[pool])
+        similarity = np.square(np.maximum(np.einsum("ik,jk->ij", vectors, vectors), 0), dtype=float)
         outside = np.flatnonzero(similarity.diagonal() == 0)  # documents with no latent vector
         similarity[outside, outside] = 1
-        return similarity
 
-    def _expanded(self, terms: _Terms, pool: Integers, borrowing: Sparse) -> Floats:
-        """Return what each term adds to each pool document's score, with the borrowed counts."""
-        places = np.full(len(self._documents), -1, np.int32)
-        places[pool] = np.arange(len(pool))
-        ids, positions, found = terms.matches
-        cells = np.flatnonzero(places[positions] >= 0)
-        counts = np.zeros((len(pool), len(terms.weights)))
-        counts[places[positions[cells]], ids[cells]] = found[cells]
-        # Counts are borrowed relative to their document's length. With a k1 of 0, the divisor is 0.
-        counts /= np.maximum(self._half_saturation[pool, None], 1e-12)
-        counts += borrowing @ counts
-        return np.asarray(counts / (counts + 1) * terms.weights)
+        # Document expansion (Tao, Wang, Mei and Zhai, 2006). Since counts saturate, this mostly
+        # supplies the words that a document lacks. The second best sets the scale, because the
+        # very best may be a copy of the query.
+        expanded = counts + _product(_neighbours(similarity), counts)
+        scores = _bm25(expanded, query.weights) / np.sort(_bm25(counts, query.weights))[-2:][0]
 
-    def _shares(self, query: Query, position: int) -> dict[str, float]:
-        """Divide a fragment's score among the words that have it, and feedback in proportion."""
-        (model, points), work, words = self.fitted(), self.work(query), sorted(query)
-        pool, borrowing, gain = work.pool, work.borrowing, 1.0
-        if position in pool:
-            row = int(pool.searchsorted(position))
-            gain = work.scores[position] / (work.scores[position] - work.feedback[row])
-        else:
-            pool, borrowing, row = np.array([position]), scipy.sparse.csr_array((1, 1)), 0
-        counts, lexical = np.array([query[word] for word in words]), np.zeros(len(words))
-        for terms in work.terms:
-            scores = self._expanded(terms, pool, borrowing)[row]
-            lexical += counts * (terms.spelling @ (scores / (counts @ terms.spelling)))
-        shares = dict(zip(words, lexical, strict=True))
-        if work.latent[position]:
-            ids, parts = self._project_query(query)
-            for i, part in zip(ids, parts * unit(points.values[[position]]), strict=True):
-                shares[model.words[i]] += part.sum()
-        return {word: float(gain * share) for word, share in shares.items()}
+        # A cosine favours short documents, in which one word of the query is much of the whole.
+        lengths = self._lengths[pool]
+        substance = np.sqrt(2 * lengths / (lengths + self._documents.mean_length))
+        scores += self.recipe.latent * substance * np.maximum(_product(vectors, query.vector), 0)
+        coverage = _product(counts > 0, query.weights) / query.weights.sum()
+        scores += self.recipe.coverage * coverage**4
+
+        # Feedback (Rocchio, 1971): a document gains by being like those that score well.
+        trust = np.exp(_SHARPNESS * (scores - scores.max()))
+        scores += self.recipe.feedback * _product(similarity, trust / trust.sum())
+
+        # A look-up by name or title: BM25's first hit stays first if it has all the typed words.
+        plain, has_all = _bm25(by_term, query.exact), by_term[:, query.exact > 0].all(axis=1)
+        is_first = has_all & (plain == plain.max()) & (plain > 0)
+        return np.asarray(scores + is_first * scores.max())
+
+    def _pool(self, query: _Terms) -> tuple[Integers, Floats, float]:
+        """Return the pool's positions and scores, and the lowest BM25 score that got into it."""
+        pool, first_scores, _ = self._bm25.top(query.expanded, _POOL, None)
+        pool = np.sort(pool)
+        return pool, self._rescored(query, pool), first_scores[-1]
+
+    def search(
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
+    ) -> list[Hits]:
+        self.fitted(context)
+
+        def search_one(query: Query) -> tuple[Integers, Floats]:
+            if not (terms := self._terms(query)):
+                return np.zeros(0, np.int64), np.zeros(0)
+            pool, scores, cutoff = self._pool(terms)
+            best = highest(scores if mask is None else scores * mask[pool], k, scores.min())
+            if len(best) == k or len(pool) < _POOL:
+                return pool[best], scores[best]
+            positions, first_scores, _ = self._bm25.top(terms.expanded, k, mask)
+            rest = ~np.isin(positions, pool)
+            behind = scores.min() * (first_scores[rest] / cutoff)
+            return np.append(pool[best], positions[rest]), np.append(scores[best], behind)
+
+        return self._documents.hits(Found.of(context.map(search_one, queries, "searching")))
+
+    def shares(self, query: Query, position: int) -> dict[str, float]:
+        """Divide a document's score among the query's words, in proportion to their BM25."""
+        terms = self._terms(query)
+        first_score = sum(self._bm25.shares(terms.expanded, position).values()) if terms else 0
+        if not (terms and first_score):
+            return {}
+        pool, scores, cutoff = self._pool(terms)
+        score = scores[pool == position] if position in pool else scores.min() * first_score / cutoff
+        counts = _product(terms.spelling, self._counts(terms.terms, np.array([position]))[0])
+        shares = terms.weights * counts / (counts + 1)
+        return dict(zip(terms.words, (score * shares / shares.sum()).tolist(), strict=True))
 
 
-def _neighbours(similarity: Floats) -> Sparse:
+def _product(left: Array, right: Array) -> Floats:
+    """Return left @ right for vectors or matrices, without BLAS."""
+    subscripts = "...i,ij->...j" if right.ndim == 2 else "...i,i->..."
+    return np.asarray(np.einsum(subscripts, left, right, dtype=float))
+
+
+def _bm25(counts: Floats, weights: Floats) -> Floats:
+    """Return each document's score, given its row of counts in the units of `Best._counts`."""
+    return _product(counts / (counts + 1), weights)
+
+
+def _neighbours(similarity: Floats) -> Floats:
     """Return weights that average each document with its nearest others, by their similarity."""
     k = min(_NEIGHBOURS + 1, len(similarity))
     weights = similarity * (similarity >= np.partition(similarity, -k)[:, [-k]])
-    return scipy.sparse.csr_array(weights / weights.sum(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

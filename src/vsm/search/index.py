@@ -17,7 +17,7 @@ from vsm._support.labels import Labels, UnknownLabel, labels_for
 from vsm._support.parallel import SERIAL, Context, ProcessLock
 from vsm._support.types import Array, FilePath, Integers, Json, Label, Splitter
 from vsm.search import building, duplicates, fields, filters, latent, saved
-from vsm.search.best import Best
+from vsm.search.best import PART_OF_NAME, Best
 from vsm.search.documents import Documents, Hits
 from vsm.search.latent import Fit, Hybrid, Latent, Lsa
 from vsm.search.lexical import Bm25, Query, TfIdf
@@ -25,6 +25,7 @@ from vsm.search.snippets import Snippet, best_passage
 from vsm.text import languages, reading
 from vsm.text.corpus import Corpus, storable_tokenizer
 from vsm.text.files import Files
+from vsm.text.fragments import parts_of_names
 from vsm.text.tokenizer import (
     Tokenizer,
     keeping_signs,
@@ -166,8 +167,8 @@ class Index(stored.Stored):
             "bm25" sums the query words' `vsm.bm25` weights. "tfidf" is the cosine of textbook
             `vsm.tfidf` weights. "lsa" is the cosine of "ltc" weights after an SVD. "hybrid" is
             0.7 × that cosine + 0.3 × the BM25 score divided by the query's best BM25 score.
-            "best" finds the most relevant documents, and is the slowest. It adds BM25 of words and
-            of their fragments to an LSA score, and rescores the best 100 by their similarities.
+            "best" finds the most relevant documents, and forgives misspellings. It takes BM25's
+            best 100 for the words and their other spellings, and rescores them with an SVD.
         store_text : bool
             Keep the texts, for `text` and `snippet`. Each field starts a new line.
         k1, b : float
@@ -328,10 +329,12 @@ class Index(stored.Stored):
         <Snippet: Bake the *cherries*>
         """
         text, terms = self.text(name), self._query(query)
+        if isinstance(ranking := self._snapshot.ranking, Best):
+            terms = ranking.spellings(terms)
         assert self._tokenizer is not None  # an index of tokens has no texts
         return best_passage(text, terms, self._tokenizer, self._has_bigrams)
 
-    def _query(self, query: str | list[str]) -> Mapping[str, int]:
+    def _query(self, query: str | list[str]) -> Query:
         """Return the count of each of a query's tokens."""
         if isinstance(query, list):
             tokens = query
@@ -345,6 +348,9 @@ class Index(stored.Stored):
         if isinstance(query, str):
             _check_no_operator(query, tokens)
         tokens = building.query_terms(tokens) if self._has_bigrams else tokens
+        if self.ranking == "best" and isinstance(query, str) and (parts := parts_of_names(query)):
+            split = self._query(next(reading.split(iter([" ".join(parts)]), self._tokenizer)))
+            return dict.fromkeys(split, PART_OF_NAME) | Counter(tokens)
         counts = dict.fromkeys(tokens, 1)
         return counts if len(counts) == len(tokens) else Counter(tokens)
 
@@ -356,7 +362,8 @@ class Index(stored.Stored):
         Parameters
         ----------
         query : str, or a list of tokens
-            Words that no document has are ignored. There are no operators, so a query such as
+            Words that no document has are ignored, except that "best" takes them for the words
+            that are spelled most like them. There are no operators, so a query such as
             ``plum -jam`` or ``terror*`` raises a ValueError.
         k : int
             The most documents to return.

@@ -14,7 +14,7 @@ import scipy.sparse
 from vsm._native import intern
 from vsm._support import checks, sparse, stored
 from vsm._support.archive import Reader, Writer
-from vsm._support.arrays import offsets_of, restored
+from vsm._support.arrays import highest, offsets_of, restored
 from vsm._support.labels import Labels
 from vsm._support.parallel import SERIAL, Cache, Context
 from vsm._support.types import Array, Floats, Integers, Json, Packed, Sparse
@@ -85,14 +85,6 @@ def singular_vectors(weights: Sparse, k: int, context: Context) -> tuple[Array, 
     return np.ascontiguousarray(u[:, :k]), s[:k]
 
 
-def highest(scores: Floats, k: int) -> Integers:
-    """Return the positions of the k best hits, best first. In a tie, the earlier comes first."""
-    best = np.flatnonzero(scores >= NOISE)
-    if 0 < k < len(best):
-        best = best[scores[best] >= np.partition(scores[best], -k)[-k]]
-    return best[np.argsort(-scores[best], kind="stable")[:k]]
-
-
 class Latent:
     """Ranks some documents. Unless it is given a fit, it computes one when that is needed."""
 
@@ -158,7 +150,7 @@ class Latent:
 
         def search_one(query: Query) -> tuple[Integers, Floats]:
             scores = self.scores(query) if query else np.zeros(len(self._documents))
-            best = highest(scores if mask is None else scores * mask, k)
+            best = highest(scores if mask is None else scores * mask, k, NOISE)
             return best, scores[best]
 
         found = context.map(search_one, self.known(queries), "searching")

@@ -97,25 +97,35 @@ class _Lexical:
             readers.append(SegmentReader(impacts, self._slope, ids, flags, skipped, first))
         return readers
 
-    def search(
-        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
-    ) -> list[Hits]:
-        """Return the k best documents for each query, among those that score above 0."""
+    def _excluded(self, mask: Array | None) -> list[Array | None]:
+        """Return a bitmap for each part, of the documents that cannot be hits."""
         documents = self._documents
-        excluded = [
+        return [
             part.bits if mask is None else part.excluded(mask[first:][: part.size])
             for part, first in zip(documents.parts, documents.first_positions, strict=False)
         ]
 
+    def _found(self, queries: Sequence[Query], k: int, excluded: list[Array | None]) -> Found:
+        plan = self._plan(queries)
+        search = maxscore.Search(tuning.VECTOR_LEVEL, tuning.SWEEP_COST)
+        slots, scores, sizes = search.run(
+            self._readers(plan, excluded), plan.offsets, plan.terms, plan.weights, plan.limits, k
+        )
+        return Found(self._documents.positions(slots), scores, offsets_of(sizes))
+
+    def top(self, query: Query, k: int, mask: Array | None) -> Found:
+        """Return the positions and the scores of one query's k best documents."""
+        return self._found([query], k, self._excluded(mask))
+
+    def search(
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
+    ) -> list[Hits]:
+        """Return the k best documents for each query, among those that score above 0."""
+        excluded = self._excluded(mask)
+
         def search_batch(batch: slice) -> list[Hits]:
-            plan = self._plan(queries[batch])
-            search = maxscore.Search(tuning.VECTOR_LEVEL, tuning.SWEEP_COST)
-            readers = self._readers(plan, excluded)
-            slots, scores, sizes = search.run(
-                readers, plan.offsets, plan.terms, plan.weights, plan.limits, k
-            )
             # Listing hits needs the GIL, so it is best done while other threads are searching.
-            return documents.hits(Found(documents.positions(slots), scores, offsets_of(sizes)))
+            return self._documents.hits(self._found(queries[batch], k, excluded))
 
         if len(queries) == 1:
             return search_batch(slice(0, 1))
