@@ -23,10 +23,11 @@ def each(pattern):
 
 
 def recorded(folder, path):
-    """Return the release's answers. The ranking "best" improves, so it is held to today's."""
+    """Return the release's answers. The ranking "best" improves, so its hits are today's."""
+    expected = json.loads((folder / "answers.json").read_text())[path.stem]
     if path.stem == "best-index":
-        return answers(build_since_format_2()[path.stem])
-    return json.loads((folder / "answers.json").read_text())[path.stem]
+        _, expected[1], _ = answers(build_since_format_2()[path.stem])
+    return expected
 
 
 @pytest.mark.parametrize("mmap", [False, True])

@@ -177,7 +177,7 @@ class Best(Latent):
         weights = np.where(ids >= 0, model.weights[ids], idf)[closest]
         weights *= [query[word] for word in stand_ins]
         exact = idf * np.floor([query.get(term, 0) for term in terms])
-        exact *= all(word in columns for word, count in query.items() if count >= 1)
+        exact *= all(word in columns for word in stand_ins if query[word] >= 1)
         expanded = dict(zip(terms, _product(weights, spelling) / idf, strict=True))
         # The vector is not scaled to length 1 after the projection. So LSA counts for less in a
         # query that the space holds little of, and `energy` does the same for a whole collection.
@@ -229,10 +229,11 @@ class Best(Latent):
         return np.asarray(scores + is_first * scores.max())
 
     def _pool(self, query: _Terms) -> tuple[Integers, Floats, float]:
-        """Return the pool's positions and scores, and the lowest BM25 score that got into it."""
+        """Return the pool's positions and scores, and what multiplies the BM25 of the others."""
         pool, first_scores, _ = self._bm25.top(query.expanded, _POOL, None)
         pool = np.sort(pool)
-        return pool, self._rescored(query, pool), first_scores[-1]
+        scores = self._rescored(query, pool)
+        return pool, scores, scores.min() / first_scores[-1] / 2
 
     def search(
         self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
@@ -242,13 +243,13 @@ class Best(Latent):
         def search_one(query: Query) -> tuple[Integers, Floats]:
             if not (terms := self._terms(query)):
                 return np.zeros(0, np.int64), np.zeros(0)
-            pool, scores, cutoff = self._pool(terms)
+            pool, scores, scale = self._pool(terms)
             best = highest(scores if mask is None else scores * mask[pool], k, scores.min())
             if len(best) == k or len(pool) < _POOL:
                 return pool[best], scores[best]
             positions, first_scores, _ = self._bm25.top(terms.expanded, k, mask)
             rest = ~np.isin(positions, pool)
-            behind = scores.min() * (first_scores[rest] / cutoff)
+            behind = scale * first_scores[rest]
             return np.append(pool[best], positions[rest]), np.append(scores[best], behind)
 
         return self._documents.hits(Found.of(context.map(search_one, queries, "searching")))
@@ -259,8 +260,10 @@ class Best(Latent):
         first_score = sum(self._bm25.shares(terms.expanded, position).values()) if terms else 0
         if not (terms and first_score):
             return {}
-        pool, scores, cutoff = self._pool(terms)
-        score = scores[pool == position] if position in pool else scores.min() * first_score / cutoff
+        pool, scores, scale = self._pool(terms)
+        score = (
+            scores[pool == position] if position in pool else scale * first_score
+        )
         counts = _product(terms.spelling, self._counts(terms.terms, np.array([position]))[0])
         shares = terms.weights * counts / (counts + 1)
         return dict(zip(terms.words, (score * shares / shares.sum()).tolist(), strict=True))
