@@ -261,9 +261,7 @@ class Best(Latent):
         if not (terms and first_score):
             return {}
         pool, scores, scale = self._pool(terms)
-        score = (
-            scores[pool == position] if position in pool else scale * first_score
-        )
+        score = scores[pool == position] if position in pool else scale * first_score
         counts = _product(terms.spelling, self._counts(terms.terms, np.array([position]))[0])
         shares = terms.weights * counts / (counts + 1)
         return dict(zip(terms.words, (score * shares / shares.sum()).tolist(), strict=True))
