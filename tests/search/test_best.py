@@ -57,7 +57,7 @@ def by_definition(documents, query, dim, k1, b):
     scores += similarity @ trust / trust.sum()
     plain = x / (x + 1) @ (idf * asked)
     scores += scores.max() * (np.isclose(plain, plain.max()) & x[:, asked > 0].all(axis=1))
-    everything = scores.min() * first / first[pool[-1]] / 2
+    everything = first * 2 ** np.floor(np.log2(scores.min() / first[pool[-1]] / 2))
     everything[pool] = scores
     return everything
 

@@ -233,7 +233,8 @@ class Best(Latent):
         pool, first_scores, _ = self._bm25.top(query.expanded, _POOL, None)
         pool = np.sort(pool)
         scores = self._rescored(query, pool)
-        return pool, scores, scores.min() / first_scores[-1] / 2
+        # A power of 2 rounds nothing, so it makes no new ties.
+        return pool, scores, 2 ** np.floor(np.log2(scores.min() / first_scores[-1] / 2))
 
     def search(
         self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
