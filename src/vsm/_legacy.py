@@ -22,7 +22,8 @@ from vsm._support.arrays import restored
 from vsm._support.labels import Labels, find
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import SERIAL, Context
-from vsm._support.types import Json, Packed, Splitter
+from vsm._support.types import Array, Json, Packed, Splitter
+from vsm.counting import term_document
 from vsm.decomposition.truncated import SVD
 from vsm.folding import Folding
 from vsm.linguistics.changes import Change, window_counts
@@ -33,11 +34,12 @@ from vsm.search.index import Index, Snapshot
 from vsm.search.latent import Fit, Model, as_points
 from vsm.search.segments import Arrays, Segment
 from vsm.text import libraries
-from vsm.text.corpus import Corpus
-from vsm.text.tokenizer import AbsentFunction, Tokenizer
+from vsm.text.corpus import Corpus, encoded
+from vsm.text.tokenizer import AbsentFunction, Tokenizer, as_recorded
+from vsm.vectors.items import unit
 from vsm.vectors.labelled import Vectors
 from vsm.vectors.queries import Neighbours
-from vsm.weighting import Statistics, as_counts
+from vsm.weighting import Statistics, as_counts, tfidf
 
 # ---- Files
 
@@ -138,6 +140,15 @@ def _change(old: Json) -> Json:
     windows = window_counts(parts, old["_words"], window, Context.of())
     old |= {"_vocabulary": corpus.vocabulary, "_tokenizer": corpus.tokenizer}
     return old | {"_windows": windows}
+
+
+def embedding_rows(vectorizer: Any, texts: Iterable[str]) -> Array:
+    """Transform as an EmbeddingVectorizer of format 1 or 2 did, by a tf-idf sum of unit vectors."""
+    tokenizer = as_recorded(vectorizer.tokenizer, vectorizer.vectors_._provenance.tokenizer)
+    corpus = encoded(texts, tokenizer, vectorizer.vectors_.labels, Context.of())
+    counts = term_document(corpus, dtype=np.float32)
+    weights = tfidf(counts, "sklearn", statistics=vectorizer.statistics_)
+    return np.asarray(unit(weights.T.values @ vectorizer._directions), np.float32)
 
 
 _CONVERSIONS: dict[type, Callable[[Json], Json]] = {

@@ -143,11 +143,11 @@ class WordWord(HoldsArrays):
         self,
         window: int,
         decay: str | Sequence[float],
-        direction: str,
-        close_gaps: bool,
-        subsample: float | None,
-        seed: int,
-        dtype: DTypeLike | None,
+        direction: str = "both",
+        close_gaps: bool = False,
+        subsample: float | None = None,
+        seed: int = 0,
+        dtype: DTypeLike | None = None,
     ) -> None:
         window = checks.integer("window", window, 1, MAX_WINDOW)
         self.weights, self.scale = distance_weights(decay, window)

@@ -5,6 +5,7 @@ only a *core*, the rows of the commonest words by the commonest contexts. The ot
 counted, weighted and projected on the core's axes, a batch at a time, and are never all in memory.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ import scipy.sparse
 from vsm import counting, weighting
 from vsm._support import checks, parallel, sparse, tuning
 from vsm._support.budget import Budget, Size
-from vsm._support.labels import Vocabulary
+from vsm._support.labels import Labels, Vocabulary
 from vsm._support.parallel import SERIAL, Context
 from vsm._support.sparse import Blocks
 from vsm._support.types import Array, FilePath, Floats, Integers, Json, Sparse, Splitter
@@ -28,17 +29,22 @@ from vsm.matrix import Matrix, Provenance, pruned, unchecked_matrix
 from vsm.text.corpus import Corpus, without_rare_words
 from vsm.text.tokenizer import same_options
 from vsm.vectors.labelled import Vectors, dense_vectors
+from vsm.vectors.spelling import borrowed
 
 __all__ = ["embed"]
 
 # Runs a counter over a text, in this process or on a cluster, as `WindowCounter.count` does.
 Count = Callable[[WindowCounter], tuple[Blocks, Floats | None]]
 
-_NEVER_THINNED = 100  # A word with at most this count is not subsampled: it has no tokens to spare.
+_NEVER_SUBSAMPLED = 100  # A word with at most this count has no tokens to spare.
 _SMALL_CORPUS_TOL = 0.001  # In a small corpus, a looser SVD lets the seed decide many neighbours.
 _COUNTING = ("window", "decay", "subsample", "narrow_window", "narrow_weight")
 
-_CORE_COUNT = 80  # The core has the words that occur this often,
+# With more text, a narrower window has enough pairs, and favours similar words over related ones.
+_WINDOWS = 5, 10
+_WIDEST_UP_TO = 10_000_000  # tokens
+
+_CORE_COUNT = 70  # The core has the words that occur this often,
 _CORE_WORDS_PER_DIMENSION = 20, 33  # but at least and at most this many.
 _BATCH_RANGES = 24  # the ranges of rare words' rows that are projected together
 
@@ -55,9 +61,12 @@ class EmbedRecipe:
     def __init__(self, options: Json) -> None:
         """Take them from a value for each of `embed`'s parameters, where their defaults are."""
         window, decay, subsample, seed = itemgetter("window", "decay", "subsample", "seed")(options)
-        wide = counting.WordWord(window, decay, "both", True, subsample, seed, None).options
+        if window is None and not isinstance(decay, str):
+            window = len(decay)
+        widest = _WINDOWS[1] if window is None else window
+        wide = WordWord(widest, decay, close_gaps=True, subsample=subsample, seed=seed).options
         self.dim = checks.integer("dim", options["dim"], 1)
-        self.window = wide.window
+        self.window = 0 if window is None else wide.window  # 0 until the text's size is known
         self.min_count = checks.integer("min_count", options["min_count"], 0)
         self.seed, self.decay, self.subsample = wide.seed, wide.decay, wide.subsample
         self.narrow_window = checks.integer("narrow_window", options["narrow_window"], 1, 100)
@@ -67,6 +76,7 @@ class EmbedRecipe:
         self.emphasis = checks.real("emphasis", options["emphasis"], 0, 1)
         self.power = checks.real("power", options["power"], 0, 4)
         self.drop = checks.integer("drop", options["drop"], 0)
+        self.spelling = checks.real("spelling", options["spelling"], 0, 100)
         self.tol = checks.positive("tol", options["tol"], 0.5)
 
     def planned(self, budget: Budget) -> Budget:
@@ -80,6 +90,8 @@ class EmbedRecipe:
         """Make vectors from the text that `count` counts and `source` describes."""
         self._require(len(words), context)
         counts, text = counting.counts_of(words), _Text(count, words, context)
+        scaled = _WINDOWS[1] * math.sqrt(_WIDEST_UP_TO / (counts.sum() or 1))
+        self.window = self.window or round(float(np.clip(scaled, *_WINDOWS)))
         is_small = counts.sum() * self.window <= tuning.SMALL_CORPUS
         order = np.argsort(-counts, kind="stable")
         n_core = len(words) if is_small else self._core_size(counts)
@@ -93,7 +105,7 @@ class EmbedRecipe:
             del blocks  # the SVD needs their memory
             tol = min(tol, _SMALL_CORPUS_TOL) if is_small else tol
             values = self._reduce(iter([operator]), np.arange(len(words)), tol, context)
-        return dense_vectors(values, words, replace(source, embed=dict(vars(self))))
+        return self._vectors(values, words, replace(source, embed=dict(vars(self))), context)
 
     def of_counts(self, counts: Matrix, context: Context) -> Vectors:
         """Make vectors from one matrix of word-word counts."""
@@ -115,13 +127,20 @@ class EmbedRecipe:
         del weights
         values = self._reduce(iter([operator]), np.arange(counts.shape[0]), self.tol, context)
         options = {name: value for name, value in vars(self).items() if name not in _COUNTING}
-        return dense_vectors(values, counts.rows, replace(counts._provenance, embed=options))
+        return self._vectors(values, counts.rows, replace(source, embed=options), context)
+
+    def _vectors(
+        self, values: Array, words: Labels, source: Provenance, context: Context
+    ) -> Vectors:
+        if self.spelling and words._packed:
+            values = borrowed(values, list(words), self.spelling, context)
+        return dense_vectors(values, words, source)
 
     def _core_size(self, counts: Integers) -> int:
         """Return how many of the commonest words the SVD sees."""
         dim = max(self.dim, tuning.CORE_DIMENSIONS)
-        fewest, most = (dim * n for n in _CORE_WORDS_PER_DIMENSION)
-        return int(np.clip(np.count_nonzero(counts >= _CORE_COUNT), fewest, most))
+        smallest, largest = (dim * n for n in _CORE_WORDS_PER_DIMENSION)
+        return int(np.clip(np.count_nonzero(counts >= _CORE_COUNT), smallest, largest))
 
     def _require(self, n_words: int, context: Context) -> None:
         """Refuse a budget that could not hold the SVD of all the words."""
@@ -132,9 +151,16 @@ class EmbedRecipe:
         return np.asarray((counts / (counts.mean() or 1)) ** self.emphasis, np.float32)
 
     def _wide_job(self, words: Vocabulary) -> WordWord:
-        least = _NEVER_THINNED / (counting.n_tokens(words) or 1)
-        threshold = self.subsample and max(self.subsample, least)
-        return WordWord(self.window, self.decay, "both", True, threshold, self.seed, "f4")
+        lowest = _NEVER_SUBSAMPLED / (counting.n_tokens(words) or 1)
+        threshold = self.subsample and max(self.subsample, lowest)
+        return WordWord(
+            self.window,
+            self.decay,
+            close_gaps=True,
+            subsample=threshold,
+            seed=self.seed,
+            dtype="f4",
+        )
 
     def _wide(self, text: "_Text", is_small: bool) -> Matrix:
         """Count the wide contexts of all the words."""
@@ -147,7 +173,7 @@ class EmbedRecipe:
         """Yield the weights of the left and the right contexts. Their counts are transposes."""
         if self.narrow_weight:
             side = text.matrix(
-                WordWord(self.narrow_window, "harmonic", "right", False, None, 0, "f4")
+                WordWord(self.narrow_window, "harmonic", direction="right", dtype="f4")
             )
             yield self._weighted(side.T, text.context)
             yield self._weighted(side, text.context)
@@ -173,7 +199,7 @@ class EmbedRecipe:
         def tiled(part: slice, n_ranges: int) -> Iterator[Operator]:
             chosen = map(words._take, (order[part], contexts))
             counter = WindowCounter(self._wide_job(words), words, *chosen, grain=2 * tuning.GRAIN)
-            blocks, totals = text.run(counter)
+            blocks, totals = text.count_rows(counter)
             assert totals is not None
             smoothed = weighting.smoothed_totals(totals[1], self.alpha)
             margins = totals[0][order[part]], smoothed[contexts], smoothed.sum() / self.shift
@@ -215,14 +241,14 @@ class EmbedRecipe:
 class _Text(NamedTuple):
     """A text whose windows can be counted."""
 
-    run: Count
+    count_rows: Count
     words: Vocabulary
     context: Context
 
     def matrix(self, job: WordWord) -> Matrix:
         """Count every word near every word."""
         counter = WindowCounter(job, self.words)
-        return counter.matrix(*self.run(counter), Provenance(), self.context)
+        return counter.matrix(*self.count_rows(counter), Provenance(), self.context)
 
 
 def _weighted_rows(
@@ -250,7 +276,7 @@ def _expected_counts(text: _Text, weights: Floats, threshold: float) -> Matrix:
     counts = counting.counts_of(text.words)
     chances = np.minimum(np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)), 1)
     decay = _expected_weights(weights, float(chances @ counts / max(counts.sum(), 1)))
-    pairs = text.matrix(WordWord(len(decay), decay.tolist(), "both", True, None, 0, "f4"))
+    pairs = text.matrix(WordWord(len(decay), decay.tolist(), close_gaps=True, dtype="f4"))
     array, chances = pairs.values, chances.astype(np.float32)
     cells = text.context.budget.empty(array.nnz, np.float32)
 
@@ -284,7 +310,7 @@ def embed(
     dim: int = 300,
     *,
     tokenizer: Splitter | None = None,
-    window: int = 10,
+    window: int | None = None,
     min_count: int = 5,
     seed: int = 0,
     decay: str | Sequence[float] = "linear",
@@ -294,8 +320,9 @@ def embed(
     alpha: float = 0.75,
     shift: float = 1.0,
     emphasis: float = 0.1,
-    power: float = 0.5,
+    power: float = 0.4,
     drop: int = 1,
+    spelling: float = 1.0,
     tol: float = 0.2,
     memory: Size = None,
     scratch: FilePath | None = None,
@@ -311,7 +338,7 @@ def embed(
 
     and the vectors are the rows of U · S^power, less the first `drop` components.
 
-    Unless the corpus is small, the SVD sees only a core of n rows: the words seen 80 times, but at
+    Unless the corpus is small, the SVD sees only a core of n rows: the words seen 70 times, but at
     least the commonest 6,000 and at most 9,900, or more in proportion if `dim` is above 300. The
     narrow contexts are those n words, and the wide ones the commonest 2n. Any other row a gets the
     vector a · V · S^(power − 1).
@@ -326,9 +353,10 @@ def embed(
     tokenizer : Tokenizer or callable, optional
         For texts; by default ``Tokenizer()``.
     window, decay, subsample
-        For the wide contexts, as in `word_word` with ``close_gaps=True``. A word seen at most 100
-        times is never subsampled. When tokens × `window` is at most 20 million, the counts that
-        subsampling gives on average are used, so that the result hardly depends on `seed`.
+        For the wide contexts, as in `word_word` with ``close_gaps=True``. By default the window is
+        10 × √(10 million / tokens), but from 5 to 10. A word seen at most 100 times is never
+        subsampled. When tokens × `window` is at most 20 million, the counts that subsampling
+        gives on average are used, so that the result hardly depends on `seed`.
     min_count : int
         Rarer words get no vector.
     seed : int
@@ -345,6 +373,11 @@ def embed(
         more weight to frequent words, whose rows are less noisy.
     power, drop
         As in `SVD.vectors`. The first component mostly reflects word frequency.
+    spelling : float
+        How much a word borrows from words that are spelled like it; 0 turns that off. Its ten
+        nearest by the tf-idf of four-character fragments each add their unit vector to a sum b,
+        weighted by the cosine of the spellings times that of the vectors, if this is positive.
+        The word's vector v then becomes v + spelling × |v| × b / (|b| + ½).
     tol : float
         As in `svd`. A smaller value does not raise the benchmark scores. A small corpus uses at
         most 0.001.

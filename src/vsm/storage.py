@@ -155,7 +155,7 @@ def _reduce(value: Any) -> tuple[Any, ...]:
     if type(value) is cls:
         return unpickle, (version, kind, _record(kind, value))
     record = _record(kind, value)
-    ours = {"_kept_items", *dir(unpickle(version, kind, record))}
+    ours = {"_built", *dir(unpickle(version, kind, record))}
     added = {name: item for name, item in vars(value).copy().items() if name not in ours}
     return unpickle, (version, kind, record, (type(value), added))
 

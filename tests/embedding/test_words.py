@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import normalize
 from support import dense, zipf_documents
 
 import vsm
 
+PLAIN = {"spelling": 0, "power": 0.5}
 TEXTS = [" ".join(f"w{i + 1}" for i in ids) for ids in zipf_documents(300, 40, 60)]
 
 
@@ -22,7 +26,7 @@ def test_it_is_the_documented_formula(tune):
     u, s, _ = np.linalg.svd(rows, full_matrices=False)
     expected = u[:, 1:9] * s[1:9] ** 0.5
     options = {"subsample": 0.03, "seed": 3, "narrow_window": 2, "narrow_weight": 0.5}
-    vectors = vsm.embed(TEXTS, 8, tol=1e-4, **options)
+    vectors = vsm.embed(TEXTS, 8, tol=1e-4, **options, **PLAIN)
     assert (vectors.labels, vectors.values.dtype) == (corpus.vocabulary, np.float32)
     assert_allclose(vsm.cosine(vectors, vectors), vsm.cosine(expected, expected), atol=1e-3)
 
@@ -36,7 +40,7 @@ def test_rare_words_are_projected_on_the_axes_of_the_core(tune, is_sorted, memor
     commonest = list(corpus.vocabulary)
     if not is_sorted:
         corpus = vsm.Corpus.from_texts(texts, vocabulary=sorted(commonest))
-    assert (corpus.counts >= 80).sum() < 80 < len(commonest) / 2  # so the core has 20 × 4 words
+    assert (corpus.counts >= 70).sum() < 80 < len(commonest) / 2  # so the core has 20 × 4 words
 
     def block(n_contexts, *window, **options):
         weights = vsm.ppmi(vsm.word_word(corpus, *window, **options), alpha=0.75)
@@ -48,7 +52,7 @@ def test_rare_words_are_projected_on_the_axes_of_the_core(tune, is_sorted, memor
     core = rows[[corpus.vocabulary.index(word) for word in commonest[:80]]]
     _, s, vt = np.linalg.svd(core, full_matrices=False)
     expected = rows @ vt[1:5].T / s[1:5] ** 0.5
-    vectors = vsm.embed(corpus, 4, subsample=0.03, min_count=2, tol=1e-5, memory=memory)
+    vectors = vsm.embed(corpus, 4, subsample=0.03, min_count=2, tol=1e-5, memory=memory, **PLAIN)
     assert vectors.labels == corpus.vocabulary
     assert_allclose(vsm.cosine(vectors, vectors), vsm.cosine(expected, expected), atol=2e-3)
     lengths = np.linalg.norm(vectors.values, axis=1) / np.linalg.norm(expected, axis=1)
@@ -76,7 +80,7 @@ def test_a_small_corpus_uses_the_expected_counts_of_subsampling():
     pairs = dense(vsm.word_word(corpus, len(decay), decay=decay)) * np.outer(chances, chances)
     expected = vsm.svd(vsm.ppmi(pairs, alpha=0.75), 9).vectors(0.5, drop=1)
     options = {"window": 3, "subsample": 0.03, "narrow_weight": 0, "emphasis": 0, "min_count": 1}
-    found = vsm.embed(corpus, 8, **options)
+    found = vsm.embed(corpus, 8, **options, **PLAIN)
     assert len(decay) > 3
     assert_allclose(
         vsm.cosine(found, found), vsm.cosine(expected.values, expected.values), atol=0.02
@@ -106,11 +110,51 @@ def test_texts_and_their_corpus_give_the_same_at_any_thread_count(limit, tune, p
 
 def test_counts_are_pruned_and_embedded():
     counts = vsm.word_word(vsm.Corpus.from_texts(TEXTS))
-    vectors = vsm.embed(counts, 8, min_count=30, emphasis=0, tol=1e-4)
+    vectors = vsm.embed(counts, 8, min_count=30, emphasis=0, tol=1e-4, **PLAIN)
     expected = vsm.svd(vsm.ppmi(counts.prune(30), alpha=0.75), 9).vectors(0.5, drop=1)
     assert vectors.labels == expected.labels
     assert_allclose(vectors.values, expected.values, atol=1e-3)
     assert vsm.embed(counts.T.select(columns=counts.columns[:4]), 8).values.shape[1] == 3
+
+
+@pytest.mark.parametrize("strength", [1, 0.3])
+def test_words_borrow_by_the_documented_formula(strength):
+    random = np.random.default_rng(0)
+    stems = ["".join(random.choice(list("abcdefgh"), random.integers(3, 9))) for _ in range(25)]
+    words = [stem + ending for stem in stems for ending in ("", "ing", "ed")]
+    texts = [" ".join(random.choice(words, 30)) for _ in range(100)]
+    plain = vsm.embed(texts, 6, spelling=0)
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 4))
+    alike = cosine_similarity(vectorizer.fit_transform(plain.labels))
+    np.fill_diagonal(alike, 0)
+    is_clear = np.diff(np.sort(alike)[:, -11:-9]).ravel() > 1e-9  # no tie for the tenth place
+    is_clear |= (alike > 0).sum(axis=1) <= 10
+    alike[alike < np.sort(alike)[:, [-10]]] = 0
+    sums = alike * cosine_similarity(plain.values).clip(0) @ normalize(plain.values)
+    lengths = np.linalg.norm(plain.values, axis=1) / (np.linalg.norm(sums, axis=1) + 0.5)
+    expected = plain.values + strength * lengths[:, None] * sums
+    assert is_clear.sum() > 50
+    found = vsm.embed(texts, 6, spelling=strength).values
+    assert_allclose(found[is_clear], expected[is_clear], atol=1e-5)
+
+
+def test_a_rare_form_joins_its_stem_and_a_word_that_only_looks_alike_does_not():
+    random = np.random.default_rng(0)
+    topics = {"walking": "a", "walked": "a", "stable": "b", "table": "c", "other": "d"}
+    texts = [
+        " ".join([*(f"{topic}{i}" for i in random.integers(40, size=4)), word])
+        for word, topic in topics.items()
+        for _ in range(5 if word == "walked" else 300)
+    ]
+    before, after = (vsm.embed(texts, 30, spelling=spelling) for spelling in (0, 1))
+    assert after.similarity("walked", "walking") > before.similarity("walked", "walking") + 0.05
+    assert after.similarity("table", "stable") < before.similarity("table", "stable") + 0.03
+
+
+@pytest.mark.parametrize(("limit", "window"), [(10**7, 10), (3000, 7), (1, 5)])
+def test_the_default_window_narrows_as_the_text_grows(monkeypatch, limit, window):
+    monkeypatch.setattr(vsm.embedding, "_WIDEST_UP_TO", limit)
+    assert vsm.embed(["a b c"] * 2000, 2).settings["embed"]["window"] == window
 
 
 def test_a_small_vocabulary_gives_fewer_dimensions():

@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import arrays, as_array, as_dicts
 
 import vsm.sklearn as ours
+import vsm
 from vsm import reference
 from vsm._support.parallel import Context
 
@@ -100,3 +101,12 @@ def test_texts_on_one_topic_get_close_rows():
     assert cherry @ plum > 0.9 > 0.5 > cherry @ data
     assert not unknown.any()
     assert len(vectorizer.get_feature_names_out()) == rows.shape[1] == 5
+
+
+def test_the_embedding_vectorizer_takes_trained_vectors():
+    vectors = vsm.Vectors([[1, 0], [0, 1], [3, 4]], ["cherry", "data", "plum"])
+    texts = ["Cherry and plums", "data"]
+    vectorizer = clone(ours.EmbeddingVectorizer(vectors=vectors)).fit(["nothing to learn"])
+    assert_allclose(vectorizer.transform(texts), vectors.encode(texts))
+    commas = ours.EmbeddingVectorizer(vectors=vectors, tokenizer=lambda text: text.split(","))
+    assert_allclose(commas.fit_transform(["data,plum"]), vectors.encode(["data plum"]))

@@ -112,6 +112,8 @@ _ARGUMENTS = {
     "--narrow-weight": _value("their weight: near 1 favours similarity, near 0 relatedness"),
     "--emphasis": _value("how much more frequent words count in the SVD, from 0 to 1"),
     "--power": _value("the exponent of the singular values"),
+    "--spelling": _value("how much a word borrows from words spelled like it; 0 for not at all"),
+    "embed --window": _value("the tokens on each side (default: 10, falling to 5 on large text)"),
     "--drop": _value("leading components to leave out"),
     # Questions about words
     "similar words": _value("the words to find neighbours of", "WORD", nargs="+"),

@@ -22,7 +22,7 @@ _SCHEME_OPTIONS = {
 }
 _SOLVING = "--energy --solver --tol --seed"
 _CONTEXTS = "--window --subsample --narrow-window --narrow-weight"
-_EMBEDDING = f"--dim {_CONTEXTS} --alpha --shift --emphasis --power --drop --tol --seed"
+_EMBEDDING = f"--dim {_CONTEXTS} --alpha --shift --emphasis --power --drop --spelling --tol --seed"
 
 
 @command(

@@ -192,7 +192,9 @@ def _context_vectors(corpus: Corpus, context: Context) -> tuple[Array, Array]:
 
     Neither depends on the groups, which is what makes the shuffles a fair comparison.
     """
-    learned = embed(corpus, DIM, window=5, min_count=0, **context.options).values
+    learned = embed(
+        corpus, DIM, window=5, min_count=0, power=0.5, spelling=0, **context.options
+    ).values
     # The random part tells apart words that are used alike, and so have the same learned part.
     vectors = IDENTITY * unit(np.random.default_rng(0).standard_normal((len(learned), DIM)))
     vectors[:, : learned.shape[1]] += unit(learned)

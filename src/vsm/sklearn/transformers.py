@@ -1,6 +1,6 @@
 """The estimators that weight counts, decompose them, or embed texts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from vsm import _core, weighting
+from vsm import _core, _legacy, weighting
 from vsm._core import Frequency
-from vsm._support import parallel, sparse, tuning
+from vsm._support import checks, parallel, sparse, tuning
 from vsm._support.arrays import is_mapped
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Sparse, Splitter
-from vsm.counting import term_document
 from vsm.decomposition.operators import Transposed, as_operator, times
 from vsm.decomposition.solvers import decompose
 from vsm.embedding import embed
 from vsm.matrix import Matrix, margins_of
 from vsm.sklearn import host
-from vsm.text.corpus import Corpus, encoded
-from vsm.text.tokenizer import as_recorded
-from vsm.vectors import items
-from vsm.weighting import Statistics, bm25, log_ratios, ppmi, tfidf
+from vsm.text import reading
+from vsm.vectors.labelled import Vectors
+from vsm.weighting import Statistics, bm25, log_ratios, ppmi
 
 _FLOATS = [np.float64, np.float32]
 _POWERS = {None: 0, "l1": 1, "l2": 2}
@@ -290,24 +288,22 @@ def _scale_and_measure(rows: Array, factors: Array, context: Context) -> Array:
 
 
 class EmbeddingVectorizer(base.ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[misc]
-    """Fit word vectors on texts with `vsm.embed`, and give one dense float32 row for each text.
-
-    A row is Σ count × (ln((1 + N) / (1 + df)) + 1) × the word's unit vector, scaled to length 1.
-    A text with no known word gets zeros.
+    """Give each text the dense float32 row of `vsm.Vectors.encode`.
 
     Parameters
     ----------
     dim, tokenizer, window, min_count
-        As in `vsm.embed`. A small vocabulary gives fewer dimensions.
+        As in `vsm.embed`, which `fit` calls. A small vocabulary gives fewer dimensions.
     random_state : int, RandomState or None
         Sets the seed.
+    vectors : vsm.Vectors, optional
+        Trained vectors. `fit` then learns nothing, and of the other parameters only `tokenizer`
+        applies, in place of the vectors' own.
 
     Attributes
     ----------
     vectors_ : vsm.Vectors
         The words' vectors.
-    statistics_ : vsm.Statistics
-        N and df.
 
     Examples
     --------
@@ -316,50 +312,48 @@ class EmbeddingVectorizer(base.ClassNamePrefixFeaturesOutMixin, _Transformer):  
     (3, 2)
     """
 
+    vectors: Vectors | None = None
+
     def __init__(
         self,
         dim: int = 300,
         *,
         tokenizer: Splitter | None = None,
-        window: int = 10,
+        window: int | None = None,
         min_count: int = 5,
         random_state: Any = 0,
+        vectors: Vectors | None = None,
     ) -> None:
         self.dim, self.tokenizer, self.window = dim, tokenizer, window
-        self.min_count, self.random_state = min_count, random_state
+        self.min_count, self.random_state, self.vectors = min_count, random_state, vectors
 
     def fit(self, X: Iterable[str], y: Any = None) -> "EmbeddingVectorizer":
-        """Learn the word vectors."""
-        self._fit(X)
+        """Learn the word vectors, unless they were given."""
+        vars(self).pop("statistics_", None)
+        if self.vectors is None:
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            options = {"tokenizer": self.tokenizer, "window": self.window, "seed": seed}
+            self.vectors_ = embed(X, self.dim, min_count=self.min_count, **options)
+        else:
+            self.vectors_ = checks.instance("vectors", self.vectors, Vectors)
+        self._n_features_out = self.vectors_.values.shape[1]
         return self
 
     def fit_transform(self, X: Iterable[str], y: Any = None) -> Array:
-        """Learn the word vectors, and return the rows of the same texts, which are read once."""
-        return self._average(self._fit(X))
+        """Learn the word vectors, and return the rows of the same texts."""
+        texts = list(X) if isinstance(X, Iterator) else X
+        return self.fit(texts).transform(texts)
 
     def transform(self, X: Iterable[str]) -> Array:
         """Return a row for each text."""
         check_is_fitted(self)
-        # An estimator from an old pickle keeps the word rules that it was fitted with.
-        tokenizer = as_recorded(self.tokenizer, self.vectors_._provenance.tokenizer)
-        corpus = encoded(X, tokenizer, self.vectors_.labels, Context.of())
-        return self._average(term_document(corpus, dtype=np.float32))
-
-    def _fit(self, texts: Iterable[str]) -> Matrix:
-        min_count = self.min_count
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        corpus = Corpus.from_texts(texts, tokenizer=self.tokenizer, min_count=min_count)
-        self.vectors_ = embed(corpus, self.dim, window=self.window, min_count=min_count, seed=seed)
-        self._directions = items.unit(self.vectors_.values).astype(np.float32)
-        self._n_features_out = self._directions.shape[1]
-        counts = term_document(corpus, dtype=np.float32)
-        self.statistics_ = Statistics.of(counts)
-        return counts
-
-    def _average(self, counts: Matrix) -> Array:
-        weights = tfidf(counts, "sklearn", statistics=self.statistics_)
-        rows: Array = items.unit(weights.T.values @ self._directions).astype(np.float32)
-        return rows
+        if "statistics_" in vars(self):
+            return _legacy.embedding_rows(self, X)
+        if self.tokenizer is None:
+            return self.vectors_.encode(X)
+        return self.vectors_.encode(
+            reading.split(reading.iterate(X, "texts", "[text]"), self.tokenizer)
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

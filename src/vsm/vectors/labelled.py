@@ -3,6 +3,7 @@
 import numbers
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,15 @@ from vsm._support import sparse as _sparse
 from vsm._support.archive import Reader, Writer
 from vsm._support.arrays import check_fits, frozen
 from vsm._support.labels import Labels, labels_for
-from vsm._support.parallel import Cache, Context
+from vsm._support.parallel import Cache, Context, lazy
 from vsm._support.types import Array, FilePath, Floats, Json, Label, Splitter
 from vsm.matrix import BY_HAND, Provenance, Table, Traced, as_table, cells, float_type
+from vsm.text import reading
+from vsm.text.corpus import reporting
+from vsm.text.scanning import intern_tokens
+from vsm.text.tokenizer import Tokenizer, restore
 from vsm.vectors import formats
+from vsm.vectors.encoding import Encoder
 from vsm.vectors.items import Items, Request, in_columns, unit, used_columns
 from vsm.vectors.queries import cosine
 
@@ -84,10 +90,14 @@ class Vectors(Traced):
         columns = _labels.unlabelled(width) if self._contexts is None else self._contexts
         return Table(self._values, self._labels, columns, provenance=self._provenance)
 
+    @lazy
+    def _built(self) -> Cache:
+        """What queries have derived from the vectors. Pickles and copies omit it."""
+        return Cache()
+
     def _searchable(self, by_cosine: bool, context: Context) -> Items:
-        """Return the rows as Items, built once for each metric. Pickles and copies omit them."""
-        cache: Cache = vars(self).setdefault("_kept_items", Cache())
-        return cache.get(by_cosine, lambda: Items(self._values, by_cosine, context))
+        """Return the rows as Items, built once for each metric."""
+        return self._built.get(by_cosine, lambda: Items(self._values, by_cosine, context))
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -253,6 +263,51 @@ class Vectors(Traced):
         order = np.argsort(-shares.data, kind="stable")
         contexts = self._contexts._take(shares.indices[order])
         return list(zip(contexts, shares.data[order].tolist(), strict=True))
+
+    def encode(
+        self, texts: Iterable[str | list[str]], *, n_jobs: int | None = None, progress: bool = False
+    ) -> Array:
+        """Return a float32 row of length 1 for each text, or zeros if nothing in it is known.
+
+        A text is the sum of its words' vectors, each with the weight a / (a + p), where p is the
+        word's relative frequency and a is 0.0003 (Arora, Liang and Ma, 2017). The vectors are first
+        centred, whitened and scaled to length 1, so that what all words share counts for little.
+        An unknown word takes its vector from the known words that are spelled most like it.
+        A text's row does not depend on the other texts.
+
+        Vectors from another program's file have no counts, so p then comes from a word's rank. A
+        word is looked up there as it is written, and then in lower case.
+
+        Parameters
+        ----------
+        texts : iterable of str, or of lists of tokens
+            They are split as the vectors' own text was. If a function did that, pass its tokens.
+        n_jobs, progress
+            As in `Corpus.from_texts`.
+
+        Examples
+        --------
+        >>> v = Vectors([[1, 0], [0, 1]], ["cherry", "data"])
+        >>> v.encode(["Cherry!", "chery", "zebu"]).round(1).tolist()
+        [[1.0, -0.0], [1.0, -0.0], [0.0, 0.0]]
+        """
+        if self._is_sparse or not self._labels._packed or not self._values.size:
+            raise ValueError("encode needs dense vectors of words, such as those of vsm.embed")
+        context, documents = Context.of(n_jobs, progress), reading.iterate(texts, "texts", "[text]")
+        first = list(islice(documents, 1))
+        documents = reporting(chain(first, documents), context)
+        if first and isinstance(first[0], list | tuple):
+            parts = intern_tokens(reading.token_lists(documents, "texts has", ""), context)
+        else:
+            tokenizer = restore(self._provenance.tokenizer, None) or Tokenizer(lowercase=False)
+            if not isinstance(tokenizer, Tokenizer):
+                raise ValueError(
+                    "a function split these vectors' text, so pass lists of its tokens"
+                )
+            parts = reading.read_texts(documents, tokenizer, context)
+        with parallel.blas_threads(1):
+            encoder = self._built.get("encoder", lambda: Encoder(self._values, self._labels))
+            return encoder.encode(parts, context)
 
     def align(self, other: "Vectors") -> "Vectors":
         """Return these vectors rotated onto `other`, so that the two can be compared and plotted.
