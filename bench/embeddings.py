@@ -2,7 +2,10 @@
 
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
+
+import scipy.stats
 
 import vsm
 from bench import corpora
@@ -22,9 +25,9 @@ def ours(text):
     return Work(lambda: vsm.embed(read(text)), lambda vectors: (list(vectors.labels), None))
 
 
-def skip_gram(text, **settings):
+def skip_gram(text, model="Word2Vec", **settings):
     """Train gensim's skip-gram. It gets a file of tokens, and making that file is not timed."""
-    from gensim.models import Word2Vec
+    import gensim.models
 
     tokenizer, folder = vsm.Tokenizer(), tempfile.TemporaryDirectory()
     with open(text, encoding="utf-8") as lines:
@@ -34,7 +37,9 @@ def skip_gram(text, **settings):
     def train():
         # corpus_file is gensim's fastest input, because its workers read it without the GIL.
         options = {"corpus_file": f"{folder.name}/tokens.txt", "workers": THREADS, **settings}
-        return Word2Vec(sg=1, vector_size=300, min_count=MIN_COUNT, **options).wv
+        return getattr(gensim.models, model)(
+            sg=1, vector_size=300, min_count=MIN_COUNT, **options
+        ).wv
 
     return Work(
         train, lambda vectors: (vectors.index_to_key, vectors.vectors), close=folder.cleanup
@@ -42,24 +47,32 @@ def skip_gram(text, **settings):
 
 
 SKIP_GRAM = Peer(skip_gram, "gensim", once=True)
+FAST_TEXT = Peer(partial(skip_gram, model="FastText"), "gensim", once=True)
 
 
 def same_words(ours, theirs):
     assert_close([set(ours[0])], [set(theirs[0])])
 
 
-def evaluate(vectors, tests):
-    """Return a Score for each set of word pairs, and last one for the analogies."""
+def scores(vectors, tests):
+    """Return the correlations on pairs of words and of sentences, and the analogies' accuracy."""
     files = sorted((tests / "similarity").iterdir())
-    pairs = {file.stem: vsm.evaluation.word_pairs(vectors, file) for file in files}
+    row = {file.stem: vsm.evaluation.word_pairs(vectors, file).value for file in files}
+    row["Mean"] = statistics.mean(row.values())
     questions = tests / "analogy" / "questions-words.txt"
     analogies = vsm.evaluation.analogies(vectors, questions, max_words=ANALOGY_WORDS)
-    return pairs | {"Analogies": analogies}
-
-
-def columns(scores):
-    *pairs, analogies = ((name, score.value) for name, score in scores.items())
-    return dict([*pairs, ("Mean", statistics.mean(value for _, value in pairs)), analogies])
+    row["Analogies"] = analogies.value
+    for title, is_syntactic in ("Semantic", False), ("Syntactic", True):
+        parts = [s for name, s in analogies.sections.items() if ("gram" in name) == is_syntactic]
+        right = sum(part.value * part.covered for part in parts if part.covered)
+        row[title] = right / (sum(part.covered for part in parts) or 1)
+    for file in sorted(tests.glob("sentences/*.tsv")):
+        first, second, grades = zip(
+            *(line.split("\t") for line in corpora.lines(file)), strict=True
+        )
+        cosines = (vectors.encode(first) * vectors.encode(second)).sum(axis=1)
+        row[file.stem] = float(scipy.stats.spearmanr(cosines, list(map(float, grades)))[0])
+    return row
 
 
 def skip_gram_row(runner, name, peer, text):
@@ -68,20 +81,23 @@ def skip_gram_row(runner, name, peer, text):
     if reason := runner.reason_to_skip(peer, text):
         return row | {"Result": f"skipped: {reason}"}
     their_words, values = runner.result_of(peer, text)
-    words = list(read(text).vocabulary)
-    vectors = vsm.Vectors(vsm.Vectors(values, their_words)[words], words)
-    return row | columns(evaluate(vectors, runner.tests))
+    words = read(text).vocabulary
+    return row | scores(vsm.Vectors(vsm.Vectors(values, their_words)[words], words), runner.tests)
 
 
 def quality(runner, texts):
     """Return the rows of each corpus's scores."""
     rows = []
     for text in texts:
-        scores = evaluate(vsm.embed(read(text)), runner.tests)
-        rows.append({"Corpus": text.name, "Model": "vsm", **columns(scores)})
+        corpus = read(text)
+        seeds = [scores(vsm.embed(corpus, seed=seed), runner.tests) for seed in range(3)]
+        worst = {name: min(found[name] for found in seeds) for name in seeds[0]}
+        plain = scores(vsm.embed(corpus, spelling=0), runner.tests)
+        rows.append({"Corpus": text.name, "Model": "vsm, the lowest of three seeds", **worst})
+        rows.append({"Corpus": text.name, "Model": "vsm, `spelling=0`", **plain})
         rows.append(skip_gram_row(runner, "skip-gram", SKIP_GRAM, text))
-        coverage = {name: f"{score.coverage:.0%}" for name, score in scores.items()}
-        rows.append({"Corpus": text.name, "Model": "share of items covered", **coverage})
+        if text == texts[0]:
+            rows.append(skip_gram_row(runner, "fastText", FAST_TEXT, text))
     return rows
 
 

@@ -197,8 +197,8 @@ class EmbedRecipe:
         limits = list(map(operators.zipf_band_limits, [len(contexts), *[n_core] * len(sides)]))
 
         def tiled(part: slice, n_ranges: int) -> Iterator[Operator]:
-            chosen = map(words._take, (order[part], contexts))
-            counter = WindowCounter(self._wide_job(words), words, *chosen, grain=2 * tuning.GRAIN)
+            job, targets = self._wide_job(words), words._take(order[part])
+            counter = WindowCounter(job, words, targets, words._take(contexts), 2 * tuning.GRAIN)
             blocks, totals = text.count_rows(counter)
             assert totals is not None
             smoothed = weighting.smoothed_totals(totals[1], self.alpha)
