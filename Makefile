@@ -15,7 +15,8 @@ OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.
 	"PyStemmer==2.2.0.3" "bm25s==0.3.17"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
-# Other versions of the libraries get every test of the package, with fewer random cases.
+# Other versions of the libraries get the package's tests with fewer random cases, thread counts and
+# vector paths.
 AGAIN = $(PYTEST) --hypothesis-profile brief tests --ignore tests/bench --ignore tests/test_docs.py
 FUZZ_SECONDS ?= 180
 

@@ -22,6 +22,18 @@ settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(config, items):
+    """With the brief profile, test only two threads and this CPU's best vector path."""
+    if config.getoption("hypothesis_profile") == "brief":
+        wanted = {"n_jobs": 2, "every_vector_path": tuning.VECTOR_LEVELS[tuning.best_level()]}
+
+        def is_wanted(item):
+            parameters = item.callspec.params if hasattr(item, "callspec") else {}
+            return all(parameters.get(name, value) == value for name, value in wanted.items())
+
+        items[:] = filter(is_wanted, items)
+
+
 @pytest.fixture
 def tune():
     """A function that lowers values of `vsm._support.tuning` until the test ends."""

@@ -24,7 +24,7 @@ from vsm.text.corpus import Corpus
 
 __all__ = ["term_document", "word_word"]
 
-# ---- Lists the positions at which each word occurs, for counting windows and n-grams.
+# ---- The positions of each word, from which windows and n-grams are counted.
 
 
 def parts_of(n_tokens: int, n_words: int) -> list[slice]:
@@ -115,7 +115,7 @@ def sum_type(largest: float, whole: bool = True) -> type[np.generic]:
     return np.uint32 if whole and largest <= tuning.MAX_NARROW else np.float64
 
 
-# ---- The checked options of a count, which are the same in one process and on a cluster.
+# ---- What counts in one process and on a cluster share.
 
 MAX_WINDOW = 100_000
 
@@ -235,7 +235,7 @@ def _checked(block: Block, dtype: np.dtype[np.generic]) -> Block:
     return block
 
 
-# ---- Counts the words of each document, or of each group of documents.
+# ---- Term-document counts.
 
 
 def count_documents(
@@ -288,7 +288,7 @@ def _by_group(
     return members, starts, offsets_of(sizes)
 
 
-# ---- Drops tokens of frequent words at random before windows are counted, and closes the gaps.
+# ---- Subsampling, which drops tokens of frequent words at random before windows are counted.
 
 
 def subsampled(
@@ -334,7 +334,7 @@ def _tasks(offsets: Integers, n_tokens: int) -> Iterator[tuple[slice, slice]]:
             start = stop
 
 
-# ---- Gets the rows of the most frequent words from the symmetry of window counts.
+# ---- The rows of the most frequent words, from the symmetry of window counts.
 #
 # Most of the time of counting goes to reading windows at scattered positions, and a few hundred
 # words make up over half of all tokens. Their windows need not be read. With the frequent words
@@ -401,7 +401,7 @@ def join_symmetric(
     return sparse.assemble(values, indices, indptr, (len(max_cells), len(max_cells)), "csr")
 
 
-# ---- Counts the neighbours of each word.
+# ---- Window counts.
 #
 # The positions of each word are listed first. Each row is then summed from the windows at its
 # word's positions. `vsm._core` explains why that is fast.
@@ -619,7 +619,7 @@ class WindowCounter:
         return left * sums + right * sums[::-1]
 
 
-# ---- From a Corpus to a Matrix of counts.
+# ---- The public functions.
 
 _CORPUS_ADVICE = "; make one with vsm.Corpus.from_texts(texts)"
 

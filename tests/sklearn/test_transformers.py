@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import arrays, as_array, as_dicts
 
-import vsm.sklearn as ours
 import vsm
+import vsm.sklearn as ours
 from vsm import reference
 from vsm._support.parallel import Context
 

@@ -16,7 +16,7 @@ from vsm._core import Frequency
 from vsm._support import checks, parallel, sparse, tuning
 from vsm._support.arrays import is_mapped
 from vsm._support.parallel import Context
-from vsm._support.types import Array, Sparse, Splitter
+from vsm._support.types import Array, Json, Sparse, Splitter
 from vsm.decomposition.operators import Transposed, as_operator, times
 from vsm.decomposition.solvers import decompose
 from vsm.embedding import embed
@@ -329,10 +329,10 @@ class EmbeddingVectorizer(base.ClassNamePrefixFeaturesOutMixin, _Transformer):  
 
     def fit(self, X: Iterable[str], y: Any = None) -> "EmbeddingVectorizer":
         """Learn the word vectors, unless they were given."""
-        vars(self).pop("statistics_", None)
+        self.__dict__.pop("statistics_", None)  # which marks a fit of an earlier release
         if self.vectors is None:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            options = {"tokenizer": self.tokenizer, "window": self.window, "seed": seed}
+            options: Json = {"tokenizer": self.tokenizer, "window": self.window, "seed": seed}
             self.vectors_ = embed(X, self.dim, min_count=self.min_count, **options)
         else:
             self.vectors_ = checks.instance("vectors", self.vectors, Vectors)

@@ -28,9 +28,9 @@ class Encoder:
     """What `Vectors.encode` needs to know about some dense vectors of words."""
 
     def __init__(self, values: Array, words: Labels) -> None:
-        self._values, self._words, counts = values, words, labels.counts_of(words)
+        self._values, self._words, known = values, words, labels.counts_of(words)
         # Other programs' files list the words by frequency, which then follows Zipf's law.
-        counts = 1 / np.arange(1, len(words) + 1) if counts is None else np.maximum(counts, 1)
+        counts = 1 / np.arange(1, len(words) + 1) if known is None else np.maximum(known, 1.0)
         self._frequencies: Floats = counts / counts.sum()
         self._commonest = np.argsort(-counts, kind="stable")
 
