@@ -25,6 +25,7 @@ def test_a_snippet_shows_where_most_of_the_query_is():
         ("ฉันกินข้าวเย็น", "ข้าว", {}, "ฉันกิน*ข้าว*เย็น"),
         ("a ｺｰﾋﾞｰ b", "コービー", {}, "a *ｺｰﾋﾞｰ* b"),
         ("a C++ b", "C++", {"tokenizer": str.split}, "a *C++* b"),
+        ("fried spinach", "spinnach", {"ranking": "best"}, "fried *spinach*"),
         ("plum jam", ["jam"], {}, "plum *jam*"),
         ("plum jam", "pie", {}, "plum jam"),
         ("", "pie", {}, ""),
