@@ -75,13 +75,14 @@ oldest: $(VENV)/extra-test
 	$(INSTALL) --upgrade --no-warn-conflicts --target build/oldest $(OLDEST)
 	PYTHONPATH=$(CURDIR)/build/oldest $(BIN)/python -m $(AGAIN)
 
-# Builds a wheel for conda-forge's newest Python, and tests it there. gensim has no wheel for that.
+# Builds a wheel for the newest Python that every dependency has wheels for, and tests it there
+# with the newest libraries. PyStemmer has none for 3.15 yet.
 newest: $(VENV)/extra-release
 	rm -rf build/newest
-	micromamba create --quiet --yes --prefix $(CURDIR)/build/newest --channel conda-forge python pip
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/newest --channel conda-forge \
+		python=3.14 pip
 	tools/check-wheel $(BIN) build/newest/bin
-	build/newest/bin/python -m $(AGAIN) \
-		$$(grep -rl "^from gensim" tests --include "*.py" | sed "s/^/--ignore /")
+	build/newest/bin/python -m $(AGAIN)
 
 arm64: $(VENV)/built
 	tools/arm64 $(BIN)/python
