@@ -76,13 +76,14 @@ oldest: $(VENV)/extra-test
 	PYTHONPATH=$(CURDIR)/build/oldest $(BIN)/python -m $(AGAIN)
 
 # Builds a wheel for the newest Python that every dependency has wheels for, and tests it there
-# with the newest libraries. PyStemmer has none for 3.15 yet.
+# with the newest libraries. PyStemmer has none for 3.15, and the peer gensim none for 3.14.
 newest: $(VENV)/extra-release
 	rm -rf build/newest
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/newest --channel conda-forge \
 		python=3.14 pip
 	tools/check-wheel $(BIN) build/newest/bin
-	build/newest/bin/python -m $(AGAIN)
+	build/newest/bin/python -m $(AGAIN) \
+		$$(grep -rl "^from gensim" tests --include "*.py" | sed "s/^/--ignore /")
 
 arm64: $(VENV)/built
 	tools/arm64 $(BIN)/python
