@@ -1,8 +1,9 @@
 """`change` and `Folding`: false alarms, planted shifts, and vectors for unseen words."""
 
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
+from scipy.stats import spearmanr
 
 import vsm
 from bench import corpora, embeddings
@@ -12,6 +13,7 @@ MIN_COUNT, LEVEL, TOP = 20, 0.05, 0.02
 BANDS = [40, 100, 300, 1000, np.inf]  # of a word's count in the whole corpus
 LINES_JOINED = 100  # to make long documents, in which words come in bursts
 PLANTED = 0.01  # the share of the scored words that are tampered with
+GRADED_WORDS, GRADES = 60, np.linspace(0, 1, 6)  # for each band; shares of a word's uses
 HELD_OUT_WORDS, SENTENCES, WINDOW = 500, 10, 5
 MIN_TOKENS = 200_000
 
@@ -32,16 +34,20 @@ def with_ids(corpus, ids):
     return vsm.Corpus.from_ids(ids, corpus.offsets, corpus.vocabulary)
 
 
+def band_title(low, high):
+    return f"{low:,} to {high - 1:,}" if high < np.inf else f"{low:,} or more"
+
+
 def false_alarms(corpus, share):
     """Return the share of words under the level on a random split, by band of frequency."""
     result = vsm.change(corpus, split(corpus, share)[0])
     counts = corpus.counts[[corpus.vocabulary.index(word) for word in result.words]]
     alarms = np.array([result.p_value(word) < LEVEL for word in result.words])
     row = {"Groups": f"{1 - share:.0%} : {share:.0%}", "Words": len(result)}
+    row["q < 0.05"] = sum(result.q_value(word) < LEVEL for word in result.words)
     for low, high in pairwise(BANDS):
         band = alarms[(low <= counts) & (counts < high)]
-        title = f"{low:,} to {high - 1:,}" if high < np.inf else f"{low:,} or more"
-        row[title] = f"{band.mean():.1%} of {len(band):,}" if len(band) else ""
+        row[band_title(low, high)] = f"{band.mean():.1%} of {len(band):,}" if len(band) else ""
     return row
 
 
@@ -65,16 +71,56 @@ def thinned(corpus, random):
 
 
 def ranks(corpus, second, ids):
-    """Return where `change` ranks these words."""
+    """Return where these words stand in the order of the scores."""
     result = vsm.change(corpus, second)
     words = [corpus.vocabulary[i] for i in ids if corpus.vocabulary[i] in result]
-    places = np.array([result.words.index(word) for word in words]) / len(result)
+    order = sorted(result.words, key=result.score, reverse=True)
+    places = np.array([order.index(word) for word in words]) / len(result)
     return {
         "Words": len(words),
         "In the top 2%": f"{np.mean(places < TOP):.0%}",
         "Median place": f"{np.median(places):.1%}",
         "p < 0.05": f"{np.mean([result.p_value(word) < LEVEL for word in words]):.0%}",
     }
+
+
+def graded(corpus, second, random):
+    """In the second group, trade a share of some words' uses for as many of another word's.
+
+    Return the corpus, and the band and share of each such word. No such word's count changes.
+    """
+    ids, tokens = corpus.ids.copy(), np.repeat(second, np.diff(corpus.offsets))
+    words, counts = scored(corpus, second), corpus.select(second).counts
+    places = np.flatnonzero(tokens & (ids >= 0))
+    places = np.split(places[np.argsort(ids[places], kind="stable")], np.cumsum(counts))
+    free, planted = counts > 0, {}
+    for band, (low, high) in enumerate(pairwise(BANDS)):
+        inside = words[free[words] & (low <= corpus.counts[words]) & (corpus.counts[words] < high)]
+        chosen = random.permutation(inside)[: min(GRADED_WORDS, len(inside) // 4)]
+        free[chosen] = False
+        for word, share in zip(chosen, cycle(GRADES)):
+            donors = np.flatnonzero(free & (counts[word] <= counts) & (counts < 3 * counts[word]))
+            if len(donors):
+                donor, n = random.choice(donors), round(share * counts[word])
+                ids[random.permutation(places[word])[:n]] = -1
+                ids[random.permutation(places[donor])[:n]] = word
+                free[donor], planted[corpus.vocabulary[word]] = False, (band, share)
+    return with_ids(corpus, ids), planted
+
+
+def sizes(corpus, second):
+    """Return the rank correlation of the distance with the planted share, by band of frequency."""
+    corpus, planted = graded(corpus, second, np.random.default_rng(1))
+    result = vsm.change(corpus, second)
+    bands, shares = np.array(list(planted.values())).T
+    distances = np.array([result.distance(word) for word in planted])
+    row = {"Words": len(planted), "All": f"{spearmanr(shares, distances)[0]:.2f}"}
+    for band, (low, high) in enumerate(pairwise(BANDS)):
+        rho = spearmanr(shares[bands == band], distances[bands == band])[0]
+        row[band_title(low, high)] = f"{rho:.2f}"
+    passed = np.array([result.q_value(word) < LEVEL for word in planted])
+    row["`score`"] = f"{spearmanr(shares, [result.score(word) for word in planted])[0]:.2f}"
+    return row | {"q < 0.05": f"{passed[shares > 0].mean():.0%}"}
 
 
 def snippets(corpus, word, random):
@@ -130,7 +176,15 @@ def run(runner):
     if runner.wants("new words"):
         yield "folding", [{"Corpus": name, **folding(corpus)} for name, corpus in read.items()]
     if runner.wants("quality"):
+        yield "change-graded", list(graded_rows(first))
         yield from quality(read, first, texts[0].name)
+
+
+def graded_rows(corpus):
+    # With drift, the second group has few of the first third's documents, and half of the rest.
+    drifting = np.where(np.arange(len(corpus)) < len(corpus) / 3, 0.1, 0.5)
+    for title, share in {"random": 0.5, "drifting": drifting}.items():
+        yield {"Groups": title, **sizes(corpus, split(corpus, share)[0])}
 
 
 def quality(read, first, name):

@@ -137,9 +137,9 @@ def _index(old: Json) -> Json:
 def _change(old: Json) -> Json:
     corpus, second, window = map(old.pop, ("_corpus", "_second", "_window"))
     parts = corpus.select(~second), corpus.select(second)
-    windows = window_counts(parts, old["_words"], window, Context.of())
-    old |= {"_vocabulary": corpus.vocabulary, "_tokenizer": corpus.tokenizer}
-    return old | {"_windows": windows}
+    old["_windows"] = window_counts(parts, old["_words"], window, Context.of())
+    old["_statistics"] = {"score": old.pop("_scores"), "p_value": old.pop("_p_values")}
+    return old | {"_vocabulary": corpus.vocabulary, "_tokenizer": corpus.tokenizer}
 
 
 def embedding_rows(vectorizer: Any, texts: Iterable[str]) -> Array:

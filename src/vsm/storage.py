@@ -43,7 +43,7 @@ _BY_ATTRIBUTES: dict[str, tuple[type, str]] = {
     "folding": (Folding, "_vectors _tokenizer _window _map _words _frequencies _least _length _n"),
     "change": (
         Change,
-        "_vocabulary _tokenizer _groups _counts _min_count _words _ids _scores _p_values _windows",
+        "_vocabulary _tokenizer _groups _counts _min_count _words _ids _statistics _windows",
     ),
 }
 

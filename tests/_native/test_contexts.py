@@ -53,3 +53,21 @@ def test_only_equal_documents_have_equal_fingerprints():
     fingerprint(corpus.ids, corpus.offsets, hashes := np.empty(8, np.uint64))
     assert hashes[0] == hashes[2]
     assert len(set(hashes)) == 7
+
+
+@given(documents, st.integers(1, 7), st.integers(0, 99))
+def test_the_window_mean_and_its_error_are_as_defined(documents, window, seed):
+    contexts, found, arguments = prepared(documents, window, np.random.default_rng(seed))
+    vectors, weights = map(np.array, arguments[2:4])
+    means, masses = [], []
+    for document in documents:
+        places = [i for i, word in enumerate(document) if word == 0]
+        around = [w for i in places for w in document[max(i - window, 0) : i + window + 1] if w > 0]
+        if around:
+            means.append(np.average(vectors[around], 0, weights[around]))
+            masses.append(weights[around].sum() / np.sqrt(len(places)))
+    expected, squares = np.average(means, 0, masses), np.square(masses)
+    spread = squares @ np.square(means - expected).sum(axis=1)
+    error = contexts.window_mean(*found, mean := np.full(4, np.nan))
+    assert mean == pytest.approx(expected, abs=1e-5)
+    assert error == pytest.approx(spread / (sum(masses) ** 2 - squares.sum()), rel=1e-3, abs=1e-4)

@@ -29,6 +29,7 @@ def test_two_paths_are_the_groups_in_the_order_given(capsys):
     expected = vsm.change(corpus, [1] * 40 + [0] * 40, permutations=99, seed=3)
     assert records(capsys, "old.txt new -k 1 --permutations 99 --seed 3") == [
         {"word": "mouse", "score": expected.score("mouse"), "p_value": 0.01}
+        | {"distance": expected.distance("mouse"), "q_value": expected.q_value("mouse")}
         | {"in old.txt": 20, "in new": 20, "gained": ["my", "wireless"], "lost": ["a", "grey"]}
     ]
 
@@ -43,7 +44,7 @@ def test_groups_chooses_two_values_of_a_field_and_their_order(capsys, source):
 def test_a_words_contexts_are_listed_and_drawn(capsys):
     found = records(capsys, "old.txt new --explain Mouse -k 1 --plot mouse.svg")
     assert [(row["change"], row["context"]) for row in found] == [("gained", "my"), ("lost", "a")]
-    assert "Contexts of “mouse”" in Path("mouse.svg").read_text("utf-8")
+    assert "Contexts that “mouse” gained and lost" in Path("mouse.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pickle
 from functools import cache
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,8 +47,74 @@ def test_a_planted_shift_comes_first_with_the_least_p_value():
     assert planted().top(1)[0][0] == "0_0"
     assert planted().p_value("0_0") == 1 / 201
     assert "1_0" not in planted()
-    scores = [score for _, score in planted().top(10**6)]
-    assert scores == sorted(scores, reverse=True) == [*map(planted().score, planted().words)]
+    assert planted().top(10**6) == [(word, planted().score(word)) for word in planted().words]
+
+
+@cache
+def graded():
+    """In group b, a share of some words' tokens trade places with those of the next topic."""
+    random = np.random.default_rng(2)
+    shares = {f"{topic}_{i}": (i + 1) / 5 for topic in (0, 2, 4) for i in range(5)}
+    documents = topical()
+    for document in documents[1::2]:
+        for place, word in enumerate(document):
+            source = f"{int(word[0]) // 2 * 2}{word[1:]}"
+            if random.random() < shares.get(source, 0):
+                document[place] = f"{int(word[0]) ^ 1}{word[1:]}"
+    # The words of topic 4 are made rare.
+    rare = {word for word in shares if word[0] == "4"}
+    documents = [[w for w in d if w not in rare or random.random() < 0.4] for d in documents]
+    return run(documents, min_count=5), shares
+
+
+def test_the_distance_follows_the_size_of_a_shift():
+    result, shares = graded()
+    distances = [result.distance(word) for word in shares]
+    assert scipy.stats.spearmanr(distances, list(shares.values()))[0] > 0.8
+    assert max(result.distance(f"7_{i}") for i in range(SIZE)) < 0.02
+
+
+def test_words_that_pass_come_first_by_distance_and_the_others_by_score():
+    frame = graded()[0].to_pandas()
+    n_passed = (frame.q_value < 0.05).sum()
+    passed, others = frame[:n_passed], frame[n_passed:]
+    assert (passed.q_value < 0.05).all()
+    assert passed.distance.is_monotonic_decreasing
+    assert not passed.score.is_monotonic_decreasing
+    assert others.score.is_monotonic_decreasing
+
+
+def test_a_small_sample_does_not_inflate_the_distance():
+    random = np.random.default_rng(3)
+    documents = topical()
+    for document in documents:  # Each of these words has about 12 uses in a group, in any topic.
+        document[5] = f"rare{random.integers(100)}"
+    result = run(documents, min_count=5)
+    assert np.median([result.distance(word) for word in result.words if word[0] == "r"]) < 0.1
+
+
+def test_a_drift_of_the_whole_corpus_is_not_a_words_change():
+    # Group b is smaller, and mostly about two topics. "the" goes with every topic.
+    early = topical()
+    late = [d for i, d in enumerate(topical(seed=1)) if d[0][0] in "01" or i % 5 == 0]
+    documents = [[*document[:5], "the", *document[5:]] for document in early + late]
+    result = run(documents, [0] * len(early) + [1] * len(late), min_count=5)
+    assert result.q_value("the") < 0.05
+    assert result.to_pandas().distance.max() < 0.1
+
+
+def test_a_word_in_one_document_of_a_group_has_no_distance():
+    result = run([["w", "x"] * 20] + [["u", "v"]] * 20 + [["w", "y"]] * 20, [0] * 21 + [1] * 20)
+    assert result.distance("w") == 0
+
+
+def test_one_change_among_many_words_passes_despite_the_bound_on_p_values():
+    plain = scipy.stats.false_discovery_control(p_values(planted()))
+    found = planted().to_pandas().q_value.to_numpy()
+    assert plain[0] > 0.05
+    assert found[0] == 1 / 201
+    within_reach = p_values(planted()) > 1 / 201
+    assert found[within_reach] == pytest.approx(plain[within_reach])
 
 
 @pytest.mark.parametrize("share", [0.5, 0.15])
@@ -57,6 +124,7 @@ def test_a_random_split_gives_uniform_p_values(shape, share):
     results = [vsm.change(corpus, random.random(shape[0]) < share, min_count=5) for _ in range(4)]
     found = np.concatenate(list(map(p_values, results)))
     assert (found < 0.05).mean() < 0.08
+    assert min(result.q_value(word) for result in results for word in result.words) >= 0.05
     assert 0.35 < (found < 0.5).mean() < 0.6
 
 
@@ -109,7 +177,8 @@ def test_threads_ranges_and_batches_change_nothing(n_jobs, tune):
     documents, options = topical(120, 6), {"min_count": 1, "permutations": 20}
     tune(GRAIN=256)
     expected = run(documents, HALVES[:120], n_jobs=1, **options)
-    assert run(documents, HALVES[:120], n_jobs=n_jobs, **options).top(999) == expected.top(999)
+    found = run(documents, HALVES[:120], n_jobs=n_jobs, **options)
+    assert found.to_pandas().equals(expected.to_pandas())
     tune(SPLIT_BYTES=1)
     batched = run(documents, HALVES[:120], n_jobs=n_jobs, **options)
     for word, score in expected.top(999):
@@ -120,6 +189,7 @@ def test_threads_ranges_and_batches_change_nothing(n_jobs, tune):
 def test_chosen_words_keep_their_results_and_the_seed_changes_them():
     result = run(shifted(), words=np.array(["5_5", "0_0", "5_5"]))
     assert result.top() == [(word, planted().score(word)) for word in ("0_0", "5_5")]
+    assert result.distance("0_0") == planted().distance("0_0")
     assert run(shifted(), words=["5_5"], seed=1).score("5_5") != result.score("5_5")
     with pytest.raises(KeyError, match="'2_2' was not scored"):
         result.p_value("2_2")
@@ -149,8 +219,9 @@ def test_results_are_tables_and_survive_pickling():
     corpus = vsm.Corpus.from_texts(texts, tokenizer=str.split, metadata={"y": [1] * 20 + [2] * 25})
     result = pickle.loads(pickle.dumps(vsm.change(corpus, "y")))
     frame = result.to_pandas()
-    assert list(frame) == [*repr(result).replace("in ", "in_").split()[:3], "in 1", "in 2"]
-    assert frame.drop(columns="score").to_numpy().tolist() == [["<b>", 1 / 201, 20, 25]]
+    assert list(frame) == [*repr(result).replace("in ", "in_").split()[:5], "in 1", "in 2"]
+    row = ["<b>", result.distance("<b>"), 1 / 201, result.score("<b>"), 1 / 201, 20, 25]
+    assert frame.to_numpy().tolist() == [row]
     explained = pickle.loads(pickle.dumps(result.explain("<b>")))
     assert explained.to_pandas()["context"].tolist() == ["y", "z", "x"]
     assert all("&lt;b&gt;" in table._repr_html_() for table in (result, explained))
@@ -211,3 +282,14 @@ def test_a_pickle_has_only_the_scored_words_and_their_contexts():
         ("cat", 20, 0),
     ]
     assert restored.to_pandas().equals(result.to_pandas())
+
+
+@pytest.mark.parametrize("method", ["distance", "q_value"])
+def test_a_pickle_from_an_older_release_says_what_it_lacks(method):
+    old = pickle.loads(
+        (Path(__file__).parents[1] / "fixtures/v2/pickles/change.pickle").read_bytes()
+    )
+    for result in (old, pickle.loads(pickle.dumps(old))):
+        assert list(result.to_pandas()) == ["word", "score", "p_value", "in 1", "in 2"]
+        with pytest.raises(ValueError, match=r"an older vsm .* run change again"):
+            getattr(result, method)("mouse")

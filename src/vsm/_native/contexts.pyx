@@ -98,6 +98,46 @@ cdef class Contexts:
         with nogil:
             self.find_mean(positions, documents, &spare[0], &out[0])
 
+    def window_mean(
+        self, const int64_t[::1] positions, const int32_t[::1] documents, double[::1] out
+    ):
+        """Average the vectors in a word's windows, and return the mean's squared standard error.
+
+        With x a document's mean vector, and m its weight, these are μ = Σ m x / Σ m and
+        Σ m² |x − μ|² / ((Σ m)² − Σ m²). The error is NaN unless two documents have a context.
+        The vectors' number of dimensions must be a multiple of 4.
+        """
+        cdef float[::1] vector = np.zeros(self.dim, np.float32)  # m x
+        cdef double[::1] weighted = np.zeros(self.dim)  # Σ m² x
+        cdef double weight, scale, total = 0, pairs = 0, squared_weights = 0, spread = 0
+        cdef Py_ssize_t first, i = 0, j
+        out[:] = 0
+        with nogil:
+            while i < positions.shape[0]:
+                first, weight = i, 0
+                memset(&vector[0], 0, self.dim * sizeof(float))
+                while i < positions.shape[0] and documents[i] == documents[first]:
+                    weight += self.add_window(positions[i], documents[i], &vector[0])
+                    i += 1
+                    if i % self.interval == 0:
+                        with gil:
+                            self.checkpoint()
+                scale = 1 / sqrt(i - first)
+                weight *= scale
+                for j in range(self.dim):
+                    out[j] += scale * vector[j]
+                    weighted[j] += weight * scale * vector[j]
+                spread += scale * scale * squared_length(&vector[0], self.dim)
+                pairs += 2 * weight * total
+                total += weight
+                squared_weights += weight * weight
+            if total > 0:
+                # This turns Σ m² |x|² into Σ m² |x − μ|².
+                for j in range(self.dim):
+                    out[j] /= total
+                    spread += out[j] * (squared_weights * out[j] - 2 * weighted[j])
+        return spread / pairs if pairs > 0 else NAN
+
     def ratios(
         self, const int64_t[::1] positions, const int32_t[::1] documents,
         const uint8_t[:, ::1] sides, double[::1] out,
@@ -129,6 +169,18 @@ cdef class Contexts:
                     out[s] = 0
                 else:
                     out[s] = squared_length(&sums[s * self.width], self.width) / expected
+
+    cdef double add_window(self, int64_t at, int32_t document, float *out) noexcept nogil:
+        """Add the weighted vectors around a position, with no decay. Return their total weight."""
+        cdef int64_t p, start = self.offsets[document], stop = self.offsets[document + 1]
+        cdef int32_t other
+        cdef double total = 0
+        for p in range(max(start, at - self.window), min(stop, at + self.window + 1)):
+            other = self.ids[p]
+            if other >= 0 and other != self.ids[at]:
+                add_multiple(&self.vectors[other, 0], self.weights[other], self.dim, out)
+                total += self.weights[other]
+        return total
 
     cdef Py_ssize_t sum_document(
         self, const int64_t[::1] positions, const int32_t[::1] documents, Py_ssize_t i, float *out

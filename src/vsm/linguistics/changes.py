@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vsm._native.contexts import fingerprint
+from vsm._native.contexts import Contexts, fingerprint
 from vsm._support import checks, labels, parallel, tuning
 from vsm._support.display import Rows
 from vsm._support.labels import Labels
@@ -16,6 +16,7 @@ from vsm._support.types import Array, Floats, Integers, Label, Sparse, Splitter
 from vsm.counting import word_word
 from vsm.embedding import embed
 from vsm.folding import Occurrences, checked_corpus, checked_window, contexts_of, window_weights
+from vsm.linguistics import significance
 from vsm.matrix import Matrix
 from vsm.text.corpus import Corpus, groups_of, storable_tokenizer, without_rare_words
 from vsm.text.tokenizer import as_token
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Change", "change"]
 
-DIM = 32  # of a context word's vector; 64 finds no more planted shifts
+TEST_DIM = 32  # of a context word's vector in the test; 64 finds no more planted shifts
+DISTANCE_DIM = 100  # and in the distance, where 32 puts planted shifts in a worse order
+FALSE_DISCOVERY_RATE = 0.05  # A word passes the test if its q-value is below this.
 IDENTITY = 0.3  # the length of the random part of a context's vector; the learned part has 1
 ENOUGH_EVIDENCE = 25  # Past this `_size`, more evidence does not raise a score.
 ENOUGH_ORIGINALS = 10  # A word with this many distinct documents in each group ignores copies.
@@ -58,7 +61,11 @@ def change(
         score = (F − mean F*) / sd F*,        p = (1 + #{F* ≥ F}) / (1 + permutations).
 
     The score of a word in more than about 100 documents is scaled down to that amount of evidence,
-    so that a slight difference in a common word does not outrank a large one in a rarer word.
+    so that it does not grow without bound. The q-value corrects p for the number of words.
+
+    Those say how certain a change is. Its size is the cosine distance between the word's mean
+    context vectors in the two groups, corrected for the size of the sample. Words with q < 0.05
+    come first, by distance, and the others follow, by score.
 
     Parameters
     ----------
@@ -68,7 +75,7 @@ def change(
         A name in the corpus's metadata, or one key for each document. There must be two distinct
         keys. The one that sorts first is the first group.
     words : sequence of str, optional
-        The words to score; by default, all that reach `min_count`. It changes no word's result.
+        The words to score; by default, all that reach `min_count`. It affects only the q-values.
     window : int
         The greatest distance between a word and its context, at most 1,000.
     min_count : int
@@ -115,9 +122,12 @@ def change(
 
     known = without_rare_words(corpus, min(_MIN_CONTEXT_COUNT, 2 * min_count), context.budget)
     ids = labels.find(known.vocabulary, corpus.vocabulary._take(scored))
-    scores, p_values = permutation_test(known, second, ids, window, permutations, seed, context)
-    order = np.argsort(-scores, kind="stable")
-    result._ids, result._scores, result._p_values = scored[order], scores[order], p_values[order]
+    uses = _Uses(known, second, ids, window, seed)
+    scores, p_values, q_values = permutation_test(uses, permutations, seed, context)
+    distances = _distances(uses, context)
+    order = np.lexsort((-scores, np.where(q_values < FALSE_DISCOVERY_RATE, -distances, np.inf)))
+    columns = {"distance": distances, "q_value": q_values, "score": scores, "p_value": p_values}
+    result._ids, result._statistics = scored[order], {k: v[order] for k, v in columns.items()}
     result._words = Labels(corpus.vocabulary._take(result._ids))
     result._windows = window_counts(parts, result._words, window, context)
     return result
@@ -140,36 +150,62 @@ def _warn_of_few_documents(second: Array) -> None:
         )
 
 
+class _Uses:
+    """Where the scored words occur in a corpus. `second` marks the second group's documents."""
+
+    def __init__(
+        self, corpus: Corpus, second: Array, words: Integers, window: int, seed: int
+    ) -> None:
+        self.corpus, self.second, self.window, self.n_words = corpus, second, window, len(words)
+        self.frequencies = corpus.counts / corpus.counts.sum()
+        self.weights = window_weights(self.frequencies)
+        self._occurrences = Occurrences(corpus.ids, corpus.offsets, corpus.counts, words)
+        self._originals = _originals(corpus, seed)
+        self.tasks = parallel.ranges(self._occurrences.bounds, tuning.GRAIN // (4 * window) + 1)
+
+    def of(self, word: int) -> tuple[Array, Array]:
+        """Return a word's positions and their documents, without those in copies of a document.
+
+        Copies are not further evidence. They stay only if the word has too few distinct documents
+        to be tested on those alone.
+        """
+        positions, documents = self._occurrences.of(word)
+        kept = self._originals[documents]
+        if kept.all():
+            return positions, documents
+        n_originals = np.bincount(self.second[_runs(documents[kept])[0]], minlength=2)
+        if n_originals.min() < ENOUGH_ORIGINALS:
+            return positions, documents
+        return positions[kept], documents[kept]
+
+    def contexts(self, vectors: Array) -> Contexts:
+        """Return the kernel that sums these vectors around the positions."""
+        ids, offsets = self.corpus.ids, self.corpus.offsets
+        return contexts_of(ids, offsets, vectors.astype(np.float32), self.weights, self.window)
+
+
 def permutation_test(
-    corpus: Corpus,
-    second: Array,
-    words: Integers,
-    window: int,
-    permutations: int,
-    seed: int,
-    context: Context,
-) -> tuple[Floats, Floats]:
-    """Return each word's score and p-value. `second` marks the second group's documents."""
-    vectors, weights = _context_vectors(corpus, context)
-    contexts = contexts_of(corpus.ids, corpus.offsets, vectors, weights, window)
-    occurrences = Occurrences(corpus.ids, corpus.offsets, corpus.counts, words)
-    originals = _originals(corpus, seed)
-    tasks = parallel.ranges(occurrences.bounds, tuning.GRAIN // (4 * window) + 1)
-    sizes = np.empty(len(words))
+    uses: _Uses, permutations: int, seed: int, context: Context
+) -> tuple[Floats, Floats, Floats]:
+    """Return each word's score, p-value and q-value."""
+    vectors = _context_vectors(uses.corpus, TEST_DIM, context)
+    # With a mean of zero, the edge of a document and an unknown word look like an average word.
+    contexts = uses.contexts(vectors - (uses.frequencies[:, None] * vectors).sum(axis=0))
+    second, sizes = uses.second, np.empty(uses.n_words)
 
     def ratios_of(sides: Array, n_splits: int, part: slice) -> Floats:
         ratios = np.empty((part.stop - part.start, n_splits))
         for word, row in enumerate(ratios, part.start):
-            positions, documents = _without_copies(*occurrences.of(word), originals, second)
+            positions, documents = uses.of(word)
             contexts.ratios(positions, documents, sides, row)
             sizes[word] = _size(documents, second)
         return ratios
 
     # Only sums of the ratios are kept, so that memory does not grow with the shuffles.
     observed = None
-    n_shuffles, n_as_high, sums, squares = np.zeros((4, len(words)))
+    n_shuffles, n_as_high, sums, squares = np.zeros((4, uses.n_words))
     for sides, n_splits in _splits(second, permutations, seed, context):
-        blocks = context.map(partial(ratios_of, sides, n_splits), tasks, "shuffling")
+        blocks = context.map(partial(ratios_of, sides, n_splits), uses.tasks, "shuffling")
         ratios = np.vstack(list(blocks))
         if observed is None:
             observed, ratios = ratios[:, 0], ratios[:, 1:]
@@ -183,25 +219,78 @@ def permutation_test(
     mean = sums / np.maximum(n_shuffles, 1)
     deviation = np.sqrt(np.maximum(squares / np.maximum(n_shuffles, 1) - mean**2, 0))
     scale = deviation * np.maximum(1, sizes / ENOUGH_EVIDENCE)
-    scores = np.divide(observed - mean, scale, out=np.zeros(len(words)), where=deviation > TIED)
-    return scores, (1 + n_as_high) / (1 + n_shuffles)
+    scores = np.divide(observed - mean, scale, out=np.zeros(uses.n_words), where=deviation > TIED)
+    p_values = (1 + n_as_high) / (1 + n_shuffles)
+
+    # Among thousands of words, even the least p-value that shuffles can give may be too large to
+    # pass. So where no shuffle reaches a word's ratio, a curve fitted to them estimates the tail.
+    tails, beyond = p_values.copy(), (n_as_high == 0) & (deviation > TIED)
+    tails[beyond] = _tail(*(values[beyond] for values in (observed, mean, deviation, n_shuffles)))
+    q_values = significance.q_values(np.minimum(tails, p_values))
+    return scores, p_values, np.maximum(q_values, p_values)
 
 
-def _context_vectors(corpus: Corpus, context: Context) -> tuple[Array, Array]:
-    """Return each word's vector as a context, and its weight in the wide window.
+def _tail(ratios: Floats, mean: Floats, deviation: Floats, n_shuffles: Floats) -> Floats:
+    """Return the chance of ratios this high, from the mean and deviation of the shuffles.
 
-    Neither depends on the groups, which is what makes the shuffles a fair comparison.
+    A ratio is a weighted sum of squares. A log-normal law fits its tail, with Student's t because
+    the moments are estimates. Far out, that law is heavier than any such sum can be: the heaviest
+    has all its variance in one square, and is a χ² with one degree of freedom, shifted and scaled.
+    """
+    from scipy.special import chdtrc, stdtr
+
+    variance = np.log1p((deviation / mean) ** 2)
+    log_normal = stdtr(n_shuffles - 1, -(np.log(ratios / mean) + variance / 2) / np.sqrt(variance))
+    one_square = chdtrc(1, 1 + math.sqrt(2) * (ratios - mean) / deviation)
+    return np.asarray(np.minimum(log_normal, one_square))
+
+
+def _distances(uses: _Uses, context: Context) -> Floats:
+    """Return the cosine distance between each word's mean context vectors in the two groups."""
+    vectors = _context_vectors(uses.corpus, DISTANCE_DIM, context)
+    contexts = uses.contexts(vectors)
+    totals = uses.weights * [uses.corpus.select(uses.second == group).counts for group in (0, 1)]
+    centres = np.einsum("gw,wd->gd", totals, vectors) / totals.sum(axis=1, keepdims=True)
+
+    def distance(word: int) -> float:
+        positions, documents = uses.of(word)
+        means, errors = np.empty((2, DISTANCE_DIM)), np.empty(2)
+        for group in (0, 1):
+            kept = uses.second[documents] == group
+            errors[group] = contexts.window_mean(positions[kept], documents[kept], means[group])
+        # A word has not changed if it keeps its contexts, nor if they only drift with the corpus.
+        return min(_cosine_distance(means, errors), _cosine_distance(means - centres, errors))
+
+    def distances_of(part: slice) -> list[float]:
+        return [distance(word) for word in range(part.start, part.stop)]
+
+    return np.concatenate(list(context.map(distances_of, uses.tasks, "measuring")))
+
+
+def _cosine_distance(means: Floats, errors: Floats) -> float:
+    """Return 1 − cosine for two means, given their squared standard errors, or 0 if one is NaN.
+
+    Sampling noise leaves the product of independent means unbiased, but adds its variance to their
+    squared lengths. Where noise is most of the lengths, the divisor's floor shrinks the distance.
+    """
+    squares = (means**2).sum(axis=1)
+    lengths = math.sqrt(np.maximum(squares - errors, 0).prod())
+    gap, floor = lengths - float(means[0] @ means[1]), math.sqrt(squares.prod()) / 2
+    return min(gap / max(lengths, floor), 2.0) if gap > 1e-6 else 0.0
+
+
+def _context_vectors(corpus: Corpus, dim: int, context: Context) -> Floats:
+    """Return each word's vector as a context.
+
+    It does not depend on the groups, which is what makes the shuffles a fair comparison.
     """
     learned = embed(
-        corpus, DIM, window=5, min_count=0, power=0.5, spelling=0, **context.options
+        corpus, dim, window=5, min_count=0, power=0.5, spelling=0, **context.options
     ).values
     # The random part tells apart words that are used alike, and so have the same learned part.
-    vectors = IDENTITY * unit(np.random.default_rng(0).standard_normal((len(learned), DIM)))
+    vectors = IDENTITY * unit(np.random.default_rng(0).standard_normal((len(learned), dim)))
     vectors[:, : learned.shape[1]] += unit(learned)
-    frequencies = corpus.counts / corpus.counts.sum()
-    # With a mean of zero, the edge of a document and an unknown word look like an average word.
-    vectors -= (frequencies[:, None] * vectors).sum(axis=0)
-    return vectors.astype(np.float32), window_weights(frequencies)
+    return vectors
 
 
 def _originals(corpus: Corpus, seed: int) -> Array:
@@ -213,21 +302,6 @@ def _originals(corpus: Corpus, seed: int) -> Array:
     marks = np.zeros(len(corpus), bool)
     marks[order[np.unique(hashes[order], return_index=True)[1]]] = True
     return marks
-
-
-def _without_copies(
-    positions: Array, documents: Array, originals: Array, second: Array
-) -> tuple[Array, Array]:
-    """Drop a word's occurrences in copies of a document, which are not further evidence.
-
-    They stay if the word has too few distinct documents to be tested on those alone.
-    """
-    kept = originals[documents]
-    if kept.all():
-        return positions, documents
-    if np.bincount(second[_runs(documents[kept])[0]], minlength=2).min() < ENOUGH_ORIGINALS:
-        return positions, documents
-    return positions[kept], documents[kept]
 
 
 def _runs(documents: Array) -> tuple[Array, Array]:
@@ -260,9 +334,9 @@ def _splits(
 
 
 class Change:
-    """The result of `change`: a score and a p-value for each word.
+    """The result of `change`: how large each word's change is, and how certain.
 
-    It prints as a table of the highest scores. A score near 0 is what shuffles give.
+    It prints as a table of the words that `top` gives.
 
     Examples
     --------
@@ -277,11 +351,10 @@ class Change:
     _groups: tuple[Label, Label]
     _counts: Integers  # a row for each group, and a column for each word of the vocabulary
     _min_count: int
-    # The scored words, highest score first:
+    # The scored words, in the order of `top`:
     _words: Labels
     _ids: Integers
-    _scores: Floats
-    _p_values: Floats
+    _statistics: dict[str, Floats]  # by column; a pickle from an older release lacks some
     _windows: tuple[Sparse, ...]  # for each group, their counts with each word of the vocabulary
 
     def __init__(self, *arguments: object, **options: object) -> None:
@@ -294,17 +367,54 @@ class Change:
 
     @property
     def words(self) -> Labels:
-        """The words that were scored, highest score first."""
+        """The words that were scored, in the order of `top`."""
         return self._words
 
     def top(self, k: int = 10) -> Rows[tuple[Label, float]]:
-        """Return the k words that changed most, as (word, score). Ties go to the earlier word."""
-        k = min(checks.integer("k", k, 0), len(self))
-        return Rows(zip(self._words[:k], self._scores[:k].tolist(), strict=True), ["word", "score"])
+        """Return the k words that changed most, as (word, score).
+
+        Words with a q-value below 0.05 come first, by `distance`. The others follow, by `score`.
+        """
+        words = self._words[: min(checks.integer("k", k, 0), len(self))]
+        return Rows(zip(words, self._statistics["score"].tolist(), strict=False), ["word", "score"])
+
+    def distance(self, word: Label) -> float:
+        """Return the size of the word's change: 0 for the same contexts, about 1 for unrelated.
+
+        It is 1 − a · b / (|a| |b|), where a and b are the word's mean context vectors in the two
+        groups. The lengths are corrected for sampling noise, so that a rare word's distance is not
+        inflated, and a drift that the whole corpus shares is discounted. It is 0 if a group has
+        the word in only one document.
+
+        Examples
+        --------
+        >>> early = ["a grey mouse squeaks", "the screen glows"] * 20
+        >>> late = ["my wireless mouse broke", "the screen glows"] * 20
+        >>> result = change(vsm.Corpus.from_texts(early + late), [1950] * 40 + [2000] * 40)
+        >>> result.distance("mouse") > 0.5, result.distance("screen")
+        (True, 0.0)
+        """
+        return self._statistic("distance", word)
+
+    def q_value(self, word: Label) -> float:
+        """Return the least false discovery rate at which the word counts as changed.
+
+        It is Benjamini and Hochberg's (1995), over all the scored words, and at least `p_value`.
+        Where no shuffle differs as much as the true groups, it uses an estimate of how far the
+        p-value lies below 1 / (1 + permutations).
+
+        Examples
+        --------
+        >>> texts = ["grey mouse", "old screen"] * 20 + ["wireless mouse", "old screen"] * 20
+        >>> result = change(vsm.Corpus.from_texts(texts), [1950] * 40 + [2000] * 40)
+        >>> result.q_value("mouse") < 0.05, result.q_value("screen")
+        (True, 1.0)
+        """
+        return self._statistic("q_value", word)
 
     def score(self, word: Label) -> float:
         """Return how far the word's contexts differ, in standard deviations of the shuffles."""
-        return float(self._scores[self._place(word)])
+        return self._statistic("score", word)
 
     def p_value(self, word: Label) -> float:
         """Return the share of shuffles in which the word's contexts differ at least as much.
@@ -312,7 +422,7 @@ class Change:
         The true split counts as one of them. Shuffles that leave a group without the word do not
         count. The value is not corrected for the number of words tested.
         """
-        return float(self._p_values[self._place(word)])
+        return self._statistic("p_value", word)
 
     def explain(self, word: Label, k: int = 10) -> "Explanation":
         """Return the k contexts that a word gained most in the second group, and the k it lost.
@@ -362,7 +472,7 @@ class Change:
         return other
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Return every scored word with its score, p-value and counts, highest score first."""
+        """Return every scored word with its distance, q-value, score, p-value and counts."""
         return self._ranking(len(self)).to_pandas()
 
     def __len__(self) -> int:
@@ -417,6 +527,11 @@ class Change:
             raise KeyError(self._too_rare(i))
         raise KeyError(f"{word!r} was not scored: it is not among the words given to change")
 
+    def _statistic(self, name: str, word: Label) -> float:
+        if name not in self._statistics:
+            raise ValueError(f"an older vsm made this result, without a {name}; run change again")
+        return float(self._statistics[name][self._place(word)])
+
     def _trimmed(self) -> dict[str, Any]:
         """Return the attributes for a pickle, with only the scored words and their contexts."""
         kept = np.unique(np.concatenate([self._ids, *(group.indices for group in self._windows)]))
@@ -428,11 +543,11 @@ class Change:
         }
 
     def _ranking(self, k: int) -> Rows[tuple[Any, ...]]:
-        """Return the k highest-scoring words, with their scores, p-values and counts."""
+        """Return the first k words, with their statistics and counts."""
         k = min(checks.integer("k", k, 0), len(self))
-        numbers = self._scores[:k], self._p_values[:k], *self._counts[:, self._ids[:k]]
-        rows = zip(self._words[:k], *(column.tolist() for column in numbers), strict=True)
-        columns = ["word", "score", "p_value", *(f"in {group}" for group in self.groups)]
+        numbers = *self._statistics.values(), *self._counts[:, self._ids]
+        rows = zip(self._words[:k], *(column[:k].tolist() for column in numbers), strict=True)
+        columns = ["word", *self._statistics, *(f"in {group}" for group in self.groups)]
         return Rows(rows, columns, f"the top {k:,} of {len(self):,} words" * (k < len(self)))
 
 
