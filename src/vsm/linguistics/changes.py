@@ -288,7 +288,7 @@ def _context_vectors(corpus: Corpus, dim: int, context: Context) -> Floats:
         corpus, dim, window=5, min_count=0, power=0.5, spelling=0, **context.options
     ).values
     # The random part tells apart words that are used alike, and so have the same learned part.
-    vectors = IDENTITY * unit(np.random.default_rng(0).standard_normal((len(learned), dim)))
+    vectors: Floats = IDENTITY * unit(np.random.default_rng(0).standard_normal((len(learned), dim)))
     vectors[:, : learned.shape[1]] += unit(learned)
     return vectors
 
