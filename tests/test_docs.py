@@ -108,7 +108,8 @@ def test_the_reference_has_every_command_and_option():
         options = re.search(rf"^\| `{name}\b.*\|(.*)\|$", page, re.MULTILINE)[1]
         options += "".join(text for group, text in groups.items() if group in options)
         flags = {action.option_strings[-1] for action in parser._actions if action.option_strings}
-        assert set(re.findall(r"`(--[\w-]+|-k)", options)) == flags - {"--help"}, name
+        flags -= {"--help", "--csv"}  # The page describes --csv once, for every table.
+        assert set(re.findall(r"`(--[\w-]+|-k)", options)) == flags, name
 
 
 def example(name, *arguments):

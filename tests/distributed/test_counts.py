@@ -1,4 +1,5 @@
 import gzip
+import textwrap
 from pathlib import Path
 from unittest import mock
 
@@ -148,6 +149,16 @@ def test_the_command_line_uses_a_running_cluster(client, in_scratch_folder, tune
         found, expected = vsm.load("there"), vsm.load("here")
         assert (found.labels, found.settings) == (expected.labels, expected.settings)
         assert_allclose(found.values, expected.values, atol=1e-3)
+
+
+def test_workers_cut_the_same_sentences(client, in_scratch_folder, tune):
+    pytest.importorskip("sentencex")
+    tune(PART_BYTES=300)
+    Path("lines.txt").write_text("It was dark. We all left\n" * 50)
+    Path("wrapped.txt").write_text(textwrap.fill("It was dark. We all left. " * 50, 60))
+    files = _readers.Files(["lines.txt", "wrapped.txt"], document="sentence")
+    expected = vsm.word_word(vsm.Corpus.from_texts(["it was dark", "we all left"] * 100))
+    assert_same(distributed.word_word(files, client=client), expected)
 
 
 def test_a_bad_byte_has_its_line_in_the_whole_file(client, in_scratch_folder, tune):

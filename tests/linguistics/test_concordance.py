@@ -166,3 +166,43 @@ def test_the_tokens_of_a_function_are_traced_to_the_text(tokenizer, word, expect
 def test_bad_input_is_named(texts, word, options, error, message):
     with pytest.raises(error, match=message):
         vsm.concordance(texts, word, **options)
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["x", "x y", "a", "B", "b", "Ab", ",", "!"])), max_size=4),
+    st.sampled_from(["left", "right"]),
+    st.sampled_from(["x", "x y"]),
+    st.integers(1, 4),
+)
+def test_sorting_is_by_the_words_outward_and_comes_before_the_limit(documents, side, word, window):
+    def outward(line):
+        words = re.findall(r"\w+", getattr(line, side).lower())
+        return words[::-1] if side == "left" else words
+
+    texts = [*map(" ".join, documents), "x y"]
+    options = {"tokenizer": vsm.Tokenizer(lowercase=False, punctuation=True), "window": window}
+    expected = sorted(vsm.concordance(texts, word, limit=None, **options), key=outward)
+    assert vsm.concordance(texts, word, sort=side, limit=None, **options) == expected
+    assert vsm.concordance(texts, word, sort=side, limit=2, **options) == expected[:2]
+
+
+def test_an_accented_letter_sorts_after_the_plain_one():
+    texts = ["x zoo", "x (où) a", "x ou b", "x Été", "x eux"]
+    lines = vsm.concordance(texts, "x", sort="right", tokenizer=str.split)
+    assert [line.name for line in lines] == [4, 3, 2, 1, 0]
+    assert vsm.concordance(texts, "x", near="zoo", window=0, sort="left") == []
+    with pytest.raises(ValueError, match="sort must be"):
+        vsm.concordance(texts, "x", sort="up")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("terror*", ["Terrorism", "terrorists"]),
+        ("f?ght terror?st", ["fighting terrorists"]),
+        ("w?r on t*", ["Wars on Terrorism"]),
+    ],
+)
+def test_with_a_stemmer_a_wildcard_stands_for_characters_of_a_stem(query, expected):
+    texts, tokenizer = ["Wars on Terrorism, fighting terrorists"], vsm.Tokenizer(stemmer="english")
+    assert [line.word for line in vsm.concordance(texts, query, tokenizer=tokenizer)] == expected

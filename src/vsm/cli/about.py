@@ -41,7 +41,7 @@ def info(arguments: Arguments) -> None:
         loaded = options.load(arguments.file)
         settings = loaded._settings()
         record = {"file": arguments.file, **sizes(loaded), "settings": settings, **record}
-    options.print_fields(record, arguments.json)
+    options.print_fields(arguments, record)
 
 
 def sizes(stored: Any) -> Json:

@@ -57,7 +57,7 @@ _ARGUMENTS = {
     "--exclude": _repeated("leave out these files of a folder", "GLOB"),
     "--document": _value(
         "one document (default: a line, a paragraph of wrapped text, an HTML or XML file)",
-        choices=["line", "paragraph", "file"],
+        choices=["sentence", "line", "paragraph", "file"],
     ),
     "--column": _repeated("a table's text field, or a column of CoNLL-U such as lemma", "NAME"),
     "--name-column": _value("a table's field that names the documents", "NAME"),
@@ -82,6 +82,7 @@ _ARGUMENTS = {
     "--jobs": _value("threads (default: all cores)", "N", type=int),
     "--output": _value("the file to write", "OUT", short="-o", required=True),
     "--json": _switch("print JSON, not a table"),
+    "--csv": _value("write the table for a spreadsheet: every row, unless -k is given", "OUT"),
     "-k": _value("how many to list", "N", type=int),
     # Counts, weights and vectors
     "--matrix": _value("what to count", choices=["word-word", "term-document"]),
@@ -130,6 +131,7 @@ _ARGUMENTS = {
     "--plot": _value("also draw the result, as PNG, SVG or PDF", "OUT"),
     "concordance word": _value("a word, or a quoted phrase; * and ? are wildcards", "WORD"),
     "--near": _value("keep the lines that have this word within the window", "WORD"),
+    "--sort": _value("order the lines by the words on this side", choices=["left", "right"]),
     "--groups": {"help": "the values of --by to compare", "metavar": ("FROM", "TO"), "nargs": 2},
     "--word": _repeated("score only this word", "WORD"),
     "change --explain": _value("list the contexts that this word gained and lost", "WORD"),
@@ -173,7 +175,10 @@ def command(usage: str, *calls: Callable[..., Any], **defaults: Any) -> Callable
 
     `usage` lists the arguments. An option takes its type and its default from the first of `calls`
     that has a parameter of its name. A command that saves an object gives its class as `saves`.
+    Any other command with --json prints a table, and so also gets --csv.
     """
+    if "saves" not in defaults:
+        usage = usage.replace("--json", "--json --csv")
 
     def register(run: Run) -> Run:
         COMMANDS[run] = usage, (*calls, vsm.Corpus.from_files), defaults
@@ -216,7 +221,8 @@ def fill_in_defaults(arguments: Arguments) -> None:
     """Note which options the user gave, and set the others to their defaults."""
     values = vars(arguments)
     arguments.given = {key: v for key, v in values.items() if v is not None and v is not False}
-    values.update(arguments.defaults | arguments.given)
+    every_row = {"k": 2**31 - 1} if values.get("csv") else {}
+    values.update(arguments.defaults | every_row | arguments.given)
 
 
 def given(arguments: Arguments, flags: str) -> Json:

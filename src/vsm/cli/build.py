@@ -119,4 +119,4 @@ def embed(arguments: Arguments) -> None:
 def save(result: Any, arguments: Arguments) -> None:
     """Write the output, and say what it holds."""
     result.save(arguments.output)
-    options.print_fields({"file": arguments.output, **about.sizes(result)}, arguments.json)
+    options.print_fields(arguments, {"file": arguments.output, **about.sizes(result)})

@@ -151,7 +151,7 @@ def keywords(arguments: Arguments) -> None:
     options.print_table(arguments, ["group", "word", "count", "expected", arguments.measure], rows)
 
 
-@command(f"word {_COMMON} --near --window", vsm.concordance)
+@command(f"word {_COMMON} --near --window --sort", vsm.concordance)
 def concordance(arguments: Arguments) -> None:
     """List the occurrences of a word or phrase, with the original text on each side."""
     limit = None if arguments.k is None else checks.integer("k", arguments.k, 0)
@@ -163,7 +163,7 @@ def concordance(arguments: Arguments) -> None:
     tokenizer: Splitter = (chosen := options.tokenizer(arguments))
     if not chosen.phrases and all(document.words is not None for document in documents):
         tokenizer = reading.annotated_tokenizer(documents, chosen)
-    settings = given(arguments, "word --near --window")
+    settings = given(arguments, "word --near --window --sort")
     settings |= {"tokenizer": tokenizer, "n_jobs": arguments.jobs}
     lines = vsm.concordance(texts, names=names, limit=None if arguments.by else limit, **settings)
     columns, rows = lines.columns, list[Any](lines)
@@ -175,7 +175,7 @@ def concordance(arguments: Arguments) -> None:
         rows = [(groups[code], *line) for code, group in grouped for line in islice(group, limit)]
         columns = ("group", *columns)
     if not arguments.json:
-        rows = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+        rows = [[" ".join(c.split()) if isinstance(c, str) else c for c in row] for row in rows]
     options.print_table(arguments, columns, rows, ">^<".rjust(len(columns), "<"))
 
 

@@ -1,7 +1,10 @@
 """What the commands share: how they read their input, and print or save their results."""
 
+import codecs
+import csv
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -23,25 +26,38 @@ from vsm.vectors import formats
 _INTERPRETER = 50_000_000  # the bytes that Python, NumPy and SciPy take; Dask doubles this
 _SINGLE_INPUTS = ("input", "file", "model", "stop_words", "phrases")  # options that name one file
 PHRASE_COLUMNS = ("phrase", "count", "npmi")
+# Text that a spreadsheet would change. A short whole number looks the same as a number.
+_CONVERTED = re.compile(
+    r"(?i)[\t\r\n]|\s*[-+=@－＋＝＠]|\s*(true|false|#n/a|#\S+[!?])\s*$|(?!(0|[1-9][0-9]{0,10})$)"
+    r"(?=\D*\d)([\W\det]|[ap]m|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*(?![a-z]))+$"
+)
 
 
 def print_table(
     arguments: Arguments, columns: Sequence[str], rows: Sequence[Sequence[Any]], align: str = ""
 ) -> None:
-    """Print a command's result. By default, numbers are aligned on the right."""
-    if arguments.json:
+    """Print a command's result, or write it to --csv. By default, numbers align on the right."""
+    if arguments.csv:
+        with archive.replacing(arguments.csv) as file:
+            # Excel needs the byte-order mark. Quotes keep a ; or a tab from dividing a cell.
+            text = codecs.getwriter("utf-8-sig")(file, "backslashreplace")
+            writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+            writer.writerows(map(_spreadsheet_cell, row) for row in [columns, *rows])
+    elif arguments.json:
         print(json.dumps([dict(zip(columns, row, strict=True)) for row in rows], indent=2))
     elif rows:
         align = align or "".join(">" if isinstance(v, int | float) else "<" for v in rows[0])
         print(display.text_table([columns, *(list(map(_cell, row)) for row in rows)], align))
 
 
-def print_fields(record: Json, as_json: bool) -> None:
+def print_fields(arguments: Arguments, record: Json) -> None:
     """Print one record, a field on each line."""
-    if as_json:
+    if arguments.json:
         print(json.dumps(record, indent=2))
+    elif getattr(arguments, "csv", None):
+        print_table(arguments, ["field", "value"], list(_flat(record)))
     else:
-        print(display.text_table(list(_flat(record)), "<<"))
+        print(display.text_table([(name, _cell(value)) for name, value in _flat(record)], "<<"))
 
 
 def save_picture(ax: Any, path: str, dpi: int = 300) -> None:
@@ -50,12 +66,12 @@ def save_picture(ax: Any, path: str, dpi: int = 300) -> None:
         ax.figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=dpi)
 
 
-def _flat(record: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flat(record: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flat(value, "" if name == "settings" else f"{prefix}{name}.")
         elif value is not None and value != []:
-            yield prefix + name, _cell(value)
+            yield prefix + name, value
 
 
 def _cell(value: object) -> str:
@@ -64,6 +80,14 @@ def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_cell, value[:8])) + f", … {len(value):,} in all" * (len(value) > 8)
     return "-" if value is None else str(value)
+
+
+def _spreadsheet_cell(value: Any) -> object:
+    """Return a number as it is. Put an apostrophe before text that would not stay text."""
+    if value is None or (isinstance(value, int | float) and not abs(value) >= 1e15):
+        return value if value == value else None  # Longer numbers would lose digits.
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return f"'{text}" if _CONVERTED.match(text) else text
 
 
 def running(arguments: Arguments) -> Json:
@@ -83,17 +107,26 @@ def check_output(arguments: Arguments) -> None:
     `vsm merge` and the commands that change an index may write over what they have read.
     """
     options = vars(arguments)
-    output, kind = options.get("output") or options.get("plot"), options.get("saves")
-    if not output or options.get("format") == "projector":  # which writes into a folder
-        return
+    outputs = list(filter(None, map(options.get, ("output", "plot", "csv"))))
+    if options.get("csv"):
+        refuse(arguments, "--json", "with --csv")
+        if "k" not in arguments.given:
+            refuse(arguments, "--plot", "to all the rows of --csv; set -k")
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise ValueError(f"{outputs[-1]} is given for two outputs; choose another for one")
+    for output in outputs if options.get("format") != "projector" else ():  # which fills a folder
+        _check_output(output, options.get("saves"), options)
+
+
+def _check_output(output: str, kind: Any, options: Json) -> None:
     folder = os.path.dirname(output) or "."
     if not os.path.isdir(folder):
         raise ValueError(f"cannot write to {output}: there is no folder {folder}")
     archive.check_target(output)
     if not os.path.exists(output) or not os.path.getsize(output):
         return
-    inputs = [*options.get("files", ()), *map(options.get, _SINGLE_INPUTS)]
-    if any(_reads(path, output) for path in inputs if path):
+    paths = [*(options.get("files") or options.get("tests", ())), *map(options.get, _SINGLE_INPUTS)]
+    if any(_reads(path, output) for path in paths if path):
         problem = "is also an input"
     elif (found := _kind_in(output)) == (kind and kind._kind):
         return

@@ -80,11 +80,11 @@ def evaluate(arguments: Arguments) -> None:
 
 def _retrieval(index: Any, arguments: Arguments) -> Iterator[tuple[str, str, Score]]:
     refuse(arguments, "--max-words --method --column", "to an index")
-    settings = given(arguments, "-k --depth --split")
+    settings = {"k": arguments.defaults["k"]} | given(arguments, "-k --depth --split")
     settings["ignore_identical_ids"] = not arguments.keep_identical_ids
     for folder in arguments.tests:
         for name, score in evaluation.retrieval(index, folder, **settings).items():
-            yield folder, f"{name}@{arguments.k if name == 'ndcg' else arguments.depth}", score
+            yield folder, f"{name}@{settings['k'] if name == 'ndcg' else arguments.depth}", score
 
 
 def _words(model: Any, arguments: Arguments) -> Iterator[tuple[str, str, Score]]:

@@ -46,6 +46,7 @@ def concordance(
     *,
     near: str | Sequence[str] | None = None,
     window: int = 5,
+    sort: str | None = None,
     tokenizer: Splitter | None = None,
     names: Iterable[Label] | None = None,
     limit: int | None = 20,
@@ -60,15 +61,18 @@ def concordance(
     word : str or sequence of str
         A token of these texts, or else text that is tokenized as they are. Several tokens match
         where they follow each other. Within a token, ``*`` stands for any characters and ``?``
-        for one. A word that never occurs is a KeyError.
+        for one; with a stemmer, the token is a stem. A word that never occurs is a KeyError.
     near : str or sequence of str, optional
         Keep only the occurrences that have this word or phrase at most `window` tokens away.
     window : int
         How many tokens to show on each side, and how far away `near` may be.
+    sort : {"left", "right"}, optional
+        Order the lines alphabetically by the tokens shown on that side, nearest first, without
+        regard to case or punctuation. By default, and among ties, they are in the texts' order.
     tokenizer, names, n_jobs
         As in `Corpus.from_texts`. By default, documents are named by their positions.
     limit : int or None
-        The most lines to return, from the start of the texts. None returns all.
+        The most lines to return, after sorting. None returns all.
 
     Returns
     -------
@@ -89,6 +93,7 @@ def concordance(
     """
     window = checks.integer("window", window, 0, 2**31)
     limit = None if limit is None else checks.integer("limit", limit, 0)
+    sort = None if sort is None else checks.choice("sort", sort, ("left", "right"))
     if isinstance(texts, Corpus):
         raise TypeError("a Corpus keeps no text; pass its texts, with tokenizer=corpus.tokenizer")
     tokenizer = resolve(tokenizer)
@@ -106,13 +111,17 @@ def concordance(
     hits = _find(corpus, ids)
     if nearby:
         hits = hits[_near(corpus, hits, len(ids), nearby[0], window)]
-    lines = []
-    shown = zip(_documents(corpus, hits[:limit]).tolist(), hits[:limit].tolist(), strict=True)
-    for document, group in groupby(shown, lambda hit: hit[0]):
-        text, spans = texts[document], _spans(texts[document], tokenizer)
+    if sort is not None:
+        hits = hits[_order(corpus, hits, len(ids), sort, window)]
+    shown, line_at = np.sort(hits[:limit]), {}
+    placed = zip(_documents(corpus, shown).tolist(), shown.tolist(), strict=True)
+    for document, group in groupby(placed, lambda hit: hit[0]):
+        text, (start, stop) = texts[document], corpus.offsets[document : document + 2].tolist()
+        spans = _spans(text, tokenizer, stop - start)
         name = document if corpus.names is None else corpus.names[document]
-        for first in (start - int(corpus.offsets[document]) for _, start in group):
-            lines.append(Line(name, *_around(text, spans, first, first + len(ids) - 1, window)))
+        for _, hit in group:
+            line_at[hit] = Line(name, *_around(text, spans, hit - start, len(ids), window))
+    lines = [line_at[hit] for hit in hits[:limit].tolist()]
 
     total = f"{len(hits):,} occurrence{'s' * (len(hits) != 1)}"
     caption = total if len(lines) == len(hits) else f"{len(lines):,} of {total}"
@@ -198,25 +207,47 @@ def _near(corpus: Corpus, hits: Integers, length: int, ids: list[list[int]], win
     return any_starts(before - window, before) | any_starts(after, after + window)
 
 
-def _around(text: str, spans: list[_Span], first: int, last: int, window: int) -> list[str]:
+def _order(corpus: Corpus, hits: Integers, length: int, side: str, window: int) -> Integers:
+    """Return the order of the hits by the tokens on one side, nearest first."""
+    distances = np.arange(1, min(window, np.diff(corpus.offsets).max()) + 1)[:, None]
+    places = hits - distances if side == "left" else hits + length - 1 + distances
+    ids = corpus.ids.take(places, mode="clip")
+    keys = {i: _alphabetical(corpus.vocabulary[i]) for i in np.unique(ids).tolist()}
+    rank_of = {key: rank for rank, key in enumerate(sorted({"", *keys.values()}))}
+    ranks = np.array([rank_of[keys.get(i, "")] for i in range(len(corpus.vocabulary))], np.int32)
+    # Rank 0 is punctuation, or a place outside the document. Words move inward past it.
+    contexts = ranks[ids] * (_documents(corpus, places) == _documents(corpus, hits))
+    contexts = np.take_along_axis(contexts, np.argsort(contexts == 0, 0, kind="stable"), 0)
+    return np.lexsort([hits, *contexts[::-1]])
+
+
+def _alphabetical(word: Label) -> str:
+    """Return a word without its case and the marks around it. Accents follow their letters."""
+    return unicodedata.normalize("NFD", re.sub(r"^\W+|\W+$", "", str(word)).casefold())
+
+
+def _around(text: str, spans: list[_Span], first: int, length: int, window: int) -> list[str]:
     """Return the text of a run of tokens, between that of `window` tokens on each side.
 
     A side that has no further token runs to the edge of the text, with its punctuation.
     """
-    start, stop = spans[first][0], spans[last][1]
+    start, stop = spans[first][0], spans[first + length - 1][1]
     left = spans[first - window][0] if first > window else 0
-    right = spans[last + window][1] if last + window + 1 < len(spans) else len(text)
+    end = first + length + window
+    right = spans[end - 1][1] if end < len(spans) else len(text)
     return [text[left:start], text[start:stop], text[stop:right]]
 
 
-def _spans(text: str, tokenizer: Splitter) -> list[_Span]:
+def _spans(text: str, tokenizer: Splitter, n_tokens: int) -> list[_Span]:
     """Locate the tokens of a text. A Tokenizer says where they came from, but a function does not.
 
     If a function gives the same tokens for the text word by word, each token is traced to its word,
     however the function respells it. Otherwise the tokens must be found in the text.
     """
     if type(tokenizer) is Tokenizer:
-        return [span[1:] for span in token_spans(text, tokenizer)]
+        # Unless some words were removed or joined, they are the tokens, and need not be made.
+        words: list[_Span] = tokenizer._scanner.locate(text.encode("utf-8", "surrogatepass"))
+        return words if len(words) == n_tokens else [s[1:] for s in token_spans(text, tokenizer)]
     tokens = list(tokenizer(text))
     for pattern in _UNITS:
         units = list(pattern.finditer(text))

@@ -172,9 +172,10 @@ class Corpus(stored.Stored):
             How to read every file. By default, each file's suffix decides.
         include, exclude : str or sequence of str, optional
             Glob patterns for the files of a folder, such as "*.html" or "drafts".
-        document : {"line", "paragraph", "file"}, optional
+        document : {"sentence", "line", "paragraph", "file"}, optional
             What one document is. With "line", a blank line is an empty document. With "paragraph",
             blank lines separate documents. With "file", documents are named by their paths.
+            "sentence" needs the extra ``sentences``, and also cuts the texts of a table.
             The default is a line, a paragraph of text that is wrapped at a margin, and a whole
             HTML or XML file.
         column : str or sequence of str, optional

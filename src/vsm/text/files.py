@@ -16,7 +16,7 @@ from vsm._support import checks, tuning
 from vsm._support.budget import Budget
 from vsm._support.parallel import Context
 from vsm._support.types import FilePath
-from vsm.text import conllu, markup, parquet, records, regular, streams, tables
+from vsm.text import conllu, markup, parquet, records, regular, sentences, streams, tables
 from vsm.text.streams import Piece
 from vsm.text.tables import Column, Fields, Row, WantedColumns, column_name
 
@@ -67,6 +67,7 @@ class Document(NamedTuple):
     cells: Sequence[Any] = ()  # one for each column of metadata, as `typed_column` takes them
     words: Sequence[str] | None = None  # if the file has already split the text
     fields: Sequence[str] = ()  # the texts of `Files.fields`, if the file has them apart
+    suffix: str = ""  # such as "#2", for the second sentence of a line, a paragraph or a row
 
 
 class Files:
@@ -90,7 +91,7 @@ class Files:
         errors: str = "strict",
     ) -> None:
         self._given_format = format is not None and checks.choice("format", format, tuple(FORMATS))
-        units = ("line", "paragraph", "file")
+        units = ("sentence", "line", "paragraph", "file")
         self.document = None if document is None else checks.choice("document", document, units)
         self._decoder = streams.Decoder(encoding, errors)
         self._is_strict_utf8 = (encoding, errors) == ("utf-8", "strict")
@@ -135,7 +136,7 @@ class Files:
             raise ValueError(
                 f"{path} is {format}, which has no columns; set format, or {streams.LEAVE_OUT}"
             )
-        if format not in _PROSE and self.document not in (None, "line"):
+        if format not in _PROSE and self.document not in (None, "sentence", "line"):
             raise ValueError(
                 f"in {path} each {'sentence' if format == 'conllu' else 'row'} is a document, so "
                 f"document cannot be {self.document!r}; set format='text', or {streams.LEAVE_OUT}"
@@ -192,17 +193,18 @@ class Files:
                 yield _END
 
     def _prose(self, path: str, advance: Advance, span: slice) -> tuple[str, Iterator[bytes]]:
-        """Return what a document of a plain file is, and the pieces of a range of that file."""
+        """Return a plain file's unit, which sentences are cut from, and the pieces of a range."""
         pieces = self._decoder.pieces(path, advance, span)
         if span != streams.WHOLE:  # `_ranges` has looked at the file's start
-            return self.document or "line", pieces
+            return "line", pieces
         head, pieces = _peek(pieces)
         if not self._given_format and (format := _started_as(head)):
             advice = f"set format={format if format in FORMATS else 'text'!r} to read it"
             raise ValueError(
                 f"{path} is {format}, not plain text; {advice}, or {streams.LEAVE_OUT}"
             )
-        return self.document or _default_unit(path, head), pieces
+        unit = None if self.document == "sentence" else self.document
+        return unit or _default_unit(path, head, self.document == "sentence"), pieces
 
     def batches(self, context: Context) -> Iterator[parquet.RowBatch | Document]:
         """Yield the rows of tables in batches, and one by one where a table is not regular."""
@@ -251,7 +253,8 @@ class Files:
             documents = self._of_table(path, format, advance, guard, fields)
         for document in documents:
             guard.size, guard.line = 0, document.line
-            yield document
+            is_cut = self.document == "sentence" and document.words is None
+            yield from _sentences_of(document) if is_cut else [document]
 
     def _of_markup(
         self, path: str, format: str, advance: Advance, guard: "_SizeGuard"
@@ -335,7 +338,7 @@ def _started_as(head: bytes) -> str | None:
     return next((format for format, start in _STARTS.items() if re.match(start, head)), None)
 
 
-def _default_unit(path: str, head: bytes) -> str:
+def _default_unit(path: str, head: bytes, for_sentences: bool) -> str:
     """Return "paragraph" for prose that was wrapped at a margin, and otherwise "line"."""
     lines = [line.rstrip() for line in head.decode("utf-8", "ignore").split("\n")]
     continued = [(line, below.split()[0]) for line, below in pairwise(lines) if line and below]
@@ -355,12 +358,12 @@ def _default_unit(path: str, head: bytes) -> str:
     runs_on = n_starts > len(continued) / 10 and sum(map(str.islower, broken)) > len(broken) / 2
     if ends and (runs_on or sum(len(line) < near for line in ends) >= len(ends) / 3):
         return "paragraph"
-    if runs_on:
+    if runs_on and not for_sentences:
         raise ValueError(
             f"{path} is wrapped at about {margin} columns, with no blank lines between paragraphs; "
             "set document to 'file', 'paragraph' or 'line'"
         )
-    return "line"
+    return "paragraph" if runs_on else "line"
 
 
 def _unwrapped(pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -393,6 +396,16 @@ def _of_prose(path: str, unit: str, pieces: Iterator[bytes]) -> Iterator[Documen
             (start, first), text = next(run), io.StringIO()
             text.writelines(chain([first], ("\n" + line for _, line in run)))
             yield Document(text.getvalue(), path, start)
+
+
+def _sentences_of(whole: Document) -> Iterator[Document]:
+    """Yield a document for each sentence, with the place and the metadata of the whole."""
+    fields = whole.fields or [whole.text]
+    found = ((i, text) for i, field in enumerate(fields) for text in sentences.split(field or ""))
+    for number, (i, text) in enumerate(found, 1):
+        name = whole.name and f"{whole.name}#{number}"
+        apart = [text if j == i else "" for j in range(len(fields))]
+        yield Document(text, whole.path, whole.line, name, whole.cells, None, apart, f"#{number}")
 
 
 class _SizeGuard:

@@ -329,11 +329,11 @@ def read_files(
     files: Files, tokenizer: Splitter, details: Details, context: Context
 ) -> Iterator[Part]:
     """Tokenize and tally files. The documents' names and metadata go to `details`."""
-    if type(tokenizer) is Tokenizer and files.formats == {"text"}:
-        return _scan(files.utf8(context), tokenizer, files.document != "file", context)
-    has_batches = files.formats == {"parquet"} or files.formats <= {"csv", "json"}
-    if type(tokenizer) is Tokenizer and has_batches:
-        return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
+    if type(tokenizer) is Tokenizer and files.document != "sentence":
+        if files.formats == {"text"}:
+            return _scan(files.utf8(context), tokenizer, files.document != "file", context)
+        if files.formats == {"parquet"} or files.formats <= {"csv", "json"}:
+            return _scan(details.pieces(files.batches(context)), tokenizer, False, context)
     documents = details.noting(files.documents(context))
     first = list(islice(documents, 1))
     documents = chain(first, documents)
@@ -360,7 +360,7 @@ def gathered(
     details, texts, places = Details(files), [], []
     for document in details.noting(documents):
         texts.append(document.text)
-        places.append(f"{document.path}:{document.line}")
+        places.append(f"{document.path}:{document.line}{document.suffix}")
     files.check_not_empty(len(texts))
     names = details.names() or Labels(places, "the files' lines")
     return texts, names, details.metadata(strings)
