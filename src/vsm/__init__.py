@@ -20,6 +20,7 @@ from vsm.folding import Folding
 from vsm.linguistics.changes import Change, change
 from vsm.linguistics.concordances import concordance
 from vsm.linguistics.phrase_finding import phrases
+from vsm.linguistics.word_lists import frequencies, keywords
 from vsm.matrix import Matrix
 from vsm.search.index import Index
 from vsm.search.snippets import Snippet
@@ -52,6 +53,8 @@ __all__ = [
     "cosine",
     "embed",
     "evaluation",
+    "frequencies",
+    "keywords",
     "load",
     "nearest",
     "phrases",

@@ -21,6 +21,7 @@ from vsm.folding import Folding
 from vsm.linguistics.changes import Change, Explanation
 from vsm.linguistics.concordances import Line
 from vsm.linguistics.phrase_finding import Scored
+from vsm.linguistics.word_lists import Keyword, WordFrequency, WordList
 from vsm.matrix import Matrix
 from vsm.search.index import Index
 from vsm.text import libraries
@@ -54,6 +55,9 @@ _BY_ARGUMENTS: dict[str, tuple[type, Callable[[Any], Any]]] = {
     "explanation": (Explanation, lambda pair: (pair.word, pair.groups, list(pair.table))),
     "line": (Line, tuple),
     "phrase": (Scored, tuple),
+    "word list": (WordList, lambda rows: (rows._records, rows._labels)),
+    "frequency": (WordFrequency, tuple),
+    "keyword": (Keyword, tuple),
 }
 
 _KIND_OF: dict[type, str] = {cls: kind for kind, cls in _SAVED.items()}

@@ -1,4 +1,4 @@
-"""The commands collocates, keywords and concordance."""
+"""The commands frequencies, collocates, keywords and concordance."""
 
 import math
 from pathlib import Path
@@ -22,12 +22,55 @@ def test_keywords_of_a_column(shell):
     first, second = shell.json("keywords talks.csv --by year -k 1")
     g2 = scipy.stats.chi2_contingency([[2, 4], [0, 5]], correction=False, lambda_=0).statistic
     expected = {"count": 2, "expected": 12 / 11, "log-likelihood": g2}
+    expected |= {"log_ratio": math.log2((2 / 6) / (0.5 / 5)), "p_value": None, "q_value": None}
+    assert "too few documents" in first.pop("note")
     assert first == pytest.approx({"group": 1990, "word": "cold", **expected})
     assert (second["group"], second["word"]) == (2020, "trade")
     rows = shell.json("keywords talks.csv --by year --group 1990 --min-count 3 --measure log-ratio")
     assert [(row["word"], row["log-ratio"]) for row in rows] == [
         ("war", pytest.approx(math.log2(2.5)))
     ]
+
+
+@pytest.fixture
+def books():
+    """Ann likes "upon", and one of her books has a heroine. Each line has 100 common words."""
+    common = " ".join(f"w{i}" for i in range(100))
+    for author, word in ("Ann", "upon"), ("Bob", "on"):
+        Path(f"books/{author}").mkdir(parents=True)
+        for i in range(8):
+            names = "emma " * 50 * (author == "Ann" and i == 0)
+            text = f"{common} {word}\n{common} {word} {names}\nrare{i}\n"
+            Path(f"books/{author}/{author}___{i}.txt").write_text(text)
+
+
+@pytest.mark.parametrize(
+    "groups", ["books --by-name '(.*)___'", "books --by-name '^[A-Z][a-z]+'", "books/Ann books/Bob"]
+)
+def test_keywords_of_an_author_are_tested_by_book(shell, books, groups):
+    corpus = vsm.Corpus.from_files("books", document="file")
+    expected = vsm.keywords(corpus, ["Ann"] * 8 + ["Bob"] * 8)[:2]
+    rows = shell.json(f"keywords {groups} -k 2")[:2]
+    assert [(Path(r["group"]).name, r["word"], r["p_value"], r["q_value"]) for r in rows] == [
+        ("Ann", word, row.p_value, row.q_value)
+        for word, row in zip(["upon", "emma"], expected, strict=True)
+    ]
+    assert "note" not in rows[0]
+
+
+def test_a_measure_ranks_keywords_and_the_plot_has_the_listed_words(shell, books):
+    line = "keywords books --by-name '(.*)___' --group Ann -k 1 --plot k.svg"
+    for option, word in ("", "upon"), ("--measure log-likelihood", "emma"):
+        assert [row["word"] for row in shell.json(f"{line} {option}")] == [word]
+        assert f"<!-- {word} -->" in Path("k.svg").read_text("utf-8")
+
+
+def test_frequencies_of_the_commonest_words_or_of_chosen_ones(shell):
+    (row,) = shell.json("frequencies talks.csv -k 1")
+    expected = {"count": 4, "per_million": 4e6 / 11, "documents": 3, "dispersion": 3 / 11}
+    assert row == pytest.approx({"word": "war", **expected})
+    rows = shell.json("frequencies talks.csv -n 2 --word 'Trade war' --word 'cold war'")
+    assert [(row["word"], row["count"]) for row in rows] == [("trade war", 1), ("cold war", 2)]
 
 
 def test_keywords_of_a_saved_corpus(shell):
@@ -151,6 +194,10 @@ def test_a_concordance_of_conllu_finds_the_counted_words(shell, treebanks, query
         ("keywords fruit.txt ./fruit.txt", "given twice"),
         ("keywords talks.csv --by genre", "genre"),
         ("keywords talks.csv --by year --group 1991", "'1991'; the groups are 1990, 2020"),
+        ("keywords fruit.txt talks.csv --by-name '('", "not a regular expression"),
+        ("keywords fruit.txt talks.csv --by-name fruit", "no group in the name of talks.csv"),
+        ("keywords talks.csv --by year --by-name t", "does not apply with --by"),
+        ("frequencies talks.csv --word wars", "'wars'; did you mean 'war'"),
         ("collocates wars talks.csv", "'wars'; did you mean 'war'"),
         ("collocates wars talks.csv --by year", "'wars'"),
         ("collocates and talks.csv --stop-words english", "'and' is never counted"),

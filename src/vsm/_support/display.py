@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 _Row = TypeVar("_Row", bound=tuple[Any, ...])
 
-_MAX_SHOWN = 100  # a longer table of results shows only this many rows
+MAX_SHOWN = 100  # a longer table of results shows only this many rows
 
 
 def printable(value: object) -> str:
@@ -117,7 +117,7 @@ class Rows(list[_Row]):
 
     def _layout(self) -> tuple[list[list[str]], str, str]:
         """Return the cells under their headings, the caption and the alignment."""
-        shown = self[:_MAX_SHOWN]
+        shown = self[:MAX_SHOWN]
         cells = [
             [number(c) if isinstance(c, float) else " ".join(str(c).split()) for c in row]
             for row in shown

@@ -1,11 +1,15 @@
 """The commands that answer a linguist's questions about a corpus."""
 
+import math
 import os
+import re
 import warnings
+from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 import vsm
 from vsm import plotting
@@ -16,6 +20,7 @@ from vsm._support.types import Label, Splitter
 from vsm.cli import options
 from vsm.cli.arguments import PRUNING, READING, WRITING, Arguments, command, given, refuse
 from vsm.linguistics.phrase_finding import scored
+from vsm.linguistics.word_lists import TOO_FEW, Keyness, WordList
 from vsm.text import reading
 from vsm.text.corpus import assemble, groups_of
 from vsm.text.files import Document
@@ -25,6 +30,7 @@ _COLLOCATING = "--measure --min-count --window --direction"
 _COMMON = f"files {READING} --by -k --jobs --json"
 _TESTING = "--window --min-count --permutations --seed"
 _REASONS = 3  # the gained and the lost contexts that change lists for each word
+_FEW_WORDS = 100  # keywords lists rare words too, unless this many others reach its min_count
 
 
 def _groups_by_path(paths: list[str], arguments: Arguments) -> tuple[vsm.Corpus, list[str]]:
@@ -116,39 +122,103 @@ def collocates(arguments: Arguments) -> None:
         options.print_table(arguments, ["group", *columns], rows)
 
 
-@command(f"{_COMMON} --measure --min-count --group --plot", vsm.association, k=20)
-def keywords(arguments: Arguments) -> None:
-    """List the words that set each group of documents apart from all the others.
+@command(f"files {READING} -n --min-count --word -k --jobs --json", vsm.frequencies, k=20)
+def frequencies(arguments: Arguments) -> None:
+    """List the commonest words or n-grams, and how evenly they are spread over the documents."""
+    run = options.running(arguments)
+    corpus = options.source(arguments, run)
+    table = vsm.frequencies(corpus, **given(arguments, "-n --min-count"), **run)
+    rows = table[: checks.integer("-k", arguments.k, 0)]
+    if arguments.word:
+        refuse(arguments, "-k", "with --word")
+        words, split = table._labels["word"], corpus.tokenizer or str.split
+        tokens = (word if word in words else " ".join(split(word)) for word in arguments.word)
+        rows = [table[words.index(token)] for token in tokens]
+    options.print_table(arguments, table.columns, rows)
 
-    The groups are the values of a table's field that --by names. Without it, each FILE is a group,
-    or each file in the one folder that is given.
+
+@command(f"{_COMMON} --by-name --measure --min-count --group --plot", vsm.association, k=20)
+def keywords(arguments: Arguments) -> None:
+    """List the words that most surely set each group of documents apart from all the others.
+
+    The groups are the values of a table's field that --by names, or the parts of the files' names
+    that --by-name matches. Otherwise each FILE is a group, or each file in the one folder that is
+    given. Where groups have several files, a document is by default a whole file.
     """
-    run, paths = options.running(arguments), arguments.files
-    if arguments.by is not None:
-        corpus, by = options.source(arguments, run), arguments.by
-    else:
-        paths = paths if len(paths) > 1 else options.files(arguments).paths
-        if len(paths) < 2:
-            raise ValueError(
-                f"keywords need at least two groups, and there is only one, {arguments.files[0]}; "
-                "give several files or folders, or name a table's field with --by"
-            )
-        corpus, by = _groups_by_path(paths, arguments)
-    counts = vsm.term_document(corpus, by, **run).T
-    scores = _scored(counts, arguments)
+    corpus, by = _grouped(arguments)
+    k, min_count = checks.integer("k", arguments.k, 0), math.ceil(arguments.min_count)
+    if not given(arguments, "--measure --min-count") and (corpus.counts >= 5).sum() >= _FEW_WORDS:
+        min_count = 5
+    keyness = Keyness(corpus, by, min_count, Context.of(**options.running(arguments)))
+    counts, scores = keyness.counts, _scored(keyness.counts, arguments)
     wanted = [_group_named(key, counts.rows) for key in arguments.group or ()]
-    groups = []
+    rows: list[tuple[Any, ...]] = []
     for group in dict.fromkeys(wanted or counts.rows):
         if counts.row_totals[counts.rows.index(group)]:
-            groups.append(group)
+            rows += _keywords_of(group, keyness, scores, k, "measure" in arguments.given)
         elif wanted:
             raise ValueError(f"the group {group!r} is empty")
         else:
             warnings.warn(f"the group {group!r} is empty, so it has no keywords", stacklevel=1)
-    rows = [(g, *row) for g in groups for row in _best(counts, scores, g, arguments.k)]
     if arguments.plot is not None:
-        options.save_picture(plotting.keywords(scores, groups, arguments.k), arguments.plot)
-    options.print_table(arguments, ["group", "word", "count", "expected", arguments.measure], rows)
+        listed = scipy.sparse.dok_array(counts.shape)
+        for group, word, _, _, score, *_ in rows:
+            listed[counts.rows.index(group), counts.columns.index(word)] = score
+        groups = dict.fromkeys(row[0] for row in rows)
+        ax = plotting.keywords(vsm.Matrix(listed, counts.rows, counts.columns), list(groups), k)
+        ax.set_xlabel(arguments.measure)
+        options.save_picture(ax, arguments.plot)
+    columns = f"group word count expected {arguments.measure} log_ratio p_value q_value".split()
+    if any(row[-1] is None for row in rows):
+        columns, rows = [*columns, "note"], [(*row, TOO_FEW * (row[-1] is None)) for row in rows]
+    options.print_table(arguments, columns, rows)
+
+
+def _grouped(arguments: Arguments) -> tuple[vsm.Corpus, Any]:
+    """Return the corpus of `keywords`, and its `by`."""
+    if arguments.by is not None:
+        refuse(arguments, "--by-name", "with --by")
+        return options.source(arguments, options.running(arguments)), arguments.by
+    files, pattern = options.files(arguments), arguments.by_name
+    paths = arguments.files if len(arguments.files) > 1 and pattern is None else files.paths
+    if len(paths) < 2:
+        raise ValueError(
+            f"keywords need at least two groups, and there is only one, {arguments.files[0]}; "
+            "give several files or folders, or name a table's field with --by"
+        )
+    group_of = {path: path if pattern is None else _name_part(pattern, path) for path in paths}
+    # The paragraphs of a book are not independent, so a test by paragraph would be too bold.
+    if len(set(group_of.values())) < len(files.paths) and files.formats <= {"text"}:
+        arguments.given.setdefault("document", "file")
+    corpus, keys = _groups_by_path(paths, arguments)
+    return corpus, [group_of[path] for path in keys]
+
+
+def _name_part(pattern: str, path: str) -> str:
+    """Return what a pattern's first parentheses match in a file's name, or else the whole match."""
+    try:
+        match = re.search(pattern, os.path.basename(path))
+    except re.error as error:
+        raise ValueError(f"--by-name is not a regular expression: {error}") from None
+    if not (part := match and match[min(match.re.groups, 1)]):
+        raise ValueError(f"--by-name finds no group in the name of {path}; see --exclude")
+    return part
+
+
+def _keywords_of(
+    group: Label, keyness: Keyness, scores: vsm.Matrix, k: int, by_score: bool
+) -> Iterator[tuple[Any, ...]]:
+    """Yield the best k rows of a group, each with the count by chance and the measure's score."""
+    place = scores.rows.index(group)
+    records = keyness.records(place)
+    values = scores._dense(slice(place, place + 1), slice(None))[0, records["word"]]
+    listed = np.flatnonzero(np.isfinite(values) & ((records["count"] > 0) | (values < 0)))
+    best = (listed[np.argsort(-values[listed], kind="stable")] if by_score else listed)[:k]
+    expected = keyness.totals[records["word"][best]] * keyness.shares[place]
+    rows = WordList(records[best], keyness.labels)
+    for row, chance, score in zip(rows, expected.tolist(), values[best].tolist(), strict=True):
+        tests = (None, None) if math.isnan(row.p_value) else (row.p_value, row.q_value)
+        yield *row[:3], chance, score, row.log_ratio, *tests
 
 
 @command(f"word {_COMMON} --near --window --sort", vsm.concordance)

@@ -1,1 +1,1 @@
-"""Phrases, concordances and change in use: what a corpus linguist asks of a text."""
+"""Word lists, phrases, concordances and change in use: what a corpus linguist asks of a text."""

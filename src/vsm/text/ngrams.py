@@ -62,7 +62,7 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
     if len(kept) < n_symbols:
         _core.remove_id(ids, offsets, -1)
     text, bounds = intern.take(*spellings, kept)
-    found = _numbered(ids[: offsets[-1]], offsets, (text, bounds), form, context)
+    found = numbered(ids[: offsets[-1]], offsets, (text, bounds), form, context)
     if not (in_order and form.spaced and text[: bounds[-1]].min(initial=255) <= ord(" ")):
         return found
 
@@ -76,9 +76,7 @@ def of(symbols: Symbols, form: Form, context: Context, in_order: bool) -> Terms:
     return Terms(*found[:2], numbers, table.size, lambda t: intern.take(*distinct, order[t]))
 
 
-def _numbered(
-    ids: Ids, offsets: Integers, spellings: Packed, form: Form, context: Context
-) -> Terms:
+def numbered(ids: Ids, offsets: Integers, spellings: Packed, form: Form, context: Context) -> Terms:
     """Return the n-grams, numbered in the order of their symbols' ids."""
     n_symbols, n_lengths = len(spellings[1]) - 1, form.longest - form.shortest + 1
     if (len(ids) + len(offsets)) * n_lengths > _MAX_GRAMS:
