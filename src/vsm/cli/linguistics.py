@@ -4,6 +4,7 @@ import math
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any
@@ -38,9 +39,9 @@ def _groups_by_path(paths: list[str], arguments: Arguments) -> tuple[vsm.Corpus,
     run = options.running(arguments)
     documents: list[Document] = []
     keys: list[str] = []
-    real_paths = list(map(os.path.realpath, paths))
-    for path, real_path in zip(paths, real_paths, strict=True):
-        if real_paths.count(real_path) > 1:
+    times_given = Counter(map(os.path.realpath, paths))
+    for path in paths:
+        if times_given[os.path.realpath(path)] > 1:
             raise ValueError(f"{path} is given twice, and the groups must differ")
         files = options.files(arguments, [path])
         documents += files.documents(Context.of(1, run["progress"]))
@@ -132,7 +133,7 @@ def frequencies(arguments: Arguments) -> None:
     if arguments.word:
         refuse(arguments, "-k", "with --word")
         words, split = table._labels["word"], corpus.tokenizer or str.split
-        tokens = (word if word in words else " ".join(split(word)) for word in arguments.word)
+        tokens = (w if w in words else " ".join(split(w)) or w for w in arguments.word)
         rows = [table[words.index(token)] for token in tokens]
     options.print_table(arguments, table.columns, rows)
 

@@ -21,10 +21,9 @@ class Spread(NamedTuple):
     dearth: Floats  # the same for the negative residuals' sizes
 
     @classmethod
-    def of(
-        cls, rates: Floats, squares: Floats, positive: Floats, negative: Floats, lengths: Floats
-    ) -> "Spread":
-        """Take each word's rate, Σ r², and Σ |r|³ for each sign, and the documents' lengths."""
+    def of(cls, sums: Floats, lengths: Floats) -> "Spread":
+        """Take the words' rows from `residuals.add_powers`, and the documents' lengths."""
+        rates, squares, positive, negative = sums.T
         # Residuals are too small by this factor, because the even spread is fitted to the counts.
         shrinkage = 1 - np.sum((lengths / lengths.sum()) ** 2)
         # No word is taken to vary less than it would if its tokens were independent.

@@ -51,7 +51,8 @@ class Keyword(NamedTuple):
 
 
 _ROW_TYPES: dict[Any, Any] = {row._fields: row for row in (WordFrequency, Keyword)}
-_KEYWORD_RECORD = np.dtype({"names": Keyword._fields, "formats": ["i4", "i4", "i8", *["f8"] * 4]})
+_FREQUENCY_RECORD = list(zip(WordFrequency._fields, ["i4", "i8", "f8", "i8", "f8"], strict=True))
+_KEYWORD_RECORD = list(zip(Keyword._fields, ["i4", "i4", "i8", "f8", "f8", "f8", "f8"], strict=True))
 
 
 class WordList(Sequence[Any]):
@@ -175,8 +176,8 @@ def frequencies(
     words = words._take(kept) if n == 1 else labels.from_packed(terms.spell(kept))
     counts, (rates, documents, excess) = counts[kept], table.take(kept, axis=0).T
     # A word's residuals sum to 0, so the positive ones are half of the sum of their sizes.
-    columns = np.arange(len(kept)), counts, 1e6 * rates, documents.astype(np.int64), excess / counts
-    return WordList(np.rec.fromarrays(columns, names=WordFrequency._fields), {"word": words})
+    columns = np.arange(len(kept)), counts, 1e6 * rates, documents, excess / counts
+    return WordList(np.rec.fromarrays(columns, _FREQUENCY_RECORD), {"word": words})
 
 
 class Keyness:
@@ -201,7 +202,7 @@ class Keyness:
         squares, cubes = rates**2 * np.sum(lengths**2), rates**3 * np.sum(lengths**3)
         table = np.column_stack([rates, squares, np.zeros(len(rates)), cubes])
         _add_documents(residuals.add_powers, table, (corpus.ids, corpus.offsets), lengths, context)
-        self._spread = significance.Spread.of(*table[self._kept].T, lengths)
+        self._spread = significance.Spread.of(table[self._kept], lengths)
 
     def records(self, group: int) -> Array:
         """Return the rows of the group at this position, best first."""
@@ -266,5 +267,5 @@ def keywords(
     by = list(by) if isinstance(by, Iterator) else by  # It is read twice.
     keyness = Keyness(corpus, by, checks.integer("min_count", min_count, 0), context)
     groups, one_group = np.flatnonzero(keyness.shares), (_KEYWORD_RECORD, (len(keyness._kept),))
-    records = np.fromiter(map(keyness.records, groups), one_group, len(groups))
+    records = np.fromiter(map(keyness.records, groups.tolist()), one_group, len(groups))
     return WordList(records.reshape(-1), keyness.labels)
