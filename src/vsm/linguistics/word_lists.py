@@ -52,7 +52,9 @@ class Keyword(NamedTuple):
 
 _ROW_TYPES: dict[Any, Any] = {row._fields: row for row in (WordFrequency, Keyword)}
 _FREQUENCY_RECORD = list(zip(WordFrequency._fields, ["i4", "i8", "f8", "i8", "f8"], strict=True))
-_KEYWORD_RECORD = list(zip(Keyword._fields, ["i4", "i4", "i8", "f8", "f8", "f8", "f8"], strict=True))
+_KEYWORD_RECORD = list(
+    zip(Keyword._fields, ["i4", "i4", "i8", "f8", "f8", "f8", "f8"], strict=True)
+)
 
 
 class WordList(Sequence[Any]):
