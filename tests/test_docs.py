@@ -109,7 +109,7 @@ def test_the_reference_has_every_command_and_option():
         options += "".join(text for group, text in groups.items() if group in options)
         flags = {action.option_strings[-1] for action in parser._actions if action.option_strings}
         flags -= {"--help", "--csv"}  # The page describes --csv once, for every table.
-        assert set(re.findall(r"`(--[\w-]+|-k)", options)) == flags, name
+        assert set(re.findall(r"`(--[\w-]+|-[kn])", options)) == flags, name
 
 
 def example(name, *arguments):
