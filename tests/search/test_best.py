@@ -100,6 +100,13 @@ def test_misspelt_words_and_the_parts_of_names_match(language, query, name):
     assert sum(dict(index.explain(query, name)).values()) == pytest.approx(score)
 
 
+def test_a_word_of_four_letters_matches_a_long_compound_and_one_of_three_does_not():
+    index = build([["haus", "eis"], ["krankenhausverwaltung", "eisenbahnstrecke"]])
+    # The word accounts for 4 of the compound's 21 letters.
+    expected = {"haus": 1, "krankenhausverwaltung": (4 / 21) ** 2 / 2, "eis": 1}
+    assert index._snapshot.ranking.spellings({"haus": 1, "eis": 1}) == pytest.approx(expected)
+
+
 def test_a_misspelt_word_stands_for_the_words_that_the_documents_have_now():
     index = vsm.Index.build(["cherry pie", "big data"], ranking="best", store_text=True)
     index.add(["striped zebras"], refit=False)
@@ -120,6 +127,11 @@ def test_bm25s_first_hit_stays_first_if_it_has_every_word():
             assert index.search(query)[0][0] == name
             n_checked += 1
     assert n_checked > 50
+
+
+def test_bm25s_first_hit_does_not_stay_first_if_it_lacks_a_misspelt_word():
+    index = build([["cherry"], ["cherry", "zebras"], ["big", "data"]])
+    assert [name for name, _ in index.search(["cherry", "zebrs"])] == [1, 0]
 
 
 def test_equal_documents_tie_and_the_earlier_wins():
