@@ -206,3 +206,9 @@ def test_an_accented_letter_sorts_after_the_plain_one():
 def test_with_a_stemmer_a_wildcard_stands_for_characters_of_a_stem(query, expected):
     texts, tokenizer = ["Wars on Terrorism, fighting terrorists"], vsm.Tokenizer(stemmer="english")
     assert [line.word for line in vsm.concordance(texts, query, tokenizer=tokenizer)] == expected
+
+
+def test_sorting_passes_over_punctuation_and_stops_at_the_end_of_a_text():
+    texts, tokenizer = ["x, c", "x B", "x", "z x b a"], vsm.Tokenizer(punctuation=True)
+    lines = vsm.concordance(texts, "x", sort="right", tokenizer=tokenizer)
+    assert [line.name for line in lines] == [2, 1, 3, 0]
