@@ -20,9 +20,10 @@ pytest.importorskip("sentencex")
     "marked",
     [
         "Dr. Smith met Mr. J. R. Jones on Jan. 3.| It cost $3.50, e.g. in St. Ives.",
-        '"Is it so?" she asked.| "Yes. Go home!"| He went.',
-        "Elle part.| Él se fue.| ¿Por qué?",
-        "今天下雨。|我不去！|你呢？",
+        '"Is it so?" she asked.| "Yes.| Go home!"| He went.',
+        "“No.”| “Why?” said Tom.| ‘I can’t.| Not now.’| 'Tis the dogs' bowl.",
+        "« Il pleut. »| Elle part.| „Gut.“| Él se fue.| ¿Por qué?",
+        "今天下雨。|“我不去！”|你呢？",
         "यह घर है।| वह बड़ा है।",
     ],
 )
@@ -31,7 +32,9 @@ def test_sentences_end_at_the_bars(marked):
     assert list(sentences.split(marked.replace("|", ""))) == expected
 
 
-@given(st.lists(st.sampled_from([*"aB.?。 \n\xa0\x85\0\"'“”»(é😀İ", "Mr", ". "])).map("".join))
+@given(
+    st.lists(st.sampled_from([*"aB.?。 \n\xa0\x85\0\ud800\"'“”»(é😀İ", "Mr", ". "])).map("".join)
+)
 def test_no_text_is_lost(text):
     assert "".join("".join(sentences.split(text)).split()) == "".join(text.split())
 
@@ -41,6 +44,7 @@ def test_no_text_is_lost(text):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
+        ("wrapped.txt", "A title\n\nIt was\ndark. We all\nleft.\n"),
         ("lines.txt", "A title\nIt was dark.\n\nWe all left"),
         ("lower.txt", "a title\nit was dark.\nwe all left"),
         ("page.html", "<h1>A title</h1><p>It was\n<b>dark</b>. We all left"),

@@ -340,10 +340,16 @@ def _started_as(head: bytes) -> str | None:
 
 def _default_unit(path: str, head: bytes, for_sentences: bool) -> str:
     """Return "paragraph" for prose that was wrapped at a margin, and otherwise "line"."""
-    lines = [line.rstrip() for line in head.decode("utf-8", "ignore").split("\n")]
+    text = head.decode("utf-8", "ignore")
+    lines = [line.rstrip() for line in text.split("\n")]
     continued = [(line, below.split()[0]) for line, below in pairwise(lines) if line and below]
     lengths = sorted(len(line) for line, _ in continued)
     margin = lengths[len(lengths) * 9 // 10] if len(lengths) >= 3 else 0
+    # Where capitals and stops mark the sentences, lines that break them need no even margin.
+    if for_sentences and margin <= 132 and not text.islower() and re.search(r"[.!?]\W", text):
+        n_broken = sum(line[-1] not in ".!?" and word.islower() for line, word in continued)
+        if n_broken > len(continued) / 3:
+            return "paragraph"
     if not 30 <= margin <= 132:
         return "line"
     # Wrapping breaks a line in mid-sentence, where the next word would come near the margin.
