@@ -89,6 +89,16 @@ def test_an_index_names_each_sentence_and_replaces_those_of_a_file():
     assert list(vsm.load("a.vsm").names) == ["a.txt:1#1"]
 
 
+def test_replacing_a_named_row_replaces_all_of_its_sentences():
+    options = ["rows.csv", "--name-column", "id", "--document", "sentence"]
+    Path("rows.csv").write_text("id,text\na,It rains. It pours. It stops.\nb,We wait.\n")
+    assert cli.main(["index", *options, "-o", "i.vsm"]) == 0
+    Path("rows.csv").write_text("id,text\na,It snows.\n")
+    assert cli.main(["add", "i.vsm", *options, "--replace"]) == 0
+    index = vsm.load("i.vsm")
+    assert sorted(map(index.text, index.names)) == ["It snows.", "We wait."]
+
+
 def test_a_missing_splitter_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentencex", None)
     with pytest.raises(ImportError, match="pip install sentencex"):

@@ -172,7 +172,11 @@ def add(arguments: Arguments) -> None:
             source = dict(zip(files.fields, by_field, strict=True))
         index.add(source, names, metadata=metadata, replace=replace, refit=not arguments.no_refit)
         if replace:
-            stale = [name for name in _named_after(index, files.paths) if name not in labels]
+            former = _named_after(index, files.paths)
+            if arguments.document == "sentence":  # A row may now have fewer sentences.
+                rows = {str(name).rpartition("#")[0] for name in labels} - {""}
+                former += [name for name in index.names if str(name).rpartition("#")[0] in rows]
+            stale = [name for name in dict.fromkeys(former) if name not in labels]
             index.remove(stale, refit=not arguments.no_refit)
 
 

@@ -349,6 +349,7 @@ class Index(stored.Stored):
             _check_no_operator(query, tokens)
         tokens = building.query_terms(tokens) if self._has_bigrams else tokens
         if self.ranking == "best" and isinstance(query, str) and (parts := parts_of_names(query)):
+            assert self._tokenizer is not None
             split = self._query(next(reading.split(iter([" ".join(parts)]), self._tokenizer)))
             return dict.fromkeys(split, PART_OF_NAME) | Counter(tokens)
         counts = dict.fromkeys(tokens, 1)
