@@ -19,6 +19,8 @@ PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 # vector paths.
 AGAIN = $(PYTEST) --hypothesis-profile brief tests --ignore tests/bench --ignore tests/test_docs.py
 FUZZ_SECONDS ?= 180
+# Idle BLAS threads would spin, and take the cores from the other test processes.
+test oldest newest sanitize: export OPENBLAS_THREAD_TIMEOUT = 4
 
 .PHONY: tools demo test lint docs bench sanitize fuzz oldest newest arm64 ports clean
 
