@@ -108,6 +108,11 @@ def test_bad_fields_are_refused(source, weights, error, message):
         vsm.Index.build(source, weights=weights)
 
 
+def test_add_asks_for_lists_when_given_the_fields_of_one_document():
+    with pytest.raises(TypeError, match=r"'title' must be a collection.*pass \[text\]"):
+        vsm.Index.build(PAGES).add({"title": "Jam", "text": "Boil the plums"})
+
+
 def test_add_refuses_an_unknown_field():
     with pytest.raises(ValueError, match="not 'titel'"):
         vsm.Index.build(PAGES).add({"titel": ["a"]})

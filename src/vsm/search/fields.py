@@ -70,6 +70,8 @@ def weighted(source: Any, weights: Weights) -> tuple[Iterator[Any], list[int]]:
     Plain texts are the field "text". If that weighs 1, they are returned as they are.
     """
     names, factor = names_in(source), scale(weights)
+    if isinstance(source, Mapping) and source.keys() & weights.keys():
+        names = list(source)  # One document's bare fields must not pass for named documents.
     if not names:
         texts = reading.iterate(source, "texts", "[text]")
         if weights.get("text", 1) * factor == 1:
