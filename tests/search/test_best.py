@@ -100,6 +100,14 @@ def test_misspelt_words_and_the_parts_of_names_match(language, query, name):
     assert sum(dict(index.explain(query, name)).values()) == pytest.approx(score)
 
 
+def test_two_swapped_letters_match_a_word_that_shares_no_fragment():
+    index = vsm.Index.build(["floating point", "big data"], ranking="best", language="english")
+    assert [name for name, _ in index.search("flaoting piont")] == [0]
+    # Four of the five letters align, and a word of three letters is left alone.
+    spelled = index._snapshot.ranking.spellings({"piont": 1, "bgi": 1})
+    assert spelled == pytest.approx({"point": (4 / 5) ** 2})
+
+
 def test_a_word_of_four_letters_matches_a_long_compound_and_one_of_three_does_not():
     index = build([["haus", "eis"], ["krankenhausverwaltung", "eisenbahnstrecke"]])
     # The word accounts for 4 of the compound's 21 letters.

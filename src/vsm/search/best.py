@@ -8,7 +8,7 @@ Nothing here calls BLAS, whose rounding could depend on the threads or tell equa
 """
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from vsm.matrix import Matrix
 from vsm.search.documents import Hits
 from vsm.search.latent import Fit, Latent, Model, as_points, singular_vectors
 from vsm.search.lexical import Bm25, Query
-from vsm.text.fragments import Speller
+from vsm.text.fragments import Speller, transpositions
 from vsm.vectors.items import Found, unit
 
 PART_OF_NAME = 0.5  # the count in a query of each part of a name such as getUserName
@@ -143,6 +143,9 @@ class Best(Latent):
             if word in found:
                 scale, least = _VARIANT, _LEAST_VARIANT
             else:
+                swapped = transpositions(word)
+                for term in compress(swapped, self._documents.frequencies(swapped)):
+                    similar.setdefault(term, (1 - 1 / len(word)) ** 2)  # All but one letter align.
                 closest = max(similar.values(), default=0) or 1
                 scale, least = 1 / closest, _LEAST_CORRECTION * closest
             near = {

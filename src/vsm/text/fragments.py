@@ -33,6 +33,15 @@ def parts_of_names(text: str) -> list[str]:
     return [part for parts in names if len(parts) > 1 for part in parts if part]
 
 
+def transpositions(word: str) -> list[str]:
+    """Return the word with each pair of adjacent letters swapped, if it has four to six letters.
+
+    A swap can spoil every fragment of such a word. A shorter one is too easily another word.
+    """
+    places = range(len(word) - 1) if 4 <= len(word) <= 6 else ()
+    return [word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in places]
+
+
 def count_fragments(
     words: Sequence[str], table: intern.WordTable, size: int = 4, add: bool = True
 ) -> Sparse:
