@@ -24,15 +24,17 @@ class Spellings:
     def __init__(self, words: Sequence[str], sizes: Sequence[int], context: Context) -> None:
         """Take some words, and the numbers of characters that a fragment may have."""
         self._tables = {size: intern.WordTable() for size in sizes}
-        for size, table in self._tables.items():
-            count_fragments(words, table, size)
-        counts = self._counts(words)
+        counts = self._counts(words, add=True)
         frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
         self._idf = np.log((1 + len(words)) / (1 + frequencies)) + 1
         self._items = Items(self._weights(counts), True, context)
 
-    def _counts(self, words: Sequence[str]) -> Sparse:
-        blocks = [count_fragments(words, table, n, add=False) for n, table in self._tables.items()]
+    def _counts(self, words: Sequence[str], add: bool = False) -> Sparse:
+        blocks = []
+        for size, table in self._tables.items():
+            block = count_fragments(words, table, size, add)
+            shape = len(words), table.size + 1  # The last column has the unknown fragments.
+            blocks.append(sparse.assemble(block.data, block.indices, block.indptr, shape, "csr"))
         return sparse.canonical_in_place(scipy.sparse.hstack(blocks, "csr"))
 
     def _weights(self, counts: Sparse) -> Sparse:
