@@ -81,6 +81,8 @@ def test_a_sorted_concordance_and_a_description(shell):
         ("search index.vsm pie --csv index.vsm", "would be lost"),
         ("phrases fruit.txt -o out.txt --csv counts.vsm", "would be lost"),
         ("phrases fruit.txt -o out.txt --csv ./out.txt", "two outputs"),
+        ("top counts.vsm pie --csv -", "such as table.csv, not '-'"),
+        ("top counts.vsm pie --csv out.XLSX", "such as table.csv, not 'out.XLSX'"),
         ("top counts.vsm pie --csv out.csv --json", "--json does not apply"),
         ("change fruit.txt many.txt --explain pie --plot a.png --csv out.csv", "set -k"),
     ],

@@ -198,6 +198,8 @@ def test_a_concordance_of_conllu_finds_the_counted_words(shell, treebanks, query
         ("keywords fruit.txt talks.csv --by-name fruit", "no group in the name of talks.csv"),
         ("keywords talks.csv --by year --by-name t", "does not apply with --by"),
         ("frequencies talks.csv --word wars", "'wars'; did you mean 'war'"),
+        ("frequencies talks.csv --word 'Cold war'", "'Cold war' needs -n 2"),
+        ("frequencies talks.csv -n 2 --word war", "'war' needs -n 1"),
         ("collocates wars talks.csv", "'wars'; did you mean 'war'"),
         ("collocates wars talks.csv --by year", "'wars'"),
         ("collocates and talks.csv --stop-words english", "'and' is never counted"),

@@ -133,9 +133,17 @@ def frequencies(arguments: Arguments) -> None:
     if arguments.word:
         refuse(arguments, "-k", "with --word")
         words, split = table._labels["word"], corpus.tokenizer or str.split
-        tokens = (w if w in words else " ".join(split(w)) or w for w in arguments.word)
-        rows = [table[words.index(token)] for token in tokens]
+        rows = [table[_place_of(word, words, split, arguments.n)] for word in arguments.word]
     options.print_table(arguments, table.columns, rows)
+
+
+def _place_of(typed: str, ngrams: Labels, split: Splitter, n: int) -> int:
+    """Return the position of an n-gram that the user typed, as it is or else as tokens."""
+    if typed in ngrams or not (tokens := list(split(typed))):
+        return ngrams.index(typed)
+    if (joined := " ".join(tokens)) not in ngrams and len(tokens) != n:
+        raise ValueError(f"--word {typed!r} needs -n {len(tokens)}, which is its number of tokens")
+    return ngrams.index(joined)
 
 
 @command(f"{_COMMON} --by-name --measure --min-count --group --plot", vsm.association, k=20)

@@ -110,6 +110,8 @@ def check_output(arguments: Arguments) -> None:
     outputs = list(filter(None, map(options.get, ("output", "plot", "csv"))))
     if options.get("csv"):
         refuse(arguments, "--json", "with --csv")
+        if arguments.csv == "-" or re.search(r"(?i)\.(xls[xmb]?|ods)$", arguments.csv):
+            raise ValueError(f"--csv needs a file name such as table.csv, not {arguments.csv!r}")
         if "k" not in arguments.given:
             refuse(arguments, "--plot", "to all the rows of --csv; set -k")
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
