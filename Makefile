@@ -7,17 +7,20 @@ INSTALL = $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versio
 KERNELS = $(wildcard src/vsm/*.pyx src/vsm/_native/*.pyx)
 SOURCES = setup.py pyproject.toml $(KERNELS) $(wildcard src/vsm/_native/*.pxd src/vsm/_native/*.h)
 
-# The oldest versions that pyproject.toml claims, and a pandas and an Arrow that work with them.
+# The oldest versions that pyproject.toml claims, and others of the tests that work with them.
 OLDEST = "numpy==1.26.*" "scipy==1.13.*" "scikit-learn==1.6.*" "matplotlib==3.8.*" \
 	"filelock==3.16.*" "threadpoolctl==3.8.*" "tqdm==4.60.*" "dask[distributed]==2024.8.*" \
-	"pandas==2.2.*" "pyarrow==17.*" \
-	"ijson==3.6.*" "lxml==6.0.*" "msgspec==0.20.*" "python-calamine==0.4.*" \
+	"pandas==2.2.*" "pyarrow==17.*" "ml_dtypes==0.5.*" \
+	"ijson==3.6.*" "lxml==6.1.3" "msgspec==0.20.*" "python-calamine==0.4.*" \
 	"PyStemmer==2.2.0.3" "bm25s==0.3.17"
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
-# Other versions of the libraries get the package's tests with fewer random cases, thread counts and
-# vector paths.
-AGAIN = $(PYTEST) --hypothesis-profile brief tests --ignore tests/bench --ignore tests/test_docs.py
+# These tests take long, because they start processes or fill memory, and no library decides them.
+SLOW = bench cli/test_updates.py _support/test_budget.py test_address_space.py test_docs.py \
+	test_limits.py test_process.py
+SOME = tests $(addprefix --ignore tests/,$(SLOW)) -k "not may_die and not grid_search and not flipped"
+# Other versions of the libraries get fewer random cases, thread counts and vector paths.
+AGAIN = $(PYTEST) --hypothesis-profile brief $(SOME)
 FUZZ_SECONDS ?= 180
 # Idle BLAS threads would spin, and take the cores from the other test processes.
 test oldest newest sanitize: export OPENBLAS_THREAD_TIMEOUT = 4

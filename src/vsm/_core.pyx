@@ -22,8 +22,8 @@ Every kernel works on a range of rows with the GIL released. One thread sums a w
 in the same order, so the number of threads cannot change a result.
 
 No kernel checks its arguments or allocates memory. The callers in vsm.counting and vsm.weighting do
-both. A `block` is a `vsm._support.sparse.Block`, to which a kernel writes each row's columns, values
-and end offset. A `level` selects the vector instructions: see `vector_level`.
+both. A `block` is a `vsm._support.sparse.Block`, to which a kernel writes each row's columns,
+values and end offset. A `level` selects the vector instructions: see `vector_level`.
 """
 
 from libc.math cimport INFINITY, copysign, fabs, fma, log, log2, log10, sqrt

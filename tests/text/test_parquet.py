@@ -166,7 +166,8 @@ def test_a_spark_folder_is_read_but_its_partitions_are_no_columns():
 
 
 def test_int96_times_do_not_wrap_around():
-    times = [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1, 12)]
+    # pyarrow 17 miswrites a time of day before 1970, so the early time is a midnight.
+    times = [datetime.datetime(9999, 12, 31, 12), datetime.datetime(1500, 1, 1)]
     table = pa.table({"text": ["a", "b"], "at": times})
     pq.write_table(table, "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     assert vsm.Corpus.from_files("a.parquet", metadata="at").metadata["at"].tolist() == times

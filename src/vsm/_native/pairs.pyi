@@ -2,6 +2,8 @@ from typing import final
 
 from vsm._support.types import Array, Integers, Sparse
 
+NEARLY_ONE: float
+
 @final
 class Prefixes:
     def __new__(cls, rows: Sparse, threshold: float) -> Prefixes: ...
