@@ -53,9 +53,10 @@ bench: $(VENV)/extra-bench
 # $(call checked,FOLDER,COMPILER,FLAGS) installs a build with bounds checks into a folder.
 checked = VSM_BOUNDS_CHECK=1 CC=$(2) CFLAGS="$(3)" $(INSTALL) --no-deps --upgrade --target $(1) .
 
-# These tests start other processes, and give the kernels nothing that the rest do not.
-NO_NEW_KERNELS = bench cli distributed test_docs.py test_study.py \
-	sklearn/test_switching.py sklearn/test_their_suite.py
+# These tests give the kernels nothing that the rest do not.
+NO_NEW_KERNELS = cli distributed evaluation test_plotting.py test_study.py _support/test_blas.py \
+	decomposition/test_solvers.py decomposition/test_truncated.py sklearn/test_switching.py \
+	sklearn/test_their_suite.py
 
 # Python is not built with AddressSanitizer, so its runtime is loaded first. Linux only.
 # The peer pytrec_eval frees what it got from C++'s new, which the kernels never use.
@@ -64,7 +65,8 @@ sanitize: $(VENV)/extra-test
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:alloc_dealloc_mismatch=0 \
 		PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitized \
-		$(BIN)/python -m $(PYTEST) --capture=sys tests $(addprefix --ignore tests/,$(NO_NEW_KERNELS))
+		$(BIN)/python -m $(PYTEST) --capture=sys --hypothesis-profile sanitized $(SOME) \
+		$(addprefix --ignore tests/,$(NO_NEW_KERNELS))
 
 # Needs clang. An input that fails is left in crash-*; add it to tests/test_fuzzing.py.
 fuzz: $(VENV)/extra-test

@@ -13,7 +13,7 @@ CHECKED = os.environ.get("VSM_BOUNDS_CHECK") == "1"
 
 # No -march=native and no -ffast-math: a wheel must run anywhere and give the same bits.
 # Fusing a * b + c would round differently from one CPU to the next.
-FLAGS = ["-ffp-contract=off", *(["-O1", "-g", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"])]
+FLAGS = ["-ffp-contract=off", *(["-O1", "-g1", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"])]
 BUILD = "build/checked" if CHECKED else "build/fast"
 
 extensions = [

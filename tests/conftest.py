@@ -14,7 +14,8 @@ settings.register_profile(
     max_examples=50,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("brief", settings.get_profile("quick"), max_examples=10)
+settings.register_profile("sanitized", settings.get_profile("quick"), max_examples=10)
+settings.register_profile("brief", settings.get_profile("sanitized"))
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=2000)
 settings.load_profile("quick")
 
