@@ -18,7 +18,8 @@ PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 # These tests take long, because they start processes or fill memory, and no library decides them.
 SLOW = bench cli/test_updates.py _support/test_budget.py test_address_space.py test_docs.py \
 	test_limits.py test_process.py
-SOME = tests $(addprefix --ignore tests/,$(SLOW)) -k "not may_die and not grid_search and not flipped"
+SOME = tests $(addprefix --ignore tests/,$(SLOW)) \
+	-k "not (may_die or grid_search or flipped or within_a_budget)"
 # Other versions of the libraries get fewer random cases, thread counts and vector paths.
 AGAIN = $(PYTEST) --hypothesis-profile brief $(SOME)
 FUZZ_SECONDS ?= 180

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.stats
+from stored_objects import OTHER_LIBRARIES
 
 import vsm
 
@@ -284,6 +285,7 @@ def test_a_pickle_has_only_the_scored_words_and_their_contexts():
     assert restored.to_pandas().equals(result.to_pandas())
 
 
+@pytest.mark.filterwarnings(OTHER_LIBRARIES)
 @pytest.mark.parametrize("method", ["distance", "q_value"])
 def test_a_pickle_from_an_older_release_says_what_it_lacks(method):
     old = pickle.loads(
