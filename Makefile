@@ -19,7 +19,7 @@ PYTEST = pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 SLOW = bench cli/test_updates.py _support/test_budget.py test_address_space.py test_docs.py \
 	test_limits.py test_process.py
 SOME = tests $(addprefix --ignore tests/,$(SLOW)) \
-	-k "not (may_die or grid_search or flipped or within_a_budget)"
+	-k "not (may_die or grid_search or flipped or within_a_budget or joblibs or langchain)"
 # Other versions of the libraries get fewer random cases, thread counts and vector paths.
 AGAIN = $(PYTEST) --hypothesis-profile brief $(SOME)
 FUZZ_SECONDS ?= 180
@@ -57,7 +57,7 @@ checked = VSM_BOUNDS_CHECK=1 CC=$(2) CFLAGS="$(3)" $(INSTALL) --no-deps --upgrad
 # These tests give the kernels nothing that the rest do not.
 NO_NEW_KERNELS = cli distributed evaluation test_plotting.py test_study.py _support/test_blas.py \
 	decomposition/test_solvers.py decomposition/test_truncated.py sklearn/test_switching.py \
-	sklearn/test_their_suite.py
+	sklearn/test_their_suite.py sklearn/test_transformers.py _support/test_atomic.py test_layers.py
 
 # Python is not built with AddressSanitizer, so its runtime is loaded first. Linux only.
 # The peer pytrec_eval frees what it got from C++'s new, which the kernels never use.
