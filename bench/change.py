@@ -168,7 +168,7 @@ def folding(corpus):
 
 def run(runner):
     texts = [runner.text] if runner.text else list(map(corpora.standard, ("prose", "dictionaries")))
-    read = {text.name: vsm.Corpus.from_files(text) for text in texts}
+    read = {text.name: vsm.Corpus.from_files(text, document="line") for text in texts}
     first = read[texts[0].name]
     if len(first.ids) < MIN_TOKENS:
         log(f"The suite change is skipped, because it needs {MIN_TOKENS:,} tokens.")

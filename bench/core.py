@@ -21,7 +21,7 @@ MIN_COUNT, WINDOW = 5, 5
 
 
 def read(text):
-    return vsm.Corpus.from_files(text, min_count=MIN_COUNT)
+    return vsm.Corpus.from_files(text, document="line", min_count=MIN_COUNT)
 
 
 def read_in_python(text):

@@ -18,7 +18,7 @@ MIN_COUNT, ANALOGY_WORDS = 5, 30_000
 
 
 def read(text):
-    return vsm.Corpus.from_files(text, min_count=MIN_COUNT)
+    return vsm.Corpus.from_files(text, document="line", min_count=MIN_COUNT)
 
 
 def ours(text):

@@ -54,7 +54,7 @@ def read(suffix, text, **options):
         import pyarrow.parquet  # noqa: F401  It is an extra, whose import is not timed.
 
     return Work(
-        lambda: vsm.Corpus.from_files(path, min_count=MIN_COUNT, **options),
+        lambda: vsm.Corpus.from_files(path, document="line", min_count=MIN_COUNT, **options),
         lambda corpus: sketch_ids(corpus.vocabulary, corpus.ids, corpus.offsets),
     )
 

@@ -33,14 +33,14 @@ def streaming(read_bytes, written_bytes):
 
 def hash_slots(text, min_count):
     """Return each token's slot in a half-full hash table of all the distinct words."""
-    corpus = vsm.Corpus.from_files(text, min_count=1)
+    corpus = vsm.Corpus.from_files(text, document="line", min_count=1)
     slots = np.random.default_rng(0).permutation(2 * len(corpus.vocabulary)).astype(np.uint32)
     return SLOT_WORDS * slots[corpus.ids]
 
 
 def row_counters(text, min_count):
     """Return each token's column in a dense row of counts."""
-    return vsm.Corpus.from_files(text, min_count=min_count).ids + 1
+    return vsm.Corpus.from_files(text, document="line", min_count=min_count).ids + 1
 
 
 def occurrences(text, min_count):

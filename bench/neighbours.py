@@ -30,7 +30,7 @@ def rows_of(text):
 def spellings_of(text):
     from vsm.sklearn import TfidfVectorizer
 
-    words = list(vsm.Corpus.from_files(text, max_words=N_SPELLINGS).vocabulary)
+    words = list(vsm.Corpus.from_files(text, document="line", max_words=N_SPELLINGS).vocabulary)
     options = {"analyzer": "char_wb", "ngram_range": (3, 5), "dtype": np.float32}
     return TfidfVectorizer(**options).fit_transform(words)
 
@@ -132,7 +132,9 @@ def total_scores(results):
 
 
 def embedding_of(text):
-    return np.array(vsm.embed(vsm.Corpus.from_files(text, max_words=N_WORDS), min_count=1))
+    return np.array(
+        vsm.embed(vsm.Corpus.from_files(text, document="line", max_words=N_WORDS), min_count=1)
+    )
 
 
 def flat_index(values):

@@ -28,10 +28,10 @@ def summary(documents):
 
 
 def find_and_join(path):
-    corpus = vsm.Corpus.from_files(path)
+    corpus = vsm.Corpus.from_files(path, document="line")
     found = vsm.phrases(corpus, min_count=MIN_COUNT, threshold=THRESHOLD, max_length=2)
     del corpus
-    return vsm.Corpus.from_files(path, tokenizer=vsm.Tokenizer(phrases=found))
+    return vsm.Corpus.from_files(path, document="line", tokenizer=vsm.Tokenizer(phrases=found))
 
 
 def pairs_vsm(text):

@@ -81,7 +81,7 @@ def budgets(folder, text, large):
 
 def count_locally(text, output):
     def run():
-        corpus = vsm.Corpus.from_files(text, min_count=COPIES * core.MIN_COUNT)
+        corpus = vsm.Corpus.from_files(text, document="line", min_count=COPIES * core.MIN_COUNT)
         vsm.word_word(corpus, core.WINDOW).save(output)
 
     return Work(run, lambda _: sketch(vsm.load(output).values))
