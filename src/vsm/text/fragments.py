@@ -47,8 +47,8 @@ def count_fragments(
 ) -> Sparse:
     """Return how often each word has each fragment of this size, as float32 CSR.
 
-    The table numbers the fragments. With `add` it gains the new ones, and otherwise they share one
-    more column, the last.
+    The table numbers the fragments. With `add` it gains the new ones. One more column, the last,
+    counts those that the table lacks.
     """
     ids, sizes = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
     for span in parallel.spans(len(words), _WORDS_AT_ONCE):
@@ -60,8 +60,8 @@ def count_fragments(
         text = windows[np.arange(windows.shape[1]) < sizes[-1][:, None]].view(np.uint8).ravel()
         bounds = np.arange(0, len(text) + 1, 4 * size, dtype=np.int64)
         ids.append(table.look_up(np.pad(text, (0, intern.SLACK)), bounds, add=add))
-    width = table.size + (not add)
-    columns = np.concatenate(ids) % max(width, 1)  # A fragment that the table lacks has the id -1.
+    width = table.size + 1
+    columns = np.concatenate(ids) % width  # A fragment that the table lacks has the id -1.
     parts = np.ones(len(columns), np.float32), columns, offsets_of(np.concatenate(sizes))
     return sparse.canonical_in_place(scipy.sparse.csr_array(parts, shape=(len(words), width)))
 
@@ -73,7 +73,6 @@ class Speller:
         self._vocabulary, self._table = vocabulary, intern.WordTable()
         counts = count_fragments([word.replace("_", " ") for word in vocabulary], self._table)
         self._sizes = np.diff(counts.indptr)
-        counts.resize(len(vocabulary), self._table.size + 1)  # No word has an unknown fragment.
         self._by_fragment = sparse.in_layout(counts, "csc")
 
     def alike(self, words: list[str], known: Container[str]) -> list[dict[str, float]]:

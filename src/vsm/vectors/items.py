@@ -5,10 +5,10 @@
 
 import math
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import reduce
-from itertools import count, pairwise
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,11 +99,6 @@ class Found(NamedTuple):
         indices, scores = zip(*results, strict=True)
         offsets = offsets_of(np.array(list(map(len, indices))))
         return cls(np.concatenate(indices), np.concatenate(scores), offsets)
-
-    def by_query(self) -> Iterator[tuple[Integers, Floats]]:
-        """Yield each query's items and scores."""
-        for start, stop in pairwise(self.offsets.tolist()):
-            yield self.indices[start:stop], self.scores[start:stop]
 
 
 class Items:

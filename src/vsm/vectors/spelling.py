@@ -30,11 +30,7 @@ class Spellings:
         self._items = Items(self._weights(counts), True, context)
 
     def _counts(self, words: Sequence[str], add: bool = False) -> Sparse:
-        blocks = []
-        for size, table in self._tables.items():
-            block = count_fragments(words, table, size, add)
-            shape = len(words), table.size + 1  # The last column has the unknown fragments.
-            blocks.append(sparse.assemble(block.data, block.indices, block.indptr, shape, "csr"))
+        blocks = [count_fragments(words, table, size, add) for size, table in self._tables.items()]
         return sparse.canonical_in_place(scipy.sparse.hstack(blocks, "csr"))
 
     def _weights(self, counts: Sparse) -> Sparse:
