@@ -10,6 +10,7 @@ from stored_objects import FIXTURES, OTHER_LIBRARIES, answers, build_since_forma
 
 import vsm
 import vsm.sklearn
+from vsm.search.best import Mixture
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning", OTHER_LIBRARIES
@@ -23,10 +24,15 @@ def each(pattern):
 
 
 def recorded(folder, path):
-    """Return the release's answers. The ranking "best" improves, so its hits are today's."""
+    """Return the release's answers.
+
+    The ranking "best" improves, so its hits are today's, but without the order of the words.
+    """
     expected = json.loads((folder / "answers.json").read_text())[path.stem]
     if path.stem == "best-index":
-        _, expected[1], _ = answers(build_since_format_2()[path.stem])
+        index = build_since_format_2()[path.stem]
+        index._snapshot.ranking.recipe = Mixture(placement=0)
+        _, expected[1], _ = answers(index)
     return expected
 
 
@@ -47,6 +53,17 @@ def test_an_old_pickle_of_an_index_still_takes_changes():
     index = pickle.loads((FIXTURES / "v1/pickles/changed-index.pickle").read_bytes())
     index.add(["a new zebra"])
     assert [name for name, _ in index.search("zebra")] == [6]
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_new_documents_gain_nothing_by_their_order_over_those_stored_without_it(mmap, tune):
+    tune(SMALL_SEGMENT=0)
+    index = vsm.load(FIXTURES / "v2/best-index.vsm", mmap=mmap)
+    index.add(["zebra x", "x zebra"], ["first", "last"])
+    assert len(index._snapshot.documents.parts) == 2  # until the pickle merges them
+    for each in (index, pickle.loads(pickle.dumps(index))):
+        (_, first), (_, last) = each.search("zebra")
+        assert first == last
 
 
 def test_a_missing_function_survives_an_old_pickle():

@@ -28,6 +28,7 @@ __all__ = [
     "mean_context",
     "nearest",
     "phrases",
+    "placement",
     "pmi",
     "ppmi",
     "product",
@@ -531,6 +532,30 @@ def nearest(
     pairs = [(i, score(query, item)) for i, item in enumerate(items) if mask is None or mask[i]]
     pairs = [pair for pair in pairs if pair[1] >= threshold]
     return heapq.nlargest(len(pairs) if k is None else k, pairs, key=lambda pair: pair[1])
+
+
+def placement(
+    document: Sequence[int], term: int, words: Mapping[int, int], shares: _Vector, window: int = 8
+) -> tuple[float, float]:
+    """Return how near a term stands to the other words of a query, and how early it first comes.
+
+    Each term t of the query counts as shares[t] of the word words[t]. Nearness is the sum of
+    share / distance over the other words' terms within the window. Earliness is
+    window / (window + the term's first place).
+
+    Examples
+    --------
+    >>> placement([7, 7, 1, 7, 2], 1, words={1: 0, 2: 1}, shares={1: 1, 2: 1})
+    (0.5, 0.8)
+    """
+    places = [i for i, token in enumerate(document) if token == term]
+    near = math.fsum(
+        shares[other] / abs(j - i)
+        for i in places
+        for j, other in enumerate(document)
+        if abs(j - i) <= window and other in words and words[other] != words[term]
+    )
+    return near, window / (window + places[0]) if places else 0.0
 
 
 def _document_context(

@@ -1,3 +1,4 @@
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -6,6 +7,7 @@ from numpy.testing import assert_allclose
 from support import zipf_documents
 
 import vsm
+from vsm import reference
 from vsm.search import best
 
 WORDS = [f"{stem}{i}{end}" for i, stem in enumerate(["r", "naï", "猫"] * 30) for end in ("", "ing")]
@@ -36,7 +38,8 @@ def by_definition(documents, query, dim, k1, b):
     asked, df = np.array([query.count(word) for word in words]), (counts > 0).sum(axis=0)
     idf = np.log(1 + (n - df + 0.5) / (df + 0.5))
     w = idf * np.sqrt((counts.sum(axis=0) + 1) / (df + 0.5))
-    x, q = counts / (k1 * (1 - b + b * lengths / lengths.mean()))[:, None], w * asked
+    half = k1 * (1 - b + b * lengths / lengths.mean())
+    x, q = counts / half[:, None], w * asked
 
     rows, k = unit(x / (x + 1) * w), min(2 * dim, np.count_nonzero(lengths) // 5)
     _, s, vt = np.linalg.svd(rows, full_matrices=False)
@@ -49,14 +52,20 @@ def by_definition(documents, query, dim, k1, b):
     similarity = np.maximum(vectors @ vectors.T, 0) ** 2
     near = similarity * (similarity >= np.sort(similarity)[:, -11:][:, :1] - 1e-12)
     expanded = x + near @ x / near.sum(axis=1, keepdims=True)
-    scores = expanded / (expanded + 1) @ q / first[pool[:2][-1]]
-    latent = np.maximum(vectors @ (unit(q) @ axes), 0)
-    scores += 4 * min(energy, 0.5) * latent * np.sqrt(2 / (1 + lengths.mean() / lengths[pool]))
-    scores += 0.5 * ((x > 0) @ q / q.sum()) ** 4
+    placed, terms = np.zeros_like(x), {word: word for word in query if word in words}
+    for row, d in zip(placed, pool, strict=True):
+        for word in terms:
+            close, early = reference.placement(documents[d], word, terms, dict.fromkeys(terms, 1))
+            row[words.index(word)] = close / (close + half[d]) + early
+    room = lengths[pool] / (lengths[pool] + 16)
+    scores = (expanded / (expanded + 1) @ q + 0.5 * room * (placed @ q)) / first[pool[:2][-1]]
+    doubt = first[pool[:10][-1]] / first[pool[0]]
+    latent = min(energy, 0.5) * np.maximum(vectors @ (unit(q) @ axes), 0)
+    scores += 4 * doubt * latent * np.sqrt(2 / (1 + lengths.mean() / lengths[pool]))
     trust = np.exp(8 * scores)
-    scores += similarity @ trust / trust.sum()
-    plain = x / (x + 1) @ (idf * asked)
-    scores += scores.max() * (np.isclose(plain, plain.max()) & x[:, asked > 0].all(axis=1))
+    scores += 2 * doubt * similarity @ trust / trust.sum()
+    literal = (x / (x + 1) + 0.5 * placed) @ (idf * asked)
+    scores += scores.max() * (np.isclose(literal, literal.max()) & x[:, asked > 0].all(axis=1))
     everything = first * 2 ** np.floor(np.log2(scores.min() / first[pool[-1]] / 2))
     everything[pool] = scores
     return everything
@@ -100,9 +109,21 @@ def test_misspelt_words_and_the_parts_of_names_match(language, query, name):
     assert sum(dict(index.explain(query, name)).values()) == pytest.approx(score)
 
 
-def test_two_swapped_letters_match_a_word_that_shares_no_fragment():
-    index = vsm.Index.build(["floating point", "big data"], ranking="best", language="english")
-    assert [name for name, _ in index.search("flaoting piont")] == [0]
+@pytest.mark.parametrize("query", ["piont", "pount", "pont", "daxta", "мсот", "мист"])
+def test_one_slip_matches_a_word_that_shares_no_fragment(query):
+    index = vsm.Index.build(["floating point", "big data", "мост"], ranking="best")
+    assert [name for name, _ in index.search(query)] == ["pdм".index(query[0])]
+
+
+def test_a_word_has_the_weight_of_its_closest_spelling():
+    index = build([["parliament"], *[["parliaments"]] * 3])
+    # BM25's idf for 1 of 4 documents, times the burstiness of a word that occurs once.
+    expected = np.log(1 + 3.5 / 1.5) * np.sqrt(2 / 1.5)
+    assert_allclose(index._snapshot.ranking._terms({"parliament": 1}).weights, [expected])
+
+
+def test_a_slip_counts_for_the_letters_that_align():
+    index = vsm.Index.build(["floating point", "big data"], ranking="best")
     # Four of the five letters align, and a word of three letters is left alone.
     spelled = index._snapshot.ranking.spellings({"piont": 1, "bgi": 1})
     assert spelled == pytest.approx({"point": (4 / 5) ** 2})
@@ -126,7 +147,76 @@ def test_a_misspelt_word_stands_for_the_words_that_the_documents_have_now():
     assert index.search("zebrs") == []
 
 
-def test_bm25s_first_hit_stays_first_if_it_has_every_word():
+FILLER = [f"w{i}" for i in range(20)]
+
+
+def first_hits(documents, query, **options):
+    """Return the first hit by "bm25" and by "best"."""
+    indexes = (vsm.Index.build(documents, ranking=r, **options) for r in ("bm25", "best"))
+    return [index.search(query)[0][0] for index in indexes]
+
+
+@pytest.mark.parametrize(
+    ("worse", "better"),
+    [
+        (["new", *FILLER, "york"], [*FILLER[:3], "new", "york", *FILLER[3:]]),
+        ([*FILLER, "new", "york"], ["new", "york", *FILLER]),
+    ],
+)
+@pytest.mark.parametrize("query", ["new york", "new york hotels"])
+def test_the_same_words_count_for_more_together_or_at_the_start(worse, better, query):
+    plain, scores = (
+        all_scores(vsm.Index.build([" ".join(worse), " ".join(better), "hotels"], ranking=r), query)
+        for r in ("bm25", "best")
+    )
+    assert plain[0] == plain[1]
+    assert scores[0] < scores[1]
+
+
+def test_a_page_is_found_by_its_title_among_those_that_repeat_its_words():
+    pages = {
+        "text": [" ".join(FILLER) + " plum jam" * 2, " ".join(FILLER)],
+        "title": ["Toast", "Plum jam"],
+    }
+    assert first_hits(pages, "plum jam", weights={"title": 1.5}) == [0, 1]
+
+
+def test_characters_and_their_pairs_keep_their_order():
+    filler = "一二三四五六七八九十"
+    assert first_hits([f"{filler}。北京", f"北京。{filler}"], "北京") == [0, 1]
+
+
+def test_the_heaviest_field_comes_first_and_the_scale_of_the_weights_changes_no_place():
+    pages = {"text": ["c a", "b"], "title": ["a b", None], "note": ["d", "a"]}
+    index = vsm.Index.build(pages, weights={"title": 2.5, "note": 1}, ranking="best")
+    index.add({"note": ["d"], "title": ["a b"], "text": ["c a"]})
+    (part,) = index._snapshot.documents.parts
+    found = ["".join("abcd"[i] for i in part.segment.sequence(d)) for d in range(3)]
+    assert found == ["abcad", "ba", "abcad"]
+    # In the second document, whose length is 2 against a mean of 6, the two words are adjacent.
+    ranking, half = index._snapshot.ranking, 1.5 * (0.25 + 0.75 * 2 / 6)
+    placed = ranking._placement(ranking._terms({"a": 1, "b": 1}), np.array([1]))
+    assert_allclose(placed, [[1 / (1 + half) + 8 / 9, 1 / (1 + half) + 1]])
+
+
+def test_a_corpus_keeps_the_places_of_the_words_that_it_has_pruned():
+    corpus = vsm.Corpus.from_texts(["a rare b", "a b", "a b"], min_count=2)
+    (part,) = vsm.Index.build(corpus, ranking="best")._snapshot.documents.parts
+    assert part.segment.sequence(0).tolist() == [0, -1, 1]
+
+
+def test_the_memory_of_a_query_grows_with_its_length_and_not_with_the_square():
+    words = list(map(str, range(5000)))
+    index = build([words, words[::2], ["x"]])
+    tracemalloc.start()
+    hits, peak = index.search(words), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [name for name, _ in hits] == [0, 1]
+    assert peak < len(words) ** 2
+
+
+def test_without_placement_bm25s_first_hit_stays_first_if_it_has_every_word(monkeypatch):
+    monkeypatch.setattr(best.Best, "recipe", best.Mixture(placement=0))
     index, plain = build(DOCUMENTS), vsm.Index.build(vsm.Corpus.from_tokens(DOCUMENTS))
     n_checked = 0
     for query in filter(None, (document[:3] for document in DOCUMENTS)):
@@ -192,3 +282,18 @@ def test_tiny_and_odd_collections(documents, k1):
         name, score = index.search([word])[0]
         assert word in documents[name]
         assert index.explain([word], name) == [(word, pytest.approx(score))]
+
+
+def test_sequences_skip_the_words_that_a_selection_lacks():
+    corpus = vsm.Corpus.from_texts(["a b c", "c b"]).select([1])
+    (part,) = vsm.Index.build(corpus, ranking="best")._snapshot.documents.parts
+    assert part.segment.sequence(0).tolist() == [1, 0]
+
+
+def test_a_fractional_weight_of_a_field_without_words_changes_no_score():
+    texts = [" ".join(document) for document in DOCUMENTS]
+    plain = vsm.Index.build(texts, ranking="best")
+    halves = vsm.Index.build({"text": texts, "x": [""] * 150}, weights={"x": 0.5}, ranking="best")
+    # The SVD's weights of words take the doubled counts as they are, so they are shared here.
+    halves._snapshot.ranking._given = plain._snapshot.ranking.fitted()
+    assert_allclose(all_scores(halves, QUERIES[0]), all_scores(plain, QUERIES[0]))

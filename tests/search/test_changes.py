@@ -28,7 +28,7 @@ class Changes(stateful.RuleBasedStateMachine):
         self.path, self.kept, self.numbers = path, {}, count()
 
     @stateful.initialize(
-        ranking=st.sampled_from(["bm25", "tfidf"]), kind=st.sampled_from([int, str])
+        ranking=st.sampled_from(["bm25", "tfidf", "best"]), kind=st.sampled_from([int, str])
     )
     def start_empty(self, ranking, kind):
         self.options, self.kind = {"ranking": ranking, "store_text": True}, kind

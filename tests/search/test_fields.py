@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import vsm
 from vsm._support import tuning
+from vsm.search.best import Best, Mixture
 from vsm.search.index import RANKINGS
 
 TITLES = ["plum jam", None, "big data", "cherry pie", "jam"]
@@ -43,7 +44,9 @@ def test_scores_are_bm25f_after_building_pickling_and_adding(documents, title, t
 
 
 @pytest.mark.parametrize("ranking", RANKINGS)
-def test_a_whole_weight_is_a_repeated_field(ranking, tmp_path):
+def test_a_whole_weight_is_a_repeated_field(ranking, tmp_path, monkeypatch):
+    # A weight repeats a field's counts, and not its places. test_best.py checks those.
+    monkeypatch.setattr(Best, "recipe", Mixture(placement=0))
     repeated = [f"{title or ''} " * 3 + text for title, text in zip(TITLES, TEXTS, strict=True)]
     vsm.Index.build(PAGES, weights={"title": 3}, ranking=ranking).save(tmp_path / "a.vsm")
     index = vsm.load(tmp_path / "a.vsm")

@@ -23,8 +23,9 @@ def fletcher(data):
     return sum(numbers), sum(accumulate(numbers))
 
 
-def small(names):
-    return vsm.Index.build(TEXTS, names=names, store_text=True, metadata={"year": [1, 2, 3, 4]})
+def small(names, ranking="bm25"):
+    about = {"year": [1, 2, 3, 4]}
+    return vsm.Index.build(TEXTS, names=names, ranking=ranking, store_text=True, metadata=about)
 
 
 def uses(index, name):
@@ -95,6 +96,30 @@ def test_wrong_numbers_under_right_checksums_never_reach_a_kernel(member, place,
         [use() for use in uses(vsm.load(path, mmap=mmap), "x")]
 
 
+@pytest.mark.parametrize(
+    ("member", "place", "value"),
+    [
+        ("ids", 0, 5),
+        ("ids", 0, 2**31 - 1),
+        ("offsets", 0, 1),
+        ("offsets", 1, -1),
+        ("offsets", 4, 999),
+    ],
+)
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("right_checksum", [False, True])
+def test_damaged_sequences_are_refused(member, place, value, mmap, right_checksum):
+    def change(manifest, arrays):
+        array = arrays[f"segment.0.sequences.{member}"]
+        array.put(place, value)
+        if right_checksum:
+            arrays[f"segment.0.sequences.{member}.checksums"][:] = fletcher(array.tobytes())
+
+    path = rewritten(small(list("wxyz"), "best"), change)
+    with pytest.raises(ValueError, match=r"bad\.vsm is damaged: .*sequence"):
+        [use() for use in uses(vsm.load(path, mmap=mmap), "x")]
+
+
 def test_a_mapped_search_checks_a_small_part_of_the_file(monkeypatch):
     texts = [" ".join(map(str, words)) for words in zipf_documents(20_000, 60, 50_000)]
     index = vsm.Index.build([*texts, "rare"], names=list(map(str, range(20_001))), store_text=True)
@@ -107,12 +132,14 @@ def test_a_mapped_search_checks_a_small_part_of_the_file(monkeypatch):
     assert 0 < sum(read) < Path("index.vsm").stat().st_size / 10
 
 
-def test_a_file_has_no_trace_of_earlier_changes():
-    changed = vsm.Index.build(["secret", "plum"], names=["s", "p"], store_text=True)
+@pytest.mark.parametrize("ranking", ["bm25", "best"])
+def test_a_file_has_no_trace_of_earlier_changes(ranking):
+    options = {"ranking": ranking, "store_text": True}
+    changed = vsm.Index.build(["secret", "plum"], names=["s", "p"], **options)
     changed.add(["cherry pie"], ["c"])
     changed.remove(["s"])
     changed.save("changed.vsm")
-    vsm.Index.build(["plum", "cherry pie"], names=["p", "c"], store_text=True).save("new.vsm")
+    vsm.Index.build(["plum", "cherry pie"], names=["p", "c"], **options).save("new.vsm")
     assert Path("changed.vsm").read_bytes() == Path("new.vsm").read_bytes()
 
 

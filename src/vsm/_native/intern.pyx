@@ -369,19 +369,22 @@ def unpack(const uint8_t[::1] text, const int64_t[::1] bounds):
     ]
 
 
-def take(const uint8_t[::1] text, const int64_t[::1] bounds, const int32_t[::1] ids):
-    """Return the packed words with these ids."""
-    cdef Py_ssize_t i, n = ids.shape[0]
+def take(
+    const uint8_t[::1] text, const int64_t[::1] bounds, const int32_t[::1] ids, int64_t unit=1
+):
+    """Return the packed words with these ids. Old and new bounds count in units of this size."""
+    cdef Py_ssize_t i, size, n = ids.shape[0]
     bound_array = np.zeros(n + 1, np.int64)
     cdef int64_t[::1] ends = bound_array
     for i in range(n):
         ends[i + 1] = ends[i] + bounds[ids[i] + 1] - bounds[ids[i]]
-    text_array = np.zeros(ends[n] + OVERREAD, np.uint8)
+    text_array = np.zeros(unit * ends[n] + OVERREAD, np.uint8)
     cdef uint8_t[::1] out = text_array
     with nogil:
         for i in range(n):
             if ends[i] < ends[i + 1]:
-                memcpy(&out[ends[i]], &text[bounds[ids[i]]], ends[i + 1] - ends[i])
+                size = unit * (ends[i + 1] - ends[i])
+                memcpy(&out[unit * ends[i]], &text[unit * bounds[ids[i]]], size)
     return text_array, bound_array
 
 

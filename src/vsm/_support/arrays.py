@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vsm._native import intern
 from vsm._support.types import Array
 
 # ---- Cores and memory
@@ -107,6 +108,12 @@ def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def take_runs(values: Array, offsets: Array, runs: Array) -> tuple[Array, Array]:
+    """Return values[offsets[i] : offsets[i + 1]] for some int32 i, joined, with new offsets."""
+    data, offsets = intern.take(values.view(np.uint8), offsets, runs, values.itemsize)
+    return data[: values.itemsize * offsets[-1]].view(values.dtype), offsets
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -21,5 +21,8 @@ Splitter: TypeAlias = Callable[[str], Iterable[str]]
 # Strings as one array of UTF-8 and the offsets of each string in it. See vsm._native.intern.
 Packed: TypeAlias = tuple[NDArray[np.uint8], Integers]
 
+# Documents as one array of their words' ids, in order, and the offsets of each document in it.
+Sequences: TypeAlias = tuple[Ids, Integers]
+
 # A csr_array or csc_array. It is not typed, because SciPy's annotations vary between releases.
 Sparse: TypeAlias = Any

@@ -2,28 +2,30 @@
 
 1. Each word of the query also stands for the words that are spelled like it.
 2. BM25 of all those words picks a pool of 100 documents. No later step reads any other document.
-3. The pool is scored again, with the help of an SVD of the collection. The rest stay behind it.
+3. The pool is scored again, by where the words stand and by an SVD. The rest stay behind it.
 
 Nothing here calls BLAS, whose rounding could depend on the threads or tell equal documents apart.
 """
 
 from collections.abc import Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from vsm import weighting
-from vsm._native import intern
+from vsm._native import intern, placement
 from vsm._support import parallel, sparse
-from vsm._support.arrays import highest
+from vsm._support.arrays import highest, offsets_of
 from vsm._support.parallel import Context, lazy
 from vsm._support.types import Array, Floats, Integers, Sparse
 from vsm.matrix import Matrix
+from vsm.search import fields
 from vsm.search.documents import Hits
 from vsm.search.latent import Fit, Latent, Model, as_points, singular_vectors
 from vsm.search.lexical import Bm25, Query
-from vsm.text.fragments import Speller, transpositions
+from vsm.text.fragments import Speller
 from vsm.vectors.items import Found, unit
 
 PART_OF_NAME = 0.5  # the count in a query of each part of a name such as getUserName
@@ -48,8 +50,8 @@ class Mixture(NamedTuple):
     """The weight of each kind of evidence beside BM25. A weight of 0 turns it off."""
 
     latent: float = 4.0
-    coverage: float = 0.5
-    feedback: float = 1.0
+    placement: float = 0.5
+    feedback: float = 2.0
 
 
 class _Terms(NamedTuple):
@@ -58,7 +60,7 @@ class _Terms(NamedTuple):
     words: list[str]
     weights: Floats  # of each word
     terms: list[str]
-    spelling: Floats  # words × terms: how much one of the term counts as one of the word
+    spelling: Sparse  # CSR words × terms: how much one of the term counts as one of the word
     exact: Floats  # each term's BM25 weight in the query as typed, or zeros if that is misspelt
     expanded: Query  # the terms, as a query for BM25
     vector: Array  # the query's projection
@@ -72,6 +74,11 @@ class Best(Latent):
     @lazy
     def _lengths(self) -> Integers:
         return self._documents.lengths()
+
+    @lazy
+    def _scale(self) -> int:
+        """What one token adds to a count or a length, in a field of weight 1."""
+        return fields.scale(self._options.get("weights", {}))
 
     @lazy
     def _bm25(self) -> Bm25:
@@ -143,9 +150,6 @@ class Best(Latent):
             if word in found:
                 scale, least = _VARIANT, _LEAST_VARIANT
             else:
-                swapped = transpositions(word)
-                for term in compress(swapped, self._documents.frequencies(swapped)):
-                    similar.setdefault(term, (1 - 1 / len(word)) ** 2)  # All but one letter align.
                 closest = max(similar.values(), default=0) or 1
                 scale, least = 1 / closest, _LEAST_CORRECTION * closest
             near = {
@@ -171,23 +175,29 @@ class Best(Latent):
         if not terms:
             return None
         columns = {term: i for i, term in enumerate(terms)}
-        spelling = np.zeros((len(stand_ins), len(terms)))
-        for row, shares in zip(spelling, stand_ins.values(), strict=True):
-            row[[columns[term] for term in shares]] = list(shares.values())
+        cells = [(row[term], columns[term]) for row in stand_ins.values() for term in sorted(row)]
+        starts = offsets_of(np.array(list(map(len, stand_ins.values()))))
+        spelling = scipy.sparse.csr_array((*zip(*cells, strict=True), starts))
         idf = weighting.bm25_idf(self._documents.frequencies(terms), len(self._documents))
-        ids, closest = model.words._table.look_up(*intern.pack(terms)), spelling.argmax(axis=1)
+        ids, closest = model.words._table.look_up(*intern.pack(terms)), _largest(spelling)[0]
         # A word has the weight of its closest term. The model lacks terms that were folded in.
         weights = np.where(ids >= 0, model.weights[ids], idf)[closest]
         weights *= [query[word] for word in stand_ins]
         exact = idf * np.floor([query.get(term, 0) for term in terms])
         exact *= all(word in columns for word in stand_ins if query[word] >= 1)
-        expanded = dict(zip(terms, _product(weights, spelling) / idf, strict=True))
+        expanded = dict(zip(terms, weights @ spelling / idf, strict=True))
         # The vector is not scaled to length 1 after the projection. So LSA counts for less in a
         # query that the space holds little of, and `energy` does the same for a whole collection.
         (inside,) = ((ids[closest] >= 0) & (ids[closest] < len(model.axes))).nonzero()
         vector = _product(weights[inside], model.axes[ids[closest[inside]]])
         vector *= min(model.energy, _MAX_ENERGY) / np.sqrt(np.square(weights).sum())
         return _Terms(list(stand_ins), weights, terms, spelling, exact, expanded, vector)
+
+    def _half_saturation(self, positions: Integers) -> Floats:
+        """Return a column with the count that has half of BM25's weight in each document."""
+        lengths, k1, b = self._lengths[positions], self._options["k1"], self._options["b"]
+        half = weighting.bm25_half_saturation(lengths, self._documents.mean_length, k1, b)
+        return np.maximum(half[:, None], 1e-12)  # With a k1 of 0, it is 0.
 
     def _counts(self, terms: list[str], positions: Integers) -> Floats:
         """Return documents × terms, in units of the count that has half of BM25's weight."""
@@ -196,39 +206,61 @@ class Best(Latent):
             segment = documents.parts[i].segment
             ids = segment.find(intern.pack(terms))
             counts[chosen] = [segment.postings.counts_in(n, ids) for n in numbers.tolist()]
-        lengths, k1, b = self._lengths[positions], self._options["k1"], self._options["b"]
-        half = weighting.bm25_half_saturation(lengths, documents.mean_length, k1, b)
-        return np.asarray(counts / np.maximum(half[:, None], 1e-12))  # With a k1 of 0, it is 0.
+        return counts / self._half_saturation(positions)
+
+    def _placement(self, query: _Terms, pool: Integers) -> Floats:
+        """Return documents × terms: up to 1 for being near other words, and 1 for coming early.
+
+        It is 0 for an index from a file that does not have the order of its words.
+        """
+        documents, found = self._documents, np.zeros((2, len(pool), len(query.terms)))
+        if all(part.segment.has_sequences for part in documents.parts):
+            words, shares = _largest(query.spelling.tocsc())
+            for i, chosen, numbers in documents.split(pool):
+                segment = documents.parts[i].segment
+                ids = segment.find(intern.pack(query.terms))
+                sequences = list(map(segment.sequence, numbers.tolist()))
+                found[:, chosen] = placement.measure(sequences, ids, words, shares)
+        near, early = found
+        return np.asarray(near / (near + self._half_saturation(pool) / self._scale) + early)
 
     def _rescored(self, query: _Terms, pool: Integers) -> Floats:
         """Return the scores of the documents that BM25 has picked."""
-        by_term = self._counts(query.terms, pool)
-        counts = np.einsum("dt,wt->dw", by_term, query.spelling)
+        by_term, placed = self._counts(query.terms, pool), self._placement(query, pool)
+        counts, lengths = by_term @ query.spelling.T, self._lengths[pool]
+        ranked = np.sort(_bm25(counts, query.weights))
         vectors = unit(self.fitted().points.values[pool])
         similarity = np.square(np.maximum(np.einsum("ik,jk->ij", vectors, vectors), 0), dtype=float)
         outside = np.flatnonzero(similarity.diagonal() == 0)  # documents with no latent vector
         similarity[outside, outside] = 1
 
         # Document expansion (Tao, Wang, Mei and Zhai, 2006). Since counts saturate, this mostly
-        # supplies the words that a document lacks. The second best sets the scale, because the
-        # very best may be a copy of the query.
-        expanded = counts + _product(_neighbours(similarity), counts)
-        scores = _bm25(expanded, query.weights) / np.sort(_bm25(counts, query.weights))[-2:][0]
+        # supplies the words that a document lacks.
+        scores = _bm25(counts + _product(_neighbours(similarity), counts), query.weights)
+
+        # Words count for more near each other, and at the start, where titles are. That says little
+        # of a document which is hardly longer than the window, since all its words stand so.
+        room = lengths / (lengths + 2 * placement.WINDOW * self._scale)
+        scores += self.recipe.placement * room * _product(placed, query.weights @ query.spelling)
+        scores /= ranked[-2:][0]  # the second best, because the very best may be the query's copy
+
+        # The SVD tells subjects apart, but not the documents on one subject. So it counts for less
+        # where BM25 has a clear winner.
+        doubt = ranked[-_NEIGHBOURS:][0] / ranked[-1]
 
         # A cosine favours short documents, in which one word of the query is much of the whole.
-        lengths = self._lengths[pool]
         substance = np.sqrt(2 * lengths / (lengths + self._documents.mean_length))
-        scores += self.recipe.latent * substance * np.maximum(_product(vectors, query.vector), 0)
-        coverage = _product(counts > 0, query.weights) / query.weights.sum()
-        scores += self.recipe.coverage * coverage**4
+        cosines = np.maximum(_product(vectors, query.vector), 0)
+        scores += self.recipe.latent * doubt * substance * cosines
 
         # Feedback (Rocchio, 1971): a document gains by being like those that score well.
         trust = np.exp(_SHARPNESS * (scores - scores.max()))
-        scores += self.recipe.feedback * _product(similarity, trust / trust.sum())
+        scores += self.recipe.feedback * doubt * _product(similarity, trust / trust.sum())
 
-        # A look-up by name or title: BM25's first hit stays first if it has all the typed words.
-        plain, has_all = _bm25(by_term, query.exact), by_term[:, query.exact > 0].all(axis=1)
-        is_first = has_all & (plain == plain.max()) & (plain > 0)
+        # A look-up by name or title: the best match for the typed words is first if it has all.
+        literal = _product(by_term / (by_term + 1) + self.recipe.placement * placed, query.exact)
+        has_all = by_term[:, query.exact > 0].all(axis=1)
+        is_first = has_all & (literal == literal.max()) & (literal > 0)
         return np.asarray(scores + is_first * scores.max())
 
     def _pool(self, query: _Terms) -> tuple[Integers, Floats, float]:
@@ -266,9 +298,16 @@ class Best(Latent):
             return {}
         pool, scores, scale = self._pool(terms)
         score = scores[pool == position] if position in pool else scale * first_score
-        counts = _product(terms.spelling, self._counts(terms.terms, np.array([position]))[0])
+        counts = terms.spelling @ self._counts(terms.terms, np.array([position]))[0]
         shares = terms.weights * counts / (counts + 1)
         return dict(zip(terms.words, (score * shares / shares.sum()).tolist(), strict=True))
+
+
+def _largest(values: Sparse) -> tuple[Integers, Floats]:
+    """Return the index and the value of the first largest cell in each line. None is empty."""
+    lines = np.arange(len(values.indptr) - 1).repeat(np.diff(values.indptr))
+    cells = np.lexsort((-values.data, lines))[values.indptr[:-1]]
+    return values.indices[cells].astype(np.int64), values.data[cells]
 
 
 def _product(left: Array, right: Array) -> Floats:

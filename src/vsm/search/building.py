@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain, groupby, pairwise, starmap
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -21,12 +21,12 @@ from vsm._native.postings import Postings
 from vsm._support import budget as _budget
 from vsm._support import labels, parallel, tuning
 from vsm._support import metadata as _metadata
-from vsm._support.arrays import offsets_of
+from vsm._support.arrays import offsets_of, take_runs
 from vsm._support.budget import UNLIMITED, Budget
 from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import Context
-from vsm._support.types import Array, Ids, Integers, Packed, Splitter
+from vsm._support.types import Array, Ids, Integers, Packed, Sequences, Splitter
 from vsm.search import fields
 from vsm.search.segments import Arrays, Segment
 from vsm.text import reading
@@ -43,25 +43,29 @@ _FIRST_UNSPACED_BYTE = 0xE0  # in UTF-8, the scripts without spaces start with t
 _PER_CHARACTER, _PER_TOKEN, _PER_DOCUMENT = 20, 12, 4
 _FIELD_COST = 2  # a character of a field costs this many, since its postings are made twice
 
-# Consecutive documents: the arrays of their postings, and their packed texts or else nothing.
-Batch: TypeAlias = tuple[Sequence[Array], Sequence[Array]]
+# Consecutive documents: the arrays of their postings, of their packed texts and of their sequences.
+# What the index does not keep has no arrays.
+Batch: TypeAlias = Sequence[Sequence[Array]]
 _Span: TypeAlias = tuple[str, int, int]  # a term, with its start and its stop in a text
 
 
+class Kept(NamedTuple):
+    """What an index keeps of its documents, besides the counts of their words."""
+
+    bigrams: bool
+    texts: bool
+    sequences: bool
+
+
 def from_texts(
-    source: Any,
-    weights: fields.Weights,
-    tokenizer: Splitter | None,
-    bigrams: bool,
-    store_text: bool,
-    context: Context,
+    source: Any, weights: fields.Weights, tokenizer: Splitter | None, kept: Kept, context: Context
 ) -> list[Batch]:
     """Read texts, fields of texts or, if there is no tokenizer, lists of tokens."""
     texts, factors = fields.weighted(source, weights)
     n_fields = len(factors) or 1
 
     def read(texts: Iterator[Any], context: Context) -> Iterator[Batch]:
-        if store_text:
+        if kept.texts:
             texts = iter(listed := list(texts))
             listed = ["\n".join(filter(None, row)) for row in listed] if factors else listed
         if factors:  # each field is read as a document, so no phrase or bigram spans two
@@ -76,9 +80,11 @@ def from_texts(
         del part  # frees the table of words before the postings are allocated
         for span in _spans(offsets[::n_fields], tuning.MAX_SEGMENT, n_fields):
             starts = offsets[span.start * n_fields : span.stop * n_fields + 1]
-            arrays = _invert(ids, starts, words, bigrams, context)
-            arrays = _sum_fields(arrays, np.array(factors)) if factors else arrays
-            yield arrays, intern.pack(listed[span]) if store_text else ()
+            arrays, sequences = _indexed(ids, starts, words, kept, context)
+            if factors:
+                arrays = _sum_fields(arrays, np.array(factors))
+                sequences = sequences and _join_fields(sequences, np.array(factors))
+            yield arrays, intern.pack(listed[span]) if kept.texts else (), sequences or ()
 
     texts = reporting(texts, context)
     if not context.budget.limited:
@@ -98,7 +104,7 @@ def from_texts(
     return _spilled(chain.from_iterable(read(group, quiet) for _, group in groups), context.budget)
 
 
-def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
+def from_corpus(corpus: Corpus, kept: Kept, context: Context) -> list[Batch]:
     """Take the documents of a Corpus whose vocabulary is of strings."""
     vocabulary, budget = corpus.vocabulary._packed, context.budget
     assert vocabulary is not None
@@ -115,7 +121,8 @@ def from_corpus(corpus: Corpus, bigrams: bool, context: Context) -> list[Batch]:
             _core.renumber(ids[tokens], new_ids)
 
         context.run(copy, parallel.spans(len(ids)))
-        return _invert(ids, offsets - offsets[0], words, bigrams, context), ()
+        arrays, sequences = _indexed(ids, offsets - offsets[0], words, kept, context)
+        return arrays, (), sequences or ()
 
     batches = map(batch, _spans(corpus.offsets, int(min(room / _PER_TOKEN, tuning.MAX_SEGMENT))))
     return _spilled(batches, budget) if budget.limited else list(batches)
@@ -143,24 +150,28 @@ def _spilled(batches: Iterable[Batch], budget: Budget) -> list[Batch]:
         written.append([list(map(put, arrays)) for arrays in batch])
         del batch
     contents = file.finish()
-    return [([get() for get in arrays], [get() for get in texts]) for arrays, texts in written]
+    return [[[get() for get in arrays] for arrays in batch] for batch in written]
 
 
 def n_documents(batches: list[Batch]) -> int:
     """Return the number of documents in some batches."""
-    return sum(len(Arrays(*arrays).lengths) for arrays, _ in batches)
+    return sum(len(Arrays(*arrays).lengths) for arrays, *_ in batches)
 
 
 def segments(batches: list[Batch], names: Labels, metadata: Metadata) -> Iterator[Segment]:
     """Give the documents of some batches their names and metadata."""
     start, part_names, columns = 0, names, metadata
-    for arrays, texts in batches:
+    for arrays, texts, sequences in batches:
         inverted = Postings(*arrays)
         if len(batches) > 1:
             span = slice(start, start := start + inverted.n_documents)
             part_names = labels.sliced(names, span)
             columns = _metadata.take(metadata, np.arange(span.start, span.stop))
-        yield Segment(inverted, part_names, (texts[0], texts[1]) if texts else None, columns)
+        yield Segment(inverted, part_names, _pair(texts), columns, _pair(sequences))
+
+
+def _pair(arrays: Sequence[Array]) -> tuple[Array, Array] | None:
+    return (arrays[0], arrays[1]) if arrays else None
 
 
 # ---- The counting sort
@@ -175,15 +186,24 @@ def sorted_words(words: Packed, used: Array) -> tuple[Packed, Ids]:
     return intern.take(*words, order), new_ids
 
 
-def _invert(ids: Ids, offsets: Integers, words: Packed, bigrams: bool, context: Context) -> Arrays:
-    """Return the postings of documents whose ids refer to sorted words.
-
-    The documents must fit in one segment. Words that none of them has are left out.
-    """
-    if bigrams and (terms := _document_terms(ids, offsets, words)):
+def _indexed(
+    ids: Ids, offsets: Integers, words: Packed, kept: Kept, context: Context
+) -> tuple[Arrays, Sequences | None]:
+    """Return the postings and the sequences of documents whose ids refer to sorted words."""
+    if kept.bigrams and (terms := _document_terms(ids, offsets, words)):
         ids, offsets, words = terms
         words, new_ids = sorted_words(words, np.ones(len(words[1]) - 1, bool))
         _core.renumber(ids, new_ids)
+    arrays = _invert(ids, offsets, words, context)
+    if not kept.sequences:
+        return arrays, None
+    ids = ids[offsets[0] : offsets[-1]].copy()
+    _core.renumber(ids, Postings(*arrays).find(*words))
+    return arrays, (ids, offsets - offsets[0])
+
+
+def _invert(ids: Ids, offsets: Integers, words: Packed, context: Context) -> Arrays:
+    """Return the postings of documents that fit in one segment, without the unused words."""
     n_tokens = int(offsets[-1] - offsets[0])
     if n_tokens > LONGEST:
         check_lengths(np.diff(offsets))
@@ -229,6 +249,13 @@ def _sum_fields(arrays: Arrays, factors: Integers) -> Arrays:
     counts = scipy.sparse.csr_array(cells, (counts.shape[0], len(lengths)))
     counts.sum_duplicates()
     return Arrays.of((arrays.text, arrays.bounds), counts, lengths)
+
+
+def _join_fields(sequences: Sequences, factors: Integers) -> Sequences:
+    """Turn the sequences of fields into those of their documents, the heaviest field first."""
+    runs = np.arange(len(sequences[1]) - 1, dtype=np.int32).reshape(-1, len(factors))
+    ids, offsets = take_runs(*sequences, runs[:, np.argsort(-factors, kind="stable")].ravel())
+    return ids, offsets[:: len(factors)].copy()
 
 
 def check_lengths(lengths: Array) -> None:
@@ -303,7 +330,7 @@ def _document_terms(
 ) -> tuple[Ids, Integers, Packed] | None:
     """Return documents as their terms, or None if those are their words, which must be sorted.
 
-    The order of the terms within a document is lost, and some of the new words may be unused.
+    Each pair stands between its two characters. Some of the new words may be unused.
     """
     text, bounds = words
     first = int(text[bounds[:-1]].searchsorted(_FIRST_UNSPACED_BYTE))

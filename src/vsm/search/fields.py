@@ -67,7 +67,8 @@ def scale(weights: Weights) -> int:
 def weighted(source: Any, weights: Weights) -> tuple[Iterator[Any], list[int]]:
     """Return a source's documents, each as a tuple of fields, and those fields' whole weights.
 
-    Plain texts are the field "text". If that weighs 1, they are returned as they are.
+    They come in the order of `weights`. Plain texts are the field "text". If that weighs 1, they
+    are returned as they are.
     """
     names, factor = names_in(source), scale(weights)
     if isinstance(source, Mapping) and source.keys() & weights.keys():
@@ -78,7 +79,8 @@ def weighted(source: Any, weights: Weights) -> tuple[Iterator[Any], list[int]]:
             return texts, []
         names, source = ["text"], {"text": texts}
     elif weights:
-        names = [checks.choice("a field", name, weights) for name in names]
+        given = {checks.choice("a field", name, weights) for name in names}
+        names = [name for name in weights if name in given]
     return _rows(source, names), [round(weights.get(name, 1) * factor) for name in names]
 
 

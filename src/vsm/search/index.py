@@ -168,7 +168,8 @@ class Index(stored.Stored):
             `vsm.tfidf` weights. "lsa" is the cosine of "ltc" weights after an SVD. "hybrid" is
             0.7 × that cosine + 0.3 × the BM25 score divided by the query's best BM25 score.
             "best" finds the most relevant documents, and forgives misspellings. It takes BM25's
-            best 100 for the words and their other spellings, and rescores them with an SVD.
+            best 100 for the words and their other spellings, and rescores them with an SVD and
+            the places of the words. For that, it keeps the order of each document's words.
         store_text : bool
             Keep the texts, for `text` and `snippet`. Each field starts a new line.
         k1, b : float
@@ -213,14 +214,13 @@ class Index(stored.Stored):
             self._tokenizer = storable_tokenizer(source) or tokenizer
         else:
             self._tokenizer = with_stem_table(resolve(tokenizer), context)
-        self._has_bigrams = bigrams = type(self._tokenizer) is Tokenizer
+        self._has_bigrams = type(self._tokenizer) is Tokenizer
+        kept = building.Kept(self._has_bigrams, store_text, ranking == "best")
         metadata = _metadata.checked(metadata)
         if isinstance(source, Corpus):
-            batches = building.from_corpus(source, bigrams, context)
+            batches = building.from_corpus(source, kept, context)
         else:
-            batches = building.from_texts(
-                source, weights, self._tokenizer, bigrams, store_text, context
-            )
+            batches = building.from_texts(source, weights, self._tokenizer, kept, context)
             if not batches and isinstance(source, Iterator):
                 raise ValueError(
                     "there are no documents: texts is empty, or is a generator that was already "
@@ -493,9 +493,8 @@ class Index(stored.Stored):
         if replace and names is None:
             raise ValueError("replace=True needs the names of the documents to replace")
         metadata, has_texts = _metadata.checked(metadata), self._snapshot.documents.has_texts
-        batches = building.from_texts(
-            texts, self.weights, self._tokenizer, self._has_bigrams, has_texts, Context.of()
-        )
+        kept = building.Kept(self._has_bigrams, has_texts, self.ranking == "best")
+        batches = building.from_texts(texts, self.weights, self._tokenizer, kept, Context.of())
         size = building.n_documents(batches)
         metadata = _metadata.checked(metadata, size)
         given = None if names is None else labels_for(names, size, "names", "documents")

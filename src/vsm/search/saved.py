@@ -12,7 +12,7 @@ from vsm._support.budget import Budget
 from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import lazy
-from vsm._support.types import Array, Ids, Integers, Json, Label, Packed
+from vsm._support.types import Array, Ids, Integers, Json, Label, Packed, Sequences
 from vsm.search.building import LONGEST
 from vsm.search.documents import Documents
 from vsm.search.segments import Segment
@@ -49,7 +49,7 @@ def read_documents(file: Reader, fields: Json) -> Documents:
         raise ValueError("some of its names are strings and others are not")
     if not file.mapped and file.file_version is not None:
         for segment in segments:
-            _ = segment.checked(), segment.names, segment.texts, segment.metadata
+            _ = segment.checked(), segment.names, segment.texts, segment.metadata, segment.sequences
     return Documents.of(segments, has_texts)
 
 
@@ -57,6 +57,8 @@ def _write_segment(file: Writer, name: str, segment: Segment, metadata: Metadata
     text, bounds, starts, entries, large, lengths = segment.checked().arrays
     paged = {"starts": starts, "entries": entries, "lengths": lengths}
     paged |= _string_arrays("words", (text, bounds)) | _string_arrays("texts", segment.texts)
+    if segment.sequences is not None:
+        paged["sequences.ids"], paged["sequences.offsets"] = segment.sequences
     for part, array in (paged | {"large": large}).items():
         file.array(f"{name}.{part}", array)
     names = stored.write_labels(file, f"{name}.names", segment.names)
@@ -67,7 +69,7 @@ def _write_segment(file: Writer, name: str, segment: Segment, metadata: Metadata
         write_checksums(file, f"{name}.{part}", array)
     columns = stored.write_metadata(file, f"{name}.metadata", metadata)
     sizes = {"documents": segment.size, "tokens": segment.n_tokens}
-    return {**sizes, "names": names, "metadata": columns}
+    return {**sizes, "names": names, "metadata": columns, "sequences": segment.has_sequences}
 
 
 def _string_arrays(name: str, strings: Packed | None) -> dict[str, Array]:
@@ -104,6 +106,10 @@ class SavedSegment(Segment):
         self._words = _Strings(file, f"{name}.words", n_words)
         self._entries = Paged(file, f"{name}.entries", "uint32")
         self._texts = _Strings(file, f"{name}.texts", size) if has_texts else None
+        self.has_sequences = checks.flag("sequences", record.get("sequences", False))
+        if self.has_sequences:
+            self._ids = Paged(file, f"{name}.sequences.ids", "int32")
+            self._offsets = Paged(file, f"{name}.sequences.offsets", "int64", size + 1)
         names, columns = f"{name}.names", f"{name}.metadata"
         self._read_names = partial(stored.read_labels, file, names, record["names"], size)
         self._read_metadata = partial(stored.read_metadata, file, columns, record["metadata"], size)
@@ -179,6 +185,23 @@ class SavedSegment(Segment):
         assert self._texts is not None
         with self._checking():
             return self._texts.read(document)
+
+    def sequence(self, document: int) -> Ids:
+        with self._checking():
+            return self._ids.read(*self._offsets.read(document, document + 2).tolist())
+
+    @lazy
+    def sequences(self) -> Sequences | None:
+        if not self.has_sequences:
+            return None
+        with self._checking():
+            offsets = self._offsets.read(0, self.size + 1)
+            ids = self._ids.read(0, len(self._ids.values))
+            if offsets[0] or offsets[-1] != len(ids) or (offsets[1:] < offsets[:-1]).any():
+                raise ValueError("the offsets of the sequences are out of order")
+            if ids.max(initial=-1) >= self.postings.n_words:
+                raise ValueError("a sequence has an id that no word has")
+        return ids, offsets
 
     @lazy
     def names(self) -> Labels:

@@ -5,23 +5,26 @@ A segment has raw counts and never changes. A removed document is only marked, u
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from vsm import _core
 from vsm._native import intern
 from vsm._native.maxscore import Impacts
 from vsm._native.postings import ENTRY_COUNT, ENTRY_SHIFT, Merger, Postings
 from vsm._support import labels, parallel, sparse, tuning
 from vsm._support import metadata as _metadata
-from vsm._support.arrays import is_mapped, offsets_of, restored
+from vsm._support.arrays import is_mapped, offsets_of, restored, take_runs
 from vsm._support.budget import UNLIMITED, Budget
 from vsm._support.labels import Labels
 from vsm._support.metadata import Metadata
 from vsm._support.parallel import Cache
-from vsm._support.types import Array, Ids, Integers, Label, Packed, Sparse
+from vsm._support.types import Array, Ids, Integers, Label, Packed, Sequences, Sparse
 
 _REMOVED_SHARE = 4  # a segment is written again once it has lost one document in this many
+
+_Runs: TypeAlias = tuple[Array, Integers]  # values, and the offsets of each document among them
 
 
 class Arrays(NamedTuple):
@@ -58,9 +61,16 @@ class Segment:
     """Documents that are numbered from 0. There is at least one."""
 
     def __init__(
-        self, postings: Postings, names: Labels, texts: Packed | None, metadata: Metadata
+        self,
+        postings: Postings,
+        names: Labels,
+        texts: Packed | None,
+        metadata: Metadata,
+        sequences: Sequences | None = None,
     ) -> None:
         self.names, self.metadata = names, metadata
+        self.sequences: Sequences | None = restored(sequences)
+        self.has_sequences = sequences is not None
         self.texts: Packed | None = restored(texts)
         self._hold(postings, int(postings.arrays[-1].sum(dtype=np.int64)))
 
@@ -88,6 +98,12 @@ class Segment:
         """Return a document's text. The segment must hold texts."""
         assert self.texts is not None
         return intern.unpack(self.texts[0], self.texts[1][document : document + 2])[0]
+
+    def sequence(self, document: int) -> Ids:
+        """Return the ids of a document's words, in order. The segment must hold sequences."""
+        assert self.sequences is not None
+        ids, offsets = self.sequences
+        return ids[offsets[document] : offsets[document + 1]]
 
     def counts(self) -> Sparse:
         """Return the counts as a CSR array of words × documents."""
@@ -206,9 +222,12 @@ def merged(parts: list[LiveSegment], budget: Budget) -> Segment:
     on_disk = _cost([part for part in parts if is_mapped(part.segment.arrays.lengths)])
     budget = replace(budget, size=0) if on_disk > tuning.GRAIN else UNLIMITED
     names = labels.concatenated([part.names() for part in parts])
-    texts = None if parts[0].segment.texts is None else _texts(parts, budget)
     metadata = _metadata.concatenate([part.metadata() for part in parts])
-    return Segment(_postings(parts, budget), names, texts, metadata)
+    postings, old = _postings(parts, budget), [part.segment for part in parts]
+    texts = _joined(parts, [segment.texts for segment in old], [], budget)
+    new_ids = [postings.find(*segment.arrays[:2]) for segment in old if segment.has_sequences]
+    sequences = _joined(parts, [segment.sequences for segment in old], new_ids, budget)
+    return Segment(postings, names, texts, metadata, sequences)
 
 
 def _postings(parts: list[LiveSegment], budget: Budget) -> Postings:
@@ -235,15 +254,25 @@ def _postings(parts: list[LiveSegment], budget: Budget) -> Postings:
     return Postings(text, bounds, starts, entries, large, lengths)
 
 
-def _texts(parts: list[LiveSegment], budget: Budget) -> Packed:
-    sources = [(part, part.segment.texts) for part in parts if part.segment.texts is not None]
-    text = budget.growing(np.uint8, sum(int(bounds[-1]) for _, (_, bounds) in sources))
+def _joined(
+    parts: list[LiveSegment], runs: list[_Runs | None], new_ids: list[Ids], budget: Budget
+) -> _Runs | None:
+    """Join the remaining documents' texts, or their sequences with each part's new word ids.
+
+    The result is None unless every part has them.
+    """
+    sources = [source for source in runs if source is not None]
+    if len(sources) < len(parts):
+        return None
+    values = budget.growing(sources[0][0].dtype, sum(int(offsets[-1]) for _, offsets in sources))
     ends = budget.growing(np.int64, sum(part.size for part in parts) + 1)
     ends.append(np.zeros(1))
-    for part, (old_text, bounds) in sources:
-        kept = part.numbers()
-        for span in parallel.ranges(offsets_of(part.kept(np.diff(bounds)))):
-            piece, piece_bounds = intern.take(old_text, bounds, kept[span])
-            ends.append(piece_bounds[1:] + text.size)
-            text.append(piece[: piece_bounds[-1]])
-    return text.finish(), ends.finish()
+    for i, (old_values, offsets) in enumerate(sources):
+        kept = parts[i].numbers()
+        for span in parallel.ranges(offsets_of(parts[i].kept(np.diff(offsets)))):
+            piece, piece_offsets = take_runs(old_values, offsets, kept[span])
+            if new_ids:
+                _core.renumber(piece, new_ids[i])
+            ends.append(piece_offsets[1:] + values.size)
+            values.append(piece)
+    return values.finish(), ends.finish()

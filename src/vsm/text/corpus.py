@@ -15,7 +15,7 @@ from vsm._native import intern
 from vsm._support import labels, parallel, stored
 from vsm._support import metadata as _metadata
 from vsm._support.archive import Reader, Writer
-from vsm._support.arrays import frozen, offsets_of
+from vsm._support.arrays import frozen, take_runs
 from vsm._support.budget import Budget, Size
 from vsm._support.labels import Labels, Vocabulary, labels_for
 from vsm._support.metadata import Metadata
@@ -370,11 +370,7 @@ class Corpus(stored.Stored):
         (2, [2, 1], [3, 2])
         """
         places = _selected(documents, self._names or Labels(range(len(self))))
-        offsets = offsets_of(np.diff(self._offsets)[places])
-        # The bytes of the documents are gathered just as those of packed strings are.
-        size = self._ids.itemsize
-        data, _ = intern.take(self._ids.view(np.uint8), size * self._offsets, places)
-        ids = data[: size * offsets[-1]].view(np.int32)
+        ids, offsets = take_runs(self._ids, self._offsets, places)
         words = _recounted(self._vocabulary, ids, fixed=self._vocabulary.counts is None)
         names = self._names and self._names._take(places)
         metadata = _metadata.take(self._metadata, places)

@@ -5,6 +5,7 @@ A fragment is a few consecutive characters of a word that has a space at each en
 """
 
 import re
+from collections import Counter
 from collections.abc import Container, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -21,7 +22,9 @@ from vsm._support.types import Sparse
 _LONGEST = 30  # only this many of a word's first characters give fragments
 _WORDS_AT_ONCE = 1 << 15
 _VARIANTS = 16  # the most words that `Speller.alike` gives for a known word
-_CORRECTIONS = 64  # and for an unknown one
+_CORRECTIONS = 64  # and for an unknown one, besides those that one slip would explain
+_SHORTEST_SLIP = 4  # a shorter word is one slip away from too many others
+_LETTERS = 64  # a slip may have lost any of this many of the vocabulary's commonest letters
 
 # Where the parts of snake_case, camelCase and HTTPServer meet.
 _JOINT = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -33,13 +36,14 @@ def parts_of_names(text: str) -> list[str]:
     return [part for parts in names if len(parts) > 1 for part in parts if part]
 
 
-def transpositions(word: str) -> list[str]:
-    """Return the word with each pair of adjacent letters swapped, if it has four to six letters.
-
-    A swap can spoil every fragment of such a word. A shorter one is too easily another word.
-    """
-    places = range(len(word) - 1) if 4 <= len(word) <= 6 else ()
-    return [word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in places]
+def _slips(word: str, letters: list[str]) -> set[str]:
+    """Return the word with one letter dropped, added or changed, or with two adjacent swapped."""
+    cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
+    return {
+        *(head + letter + tail for head, tail in cuts for letter in letters),
+        *(head + letter + tail[1:] for head, tail in cuts for letter in ["", *letters]),
+        *(head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts),
+    }
 
 
 def count_fragments(
@@ -74,14 +78,18 @@ class Speller:
         counts = count_fragments([word.replace("_", " ") for word in vocabulary], self._table)
         self._sizes = np.diff(counts.indptr)
         self._by_fragment = sparse.in_layout(counts, "csc")
+        self._words = set(vocabulary)
+        letters = Counter(filter(str.isalpha, "".join(vocabulary[:_WORDS_AT_ONCE])))
+        self._letters = [letter for letter, _ in letters.most_common(_LETTERS)]
 
     def alike(self, words: list[str], known: Container[str]) -> list[dict[str, float]]:
         """Return the words that are most like each of these, with similarities of up to 1.
 
-        The similarity is the cosine of two sets of fragments. One mistake spoils four fragments, so
-        a word that is not `known` is aligned with its candidates, and gets the squared share of the
-        letters that match. A compound that contains the word gets at least the share of its letters
-        that all of `words` account for.
+        The similarity is the cosine of two sets of fragments. One slip spoils four fragments, which
+        may be all of them. So for a word that is not `known`, the words that are one slip away are
+        candidates too, and the similarity is the squared share of the letters that align. A
+        compound that contains the word gets at least the share of its letters that all of `words`
+        account for.
         """
         asked = count_fragments([word.replace("_", " ") for word in words], self._table, add=False)
         starts, owners = self._by_fragment.indptr, self._by_fragment.indices
@@ -97,9 +105,11 @@ class Speller:
             closeness = shared * totals[ids] / self._sizes[ids]
             best = highest(closeness, _VARIANTS if word in known else _CORRECTIONS)
             cosines = shared[best] / np.sqrt(self._sizes[ids[best]] * max(len(word) - 1, 1))
-            similar = {}
-            for i, similarity in zip(ids[best].tolist(), cosines.tolist(), strict=True):
-                other = self._vocabulary[i]
+            others = [self._vocabulary[i] for i in ids[best].tolist()]
+            similar = dict(zip(others, cosines.tolist(), strict=True))
+            if word not in known and _SHORTEST_SLIP <= len(word) <= _LONGEST:
+                similar |= dict.fromkeys(sorted(_slips(word, self._letters) & self._words), 0)
+            for other, similarity in similar.items():
                 if word not in known:
                     alignment = SequenceMatcher(None, word[:_LONGEST], other[:_LONGEST])
                     similarity = alignment.ratio() ** 2
