@@ -39,42 +39,47 @@ def number(digits: str) -> int:
     return sum(BASE64.index(d) << 6 * i for i, d in enumerate(reversed(digits)))
 
 
-def dictionary_entries(packages: Path) -> Iterator[str]:
-    dictd = packages / "usr/share/dictd"
-    if not dictd.exists():
+def packages() -> Path:
+    """Return the folder in which packages are unpacked."""
+    folder = cache.folder() / "packages"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def debian(name: str) -> Path:
+    """Unpack a Debian package, unless that was done before, and return the root of its files."""
+    root = packages()
+    if not any(root.glob(f"{name}_*.deb")):
         subprocess.run(["apt-get", "update", "-qq"], check=False)  # This fails unless we are root.
-        subprocess.run(
-            ["apt-get", "download", *(f"dict-{n}" for n in DICTIONARIES)], cwd=packages, check=True
-        )
-        for deb in packages.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "-x", deb, packages], check=True)
-    for name in DICTIONARIES:
-        body = gzip.decompress((dictd / f"{name}.dict.dz").read_bytes())
-        rows = [
-            row.split("\t")
-            for row in (dictd / f"{name}.index").read_text(errors="replace").splitlines()
-        ]
-        for start, size in sorted({(number(row[1]), number(row[2])) for row in rows}):
-            yield body[start : start + size].decode(errors="replace")
+        subprocess.run(["apt-get", "download", name], cwd=root, check=True)
+        subprocess.run(["dpkg-deb", "-x", next(root.glob(f"{name}_*.deb")), root], check=True)
+    return root
 
 
-def prose_documents(packages: Path) -> Iterator[str]:
-    prefix = packages / "nltk"
+def nltk_corpora() -> Path:
+    """Return the folder of NLTK's corpora, after installing them if they are missing."""
+    prefix = packages() / "nltk"
     if not prefix.exists():
-        command = [
-            "micromamba",
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-            "--no-deps",
-            "nltk_data",
-        ]
-        subprocess.run(command, check=True)
+        options = "-qy", "-p", prefix, "-c", "conda-forge", "--no-deps"
+        subprocess.run(["micromamba", "create", *options, "nltk_data"], check=True)
+    return prefix / "lib/nltk_data/corpora"
+
+
+def dictionary(name: str) -> tuple[list[str], dict[str, int]]:
+    """Return the entries of a dictionary, and the position of each lower-case headword's entry."""
+    dictd = debian(f"dict-{name}") / "usr/share/dictd"
+    body = gzip.decompress((dictd / f"{name}.dict.dz").read_bytes())
+    index = (dictd / f"{name}.index").read_text(errors="replace").splitlines()
+    rows = [line.split("\t") for line in index]
+    spans = [(number(row[1]), number(row[2])) for row in rows]
+    positions = {span: i for i, span in enumerate(sorted(set(spans)))}
+    entries = [body[start : start + size].decode(errors="replace") for start, size in positions]
+    return entries, {row[0].lower(): positions[span] for row, span in zip(rows, spans, strict=True)}
+
+
+def prose_documents() -> Iterator[str]:
     for pattern, separator in PROSE.items():
-        for path in sorted((prefix / "lib/nltk_data/corpora").glob(pattern)):
+        for path in sorted(nltk_corpora().glob(pattern)):
             text = path.read_text(encoding="utf-8", errors="replace")
             if pattern.startswith("brown"):
                 text = re.sub(r"/[^\s/]+(?=\s)", "", text)  # part-of-speech tags
@@ -107,12 +112,8 @@ def standard(name: str) -> Path:
             raise SystemExit(
                 f"building {path} needs {missing[0]}; or run make bench TEXT=yours.txt"
             )
-        packages = cache.folder() / "packages"
-        packages.mkdir(parents=True, exist_ok=True)
-        dictionaries, prose = (
-            as_lines(dictionary_entries(packages)),
-            as_lines(prose_documents(packages)),
-        )
+        dictionaries = "".join(as_lines(dictionary(name)[0]) for name in DICTIONARIES)
+        prose = as_lines(prose_documents())
         for stem, text in {
             "dictionaries": dictionaries,
             "prose": prose,

@@ -12,7 +12,7 @@ from itertools import product
 from statistics import fmean
 
 import vsm
-from bench import corpora, machine
+from bench import corpora, machine, tasks
 from bench.cache import prepared
 from bench.harness import log
 from bench.process import Work
@@ -36,15 +36,28 @@ def records(path):
 class Collection:
     """Documents, the judged queries, and the ways to rank the documents for them."""
 
-    def __init__(self, folder):
-        self.name, self.judged = folder.name, {}
-        for query, name, grade in map(str.split, corpora.lines(folder / "qrels/test.tsv")[1:]):
-            self.judged.setdefault(query, {})[name] = int(grade)
-        documents, queries = records(folder / "corpus.jsonl"), records(folder / "queries.jsonl")
+    def __init__(self, name, language, documents, queries, judged, titles=()):
+        self.name, self.language, self.judged, self.titles = name, language, judged, titles
         self.names, self.texts = list(documents), list(documents.values())
-        self.queries = [queries[query] for query in self.judged]
-        self.titles = [json.loads(r).get("title") for r in corpora.lines(folder / "corpus.jsonl")]
-        self.language = OTHER_LANGUAGES.get(self.name, "english")
+        self.queries = [queries[query] for query in judged]
+
+    @classmethod
+    def of_folder(cls, folder):
+        judged, language = {}, OTHER_LANGUAGES.get(folder.name, "english")
+        for query, name, grade in map(str.split, corpora.lines(folder / "qrels/test.tsv")[1:]):
+            judged.setdefault(query, {})[name] = int(grade)
+        documents, queries = records(folder / "corpus.jsonl"), records(folder / "queries.jsonl")
+        titles = [json.loads(r).get("title") for r in corpora.lines(folder / "corpus.jsonl")]
+        return cls(folder.name, language, documents, queries, judged, titles)
+
+    @classmethod
+    def of_task(cls, name, task, language):
+        texts, answers = tasks.sampled(task)
+        documents = {f"d{i}": text for i, text in enumerate(texts)}
+        # Some queries have signs that a search would refuse as operators.
+        queries = {f"q{i}": re.sub(r"[^\w']+", " ", query) + "." for i, query in enumerate(answers)}
+        judged = {f"q{i}": {f"d{d}": 1 for d in found} for i, found in enumerate(answers.values())}
+        return cls(name, language, documents, queries, judged)
 
     def index(self, ranking, with_language=True):
         language = self.language if with_language else None
@@ -65,8 +78,10 @@ class Collection:
         import bm25s
         import Stemmer
 
-        stemmer = Stemmer.Stemmer("english")
-        tokenize = partial(bm25s.tokenize, stopwords="en", stemmer=stemmer, show_progress=False)
+        is_listed = hasattr(bm25s.stopwords, f"STOPWORDS_{self.language.upper()}")
+        stop_words = self.language if is_listed or self.language == "english" else None
+        options = {"stopwords": stop_words, "stemmer": Stemmer.Stemmer(self.language)}
+        tokenize = partial(bm25s.tokenize, **options, show_progress=False)
         index = bm25s.BM25()
         index.index(tokenize(self.texts), show_progress=False)
         k = min(DEPTH, len(self.texts))
@@ -134,6 +149,18 @@ def other_languages(collections):
     return [row(f"vsm, {r}", collections, scores, runs["bm25"]) for r, scores in runs.items()]
 
 
+def without_judges():
+    rows, seen = [], {task.__name__: (task, "english") for task in tasks.SEEN}
+    for name, (task, language) in (seen | tasks.UNSEEN).items():
+        each = Collection.of_task(name, task, language)
+        scores = {f"vsm, {r}": each.of_vsm(each.index(r)) for r in ("bm25", "best")}
+        sizes = {"Documents": len(each.texts), "Queries": len(each.queries)}
+        gain = f"{scores['vsm, best'] / (baseline := each.of_bm25s()) - 1:+.1%}"
+        about = {"Task": name, "In view": "yes" if name in seen else "no"}
+        rows.append({**about, **sizes, "bm25s": baseline, **scores, "Gain": gain})
+    return rows
+
+
 def look_ups(collections):
     rows, titled = [], [each for each in collections if any(each.titles)]
     for ranking in "bm25", "best":
@@ -165,8 +192,11 @@ def run(runner):
         log("The retrieval scores are skipped: they need bm25s, pytrec_eval and --tests.")
     elif runner.wants("retrieval"):
         runner.packages |= {"bm25s", "pytrec_eval-terrier"}
-        collections = list(map(Collection, sorted((runner.tests / "retrieval").iterdir())))
+        collections = list(
+            map(Collection.of_folder, sorted((runner.tests / "retrieval").iterdir()))
+        )
         english = [each for each in collections if each.language == "english"]
         yield "retrieval", quality(english)
         yield "retrieval-languages", other_languages([c for c in collections if c not in english])
         yield "look-ups", look_ups(english)
+        yield "retrieval-tasks", without_judges()
