@@ -28,13 +28,14 @@ from vsm.decomposition.truncated import SVD
 from vsm.folding import Folding
 from vsm.linguistics.changes import Change, window_counts
 from vsm.matrix import Margin, Matrix, Provenance, unchecked_matrix
-from vsm.search.building import check_lengths, sorted_words
+from vsm.search.building import check_lengths
 from vsm.search.documents import COUNTS, Documents
 from vsm.search.index import Index, Snapshot
 from vsm.search.latent import Fit, Model, as_points
 from vsm.search.segments import Arrays, Segment
 from vsm.text import libraries
 from vsm.text.corpus import Corpus, encoded
+from vsm.text.parts import sorted_words
 from vsm.text.tokenizer import AbsentFunction, Tokenizer, as_recorded
 from vsm.vectors.items import unit
 from vsm.vectors.labelled import Vectors

@@ -22,8 +22,6 @@ from vsm._support.types import Array, FilePath, Floats, Ids, Integers, Label, Sp
 from vsm.matrix import Margin, Matrix, Provenance, Windows, unchecked_matrix
 from vsm.text.corpus import Corpus
 
-__all__ = ["term_document", "word_word"]
-
 # ---- The positions of each word, from which windows and n-grams are counted.
 
 
@@ -459,10 +457,6 @@ class WindowCounter:
         neighbours = counts_of(self.rows) * (sum(self.job.reach) / n_parts)
         return np.asarray(np.minimum(np.ceil(neighbours), len(self.columns)), np.int64)
 
-    def count_corpus(self, corpus: Corpus, context: Context) -> Matrix:
-        """Count a whole corpus in this process."""
-        return self.count_tokens(corpus.ids, corpus.offsets, provenance_of_corpus(corpus), context)
-
     def count_tokens(
         self, ids: Ids, offsets: Integers, source: Provenance, context: Context
     ) -> Matrix:
@@ -754,4 +748,5 @@ def word_word(
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     job = WordWord(window, decay, direction, close_gaps, subsample, seed, dtype)
     context = Context.of(n_jobs, progress, memory, scratch)
-    return WindowCounter(job, corpus._counted, targets, contexts).count_corpus(corpus, context)
+    counter = WindowCounter(job, corpus._counted, targets, contexts)
+    return counter.count_tokens(corpus.ids, corpus.offsets, provenance_of_corpus(corpus), context)

@@ -31,8 +31,6 @@ from vsm.text.tokenizer import same_options
 from vsm.vectors.labelled import Vectors, dense_vectors
 from vsm.vectors.spelling import borrowed
 
-__all__ = ["embed"]
-
 # Runs a counter over a text, in this process or on a cluster, as `WindowCounter.count` does.
 Count = Callable[[WindowCounter], tuple[Blocks, Floats | None]]
 

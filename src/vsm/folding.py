@@ -19,8 +19,6 @@ from vsm.text.tokenizer import one_token
 from vsm.vectors.items import unit
 from vsm.vectors.labelled import Vectors
 
-__all__ = ["Folding"]
-
 _COMMON = 1e-3  # In a window, words above this relative frequency count for much less.
 _MAX_DOCUMENTS = 2**31 - 1
 _MAX_WINDOW = 1000

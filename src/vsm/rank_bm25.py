@@ -25,9 +25,10 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy  # xlogy(1, x) rounds as math.log(x) does, and np.log(x) may not
 
-from vsm._native import intern, strings
-from vsm._support import arrays, parallel, sparse, tuning
+from vsm._native import intern
+from vsm._support import parallel, sparse
 from vsm.counting import count_documents
+from vsm.text.scanning import number_tokens
 
 
 @dataclass(eq=False, repr=False)
@@ -40,15 +41,10 @@ class _BM25:
     b: float = 0.75
 
     def __post_init__(self, corpus: Iterable[Any]) -> None:
-        # Give the words ids in order of first appearance. The packer puts a placeholder for each
-        # token that is not a plain string, and records it in `others`.
-        documents = map(self.tokenizer, corpus) if self.tokenizer else iter(corpus)
-        packer, self._table = strings.Packer(others := dict[Any, bytes]()), intern.WordTable()
-        ids, self.doc_len = arrays.Growing(np.int32), list[int]()
-        while len((batch := packer.take(documents, tuning.GRAIN // 32))[1]):
-            ids.append(self._table.look_up(*batch[0], add=True))
-            self.doc_len += np.diff(batch[1], prepend=0).tolist()
-        self._ids, self._lengths = ids.finish(), np.array(self.doc_len)
+        documents = map(self.tokenizer, corpus) if self.tokenizer else corpus
+        self._ids, offsets, self._table = number_tokens(documents, others := dict[Any, bytes]())
+        self._lengths = np.diff(offsets)
+        self.doc_len: list[int] = self._lengths.tolist()
         self.corpus_size, self.avgdl = len(self.doc_len), len(self._ids) / len(self.doc_len)
 
         if others:  # A dict then decides which words are equal, as "a" and np.str_("a") are.
@@ -60,7 +56,7 @@ class _BM25:
 
         # Count each document's words, and transpose the counts to list each word's documents.
         n_words, context = int(self._ids.max(initial=-1)) + 1, parallel.Context.of()
-        lines = count_documents(self._ids, arrays.offsets_of(self._lengths), None, n_words, context)
+        lines = count_documents(self._ids, offsets, None, n_words, context)
         counts = sparse.join(lines, (n_words, self.corpus_size), "csc", np.uint32, len(self._ids))
         self._postings = sparse.in_layout(counts, "csr", context)
         self._cache: dict[int, Any] = {}  # for a word's id, some settings and its weights for them

@@ -31,8 +31,6 @@ from vsm.vectors.labelled import Vectors
 from vsm.vectors.queries import Neighbours
 from vsm.weighting import Statistics
 
-__all__ = ["load"]
-
 _SAVED = {cls._kind: cls for cls in (Corpus, Statistics, Matrix, SVD, Vectors, Index)}
 
 # Kinds whose record is a list of these attributes. A name may change, but not its position.

@@ -185,6 +185,13 @@ def _title(name: str) -> str:
     return f"metadata[{name!r}]"
 
 
+def column_names(table: Any) -> list[Any]:
+    """Return the names in a mapping, a DataFrame or an Arrow table. Anything else has none."""
+    if hasattr(type(table), "column_names"):  # An Arrow table's `columns` are its values.
+        return list(table.column_names)
+    return list(table if isinstance(table, Mapping) else getattr(table, "columns", ()))
+
+
 def _names(table: Any) -> list[str]:
     """Return the names of the columns of a user's table."""
     if table is None:
@@ -194,8 +201,7 @@ def _names(table: Any) -> list[str]:
             "metadata must be a DataFrame, or a mapping such as {'year': [1999, 2004]} with one "
             f"value for each document, not {type(table).__name__}"
         )
-    is_arrow = hasattr(type(table), "column_names")
-    names = list(table.column_names if is_arrow else getattr(table, "columns", table))
+    names = column_names(table)
     for name in names:
         if not isinstance(name, str):
             raise TypeError(f"the names in metadata must be strings, but one is {name!r}")

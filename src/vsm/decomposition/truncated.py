@@ -20,8 +20,6 @@ from vsm.decomposition.solvers import Factors, decompose
 from vsm.matrix import Provenance, Table, Traced, as_table
 from vsm.vectors.labelled import Vectors, dense_vectors
 
-__all__ = ["SVD", "svd"]
-
 _FIRST_GUESS = 64  # how many components are computed first when `energy` decides their number
 
 

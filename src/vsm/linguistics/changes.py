@@ -26,8 +26,6 @@ from vsm.weighting import association
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Change", "change"]
-
 TEST_DIM = 32  # of a context word's vector in the test; 64 finds no more planted shifts
 DISTANCE_DIM = 100  # and in the distance, where 32 puts planted shifts in a worse order
 FALSE_DISCOVERY_RATE = 0.05  # A word passes the test if its q-value is below this.

@@ -21,8 +21,6 @@ from vsm.text import reading
 from vsm.text.corpus import Corpus
 from vsm.text.tokenizer import Tokenizer, resolve, token_spans
 
-__all__ = ["concordance"]
-
 _Span: TypeAlias = tuple[int, int]
 
 # The units that a tokenizer function may treat one by one: words and marks, or what spaces divide.

@@ -18,8 +18,6 @@ from vsm.text.corpus import Corpus
 from vsm.text.phrase_joining import punctuation_among
 from vsm.text.tokenizer import joined_words
 
-__all__ = ["phrases"]
-
 _MAX_LENGTH = 100
 _MAX_POSITIONS = 2**32 - 2
 _DECIMALS = 12  # Scores that are equal but for rounding errors count as equal.

@@ -21,8 +21,6 @@ from vsm.weighting import association
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["frequencies", "keywords"]
-
 # Three documents against three can be split in 20 ways, so no two-sided p-value is below 0.1.
 MIN_DOCUMENTS = 4
 TOO_FEW = f"too few documents for a p-value: the group and the rest need {MIN_DOCUMENTS} each"

@@ -31,6 +31,7 @@ from vsm.search import fields
 from vsm.search.segments import Arrays, Segment
 from vsm.text import reading
 from vsm.text.corpus import Corpus, reporting
+from vsm.text.parts import sorted_words
 from vsm.text.rules import HAN, KATAKANA, SINGLE_LETTERS, UNSPACED
 from vsm.text.scanning import intern_tokens
 
@@ -175,15 +176,6 @@ def _pair(arrays: Sequence[Array]) -> tuple[Array, Array] | None:
 
 
 # ---- The counting sort
-
-
-def sorted_words(words: Packed, used: Array) -> tuple[Packed, Ids]:
-    """Return the words that a mask marks, in sorted order, and the new id of each word or -1."""
-    order = np.flatnonzero(used).astype(np.int32)
-    intern.sort(*words, order)
-    new_ids = np.full(len(used), -1, np.int32)
-    new_ids[order] = np.arange(len(order), dtype=np.int32)
-    return intern.take(*words, order), new_ids
 
 
 def _indexed(

@@ -16,6 +16,7 @@ from tempfile import TemporaryFile
 from typing import Any, TypeAlias
 
 from vsm._support import checks
+from vsm._support.metadata import column_names
 from vsm._support.parallel import Context
 from vsm._support.types import Json
 from vsm.text import reading
@@ -33,10 +34,9 @@ _ENDED = object()
 
 def names_in(source: Any) -> list[str]:
     """Return the fields of a mapping, a DataFrame or an Arrow table. Other sources have none."""
-    if isinstance(source, Mapping):  # of fields, unless it maps the documents' names to their texts
-        return [] if all(isinstance(texts, str) for texts in source.values()) else list(source)
-    is_arrow = hasattr(type(source), "column_names")
-    return list(source.column_names if is_arrow else getattr(source, "columns", ()))
+    if isinstance(source, Mapping) and all(isinstance(texts, str) for texts in source.values()):
+        return []  # It maps the documents' names to their texts.
+    return column_names(source)
 
 
 def checked_weights(given: Any, names: list[str]) -> Weights:

@@ -27,12 +27,12 @@ import numpy as np
 from vsm import _core
 from vsm._native import intern, scan, strings, terms
 from vsm._support import parallel, tuning
-from vsm._support.arrays import Growing, offsets_of
+from vsm._support.arrays import offsets_of
 from vsm._support.parallel import SERIAL, Context
 from vsm._support.types import Array, Ids, Integers, Packed
 from vsm.text.ngrams import Form, Symbols
 from vsm.text.parts import inverse
-from vsm.text.scanning import scan_text
+from vsm.text.scanning import number_tokens, scan_text
 
 # The standard library's own parser is the only one that is sure to read a pattern as `re` does.
 # It is not a public module, so any node that is not listed here sends the pattern to `re`.
@@ -298,18 +298,8 @@ def interned(documents: Iterable[Iterable[Any]]) -> Symbols | list[list[Any]]:
 
 
 def _numbered(documents: Iterable[Iterable[Any]], others: dict[Any, bytes]) -> Symbols:
-    """Give ids to tokens. `others` receives a placeholder for each that is not a plain string."""
-    packer, table, remaining = strings.Packer(others), intern.WordTable(), iter(documents)
-    ids, offsets = Growing(np.int32), Growing(np.int64)
-    offsets.append(np.zeros(1))
-    while True:
-        tokens, ends = packer.take(remaining, tuning.GRAIN // 32)
-        if not len(ends):
-            break
-        offsets.append(ends + ids.size)
-        ids.append(table.look_up(*tokens, add=True))
-    every = np.arange(table.size, dtype=np.int32)
-    return Symbols(ids.finish(), offsets.finish(), table.packed(), every)
+    ids, offsets, table = number_tokens(documents, others)
+    return Symbols(ids, offsets, table.packed(), np.arange(table.size, dtype=np.int32))
 
 
 def _substituted(

@@ -38,8 +38,6 @@ from vsm.text.tokenizer import (
     write_stems,
 )
 
-__all__ = ["Corpus"]
-
 # A vocabulary with counts was made from text. If that was tokenized differently, its first words
 # show it, and checking all of them would slow down programs that read text in many small batches.
 _WORDS_TO_CHECK = 1000

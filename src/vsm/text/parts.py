@@ -139,6 +139,13 @@ def inverse(places: Array, size: int) -> Ids:
     return ids
 
 
+def sorted_words(words: Packed, used: Array) -> tuple[Packed, Ids]:
+    """Return the words that a mask marks, in sorted order, and the new id of each word or -1."""
+    order = np.flatnonzero(used).astype(np.int32)
+    intern.sort(*words, order)
+    return intern.take(*words, order), inverse(order, len(used))
+
+
 def follow(new_ids: Ids, ids: Ids) -> Ids:
     """Return new_ids[ids], except that REMOVED stays REMOVED."""
     return np.where(ids == REMOVED, ids, new_ids.take(ids, mode="clip"))

@@ -11,11 +11,11 @@ from dataclasses import replace
 from functools import reduce
 from itertools import chain
 from operator import length_hint
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from vsm._native import intern, scan
+from vsm._native import intern, scan, strings
 from vsm._support import budget as _budget
 from vsm._support import parallel, tuning
 from vsm._support.arrays import Growing
@@ -114,6 +114,24 @@ def scan_text(
         return ids[:n_tokens].copy(), ends
 
     return _parts(number, _chunks(pieces, scanner, context.budget), finish, context)
+
+
+def number_tokens(
+    documents: Iterable[Iterable[Any]], others: dict[Any, bytes]
+) -> tuple[Ids, Integers, intern.WordTable]:
+    """Give hashable tokens ids by first appearance. Return the ids, the offsets and the table.
+
+    For a token that is not a plain string, the table has a placeholder, which `others` receives.
+    """
+    packer, table, remaining = strings.Packer(others), intern.WordTable(), iter(documents)
+    ids, offsets = Growing(np.int32), Growing(np.int64)
+    offsets.append(np.zeros(1))
+    while True:
+        tokens, ends = packer.take(remaining, tuning.GRAIN // 32)
+        if not len(ends):
+            return ids.finish(), offsets.finish(), table
+        offsets.append(ends + ids.size)
+        ids.append(table.look_up(*tokens, add=True))
 
 
 def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Part]:

@@ -16,8 +16,6 @@ from vsm.text.parts import Part
 from vsm.text.phrase_joining import SEPARATOR, Joiner, Trie
 from vsm.text.scanning import Finish, Lexicon
 
-__all__ = ["Tokenizer"]
-
 _RAW = chr(scan.RAW)  # the scanner puts this before a word that `Rules.spell` has yet to normalise
 _SHOWN = 10  # the entries of a list that a warning or a repr spells out
 
@@ -555,6 +553,7 @@ class AbsentFunction:
         return self.record
 
     def __call__(self, text: str) -> list[str]:
+        """Refuse to split, and say how to supply the function."""
         raise ValueError(
             f"the tokenizer uses the function {self.name}, which a file cannot hold; "
             "pass it again, as in vsm.load(path, tokenizer=...)"

@@ -11,8 +11,8 @@ from vsm._support.labels import Labels
 from vsm._support.parallel import Context, lazy
 from vsm._support.types import Array, Floats, Sparse
 from vsm.counting import count_documents
-from vsm.text.parts import Part, inverse
-from vsm.vectors.items import unit
+from vsm.text.parts import Part, sorted_words
+from vsm.vectors.items import in_columns, unit
 from vsm.vectors.spelling import Spellings
 
 _COMMON = 3e-4  # A word with this relative frequency has half the weight of a rare one.
@@ -53,10 +53,8 @@ class Encoder:
         """Return a row for each document of a text that has been read in one part."""
         (part,) = parts
         # In alphabetical order, a text's words are added up the same way beside any other texts.
-        used = np.flatnonzero(part.words.counts).astype(np.int32)
-        intern.sort(*part.words.words, used)
-        words = labels.from_packed(intern.take(*part.words.words, used))
-        ids, offsets = part.renumber(inverse(used, len(part.words.counts)), context)
+        used, new_ids = sorted_words(part.words.words, part.words.counts > 0)
+        words, (ids, offsets) = labels.from_packed(used), part.renumber(new_ids, context)
         blocks = count_documents(ids, offsets, None, len(words), context)
         counts = sparse.join(blocks, (len(offsets) - 1, len(words)), "csr", np.float32, len(ids))
 
@@ -84,10 +82,8 @@ class Encoder:
         return sources, np.where(places >= 0, self._frequencies[places], 0)
 
     def _whitened(self, sources: Sparse) -> Array:
-        columns, places = np.unique(sources.indices, return_inverse=True)
-        shape = sources.shape[0], len(columns)
-        sources = scipy.sparse.csr_array((sources.data, places, sources.indptr), shape)
-        rows = unit(sources @ unit(self._values[columns]))
+        columns = np.unique(sources.indices)
+        rows = unit(in_columns(sources, columns) @ unit(self._values[columns]))
         return np.asarray(unit((rows - self._mean) @ self._whitening) * rows.any(axis=1)[:, None])
 
     def _filled(self, rows_of: Callable[[slice], Array], n_rows: int, context: Context) -> Array:

@@ -28,8 +28,6 @@ from vsm.vectors.encoding import Encoder
 from vsm.vectors.items import Items, Request, in_columns, unit, used_columns
 from vsm.vectors.queries import cosine
 
-__all__ = ["Vectors"]
-
 ANALOGY_METHODS = ("additive", "multiplicative")
 
 

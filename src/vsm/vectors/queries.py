@@ -17,8 +17,6 @@ from vsm._support.types import Array, Floats, Integers, Sparse
 from vsm.matrix import as_table
 from vsm.vectors.items import Found, Items, Request, check_range, in_columns, unit, used_columns
 
-__all__ = ["Neighbours", "cosine", "nearest"]
-
 
 def cosine(a: Any, b: Any, *, n_jobs: int | None = None, progress: bool = False) -> Any:
     """Return the cosine of two vectors, or those of every row of `a` with every row of `b`.
