@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from collections import Counter
 
@@ -122,11 +123,36 @@ def test_a_word_has_the_weight_of_its_closest_spelling():
     assert_allclose(index._snapshot.ranking._terms({"parliament": 1}).weights, [expected])
 
 
-def test_a_slip_counts_for_the_letters_that_align():
-    index = vsm.Index.build(["floating point", "big data"], ranking="best")
-    # Four of the five letters align, and a word of three letters is left alone.
-    spelled = index._snapshot.ranking.spellings({"piont": 1, "bgi": 1})
-    assert spelled == pytest.approx({"point": (4 / 5) ** 2})
+def test_one_slip_stands_for_its_corrections_alone():
+    index = vsm.Index.build(["point paint pointer", "big data"], ranking="best")
+    # A word of three letters is left alone.
+    assert index._snapshot.ranking.spellings({"pxint": 4, "bgi": 1}) == {"paint": 3, "point": 3}
+    assert index._snapshot.ranking.spellings({"pointr": 4}) == {"point": 3, "pointer": 3}
+    assert index._snapshot.ranking.spellings({"poinnt": 4}) == {"point": 3}
+
+
+@pytest.mark.parametrize(
+    ("language", "typed", "right", "other"),
+    [
+        ("english", "tpying", "typing", "copying"),
+        ("english", "loggign", "logging", "login"),
+        ("english", "warnigns", "warnings", "assigning"),
+        ("german", "Zeitugnen", "Zeitungen", "Zeit"),
+        ("russian", "язкые", "языке", "мост"),
+    ],
+)
+def test_a_slip_is_corrected_before_stemming(language, typed, right, other):
+    index = vsm.Index.build([other, right], ranking="best", language=language, store_text=True)
+    for each in (index, pickle.loads(pickle.dumps(index))):
+        assert [name for name, _ in each.search(typed)] == [1]
+        assert each.snippet(typed, 1).marked() == f"*{right}*"
+
+
+def test_a_search_leaves_no_trace_in_a_saved_index():
+    index = vsm.Index.build(["typing"], ranking="best", language="english")
+    before = pickle.dumps(index)
+    assert index.search("tpyed")
+    assert pickle.dumps(index) == before
 
 
 def test_a_word_of_four_letters_matches_a_long_compound_and_one_of_three_does_not():
@@ -140,9 +166,9 @@ def test_a_misspelt_word_stands_for_the_words_that_the_documents_have_now():
     index = vsm.Index.build(["cherry pie", "big data"], ranking="best", store_text=True)
     index.add(["striped zebras"], refit=False)
     assert [name for name, _ in index.search("zebrs")] == [2]
-    # The two words have 5 letters in common, and 5 + 6 in all.
-    spelled = index._snapshot.ranking.spellings({"zebrs": 2, "pie": 1, "xxxx": 1})
-    assert spelled == pytest.approx({"zebras": 2 * (10 / 11) ** 2, "pie": 1})
+    # This is two slips away. The two words have 5 letters in common, and 7 + 6 in all.
+    spelled = index._snapshot.ranking.spellings({"zebrxxs": 2, "pie": 1, "xxxx": 1})
+    assert spelled == pytest.approx({"zebras": 2 * (10 / 13) ** 2, "pie": 1})
     index.remove([2], refit=False)
     assert index.search("zebrs") == []
 
@@ -256,7 +282,7 @@ def test_shares_add_up_far_down_the_ranking_and_past_the_limits(monkeypatch, lim
     if limited:
         for name, limit in {"FITTED_DOCUMENTS": 40, "FITTED_WORDS": 30, "SPELLED_WORDS": 2}.items():
             monkeypatch.setattr(best, f"_{name}", limit)
-    index, query = build(DOCUMENTS), DOCUMENTS[3] + DOCUMENTS[4] + WORDS[-20:]
+    index, query = build(DOCUMENTS), DOCUMENTS[3] + DOCUMENTS[4] + WORDS[:3] + WORDS[-20:]
     hits = index.search(query, 150)
     assert len(hits) > 110
     for name, score in hits[::9]:

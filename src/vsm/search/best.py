@@ -26,6 +26,7 @@ from vsm.search.documents import Hits
 from vsm.search.latent import Fit, Latent, Model, as_points, singular_vectors
 from vsm.search.lexical import Bm25, Query
 from vsm.text.fragments import Speller
+from vsm.text.tokenizer import Tokenizer
 from vsm.vectors.items import Found, unit
 
 PART_OF_NAME = 0.5  # the count in a query of each part of a name such as getUserName
@@ -36,6 +37,7 @@ _SHARPNESS = 8  # a document whose score is lower by 1/8 has 1/e of the weight i
 _VARIANT = 0.5  # the most that another spelling counts for, if the query's own is in the documents
 _LEAST_VARIANT = 0.5  # the lowest similarity of such a spelling
 _LEAST_CORRECTION = 0.7  # the same for an unknown word, as a share of the highest similarity
+_CORRECTION = 0.75  # what a word that is one slip away counts for, since the typed one may be right
 _DOCUMENTS_PER_COMPONENT = 5  # with more components, the SVD would only repeat the words
 _MAX_ENERGY = 0.5  # keeps the LSA score from drowning the words of a repetitive collection
 _SHORTEST = 0.01  # a shorter projection of a unit vector has no direction to speak of
@@ -52,6 +54,15 @@ class Mixture(NamedTuple):
     latent: float = 4.0
     placement: float = 0.5
     feedback: float = 2.0
+
+
+class Typed(dict[str, float]):
+    """A query that has its words from before stemming, since a slip can change where that cuts."""
+
+    def __init__(self, counts: Query, text: str, tokenizer: Tokenizer) -> None:
+        super().__init__(counts)
+        stems = tokenizer._stems(tokenizer._split(text, tokenizer._scanner))
+        self.words, self.stem = {stem: word for word, stem in stems.items()}, tokenizer._stem
 
 
 class _Terms(NamedTuple):
@@ -140,6 +151,12 @@ class Best(Latent):
         self._bm25.prepare(context)
         self.spellings({})
 
+    def _corrections(self, query: Query, word: str) -> list[str]:
+        """Return the documents' terms that are one slip away from what was typed for a word."""
+        if isinstance(query, Typed):
+            return self._speller.known(query.stem(self._speller.slips(query.words.get(word, word))))
+        return self._speller.known(self._speller.slips(word))
+
     def _stand_ins(self, query: Query) -> dict[str, dict[str, float]]:
         """Return the terms that each word stands for, and how much each counts. Some have none."""
         words = sorted(query, key=lambda word: (-len(word), word))
@@ -149,6 +166,10 @@ class Best(Latent):
         for word, similar in zip(spelled, self._speller.alike(spelled, found), strict=True):
             if word in found:
                 scale, least = _VARIANT, _LEAST_VARIANT
+            elif corrections := self._corrections(query, word):
+                # One slip is far likelier than several, so no other spelling can compete.
+                similar |= dict.fromkeys(corrections, 1)
+                scale, least = _CORRECTION, 1
             else:
                 closest = max(similar.values(), default=0) or 1
                 scale, least = 1 / closest, _LEAST_CORRECTION * closest
@@ -177,7 +198,7 @@ class Best(Latent):
         columns = {term: i for i, term in enumerate(terms)}
         cells = [(row[term], columns[term]) for row in stand_ins.values() for term in sorted(row)]
         starts = offsets_of(np.array(list(map(len, stand_ins.values()))))
-        spelling = scipy.sparse.csr_array((*zip(*cells, strict=True), starts))
+        spelling = scipy.sparse.csr_array((*zip(*cells, strict=True), starts), dtype=float)
         idf = weighting.bm25_idf(self._documents.frequencies(terms), len(self._documents))
         ids, closest = model.words._table.look_up(*intern.pack(terms)), _largest(spelling)[0]
         # A word has the weight of its closest term. The model lacks terms that were folded in.

@@ -17,7 +17,7 @@ from vsm._support.labels import Labels, UnknownLabel, labels_for
 from vsm._support.parallel import SERIAL, Context, ProcessLock
 from vsm._support.types import Array, FilePath, Integers, Json, Label, Splitter
 from vsm.search import building, duplicates, fields, filters, latent, saved
-from vsm.search.best import PART_OF_NAME, Best
+from vsm.search.best import PART_OF_NAME, Best, Typed
 from vsm.search.documents import Documents, Hits
 from vsm.search.latent import Fit, Hybrid, Latent, Lsa
 from vsm.search.lexical import Bm25, Query, TfIdf
@@ -348,12 +348,16 @@ class Index(stored.Stored):
         if isinstance(query, str):
             _check_no_operator(query, tokens)
         tokens = building.query_terms(tokens) if self._has_bigrams else tokens
-        if self.ranking == "best" and isinstance(query, str) and (parts := parts_of_names(query)):
+        counts: dict[str, float] = dict.fromkeys(tokens, 1)
+        counts = counts if len(counts) == len(tokens) else dict(Counter(tokens))
+        if self.ranking != "best" or isinstance(query, list):
+            return counts
+        if parts := parts_of_names(query):
             assert self._tokenizer is not None
             split = self._query(next(reading.split(iter([" ".join(parts)]), self._tokenizer)))
-            return dict.fromkeys(split, PART_OF_NAME) | Counter(tokens)
-        counts = dict.fromkeys(tokens, 1)
-        return counts if len(counts) == len(tokens) else Counter(tokens)
+            counts = dict.fromkeys(split, PART_OF_NAME) | counts
+        tokenizer = self._tokenizer
+        return Typed(counts, query, tokenizer) if type(tokenizer) is Tokenizer else counts
 
     def search(self, query: str | list[str], k: int = 10, *, where: Any = None) -> Hits:
         """Return the `k` best documents as (name, score). In a tie, the earlier comes first.
@@ -635,7 +639,7 @@ def _check_no_operator(query: str, tokens: list[str]) -> None:
         if is_operator:
             raise ValueError(
                 f"a search has no operators, so it cannot obey the {sign} in {query!r}; "
-                "leave that out, or pass index.tokenizer(query) to search for the words alone"
+                "leave that out (in Python, index.tokenizer(query) gives the words alone)"
             )
 
 

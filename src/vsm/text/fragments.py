@@ -22,7 +22,7 @@ from vsm._support.types import Sparse
 _LONGEST = 30  # only this many of a word's first characters give fragments
 _WORDS_AT_ONCE = 1 << 15
 _VARIANTS = 16  # the most words that `Speller.alike` gives for a known word
-_CORRECTIONS = 64  # and for an unknown one, besides those that one slip would explain
+_CORRECTIONS = 64  # and for an unknown one
 _SHORTEST_SLIP = 4  # a shorter word is one slip away from too many others
 _LETTERS = 64  # a slip may have lost any of this many of the vocabulary's commonest letters
 
@@ -34,16 +34,6 @@ def parts_of_names(text: str) -> list[str]:
     """Return the parts of the names in a text that are written like snake_case or camelCase."""
     names = map(_JOINT.split, re.findall(r"\w+", text))
     return [part for parts in names if len(parts) > 1 for part in parts if part]
-
-
-def _slips(word: str, letters: list[str]) -> set[str]:
-    """Return the word with one letter dropped, added or changed, or with two adjacent swapped."""
-    cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
-    return {
-        *(head + letter + tail for head, tail in cuts for letter in letters),
-        *(head + letter + tail[1:] for head, tail in cuts for letter in ["", *letters]),
-        *(head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts),
-    }
 
 
 def count_fragments(
@@ -82,14 +72,31 @@ class Speller:
         letters = Counter(filter(str.isalpha, "".join(vocabulary[:_WORDS_AT_ONCE])))
         self._letters = [letter for letter, _ in letters.most_common(_LETTERS)]
 
+    def slips(self, word: str) -> list[str]:
+        """Return the word with one letter dropped, added or changed, or with two adjacent swapped.
+
+        One such slip can spoil every fragment of a short word.
+        """
+        if not _SHORTEST_SLIP <= len(word) <= _LONGEST:
+            return []
+        cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
+        return [
+            *(head + letter + tail for head, tail in cuts for letter in self._letters),
+            *(head + letter + tail[1:] for head, tail in cuts for letter in ["", *self._letters]),
+            *(head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts),
+        ]
+
+    def known(self, words: list[str]) -> list[str]:
+        """Return those of some words that the vocabulary has, once each and sorted."""
+        return sorted(self._words.intersection(words))
+
     def alike(self, words: list[str], known: Container[str]) -> list[dict[str, float]]:
         """Return the words that are most like each of these, with similarities of up to 1.
 
-        The similarity is the cosine of two sets of fragments. One slip spoils four fragments, which
-        may be all of them. So for a word that is not `known`, the words that are one slip away are
-        candidates too, and the similarity is the squared share of the letters that align. A
-        compound that contains the word gets at least the share of its letters that all of `words`
-        account for.
+        The similarity is the cosine of two sets of fragments. One mistake spoils four fragments, so
+        a word that is not `known` is aligned with its candidates, and gets the squared share of the
+        letters that match. A compound that contains the word gets at least the share of its letters
+        that all of `words` account for.
         """
         asked = count_fragments([word.replace("_", " ") for word in words], self._table, add=False)
         starts, owners = self._by_fragment.indptr, self._by_fragment.indices
@@ -105,11 +112,9 @@ class Speller:
             closeness = shared * totals[ids] / self._sizes[ids]
             best = highest(closeness, _VARIANTS if word in known else _CORRECTIONS)
             cosines = shared[best] / np.sqrt(self._sizes[ids[best]] * max(len(word) - 1, 1))
-            others = [self._vocabulary[i] for i in ids[best].tolist()]
-            similar = dict(zip(others, cosines.tolist(), strict=True))
-            if word not in known and _SHORTEST_SLIP <= len(word) <= _LONGEST:
-                similar |= dict.fromkeys(sorted(_slips(word, self._letters) & self._words), 0)
-            for other, similarity in similar.items():
+            similar = {}
+            for i, similarity in zip(ids[best].tolist(), cosines.tolist(), strict=True):
+                other = self._vocabulary[i]
                 if word not in known:
                     alignment = SequenceMatcher(None, word[:_LONGEST], other[:_LONGEST])
                     similarity = alignment.ratio() ** 2
