@@ -236,6 +236,19 @@ def _checked(block: Block, dtype: np.dtype[np.generic]) -> Block:
 # ---- Term-document counts.
 
 
+def count_corpus(
+    corpus: Corpus,
+    groups: Ids | None,
+    columns: Labels,
+    dtype: np.dtype[np.generic],
+    context: Context,
+) -> Matrix:
+    """Return the counts of words × documents or, given each document's group, × groups."""
+    words, source = corpus._counted, provenance_of_corpus(corpus)
+    blocks = count_documents(corpus.ids, corpus.offsets, groups, len(words), context)
+    return term_document_matrix(blocks, words, columns, dtype, source, context)
+
+
 def count_documents(
     ids: Ids, offsets: Integers, groups: Ids | None, n_words: int, context: Context
 ) -> Blocks:
@@ -670,17 +683,13 @@ def term_document(
     """
     corpus = checks.instance("corpus", corpus, Corpus, _CORPUS_ADVICE)
     dtype, context = count_type(dtype), Context.of(n_jobs, progress, memory, scratch)
-    words = corpus._counted
-    context = context.for_vocabulary(*labels.sizes(words))
+    context = context.for_vocabulary(*labels.sizes(corpus._counted))
     if by is None:
         groups, columns = None, labels_for(corpus.names, len(corpus), "names", "documents")
     else:
         metadata = _metadata.checked(corpus.metadata, len(corpus))
         groups, columns = _metadata.groups(by, metadata, corpus.names, context.budget.empty)
-    blocks = count_documents(corpus.ids, corpus.offsets, groups, len(words), context)
-    return term_document_matrix(
-        blocks, words, columns, dtype, provenance_of_corpus(corpus), context
-    )
+    return count_corpus(corpus, groups, columns, dtype, context)
 
 
 def word_word(

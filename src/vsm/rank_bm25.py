@@ -19,7 +19,7 @@ Examples
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import InitVar, dataclass
-from itertools import count, islice, pairwise
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from scipy.special import xlogy  # xlogy(1, x) rounds as math.log(x) does, and n
 from vsm._native import intern
 from vsm._support import parallel, sparse
 from vsm.counting import count_documents
-from vsm.text.scanning import number_tokens
+from vsm.text.scanning import number_tokens, unpack_tokens
 
 
 @dataclass(eq=False, repr=False)
@@ -48,9 +48,7 @@ class _BM25:
         self.corpus_size, self.avgdl = len(self.doc_len), len(self._ids) / len(self.doc_len)
 
         if others:  # A dict then decides which words are equal, as "a" and np.str_("a") are.
-            (text, bounds), tokens = self._table.packed(), {v: k for k, v in others.items()}
-            packed = (text[start:stop].tobytes() for start, stop in pairwise(bounds))
-            words = [tokens[w] if w in tokens else w.decode(errors="surrogatepass") for w in packed]
+            words = unpack_tokens(self._table.packed(), others)
             self._word_ids = dict(zip(dict.fromkeys(words), count()))
             self._ids = np.array([self._word_ids[word] for word in words], np.int32)[self._ids]
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from vsm._native import intern, residuals
 from vsm._support import checks, labels, parallel
+from vsm._support.arrays import highest
 from vsm._support.display import MAX_SHOWN, Rows
 from vsm._support.labels import Labels
 from vsm._support.parallel import Context
 from vsm._support.types import Array, Floats, Ids, Integers, Label
-from vsm.counting import count_documents, term_document
+from vsm.counting import count_corpus, count_documents
 from vsm.linguistics import significance
 from vsm.text import ngrams
 from vsm.text.corpus import Corpus, groups_of
@@ -171,8 +172,7 @@ def frequencies(
     lengths = np.diff(corpus.offsets).astype(np.float64)
     _add_documents(residuals.add_excess, table, tokens, lengths, context)
 
-    kept = np.flatnonzero(counts >= min_count)
-    kept = kept[np.argsort(-counts[kept], kind="stable")]
+    kept = highest(counts, len(counts), min_count)
     words = words._take(kept) if n == 1 else labels.from_packed(terms.spell(kept))
     counts, (rates, documents, excess) = counts[kept], table.take(kept, axis=0).T
     # A word's residuals sum to 0, so the positive ones are half of the sum of their sizes.
@@ -185,7 +185,8 @@ class Keyness:
 
     def __init__(self, corpus: Corpus, by: Any, min_count: int, context: Context) -> None:
         codes, groups = groups_of(corpus, by)
-        self.counts, self.totals = term_document(corpus, by, **context.options).T, corpus.counts
+        self.counts = count_corpus(corpus, codes, groups, np.dtype(np.int64), context).T
+        self.totals = corpus.counts
         self.labels = {"group": groups, "word": labels.storable(corpus.vocabulary)}
         measures = "log-ratio", "log-likelihood"
         self._scores = [association(self.counts, name, **context.options) for name in measures]
@@ -264,7 +265,6 @@ def keywords(
     ('tales', 'sea', 10, True)
     """
     corpus, context = checks.instance("corpus", corpus, Corpus), Context.of(n_jobs, progress)
-    by = list(by) if isinstance(by, Iterator) else by  # It is read twice.
     keyness = Keyness(corpus, by, checks.integer("min_count", min_count, 0), context)
     groups, one_group = np.flatnonzero(keyness.shares), (_KEYWORD_RECORD, (len(keyness._kept),))
     records = np.fromiter(map(keyness.records, groups.tolist()), one_group, len(groups))

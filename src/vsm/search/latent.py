@@ -46,15 +46,14 @@ class Model(NamedTuple):
         counts = np.fromiter(chain.from_iterable(query.values() for query in queries), np.float64)
         return self._rows(words, counts, offsets_of(np.array(list(map(len, queries)))))
 
-    def document_counts(self, documents: Documents, positions: Integers) -> Sparse:
-        """Return the counts of the documents at sorted positions × the model's words."""
+    def document_counts(self, documents: Documents) -> Sparse:
+        """Return the counts of documents × the model's words. None may have been removed."""
         blocks = []
-        for i, _, numbers in documents.split(positions):
-            segment = documents.parts[i].segment
-            counts = segment.by_document()[numbers]
+        for segment, *_ in documents.parts:
+            counts = segment.by_document()
             words = intern.take(*segment.arrays[:2], counts.indices.astype(np.int32))
             blocks.append(sparse.Block.of(self._rows(words, counts.data, counts.indptr)))
-        shape, cells = (len(positions), len(self.words)), sum(block.size for block in blocks)
+        shape, cells = (len(documents), len(self.words)), sum(block.size for block in blocks)
         return sparse.join(blocks, shape, "csr", np.float64, cells)
 
     def _rows(self, words: Packed, counts: Array, offsets: Array) -> Sparse:
@@ -100,11 +99,14 @@ class Latent:
         """Return the vectors of documents, given their rows of counts of the model's words."""
         raise NotImplementedError
 
-    def scores(self, query: Query) -> Floats:
-        """Return the score of the document at each position, for a query of known words."""
+    def search(
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
+    ) -> list[Hits]:
+        """Return the k best documents for each query. The mask alters no score."""
         raise NotImplementedError
 
-    def _shares(self, query: Query, position: int) -> dict[str, float]:
+    def shares(self, query: Query, position: int) -> dict[str, float]:
+        """Return what each word of the query adds to a document's score."""
         raise NotImplementedError
 
     def fitted(self, context: Context | None = None) -> Fit:
@@ -120,7 +122,7 @@ class Latent:
     def folded(self, removed: Integers, added: Documents) -> Fit:
         """Return the fit after a change, with the same SVD."""
         model, points = self.fitted()
-        counts = model.document_counts(added, np.arange(len(added)))
+        counts = model.document_counts(added)
         kept = np.delete(points.values, removed, axis=0) if len(removed) else points.values
         vectors = np.concatenate([kept, self._project(model, counts, added.lengths())])
         return Fit(model, as_points(vectors))
@@ -135,31 +137,6 @@ class Latent:
             return None
         words, axes = model.words._take(kept), model.axes[kept[kept < len(model.axes)]]
         return Fit(model._replace(words=words, weights=model.weights[kept], axes=axes), points)
-
-    def known(self, queries: Sequence[Query]) -> list[Query]:
-        """Drop the words that no document has, which the SVD may know from removed ones."""
-        words = list(set(chain.from_iterable(queries)))
-        known = set(compress(words, self._documents.frequencies(words)))
-        return [{word: query[word] for word in query if word in known} for query in queries]
-
-    def search(
-        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
-    ) -> list[Hits]:
-        """Return the k best documents for each query. The mask acts last, so it alters no score."""
-        self.fitted(context)
-
-        def search_one(query: Query) -> tuple[Integers, Floats]:
-            scores = self.scores(query) if query else np.zeros(len(self._documents))
-            best = highest(scores if mask is None else scores * mask, k, NOISE)
-            return best, scores[best]
-
-        found = context.map(search_one, self.known(queries), "searching")
-        return self._documents.hits(Found.of(found))
-
-    def shares(self, query: Query, position: int) -> dict[str, float]:
-        """Return what each word of the query adds to a document's score."""
-        (query,) = self.known([query])
-        return self._shares(query, position) if query else {}
 
 
 class Lsa(Latent):
@@ -182,6 +159,12 @@ class Lsa(Latent):
         weights = query_weights(counts, _SCHEME, model.weights)
         return sparse.with_values(counts, weights.astype(np.float32))
 
+    def known(self, queries: Sequence[Query]) -> list[Query]:
+        """Drop the words that no document has, which the SVD may know from removed ones."""
+        words = list(set(chain.from_iterable(queries)))
+        known = set(compress(words, self._documents.frequencies(words)))
+        return [{word: query[word] for word in query if word in known} for query in queries]
+
     def search(
         self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
     ) -> list[Hits]:
@@ -191,8 +174,13 @@ class Lsa(Latent):
         return self._documents.hits(found)
 
     def scores(self, query: Query) -> Floats:
+        """Return the score of the document at each position, for a query of known words."""
         model, points = self.fitted()
         return points.scores(unit(self._weights([query]) @ model.axes))
+
+    def shares(self, query: Query, position: int) -> dict[str, float]:
+        (query,) = self.known([query])
+        return self._shares(query, position) if query else {}
 
     def _shares(self, query: Query, position: int) -> dict[str, float]:
         (model, points), weights = self.fitted(), self._weights([query])
@@ -209,7 +197,19 @@ class Hybrid(Lsa):
         super().__init__(documents, fit, options)
         self._bm25 = Bm25(documents, options["k1"], options["b"])
 
-    search = Latent.search  # the best cosines need not be the best sums, so all are computed
+    def search(
+        self, queries: Sequence[Query], k: int, mask: Array | None, context: Context
+    ) -> list[Hits]:
+        """Score every document, since the best cosines need not be the best sums."""
+        self.fitted(context)
+
+        def search_one(query: Query) -> tuple[Integers, Floats]:
+            scores = self.scores(query) if query else np.zeros(len(self._documents))
+            best = highest(scores if mask is None else scores * mask, k, NOISE)
+            return best, scores[best]
+
+        found = context.map(search_one, self.known(queries), "searching")
+        return self._documents.hits(Found.of(found))
 
     def scores(self, query: Query) -> Floats:
         words = self._bm25.scores(query)

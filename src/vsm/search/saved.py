@@ -16,6 +16,7 @@ from vsm._support.types import Array, Ids, Integers, Json, Label, Packed, Sequen
 from vsm.search.building import LONGEST
 from vsm.search.documents import Documents
 from vsm.search.segments import Segment
+from vsm.text import reading
 
 
 def write_documents(file: Writer, documents: Documents, budget: Budget) -> Json:
@@ -197,10 +198,8 @@ class SavedSegment(Segment):
         with self._checking():
             offsets = self._offsets.read(0, self.size + 1)
             ids = self._ids.read(0, len(self._ids.values))
-            if offsets[0] or offsets[-1] != len(ids) or (offsets[1:] < offsets[:-1]).any():
-                raise ValueError("the offsets of the sequences are out of order")
-            if ids.max(initial=-1) >= self.postings.n_words:
-                raise ValueError("a sequence has an id that no word has")
+            reading.check_offsets(offsets, len(ids), "sequences.offsets")
+            reading.check_ids(ids, offsets, self.postings.n_words, "sequences.ids")
         return ids, offsets
 
     @lazy

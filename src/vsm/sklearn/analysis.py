@@ -32,7 +32,7 @@ from vsm._support.parallel import SERIAL, Context
 from vsm._support.types import Array, Ids, Integers, Packed
 from vsm.text.ngrams import Form, Symbols
 from vsm.text.parts import inverse
-from vsm.text.scanning import number_tokens, scan_text
+from vsm.text.scanning import number_tokens, scan_text, unpack_tokens
 
 # The standard library's own parser is the only one that is sure to read a pattern as `re` does.
 # It is not a public module, so any node that is not listed here sends the pattern to `re`.
@@ -290,10 +290,7 @@ def interned(documents: Iterable[Iterable[Any]]) -> Symbols | list[list[Any]]:
     symbols = _numbered(documents, others)
     if not others:
         return symbols
-    text, bounds = symbols.spellings
-    objects = {placeholder: token for token, placeholder in others.items()}
-    words = (text[start:stop].tobytes() for start, stop in pairwise(bounds))
-    tokens = [objects[w] if w in objects else w.decode("utf-8", "surrogatepass") for w in words]
+    tokens = unpack_tokens(symbols.spellings, others)
     return [[tokens[i] for i in symbols.ids[a:b].tolist()] for a, b in pairwise(symbols.offsets)]
 
 

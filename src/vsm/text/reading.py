@@ -198,21 +198,21 @@ def _integers(values: Any, what: str, dimensions: tuple[int, ...]) -> Array:
     return array.astype(np.int64) if array.dtype == np.uint64 or not array.size else array
 
 
-def check_offsets(offsets: Array, size: int) -> None:
+def check_offsets(offsets: Array, size: int, what: str = "offsets") -> None:
     """Refuse offsets that do not run from 0 to `size` without decreasing."""
     if not len(offsets) or offsets[0] != 0 or offsets[-1] != size:
-        raise ValueError(f"offsets must start at 0 and end at the number of ids, {size:,}")
+        raise ValueError(f"{what} must start at 0 and end at the number of ids, {size:,}")
     falls = np.flatnonzero(offsets[1:] < offsets[:-1])
     if len(falls):
-        raise ValueError(f"offsets must not fall, but they do after position {falls[0]}")
+        raise ValueError(f"{what} must not fall, but they do after position {falls[0]}")
 
 
-def check_ids(ids: Array, offsets: Integers, n_words: int) -> None:
+def check_ids(ids: Array, offsets: Integers, n_words: int, what: str = "ids") -> None:
     """Refuse an id that is neither in the vocabulary nor -1."""
     if len(ids) and (ids.min() < -1 or int(ids.max()) >= n_words):
         place = ids.argmin() if ids.min() < -1 else ids.argmax()
         raise ValueError(
-            f"ids must be from -1 to {n_words - 1:,}, but document "
+            f"{what} must be from -1 to {n_words - 1:,}, but document "
             f"{np.searchsorted(offsets, place, 'right') - 1} holds {ids[place]}"
         )
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, pairwise
 from operator import length_hint
 from typing import Any, TypeAlias, TypeVar
 
@@ -21,7 +21,7 @@ from vsm._support import parallel, tuning
 from vsm._support.arrays import Growing
 from vsm._support.budget import Budget
 from vsm._support.parallel import Context, OrderedArray, PerThread
-from vsm._support.types import Array, Ids, Integers
+from vsm._support.types import Array, Ids, Integers, Packed
 from vsm.text.parts import REMOVED, Part, Tally, follow
 from vsm.text.streams import Piece
 
@@ -132,6 +132,13 @@ def number_tokens(
             return ids.finish(), offsets.finish(), table
         offsets.append(ends + ids.size)
         ids.append(table.look_up(*tokens, add=True))
+
+
+def unpack_tokens(words: Packed, others: dict[Any, bytes]) -> list[Any]:
+    """Return the token of each word in a table from `number_tokens`, given its `others`."""
+    (text, bounds), objects = words, {placeholder: token for token, placeholder in others.items()}
+    spelled = (text[start:stop].tobytes() for start, stop in pairwise(bounds))
+    return [objects[w] if w in objects else w.decode("utf-8", "surrogatepass") for w in spelled]
 
 
 def intern_tokens(documents: Iterable[list[str]], context: Context) -> Iterator[Part]:

@@ -14,7 +14,7 @@ from vsm._support import checks, parallel, stored
 from vsm._support import labels as _labels
 from vsm._support import sparse as _sparse
 from vsm._support.archive import Reader, Writer
-from vsm._support.arrays import check_fits, frozen
+from vsm._support.arrays import check_fits, frozen, highest
 from vsm._support.labels import Labels, labels_for
 from vsm._support.parallel import Cache, Context, lazy
 from vsm._support.types import Array, FilePath, Floats, Json, Label, Splitter
@@ -200,7 +200,7 @@ class Vectors(Traced):
             return self.most_similar([b, c], [a], topn)
         items = self._searchable(True, Context.of())
         scores = multiplicative(*(items.scores(self._direction(w)) for w in (a, b, c)))
-        best = np.argsort(-scores, kind="stable")[: checks.integer("topn", topn, 0) + 3]
+        best = highest(scores, checks.integer("topn", topn, 0) + 3, -np.inf)
         return self._labelled(best, scores[best], excluded, topn)
 
     def doesnt_match(self, words: Iterable[Label]) -> Label:
