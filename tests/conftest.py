@@ -47,12 +47,12 @@ def pools(monkeypatch):
     """The number of threads of each pool that vsm has started during the test."""
     sizes = []
 
-    class Recording(parallel.ThreadPoolExecutor):
-        def __init__(self, threads, *arguments):
+    class Recording(parallel._Pool):
+        def __init__(self, threads):
             sizes.append(threads)
-            super().__init__(threads, *arguments)
+            super().__init__(threads)
 
-    monkeypatch.setattr(parallel, "ThreadPoolExecutor", Recording)
+    monkeypatch.setattr(parallel, "_Pool", Recording)
     return sizes
 
 

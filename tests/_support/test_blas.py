@@ -77,10 +77,12 @@ def test_svd_uses_the_lower_of_the_users_limit_and_n_jobs(monkeypatch, solver, u
 
 
 def test_the_threads_of_a_call_have_its_limit():
+    before = set(threading.enumerate())
     with parallel.blas_threads(1):
         assert list(Context(3).map(lambda _: limits(), range(6))) == [{1}] * 6
         assert parallel.interruptible(limits) == {1}
     assert limits() == {4}
+    assert set(threading.enumerate()) <= before  # threadpoolctl may register a dummy for each
 
 
 @pytest.mark.parametrize("counts", [(1, 1), (1, 2), (2, 1), (3, 9)], ids=str)

@@ -1,10 +1,17 @@
+import gc
+import os
+import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import run_python
 
-from vsm._support.parallel import OrderedArray
+from vsm._support.parallel import Context, OrderedArray
 
 
 @given(
@@ -15,3 +22,147 @@ def test_results_are_joined_in_the_order_of_their_numbers_however_they_arrive(or
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda i: array.put(i, np.full(sizes[i], i, np.int32)), order))
     np.testing.assert_array_equal(array.finish(), np.repeat(np.arange(8), sizes))
+
+
+def test_the_earliest_tasks_error_is_raised_and_keeps_no_task_alive():
+    later_has_failed = threading.Event()
+
+    def fail(task):
+        if task[0] == 0:
+            assert later_has_failed.wait(60)
+        if task[0] == 2:  # the same thread has just finished task 1
+            later_has_failed.set()
+        raise ValueError(f"task {task[0]}")
+
+    tasks = [np.array([number]) for number in range(4)]
+    references = list(map(weakref.ref, tasks))
+    gc.disable()
+    try:
+        with pytest.raises(ValueError, match="task 0"):
+            Context(2).run(fail, tasks)
+        del tasks
+        assert [reference() for reference in references] == [None] * 4
+    finally:
+        gc.enable()
+
+
+def test_a_thread_is_started_only_when_the_others_are_busy():
+    room = threading.Semaphore(2)
+
+    def two_at_a_time():
+        for task in range(40):
+            assert room.acquire(timeout=60)
+            time.sleep(0.002)
+            yield task
+
+    def work(_):
+        room.release()
+        return threading.get_ident()
+
+    assert len(set(Context(40).map(work, two_at_a_time()))) < 20
+    everyone = threading.Barrier(5, timeout=60)
+    assert sorted(Context(5).map(lambda _: everyone.wait(), range(5))) == [0, 1, 2, 3, 4]
+
+
+# A fault in what follows leaves threads that never end, so each test has a process of its own.
+
+# Python runs a signal's handler when a function begins, or a native call returns. This raises
+# KeyboardInterrupt at the first such step of a call, then at the second, and so on to the last.
+AT_EVERY_STEP = """
+import _thread, gc, inspect, itertools, sys, time
+from vsm._support.parallel import Context, interruptible
+
+running = []
+def work(task):
+    running.append(task)
+    time.sleep(0.001)
+    running.remove(task)
+
+def interrupt(frame, event, _):
+    global steps_left
+    is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
+    if event == "c_return" or (event == "call" and not is_generator):
+        steps_left -= 1
+        if not steps_left:
+            raise KeyboardInterrupt
+
+gc.collect()
+for step in itertools.count(1):
+    steps_left = step
+    try:
+        sys.setprofile(interrupt)
+        {call}
+        sys.setprofile(None)
+        break
+    except KeyboardInterrupt:
+        assert {may_run_on} or not running, f"a task runs on after step {{step}}"
+    deadline = time.monotonic() + 30
+    while _thread._count():
+        assert time.monotonic() < deadline, f"a thread is left after step {{step}}"
+        time.sleep(0.001)
+assert steps_left > 0, f"the interrupt was lost at step {{step}}"
+print(step)
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "may_run_on"),
+    [("Context(2).run(work, range(9))", False), ("interruptible(lambda: work(step))", True)],
+)
+def test_ctrl_c_at_any_step_is_raised_and_leaves_no_thread(call, may_run_on):
+    [steps] = run_python(AT_EVERY_STEP.format(call=call, may_run_on=may_run_on))
+    assert int(steps) > 10
+
+
+UNFINISHED = """
+import os, signal, sys, threading, time
+from vsm._support.parallel import Context
+
+begun = threading.Event()
+def work(task):
+    if task == 1:
+        begun.set()
+        time.sleep(0.3)
+        print("finished")
+
+results = Context(2).map(work, range(2))
+next(results)
+begun.wait()
+"""
+
+
+def test_the_process_waits_at_exit_for_a_task_that_has_begun():
+    assert run_python(UNFINISHED) == ["finished"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_wait_for_its_parents_threads():
+    fork = """
+if os.fork() == 0:
+    signal.alarm(30)
+    sys.exit()
+print(os.wait()[1])
+"""
+    assert sorted(run_python(UNFINISHED + fork)) == ["0", "finished"]
+
+
+def test_a_pool_may_be_collected_on_one_of_its_own_threads():
+    code = """
+import threading
+from vsm._support.parallel import Context
+
+begun, dropped, collected = (threading.Event() for _ in range(3))
+def work(task):
+    if task == 1:
+        begun.set()
+        dropped.wait()
+        garbage.clear()
+        collected.set()
+
+garbage = [Context(2).map(work, range(2))]
+next(garbage[0])
+begun.wait()
+dropped.set()
+print(collected.wait(30))
+"""
+    assert run_python(code) == ["True"]

@@ -1,15 +1,18 @@
 """Threads: what they share, how work is divided among them, and the Context of a call."""
 
+import _thread
+import atexit
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, TimeoutError, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain, islice, pairwise
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -112,7 +115,13 @@ def blas_threads(count: int) -> Iterator[None]:
 def inherited_blas_limits() -> Callable[[], None]:
     """Return a function that gives a new thread the calling thread's limits."""
     # Looking for the libraries takes milliseconds, which work without BLAS should not pay.
-    return partial(_set_blas_limit, _blas_limits(per_thread=True) if _calls else {})
+    limits = _blas_limits(per_thread=True) if _calls else {}
+
+    def inherit() -> None:
+        for library, count in limits.items():
+            library.set_num_threads(count)
+
+    return inherit
 
 
 def _restore_blas(calls: set[object]) -> None:
@@ -168,17 +177,19 @@ if sys.platform != "win32":  # The threads of the parent's calls do not exist in
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
+_Outcome: TypeAlias = SimpleQueue[tuple[Any, BaseException | None]]  # a call's result or error
 
 _MANY_LINES = 1 << 17  # a range may have this many lines, even if the grain is smaller
 
 
 class _PoolThread(threading.local):
-    """What a thread knows of the pool that it belongs to."""
+    """The pool that a thread belongs to, if any."""
 
-    abandoned = threading.Event()  # set once nobody waits for the results. This default never is.
+    pool: "_Pool | None" = None
 
 
 _worker = _PoolThread()
+_pool_threads: dict[_thread.LockType, "_Pool"] = {}  # a lock for each, which it releases as it ends
 
 
 def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
@@ -218,7 +229,7 @@ def checkpoint() -> None:
 
     On the main thread, calling any Python function is enough to raise the KeyboardInterrupt.
     """
-    if _worker.abandoned.is_set():
+    if (pool := _worker.pool) and pool.is_closed:
         raise CancelledError
 
 
@@ -227,15 +238,74 @@ def with_end(lines: slice) -> slice:
     return slice(lines.start, lines.stop + 1)
 
 
-def _pool(threads: int) -> tuple[ThreadPoolExecutor, threading.Event]:
-    """Return a new pool, and the event that makes its tasks end at their next checkpoint."""
-    abandoned, inherit_blas_limits = threading.Event(), inherited_blas_limits()
+class _Pool:
+    """Threads that take calls from a queue, until it gives them None.
 
-    def start_thread() -> None:
-        _worker.abandoned = abandoned
-        inherit_blas_limits()
+    Ctrl-C can raise a KeyboardInterrupt between any two steps of the caller's Python code. Inside
+    `ThreadPoolExecutor` or `Thread`, that can leave a lock held for ever, and their weak references
+    have callbacks, in which Python discards it. So the caller uses only native queues and locks.
+    """
 
-    return ThreadPoolExecutor(threads, "vsm", start_thread), abandoned
+    def __init__(self, threads: int) -> None:
+        self.calls: SimpleQueue[tuple[Callable[[], object], _Outcome] | None] = SimpleQueue()
+        self.is_closed = False
+        self._unstarted, self._idle = threads, deque[None]()  # an entry for each idle thread
+        self._blas_limits = PerThread(inherited_blas_limits())
+
+    def submit(self, call: Callable[[], object]) -> _Outcome:
+        """Queue a call, and start a thread for it if none is idle and another is allowed."""
+        outcome: _Outcome = SimpleQueue()
+        if self._idle:
+            self._idle.pop()
+        elif self._unstarted:
+            alive = _thread.allocate_lock()
+            alive.acquire()
+            _thread.start_new_thread(self._work, (alive,))
+            _pool_threads[alive] = self
+            self._unstarted -= 1
+        self.calls.put((call, outcome))
+        return outcome
+
+    def close(self) -> None:
+        """Make the calls end at their next checkpoint, and wait for the threads."""
+        self.is_closed = True
+        self.calls.put(None)
+        if _worker.pool is not self:  # the garbage collector may close a pool on its own thread
+            for alive, pool in _pool_threads.copy().items():
+                if pool is self:
+                    with alive:
+                        pass
+
+    def _work(self, alive: _thread.LockType) -> None:
+        try:
+            _pool_threads[alive] = _worker.pool = self  # Ctrl-C may keep `submit` from noting it
+            for call, outcome in iter(self.calls.get, None):
+                outcome.put(self._attempt(call))
+                del call, outcome  # their arrays must not wait for the next call to be freed
+                self._idle.append(None)
+        finally:
+            self.calls.put(None)  # for the next thread
+            _pool_threads.pop(alive, None)
+            alive.release()
+
+    def _attempt(self, call: Callable[[], object]) -> tuple[object, BaseException | None]:
+        try:
+            checkpoint()
+            self._blas_limits.get()
+            return call(), None
+        except BaseException as error:
+            return None, error
+
+
+@atexit.register
+def _close_pools() -> None:
+    """Wait for the calls that still run, since BLAS frees their buffers when the process ends."""
+    for pool in _pool_threads.copy().values():
+        pool.close()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool_threads.clear)
 
 
 def ordered_map(
@@ -250,18 +320,19 @@ def ordered_map(
     if threads == 1 or len(first) < 2:
         yield from map(function, chain(first, tasks))
         return
-    pending: deque[Future[_Result]] = deque()
-    pool, abandoned = _pool(threads)
+    pool, pending = _Pool(threads), deque[_Outcome]()
     try:
         for task in chain(first, tasks):
-            pending.append(pool.submit(function, task))
+            pending.append(pool.submit(partial(function, task)))
             if len(pending) > ahead:
                 yield _result_of(pending.popleft())
         while pending:
             yield _result_of(pending.popleft())
     finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
+        try:
+            pool.close()
+        finally:
+            pool.calls.put(None)  # Ctrl-C may come as `close` begins
 
 
 def interruptible(call: Callable[[], _Result]) -> _Result:
@@ -269,21 +340,28 @@ def interruptible(call: Callable[[], _Result]) -> _Result:
 
     After Ctrl-C, the call runs on in the background, so it must not change any shared state.
     """
-    pool, _ = _pool(1)
-    future = pool.submit(call)
+    pool = _Pool(1)
     try:
-        return _result_of(future)
+        result: _Result = _result_of(pool.submit(call))
     finally:
-        pool.shutdown(wait=future.done())
+        pool.calls.put(None)
+    pool.close()
+    return result
 
 
-def _result_of(future: Future[_Result]) -> _Result:
+def _result_of(outcome: _Outcome) -> Any:
     # A signal does not end a wait without a timeout on Windows, after Polars has installed its own
     # signal handler, or if the system delivers it to another thread.
-    while not future.done():
-        with suppress(TimeoutError):
-            future.exception(timeout=0.1)
-    return future.result()
+    while True:
+        with suppress(Empty):
+            result, error = outcome.get(timeout=0.1)
+            break
+    if error is None:
+        return result
+    try:
+        raise error
+    finally:
+        del error  # its traceback holds this frame, and the cycle would keep the task's arrays
 
 
 class OrderedArray:
