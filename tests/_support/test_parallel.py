@@ -41,7 +41,10 @@ def test_the_earliest_tasks_error_is_raised_and_keeps_no_task_alive():
         with pytest.raises(ValueError, match="task 0"):
             Context(2).run(fail, tasks)
         del tasks
-        assert [reference() for reference in references] == [None] * 4
+        deadline = time.monotonic() + 30  # without the GIL, a thread frees its objects as it ends
+        while any(reference() is not None for reference in references):
+            assert time.monotonic() < deadline, "a reference cycle holds a task"
+            time.sleep(0.001)
     finally:
         gc.enable()
 
