@@ -121,10 +121,11 @@ UNFINISHED = """
 import os, signal, sys, threading, time
 from vsm._support.parallel import Context
 
-begun = threading.Event()
+begun, may_finish = threading.Event(), threading.Event()
 def work(task):
     if task == 1:
         begun.set()
+        may_finish.wait()
         time.sleep(0.3)
         print("finished")
 
@@ -135,7 +136,44 @@ begun.wait()
 
 
 def test_the_process_waits_at_exit_for_a_task_that_has_begun():
-    assert run_python(UNFINISHED) == ["finished"]
+    assert run_python(UNFINISHED + "may_finish.set()") == ["finished"]
+
+
+@pytest.mark.parametrize(
+    "late_call",
+    [
+        "atexit.register(attempt, range(4))",
+        "attempt_when_freed = Finalized()",
+        "thread.start(); begun.wait(); atexit.register(lambda: resume.set() or thread.join())",
+    ],
+)
+def test_threads_are_refused_and_not_waited_for_once_python_is_exiting(late_call):
+    code = f"""
+import atexit, os, threading
+from vsm._support import parallel
+
+def attempt(tasks, run=parallel.Context(2).run, write=os.write):
+    try:
+        run(abs, tasks)
+    except RuntimeError as error:
+        write(1, str(error).encode())
+
+class Finalized:
+    def __del__(self, attempt=attempt):
+        attempt(range(4))
+
+def tasks_with_a_pause():
+    yield from range(3)
+    begun.set()
+    resume.wait()
+    yield 3
+
+begun, resume = threading.Event(), threading.Event()
+thread = threading.Thread(target=attempt, args=[tasks_with_a_pause()], daemon=True)
+{late_call}
+atexit.register(parallel._close_pools)  # so that it runs before the handlers above
+"""
+    assert " ".join(run_python(code)) == "vsm cannot use threads while Python is exiting"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -145,8 +183,9 @@ if os.fork() == 0:
     signal.alarm(30)
     sys.exit()
 print(os.wait()[1])
+may_finish.set()
 """
-    assert sorted(run_python(UNFINISHED + fork)) == ["0", "finished"]
+    assert run_python(UNFINISHED + fork) == ["0", "finished"]
 
 
 def test_a_pool_may_be_collected_on_one_of_its_own_threads():

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain, islice, pairwise
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -118,6 +118,7 @@ def inherited_blas_limits() -> Callable[[], None]:
     limits = _blas_limits(per_thread=True) if _calls else {}
 
     def inherit() -> None:
+        # `_set_blas_limit` would make threadpoolctl leave a dummy `Thread` for each of a pool's.
         for library, count in limits.items():
             library.set_num_threads(count)
 
@@ -172,7 +173,7 @@ if sys.platform != "win32":  # The threads of the parent's calls do not exist in
 # lines by their sizes, and `spans` cuts items that all cost the same. The *grain* is the amount of
 # work in one range or span, which is one task for a thread.
 #
-# No pool outlasts a call, so forking is safe. Ctrl-C and progress bars take effect between ranges.
+# No pool is kept for later, so forking is safe. Ctrl-C and progress bars act between ranges.
 # A range that cannot be divided between threads, such as one very long row, goes through `pieces`.
 
 _Task = TypeVar("_Task")
@@ -189,7 +190,8 @@ class _PoolThread(threading.local):
 
 
 _worker = _PoolThread()
-_pool_threads: dict[_thread.LockType, "_Pool"] = {}  # a lock for each, which it releases as it ends
+# Each live thread's lock, which is held until the thread ends, and its pool.
+_pool_threads: dict[_thread.LockType, "_Pool"] = {}
 
 
 def ranges(offsets: Array, grain: int | None = None) -> list[slice]:
@@ -229,7 +231,7 @@ def checkpoint() -> None:
 
     On the main thread, calling any Python function is enough to raise the KeyboardInterrupt.
     """
-    if (pool := _worker.pool) and pool.is_closed:
+    if (pool := _worker.pool) and (pool.is_closed or pool.is_exiting):
         raise CancelledError
 
 
@@ -246,14 +248,17 @@ class _Pool:
     have callbacks, in which Python discards it. So the caller uses only native queues and locks.
     """
 
+    is_exiting: ClassVar[bool] = False  # true once Python has begun to shut down
+
     def __init__(self, threads: int) -> None:
         self.calls: SimpleQueue[tuple[Callable[[], object], _Outcome] | None] = SimpleQueue()
         self.is_closed = False
         self._unstarted, self._idle = threads, deque[None]()  # an entry for each idle thread
-        self._blas_limits = PerThread(inherited_blas_limits())
+        self._set_up = PerThread(inherited_blas_limits())
 
     def submit(self, call: Callable[[], object]) -> _Outcome:
         """Queue a call, and start a thread for it if none is idle and another is allowed."""
+        _refuse_if_exiting()
         outcome: _Outcome = SimpleQueue()
         if self._idle:
             self._idle.pop()
@@ -278,7 +283,8 @@ class _Pool:
 
     def _work(self, alive: _thread.LockType) -> None:
         try:
-            _pool_threads[alive] = _worker.pool = self  # Ctrl-C may keep `submit` from noting it
+            _pool_threads[alive] = self  # Ctrl-C may have kept `submit` from doing this
+            _worker.pool = self
             for call, outcome in iter(self.calls.get, None):
                 outcome.put(self._attempt(call))
                 del call, outcome  # their arrays must not wait for the next call to be freed
@@ -291,7 +297,7 @@ class _Pool:
     def _attempt(self, call: Callable[[], object]) -> tuple[object, BaseException | None]:
         try:
             checkpoint()
-            self._blas_limits.get()
+            self._set_up.get()  # does something only at each thread's first call
             return call(), None
         except BaseException as error:
             return None, error
@@ -300,8 +306,14 @@ class _Pool:
 @atexit.register
 def _close_pools() -> None:
     """Wait for the calls that still run, since BLAS frees their buffers when the process ends."""
+    _Pool.is_exiting = True
     for pool in _pool_threads.copy().values():
         pool.close()
+
+
+def _refuse_if_exiting() -> None:
+    if _Pool.is_exiting:
+        raise RuntimeError("vsm cannot use threads while Python is exiting")
 
 
 if sys.platform != "win32":
@@ -345,7 +357,7 @@ def interruptible(call: Callable[[], _Result]) -> _Result:
         result: _Result = _result_of(pool.submit(call))
     finally:
         pool.calls.put(None)
-    pool.close()
+    pool.close()  # not after Ctrl-C, since it would wait for the call
     return result
 
 
@@ -353,6 +365,7 @@ def _result_of(outcome: _Outcome) -> Any:
     # A signal does not end a wait without a timeout on Windows, after Polars has installed its own
     # signal handler, or if the system delivers it to another thread.
     while True:
+        _refuse_if_exiting()
         with suppress(Empty):
             result, error = outcome.get(timeout=0.1)
             break
