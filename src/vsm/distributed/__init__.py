@@ -14,7 +14,7 @@ from vsm import counting as _counting
 from vsm._support import checks
 from vsm._support.labels import Vocabulary
 from vsm.counting import WindowCounter, WordWord, count_type
-from vsm.distributed.corpus import Spread
+from vsm.distributed.corpus import ClusterCorpus
 from vsm.distributed.windows import count_windows
 from vsm.embedding import EmbedRecipe
 from vsm.embedding import embed as local_embed
@@ -34,7 +34,7 @@ def vocabulary(texts: Any, *, client: Any = None, **options: Any) -> Vocabulary:
     >>> vocabulary(dask.bag.from_sequence(["to be", "or not to be"]), min_count=2)
     Vocabulary(['be', 'to'])
     """
-    return Spread(texts, client, checks.with_defaults(options, Corpus.from_texts)).words
+    return ClusterCorpus(texts, client, checks.with_defaults(options, Corpus.from_texts)).words
 
 
 def term_document(texts: Any, *, client: Any = None, **options: Any) -> Matrix:
@@ -48,7 +48,7 @@ def term_document(texts: Any, *, client: Any = None, **options: Any) -> Matrix:
     """
     options = checks.with_defaults(options, Corpus.from_texts, _counting.term_document)
     dtype = count_type(options["dtype"])
-    return Spread(texts, client, options).term_document(options["by"], dtype)
+    return ClusterCorpus(texts, client, options).term_document(options["by"], dtype)
 
 
 def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any) -> Matrix:
@@ -66,7 +66,7 @@ def word_word(texts: Any, window: int = 4, *, client: Any = None, **options: Any
     options = checks.with_defaults(options, Corpus.from_texts, _counting.word_word)
     counting = "decay", "direction", "close_gaps", "subsample", "seed", "dtype"
     job = WordWord(window, **{name: options[name] for name in counting})
-    corpus = Spread(texts, client, options)
+    corpus = ClusterCorpus(texts, client, options)
     counter = WindowCounter(job, corpus.words, options["targets"], options["contexts"])
     return counter.matrix(*count_windows(corpus, counter), corpus.source, corpus.context)
 
@@ -85,11 +85,11 @@ def embed(texts: Any, dim: int = 300, *, client: Any = None, **options: Any) -> 
     recipe = EmbedRecipe(options)
     if options["vocabulary"] is not None:  # which cannot be combined with min_count while reading
         options["min_count"] = 1
-    spread = Spread(texts, client, options)
-    if len(words := spread.words.prune(recipe.min_count)) < len(spread.words):
-        spread.words, spread.source = words, replace(spread.source, pruned=True)
+    corpus = ClusterCorpus(texts, client, options)
+    if len(words := corpus.words.prune(recipe.min_count)) < len(corpus.words):
+        corpus.words, corpus.source = words, replace(corpus.source, pruned=True)
     return recipe.of_text(
-        partial(count_windows, spread), spread.words, spread.source, spread.context
+        partial(count_windows, corpus), corpus.words, corpus.source, corpus.context
     )
 
 

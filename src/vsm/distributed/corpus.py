@@ -49,7 +49,7 @@ class Partition(NamedTuple):
         return self.part._replace(ids=ids).encode(words, SERIAL)
 
 
-class Spread:
+class ClusterCorpus:
     """Documents on a cluster, and the vocabulary of all of them."""
 
     def __init__(self, source: Any, client: Any, options: Json) -> None:

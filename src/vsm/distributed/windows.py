@@ -23,7 +23,7 @@ from vsm._support.sparse import Block, Blocks
 from vsm._support.types import Array, Floats, Ids, Integers
 from vsm.counting import WindowCounter, WordWord, counts_of, subsampled
 from vsm.distributed.cluster import Task, add_arrays, groups, shared, sum_of, task, tree
-from vsm.distributed.corpus import Partition, Spread
+from vsm.distributed.corpus import Partition, ClusterCorpus
 from vsm.matrix import Provenance, margins_of
 
 # A group's tokens take about a quarter of this many bytes each, with their positions and counts.
@@ -32,7 +32,7 @@ _BYTES_PER_TOKEN = 64
 _BLOCKS_PER_THREAD = 4  # at least, so that blocks of unequal size can be shared out evenly
 
 
-def count_windows(corpus: Spread, counter: WindowCounter) -> tuple[Blocks, Floats | None]:
+def count_windows(corpus: ClusterCorpus, counter: WindowCounter) -> tuple[Blocks, Floats | None]:
     """Count on the workers. Return what `WindowCounter.count` does."""
     cluster, threads, job = corpus.cluster, corpus.cluster.threads(), counter.job
     # Sums of fractions depend on their order, so they must not depend on where partitions are.
