@@ -118,7 +118,7 @@ def inherited_blas_limits() -> Callable[[], None]:
     limits = _blas_limits(per_thread=True) if _calls else {}
 
     def inherit() -> None:
-        # `_set_blas_limit` would make threadpoolctl leave a dummy `Thread` for each of a pool's.
+        # With `_set_blas_limit`, threadpoolctl would register a dummy `Thread` that never ends.
         for library, count in limits.items():
             library.set_num_threads(count)
 
