@@ -23,7 +23,7 @@ from vsm._support.sparse import Block, Blocks
 from vsm._support.types import Array, Floats, Ids, Integers
 from vsm.counting import WindowCounter, WordWord, counts_of, subsampled
 from vsm.distributed.cluster import Task, add_arrays, groups, shared, sum_of, task, tree
-from vsm.distributed.corpus import Partition, ClusterCorpus
+from vsm.distributed.corpus import ClusterCorpus, Partition
 from vsm.matrix import Provenance, margins_of
 
 # A group's tokens take about a quarter of this many bytes each, with their positions and counts.
