@@ -131,6 +131,13 @@ def test_one_slip_stands_for_its_corrections_alone():
     assert index._snapshot.ranking.spellings({"poinnt": 4}) == {"point": 3}
 
 
+def test_a_corrected_word_also_stands_for_the_compounds_that_contain_it():
+    index = vsm.Index.build(["point checkpoints", "big data"], ranking="best")
+    # The query accounts for 4 of the compound's 11 letters.
+    spelled = index._snapshot.ranking.spellings({"poin": 4})
+    assert spelled == pytest.approx({"point": 3, "checkpoints": 3 * (4 / 11) ** 2})
+
+
 @pytest.mark.parametrize(
     ("language", "typed", "right", "other"),
     [

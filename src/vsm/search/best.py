@@ -163,12 +163,15 @@ class Best(Latent):
         frequencies = self._documents.frequencies(words)
         found = {word: {word: 1.0} for word, df in zip(words, frequencies, strict=True) if df}
         spelled = [word for word in words[:_SPELLED_WORDS] if not word.isdigit()]
-        for word, similar in zip(spelled, self._speller.alike(spelled, found), strict=True):
+        unknown = (word for word in spelled if word not in found)
+        corrected = {word: terms for word in unknown if (terms := self._corrections(query, word))}
+        alike = self._speller.alike(spelled, found, corrected)
+        for word, similar in zip(spelled, alike, strict=True):
             if word in found:
                 scale, least = _VARIANT, _LEAST_VARIANT
-            elif corrections := self._corrections(query, word):
+            elif word in corrected:
                 # One slip is far likelier than several, so no other spelling can compete.
-                similar |= dict.fromkeys(corrections, 1)
+                similar |= dict.fromkeys(corrected[word], 1)
                 scale, least = _CORRECTION, 1
             else:
                 closest = max(similar.values(), default=0) or 1

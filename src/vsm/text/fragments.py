@@ -90,13 +90,16 @@ class Speller:
         """Return those of some words that the vocabulary has, once each and sorted."""
         return sorted(self._words.intersection(words))
 
-    def alike(self, words: list[str], known: Container[str]) -> list[dict[str, float]]:
+    def alike(
+        self, words: list[str], known: Container[str], corrected: Container[str]
+    ) -> list[dict[str, float]]:
         """Return the words that are most like each of these, with similarities of up to 1.
 
         The similarity is the cosine of two sets of fragments. One mistake spoils four fragments, so
         a word that is not `known` is aligned with its candidates, and gets the squared share of the
         letters that match. A compound that contains the word gets at least the share of its letters
-        that all of `words` account for.
+        that all of `words` account for. A word that is already `corrected` gets only its compounds,
+        since aligning is slow.
         """
         asked = count_fragments([word.replace("_", " ") for word in words], self._table, add=False)
         starts, owners = self._by_fragment.indptr, self._by_fragment.indices
@@ -115,6 +118,8 @@ class Speller:
             similar = {}
             for i, similarity in zip(ids[best].tolist(), cosines.tolist(), strict=True):
                 other = self._vocabulary[i]
+                if word in corrected and word[:_LONGEST] not in other:
+                    continue
                 if word not in known:
                     alignment = SequenceMatcher(None, word[:_LONGEST], other[:_LONGEST])
                     similarity = alignment.ratio() ** 2
