@@ -56,13 +56,17 @@ def debian(name: str) -> Path:
     return root
 
 
-def nltk_corpora() -> Path:
-    """Return the folder of NLTK's corpora, after installing them if they are missing."""
+def read(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")
+
+
+def in_nltk(pattern: str) -> list[str]:
+    """Return the texts of some of NLTK's files, after installing them if they are missing."""
     prefix = packages() / "nltk"
     if not prefix.exists():
         options = "-qy", "-p", prefix, "-c", "conda-forge", "--no-deps"
         subprocess.run(["micromamba", "create", *options, "nltk_data"], check=True)
-    return prefix / "lib/nltk_data/corpora"
+    return [read(path) for path in sorted((prefix / "lib/nltk_data/corpora").glob(pattern))]
 
 
 def dictionary(name: str) -> tuple[list[str], dict[str, int]]:
@@ -79,8 +83,7 @@ def dictionary(name: str) -> tuple[list[str], dict[str, int]]:
 
 def prose_documents() -> Iterator[str]:
     for pattern, separator in PROSE.items():
-        for path in sorted(nltk_corpora().glob(pattern)):
-            text = path.read_text(encoding="utf-8", errors="replace")
+        for text in in_nltk(pattern):
             if pattern.startswith("brown"):
                 text = re.sub(r"/[^\s/]+(?=\s)", "", text)  # part-of-speech tags
             yield from re.split(separator, text)

@@ -12,16 +12,9 @@ from collections import defaultdict
 from functools import partial
 
 from bench import corpora
+from bench.corpora import in_nltk, read
 
 N_QUERIES = 400
-
-
-def read(path):
-    return path.read_text(encoding="utf-8", errors="replace")
-
-
-def in_nltk(pattern):
-    return [read(path) for path in sorted(corpora.nltk_corpora().glob(pattern))]
 
 
 def by_key(pairs):

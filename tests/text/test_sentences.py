@@ -89,8 +89,8 @@ def test_an_index_names_each_sentence_and_replaces_those_of_a_file():
     assert list(vsm.load("a.vsm").names) == ["a.txt:1#1"]
 
 
-def test_replacing_a_named_row_replaces_all_of_its_sentences(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.usefixtures("in_scratch_folder")
+def test_replacing_a_named_row_replaces_all_of_its_sentences():
     options = ["rows.csv", "--name-column", "id", "--document", "sentence"]
     Path("rows.csv").write_text("id,text\na,It rains. It pours. It stops.\nb,We wait.\n")
     assert cli.main(["index", *options, "-o", "i.vsm"]) == 0
